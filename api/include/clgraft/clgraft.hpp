@@ -1,0 +1,6 @@
+// The whole C++ API. It is header-only, above the C API in <clgraft/clgraft.h>.
+#pragma once
+
+#include <clgraft/network.hpp>
+#include <clgraft/npy.hpp>
+#include <clgraft/primitives.hpp>

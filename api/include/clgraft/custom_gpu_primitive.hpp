@@ -1,0 +1,174 @@
+#pragma once
+
+#include <clgraft/layout.hpp>
+
+#include <map>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace clgraft {
+
+/// Names a node. Its outputs are "id", "id:1", "id:2" and so on.
+using primitive_id = std::string;
+
+enum class argument_kind : clgraft_argument_kind {
+    input = CLGRAFT_ARGUMENT_INPUT,
+    output = CLGRAFT_ARGUMENT_OUTPUT,
+    scratch_bytes = CLGRAFT_ARGUMENT_SCRATCH_BYTES,
+    local_bytes = CLGRAFT_ARGUMENT_LOCAL_BYTES,
+    f32 = CLGRAFT_ARGUMENT_F32,
+    i32 = CLGRAFT_ARGUMENT_I32,
+    u32 = CLGRAFT_ARGUMENT_U32,
+    i64 = CLGRAFT_ARGUMENT_I64,
+    u64 = CLGRAFT_ARGUMENT_U64,
+};
+
+namespace detail {
+inline constexpr std::array<std::string_view, 9> argument_kind_names{
+    "input", "output", "scratch_bytes", "local_bytes", "f32", "i32", "u32", "i64", "u64"};
+} // namespace detail
+
+inline std::string to_string(argument_kind kind) {
+    return std::string(detail::argument_kind_names.at(static_cast<size_t>(kind)));
+}
+
+enum class fill_kind : clgraft_fill {
+    none = CLGRAFT_FILL_NONE,
+    integer = CLGRAFT_FILL_INTEGER,
+    real = CLGRAFT_FILL_REAL,
+};
+
+/// What one kernel parameter receives. The functions in `arg` make each kind.
+struct kernel_argument {
+    argument_kind kind = argument_kind::input;
+    size_t index = 0;
+    expr integer = {};
+    double real = 0;
+    fill_kind fill = fill_kind::none;
+    bool reinterpret = false;
+    std::string name = {};
+
+    /// An output that is filled before every launch, padding included.
+    template <class Value>
+    kernel_argument filled(Value value) const {
+        kernel_argument result = *this;
+        if constexpr (std::is_floating_point_v<Value>) {
+            result.fill = fill_kind::real;
+            result.real = value;
+        } else {
+            result.fill = fill_kind::integer;
+            result.integer = value;
+        }
+        return result;
+    }
+
+    /// A buffer whose parameter may point to another element type.
+    kernel_argument reinterpreted() const {
+        kernel_argument result = *this;
+        result.reinterpret = true;
+        return result;
+    }
+
+    /// A scalar that network::set_parameter can change between runs.
+    kernel_argument named(std::string parameter) const {
+        kernel_argument result = *this;
+        result.name = std::move(parameter);
+        return result;
+    }
+
+    bool is_scalar() const { return kind >= argument_kind::f32; }
+    bool operator==(const kernel_argument&) const = default;
+};
+
+namespace arg {
+inline kernel_argument input(size_t index) { return {argument_kind::input, index}; }
+inline kernel_argument output(size_t index) { return {argument_kind::output, index}; }
+/// Global memory for this launch alone. Its contents start out undefined.
+inline kernel_argument scratch_bytes(expr bytes) { return {argument_kind::scratch_bytes, 0, std::move(bytes)}; }
+inline kernel_argument local_bytes(expr bytes) { return {argument_kind::local_bytes, 0, std::move(bytes)}; }
+inline kernel_argument f32(double value) { return {argument_kind::f32, 0, {}, value}; }
+inline kernel_argument i32(expr value) { return {argument_kind::i32, 0, std::move(value)}; }
+inline kernel_argument u32(expr value) { return {argument_kind::u32, 0, std::move(value)}; }
+inline kernel_argument i64(expr value) { return {argument_kind::i64, 0, std::move(value)}; }
+inline kernel_argument u64(expr value) { return {argument_kind::u64, 0, std::move(value)}; }
+} // namespace arg
+
+struct define {
+    std::string name;
+    std::string value = {};
+    /// The value is an integer expression, and the kernel sees its result. Each distinct result is compiled.
+    bool is_expression = false;
+
+    bool operator==(const define&) const = default;
+};
+
+/// A kernel as a node of a network. Built-in primitives are lowered to this same descriptor.
+struct custom_gpu_primitive {
+    custom_gpu_primitive() = default;
+    custom_gpu_primitive(primitive_id node_id, std::vector<primitive_id> inputs, std::vector<std::string> code,
+                         std::string entry_point, std::vector<kernel_argument> arguments, std::string options,
+                         layout output, expr_list global_size = {}, expr_list local_size = {})
+        : id(std::move(node_id)), input(std::move(inputs)), kernels_code(std::move(code)),
+          kernel_entry_point(std::move(entry_point)), kernel_arguments(std::move(arguments)),
+          build_options(std::move(options)), output_layout(std::move(output)), gws(std::move(global_size)),
+          lws(std::move(local_size)) {}
+
+    primitive_id id;
+    std::vector<primitive_id> input;
+    /// OpenCL C, joined with newlines.
+    std::vector<std::string> kernels_code;
+    std::string kernel_entry_point;
+    /// One for each of the kernel's parameters, in their order.
+    std::vector<kernel_argument> kernel_arguments;
+    std::string build_options;
+    layout output_layout;
+    /// Work-items, on every backend; never rounded up. Empty: one for each element of output 0. A zero skips the launch.
+    expr_list gws;
+    /// Empty: the kernel's reqd_work_group_size, else the implementation's choice.
+    expr_list lws;
+
+    /// A device spec. Empty: the engine's device.
+    std::string device;
+    /// Source files, which follow kernels_code. They are read when a program is made.
+    std::vector<std::string> kernel_files;
+    /// Searched for an #include after the including file's folder, and before the -I folders in the options.
+    std::vector<std::string> include_dirs;
+    /// Outputs 1 and up.
+    std::vector<layout> extra_output_layouts;
+    /// If not empty, the layout in which the kernel wants each input: a reorder is inserted where it differs. An unset
+    /// type or shape is the input's own, and layout::like(i) leaves input i as it is.
+    std::vector<layout> input_layouts;
+    std::vector<define> defines;
+    /// What attr(NAME) gives in this node's expressions.
+    std::map<std::string, int64_t> attributes;
+    /// The kernel declares output 0 as CLGRAFT_OUTPUT and writes it with CLGRAFT_STORE, so that the elementwise nodes
+    /// that follow can run inside it.
+    bool store_hook = false;
+
+    /// The source for CUDA devices. It shares the arguments, defines and work sizes.
+    std::vector<std::string> cuda_code;
+    std::vector<std::string> cuda_files;
+    /// Empty: kernel_entry_point.
+    std::string cuda_entry_point;
+    std::string cuda_build_options;
+
+    size_t output_count() const { return 1 + extra_output_layouts.size(); }
+
+    std::vector<layout> output_layouts() const {
+        std::vector<layout> all{output_layout};
+        all.insert(all.end(), extra_output_layouts.begin(), extra_output_layouts.end());
+        return all;
+    }
+
+    void set_output_layouts(const std::vector<layout>& all) {
+        if (all.empty()) throw error(status::attribute_not_set, "a kernel needs at least one output layout");
+        output_layout = all.front();
+        extra_output_layouts.assign(all.begin() + 1, all.end());
+    }
+
+    bool operator==(const custom_gpu_primitive&) const = default;
+};
+
+} // namespace clgraft

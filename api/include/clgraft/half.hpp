@@ -1,0 +1,37 @@
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace clgraft {
+
+/// An IEEE binary16 number as f16 tensors store it. Conversion to it rounds to nearest, ties to even.
+struct half {
+    uint16_t bits = 0;
+
+    half() = default;
+    explicit half(double value) {
+        const double magnitude = std::fabs(value);
+        int encoded = 0;
+        if (std::isnan(value)) {
+            encoded = 0x7e00;
+        } else if (magnitude >= 65520.0) {
+            encoded = 0x7c00;
+        } else {
+            // Subnormals share the smallest exponent. A mantissa that rounds up carries into the exponent.
+            const int exponent = magnitude < 0x1p-14 ? -14 : std::ilogb(magnitude);
+            encoded = ((exponent + 14) << 10) + static_cast<int>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
+        }
+        bits = static_cast<uint16_t>(encoded | (std::signbit(value) ? 0x8000 : 0));
+    }
+
+    operator float() const {
+        const uint32_t magnitude = bits & 0x7fffU;
+        const float value = magnitude >= 0x7c00U ? std::bit_cast<float>(0x7f800000U | (magnitude << 13U))
+                                                 : std::bit_cast<float>(magnitude << 13U) * 0x1p112F;
+        return (bits & 0x8000U) != 0 ? -value : value;
+    }
+};
+
+} // namespace clgraft

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <clgraft/engine.hpp>
+#include <clgraft/topology.hpp>
+
+#include <string>
+#include <vector>
+
+namespace clgraft {
+
+/// Which family of built-in kernels to use. Each is correct on any device; forcing one is for tests and comparisons.
+enum class kernel_style : clgraft_kernel_style {
+    of_device = CLGRAFT_STYLE_OF_DEVICE,
+    cpu = CLGRAFT_STYLE_CPU,
+    gpu = CLGRAFT_STYLE_GPU,
+};
+
+struct program_options {
+    /// The most queues on each device, up to 64. Zero selects the default, which is one.
+    size_t streams = 0;
+    bool fusion = true;
+    bool buffer_reuse = true;
+    kernel_style style = kernel_style::of_device;
+};
+
+struct input_info {
+    std::string name;
+    /// As declared: it may have named dimensions.
+    clgraft::layout layout;
+};
+
+/// A topology checked and compiled for an engine. It is immutable, and any number of networks can run it at once.
+class program : public detail::handle<clgraft_program, clgraft_program_release> {
+public:
+    using handle::handle;
+    program(const engine& owner, const topology& graph, const program_options& options = {})
+        : handle(create(owner, graph, options)) {}
+
+    std::vector<input_info> inputs() const {
+        const clgraft_input_info* items = nullptr;
+        const auto count = detail::query<size_t>(clgraft_program_get_inputs, get(), &items);
+        std::vector<input_info> result;
+        for (const clgraft_input_info& item : detail::read_struct_array(items, count, "the inputs")) {
+            result.push_back({item.name, from_dto(item.layout)});
+        }
+        return result;
+    }
+
+    std::vector<std::string> outputs() const {
+        const char* const* names = nullptr;
+        const auto count = detail::query<size_t>(clgraft_program_get_outputs, get(), &names);
+        return detail::read_texts(names, count, "output");
+    }
+
+private:
+    static clgraft_program* create(const engine& owner, const topology& graph, const program_options& options) {
+        const clgraft_program_options dto{sizeof dto, options.streams, options.fusion ? 0 : 1,
+                                          options.buffer_reuse ? 0 : 1, static_cast<clgraft_kernel_style>(options.style)};
+        return detail::query<clgraft_program*>(clgraft_program_create, owner.get(), graph.get(), &dto);
+    }
+};
+
+} // namespace clgraft

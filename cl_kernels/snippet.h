@@ -1,0 +1,62 @@
+// What generated kernels need in order to be both OpenCL C and CUDA. A user's kernel may include it too.
+#ifndef CLGRAFT_SNIPPET_H
+#define CLGRAFT_SNIPPET_H
+
+#ifdef __CUDACC__
+
+#define CLGRAFT_KERNEL extern "C" __global__
+#define CLGRAFT_FUNCTION static __device__ __forceinline__
+#define CLGRAFT_GLOBAL
+#define CLGRAFT_RESTRICT __restrict__
+#define CLGRAFT_ALIGNED(bytes) __align__(bytes)
+#define CLGRAFT_GLOBAL_ID ((size_t)blockIdx.x * blockDim.x + threadIdx.x)
+#define CLGRAFT_VECTOR_LOOP _Pragma("unroll")
+#define CLGRAFT_BITS(value) __float_as_int(value)
+#define CLGRAFT_FROM_BITS(bits) __int_as_float(bits)
+
+#include <clgraft/snippet_cuda.h>
+
+#else
+
+#define CLGRAFT_KERNEL kernel
+#define CLGRAFT_FUNCTION static inline __attribute__((always_inline, unused))
+#define CLGRAFT_GLOBAL global
+#define CLGRAFT_RESTRICT restrict
+#define CLGRAFT_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define CLGRAFT_GLOBAL_ID get_global_id(0)
+#define CLGRAFT_BITS(value) as_int(value)
+#define CLGRAFT_FROM_BITS(bits) as_float(bits)
+
+// A snippet that can end without a value would give garbage.
+#pragma clang diagnostic error "-Wreturn-type"
+#pragma clang diagnostic ignored "-Wpass-failed"
+
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+// Unrolled first, a short loop would be left to the far weaker straight-line vectoriser.
+#define CLGRAFT_VECTOR_LOOP _Pragma("clang loop unroll(disable) vectorize(enable)")
+#else
+#define CLGRAFT_VECTOR_LOOP
+#endif
+
+// PoCL's scalar vload_half and vstore_half keep a loop from being vectorised; clang's built-ins do not.
+#if defined(__clang__) && (defined(__F16C__) || defined(__aarch64__))
+#define CLGRAFT_LOAD_HALF(pointer) __builtin_load_halff(pointer)
+#define CLGRAFT_STORE_HALF(value, pointer) __builtin_store_halff(value, pointer)
+#else
+#define CLGRAFT_LOAD_HALF(pointer) vload_half(0, pointer)
+#define CLGRAFT_STORE_HALF(value, pointer) vstore_half_rte(value, 0, pointer)
+#endif
+
+CLGRAFT_FUNCTION float clgraft_from_half(ushort bits) { return CLGRAFT_LOAD_HALF((const half*)&bits); }
+
+CLGRAFT_FUNCTION ushort clgraft_to_half(float value) {
+    ushort bits;
+    CLGRAFT_STORE_HALF(value, (half*)&bits);
+    return bits;
+}
+
+#endif
+
+#include <clgraft/snippet_math.h>
+
+#endif

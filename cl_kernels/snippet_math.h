@@ -1,0 +1,81 @@
+// Scalar functions without branches, tables or calls, so that a compiler can vectorise a loop over them. They are valid
+// OpenCL C, CUDA and C++, given CLGRAFT_FUNCTION, CLGRAFT_BITS and CLGRAFT_FROM_BITS. Each is within 3 units in the
+// last place (erf: 4), keeps NaN and takes infinities. The polynomials are minimax fits for relative error.
+#ifndef CLGRAFT_SNIPPET_MATH_H
+#define CLGRAFT_SNIPPET_MATH_H
+
+CLGRAFT_FUNCTION float clgraft_abs(float x) { return CLGRAFT_FROM_BITS(CLGRAFT_BITS(x) & 0x7fffffff); }
+
+CLGRAFT_FUNCTION float clgraft_with_sign_of(float magnitude, float x) {
+    return CLGRAFT_FROM_BITS(CLGRAFT_BITS(magnitude) | (CLGRAFT_BITS(x) & ~0x7fffffff));
+}
+
+// exp(x) = 2^n exp(r), where |r| <= ln(2) / 2.
+CLGRAFT_FUNCTION float clgraft_exp(float x) {
+    const bool in_range = x > -104.0f;
+    const float above = in_range ? x : 0.0f;
+    const float c = above < 89.0f ? above : 89.0f;
+    const int n = (int)(c * 1.44269504f + 256.5f) - 256;
+    // The first part of ln(2) has so few bits that its product with n is exact.
+    const float r = (c - (float)n * 0.693359375f) + (float)n * 2.12194440e-4f;
+    const float p = 4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
+    // 2^n is applied in two halves, since it may itself overflow or be subnormal.
+    const int first = n >> 1;
+    const float y = (1.0f + (r + r * r * p)) * CLGRAFT_FROM_BITS((first + 127) << 23) * CLGRAFT_FROM_BITS((n - first + 127) << 23);
+    const float otherwise = x < 0.0f ? 0.0f : x;
+    return in_range ? y : otherwise;
+}
+
+// log(x) = n ln(2) + 2 atanh(s), where x = 2^n (1 + f), s = f / (2 + f) and 1 + f lies between sqrt(1/2) and sqrt(2).
+CLGRAFT_FUNCTION float clgraft_log(float x) {
+    const bool subnormal = x < 0x1p-126f;
+    const int shifted = CLGRAFT_BITS(clgraft_abs(subnormal ? x * 0x1p23f : x)) - 0x3f3504f3;
+    const float n = (float)((shifted >> 23) - (subnormal ? 23 : 0));
+    const float f = CLGRAFT_FROM_BITS((shifted & 0x007fffff) + 0x3f3504f3) - 1.0f;
+    const float s = f / (2.0f + f);
+    const float z = s * s;
+    const float tail = z * (6.666677594e-1f + z * (3.997758031e-1f + z * 2.987081110e-1f));
+    const float y = n * 0.693359375f + (f - (s * (f - tail) + n * 2.12194440e-4f));
+    const float infinity = CLGRAFT_FROM_BITS(0x7f800000);
+    const float not_positive = x == 0.0f ? -infinity : CLGRAFT_FROM_BITS(0x7fc00000);
+    const float positive = x < infinity ? y : x;
+    return x > 0.0f ? positive : not_positive;
+}
+
+CLGRAFT_FUNCTION float clgraft_tanh(float x) {
+    const float a = clgraft_abs(x);
+    const float z = x * x;
+    const float p = -3.333328068e-1f + z * (1.333144158e-1f + z * (-5.373967066e-2f + z * (2.063893341e-2f + z * -5.704804324e-3f)));
+    const float inner = a + a * z * p;
+    const float outer = 1.0f - 2.0f / (clgraft_exp(2.0f * a) + 1.0f);
+    return clgraft_with_sign_of(a >= 0.625f ? outer : inner, x);
+}
+
+// From 1 on, erfc(x)^(-1/8) is close to a polynomial.
+CLGRAFT_FUNCTION float clgraft_erf(float x) {
+    const float a = clgraft_abs(x);
+    const float z = x * x;
+    const float high = -2.685381100e-2f + z * (5.188324023e-3f + z * (-8.010156453e-4f + z * 7.853719580e-5f));
+    const float inner = a + a * (1.28379166e-1f + z * (-3.761262596e-1f + z * (1.128358543e-1f + z * high)));
+    const float t = (a < 4.0f ? a : 4.0f) - 1.0f;
+    float p = 5.695778131e-2f + t * (1.781264134e-2f + t * (1.149407937e-3f + t * 2.223553602e-3f));
+    p = 1.260112166f + t * (4.156652093e-1f + t * (2.015192360e-1f + t * p));
+    p *= p;
+    p *= p;
+    const float outer = 1.0f - 1.0f / (p * p);
+    return clgraft_with_sign_of(a >= 1.0f ? outer : inner, x);
+}
+
+// Conversions that truncate, saturate and give zero for NaN. `limit` is the first float past the type's range.
+#define CLGRAFT_SATURATE(name, type, lowest, highest, limit)                                                           \
+    CLGRAFT_FUNCTION type clgraft_saturate_##name(float x) {                                                           \
+        const float number = x == x ? x : 0.0f;                                                                        \
+        const float above = number > (float)(lowest) ? number : (float)(lowest);                                       \
+        return above < (limit) ? (type)above : (type)(highest);                                                        \
+    }
+CLGRAFT_SATURATE(i8, signed char, -128, 127, 128.0f)
+CLGRAFT_SATURATE(u8, unsigned char, 0, 255, 256.0f)
+CLGRAFT_SATURATE(i32, int, -0x7fffffff - 1, 0x7fffffff, 0x1p31f)
+CLGRAFT_SATURATE(i64, long, -0x7fffffffffffffffL - 1, 0x7fffffffffffffffL, 0x1p63f)
+
+#endif

@@ -1,0 +1,105 @@
+#include "backends/devices.hpp"
+
+#include "backends/opencl/opencl.hpp"
+#include "ir/errors.hpp"
+#include "ir/text.hpp"
+
+#include <optional>
+
+namespace clgraft::driver {
+namespace {
+
+using device_list = std::vector<device_entry>;
+
+void append(device_list& devices, device_list more) {
+    for (device_entry& entry : more) {
+        entry.facts.index = devices.size();
+        devices.push_back(std::move(entry));
+    }
+}
+
+std::string describe(const device_list& devices) {
+    std::string text;
+    for (const device_entry& entry : devices) {
+        const device_facts& facts = entry.facts;
+        text += fmt::format("\n  {}: {} ({}, {})", facts.index, facts.name, to_string(facts.type), to_string(facts.backend));
+    }
+    return text;
+}
+
+template <class Test>
+device_list filtered(device_list devices, Test keep) {
+    std::erase_if(devices, [&](const device_entry& entry) { return !keep(entry.facts); });
+    return devices;
+}
+
+std::optional<device_entry> match(const device_list& devices, const std::string& written) {
+    const std::string spec = core::lower_case(std::string(core::trimmed(written)));
+    if (devices.empty()) return {};
+    if (spec.empty()) {
+        const device_list gpus = filtered(devices, [](const auto& facts) { return facts.type == device_type::gpu; });
+        return gpus.empty() ? devices.front() : gpus.front();
+    }
+
+    const size_t colon = spec.find(':');
+    const std::string group = spec.substr(0, colon);
+    if (group == "cpu" || group == "gpu" || group == "accelerator" || group == "opencl" || group == "cuda") {
+        const device_list members = filtered(
+            devices, [&](const auto& facts) { return to_string(facts.type) == group || to_string(facts.backend) == group; });
+        const std::string position = colon == std::string::npos ? "0" : spec.substr(colon + 1);
+        for (size_t i = 0; i < members.size(); ++i) {
+            if (position == std::to_string(i)) return members[i];
+        }
+        return {};
+    }
+
+    // A short number is an index alone: "1" must not select an H100. A longer one, like 4090, is part of a name.
+    const bool is_index = core::is_whole_number(spec) && spec.size() <= 2;
+    const device_list named = filtered(devices, [&](const device_facts& facts) {
+        if (is_index) return facts.index == std::stoul(spec);
+        return core::lower_case(facts.name + '\n' + facts.platform).find(spec) != std::string::npos;
+    });
+    if (named.empty()) return {};
+    for (const device_entry& entry : named) {
+        if (core::lower_case(entry.facts.name) == spec) return entry;
+    }
+    if (std::any_of(named.begin(), named.end(), [&](const auto& other) { return other.facts.name != named[0].facts.name; })) {
+        core::refuse("\"{}\" matches several devices; give an index or more of the name:{}", written, describe(named));
+    }
+    return named.front();
+}
+
+device_entry require_match(const device_list& devices, const std::string& spec) {
+    if (auto found = match(devices, spec)) return std::move(*found);
+    core::fail(status::no_device, "no device matches \"{}\"; the devices are:{}", spec, describe(devices));
+}
+
+} // namespace
+
+device_list list_devices() {
+    device_list devices;
+    append(devices, opencl::list_devices());
+    if (devices.empty()) throw error(status::no_device, opencl::explain_absence());
+    return devices;
+}
+
+device_entry find_device(const std::string& spec) {
+    // The other backends are slow to start, so they are asked only if OpenCL has no match.
+    device_list devices;
+    append(devices, opencl::list_devices());
+    if (auto found = match(devices, spec)) return std::move(*found);
+    return require_match(list_devices(), spec);
+}
+
+std::shared_ptr<device> open_device(const std::string& spec, void* native_context, void* native_queue) {
+    const bool is_cuda = native_context == nullptr && native_queue != nullptr && !spec.empty() &&
+                         find_device(spec).facts.backend == backend::cuda;
+    const bool adopts = (native_context != nullptr || native_queue != nullptr) && !is_cuda;
+    const device_entry entry = adopts ? require_match(opencl::context_devices(native_context, native_queue), spec)
+                                      : find_device(spec);
+    std::shared_ptr<device> opened = entry.open();
+    opened->facts = entry.facts;
+    return opened;
+}
+
+} // namespace clgraft::driver

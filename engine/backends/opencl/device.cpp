@@ -1,0 +1,111 @@
+#include "backends/opencl/objects.hpp"
+#include "ir/errors.hpp"
+
+namespace clgraft::driver::opencl {
+namespace {
+
+std::string_view code_name(cl_int code) {
+#define CLGRAFT_NAMED(name) {name, #name}
+    static const std::map<cl_int, std::string_view> names{
+        CLGRAFT_NAMED(CL_DEVICE_NOT_AVAILABLE),
+        CLGRAFT_NAMED(CL_COMPILER_NOT_AVAILABLE),
+        CLGRAFT_NAMED(CL_MEM_OBJECT_ALLOCATION_FAILURE),
+        CLGRAFT_NAMED(CL_OUT_OF_RESOURCES),
+        CLGRAFT_NAMED(CL_OUT_OF_HOST_MEMORY),
+        CLGRAFT_NAMED(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
+        CLGRAFT_NAMED(CL_INVALID_VALUE),
+        CLGRAFT_NAMED(CL_INVALID_CONTEXT),
+        CLGRAFT_NAMED(CL_INVALID_COMMAND_QUEUE),
+        CLGRAFT_NAMED(CL_INVALID_MEM_OBJECT),
+        CLGRAFT_NAMED(CL_INVALID_BINARY),
+        CLGRAFT_NAMED(CL_INVALID_ARG_VALUE),
+        CLGRAFT_NAMED(CL_INVALID_ARG_SIZE),
+        CLGRAFT_NAMED(CL_INVALID_WORK_GROUP_SIZE),
+        CLGRAFT_NAMED(CL_INVALID_OPERATION),
+        CLGRAFT_NAMED(CL_INVALID_BUFFER_SIZE),
+        CLGRAFT_NAMED(CL_INVALID_GLOBAL_WORK_SIZE),
+    };
+#undef CLGRAFT_NAMED
+    const auto found = names.find(code);
+    return found != names.end() ? found->second : "an OpenCL error";
+}
+
+struct opencl_buffer final : buffer {
+    cl::Buffer handle;
+
+    opencl_buffer(cl::Buffer owned, size_t size) : handle(std::move(owned)) {
+        native = handle();
+        bytes = size;
+        region.space = native;
+    }
+};
+
+class opencl_device final : public device {
+public:
+    explicit opencl_device(context_pointer owner) : owner_(std::move(owner)) {}
+
+    std::shared_ptr<buffer> allocate(size_t bytes) override {
+        return std::make_shared<opencl_buffer>(create_buffer(CL_MEM_READ_WRITE, std::max<size_t>(bytes, 1), nullptr), bytes);
+    }
+
+    std::shared_ptr<buffer> wrap_native(void* native, size_t bytes) override {
+        auto result = std::make_shared<opencl_buffer>(cl::Buffer(static_cast<cl_mem>(native), true), bytes);
+        const cl::Buffer& given = result->handle;
+        if (info<CL_MEM_TYPE>(given) != CL_MEM_OBJECT_BUFFER) core::refuse("the cl_mem is an image, not a buffer");
+        if (info<CL_MEM_CONTEXT>(given)() != owner_->context()) core::refuse("the cl_mem belongs to another context");
+        if (const size_t size = info<CL_MEM_SIZE>(given); size < bytes) {
+            core::refuse("the layout needs {} bytes, but the cl_mem has {}", bytes, size);
+        }
+        const cl_mem_flags flags = info<CL_MEM_FLAGS>(given);
+        result->readable = (flags & CL_MEM_WRITE_ONLY) == 0;
+        result->writable = (flags & CL_MEM_READ_ONLY) == 0;
+        const cl::Memory parent = info<CL_MEM_ASSOCIATED_MEMOBJECT>(given);
+        const cl::Memory& root = parent() != nullptr ? parent : given;
+        result->region = {root(), info<CL_MEM_OFFSET>(given)};
+        if ((info<CL_MEM_FLAGS>(root) & CL_MEM_USE_HOST_PTR) != 0) {
+            result->region = {nullptr, reinterpret_cast<uintptr_t>(info<CL_MEM_HOST_PTR>(root)) + result->region.start};
+        }
+        return result;
+    }
+
+    std::shared_ptr<buffer> wrap_host(void* data, size_t bytes) override {
+        if (bytes == 0) return allocate(0);
+        return wrap_native(create_buffer(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, data)(), bytes);
+    }
+
+    std::shared_ptr<stream> open_stream(void* native, bool profiling) override {
+        return make_stream(owner_, native, profiling);
+    }
+
+    std::shared_ptr<event> wrap_event(void* native) override { return adopt_event(owner_, native); }
+
+    std::shared_ptr<module> build(const std::string& source, const std::string& options,
+                                  const std::vector<std::string>& /*entry_points*/) override {
+        return build_module(*owner_, source, options);
+    }
+
+    std::shared_ptr<module> load(std::string_view binary, signature_table kernels) override {
+        return load_module(*owner_, binary, std::move(kernels));
+    }
+
+private:
+    cl::Buffer create_buffer(cl_mem_flags flags, size_t bytes, void* data) const {
+        return create<cl::Buffer>(fmt::format("allocating {} bytes", bytes), owner_->context, flags, bytes, data);
+    }
+
+    context_pointer owner_;
+};
+
+} // namespace
+
+void throw_failure(cl_int code, std::string_view call) {
+    const bool no_memory = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+    core::fail(no_memory ? status::out_of_memory : status::device_failed, "{} failed with {} ({})", call, code_name(code),
+               code);
+}
+
+std::shared_ptr<device> make_device(const cl::Context& context, const cl::Device& chosen) {
+    return std::make_shared<opencl_device>(std::make_shared<device_context>(context, chosen));
+}
+
+} // namespace clgraft::driver::opencl

@@ -1,0 +1,109 @@
+#include "backends/opencl/objects.hpp"
+#include "backends/opencl/opencl.hpp"
+#include "ir/errors.hpp"
+#include "ir/text.hpp"
+
+#include <mutex>
+
+namespace clgraft::driver::opencl {
+namespace {
+
+std::vector<cl::Platform> platforms() {
+    std::vector<cl::Platform> found;
+    // The loader reports having no driver as an error.
+    static_cast<void>(cl::Platform::get(&found));
+    return found;
+}
+
+std::vector<cl::Device> all_devices() {
+    // Drivers start up in their first clGetDeviceIDs, and PoCL reports no device to a second thread meanwhile.
+    static std::mutex starting;
+    const std::lock_guard lock(starting);
+    std::vector<cl::Device> devices;
+    for (const cl::Platform& platform : platforms()) {
+        std::vector<cl::Device> more;
+        // One broken driver must not hide the others' devices.
+        if (platform.getDevices(CL_DEVICE_TYPE_ALL, &more) != CL_SUCCESS) continue;
+        devices.insert(devices.end(), more.begin(), more.end());
+    }
+    return devices;
+}
+
+device_facts facts_of(const cl::Device& queried) {
+    const cl::Platform platform(info<CL_DEVICE_PLATFORM>(queried));
+    const cl_device_type type = info<CL_DEVICE_TYPE>(queried);
+    device_facts facts;
+    facts.backend = backend::opencl;
+    facts.type = device_type::accelerator;
+    if ((type & CL_DEVICE_TYPE_CPU) != 0) facts.type = device_type::cpu;
+    if ((type & CL_DEVICE_TYPE_GPU) != 0) facts.type = device_type::gpu;
+    facts.name = core::trimmed(info<CL_DEVICE_NAME>(queried));
+    facts.platform = info<CL_PLATFORM_NAME>(platform);
+    facts.driver_version = info<CL_DRIVER_VERSION>(queried);
+    facts.compute_units = info<CL_DEVICE_MAX_COMPUTE_UNITS>(queried);
+    facts.global_memory_bytes = info<CL_DEVICE_GLOBAL_MEM_SIZE>(queried);
+    facts.max_buffer_bytes = info<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(queried);
+    facts.local_memory_bytes = info<CL_DEVICE_LOCAL_MEM_SIZE>(queried);
+    facts.max_work_group_size = info<CL_DEVICE_MAX_WORK_GROUP_SIZE>(queried);
+    facts.compiler_identity = info<CL_PLATFORM_VERSION>(platform) + '\n' + info<CL_DEVICE_VERSION>(queried);
+    std::vector<size_t> local_sizes = info<CL_DEVICE_MAX_WORK_ITEM_SIZES>(queried);
+    local_sizes.resize(3, 1);
+    std::copy_n(local_sizes.begin(), 3, facts.max_local_size.begin());
+    facts.max_group_count.fill(std::numeric_limits<uint32_t>::max());
+    facts.max_constant_bytes = info<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>(queried);
+    // PoCL holds one lock over its whole compiler, and Oclgrind's is not thread-safe.
+    facts.parallel_builds = facts.platform != "Portable Computing Language" && facts.platform != "Oclgrind";
+    return facts;
+}
+
+} // namespace
+
+std::vector<device_entry> list_devices() {
+    std::vector<device_entry> entries;
+    for (const cl::Device& found : all_devices()) {
+        entries.push_back({facts_of(found), [found] {
+                               const std::vector<cl::Device> one{found};
+                               return make_device(create<cl::Context>("clCreateContext", one, nullptr, nullptr, nullptr), found);
+                           }});
+    }
+    return entries;
+}
+
+std::vector<device_entry> context_devices(void* native_context, void* native_queue) {
+    cl::Context context(static_cast<cl_context>(native_context), true);
+    std::vector<cl::Device> members;
+    if (native_queue != nullptr) {
+        const cl::CommandQueue queue(static_cast<cl_command_queue>(native_queue), true);
+        context = info<CL_QUEUE_CONTEXT>(queue);
+        if (native_context != nullptr && context() != native_context) {
+            core::refuse("native_queue belongs to another context than native_context");
+        }
+        members = {info<CL_QUEUE_DEVICE>(queue)};
+    } else {
+        members = info<CL_CONTEXT_DEVICES>(context);
+    }
+    const std::vector<cl::Device> listed = all_devices();
+    std::vector<device_entry> entries;
+    for (const cl::Device& member : members) {
+        entries.push_back({facts_of(member), [context, member] { return make_device(context, member); }});
+        const auto is_member = [&](const cl::Device& other) { return other() == member(); };
+        entries.back().facts.index = static_cast<size_t>(std::find_if(listed.begin(), listed.end(), is_member) - listed.begin());
+    }
+    return entries;
+}
+
+std::string explain_absence() {
+    const std::vector<cl::Platform> found = platforms();
+    if (found.empty()) {
+        return "no OpenCL device: no OpenCL driver was found. Install your GPU's driver, or PoCL for the CPU (Debian and "
+               "Ubuntu: apt install pocl-opencl-icd). If one is installed, the loader does not see it: look for its .icd "
+               "file in /etc/OpenCL/vendors, and check OCL_ICD_VENDORS, which replaces that folder and may name a "
+               "driver's library, such as libnvidia-opencl.so.1";
+    }
+    return fmt::format("no OpenCL device: the drivers {} are installed, but list none. PoCL lists none when it cannot "
+                       "write to its own cache folder (set POCL_CACHE_DIR) or POCL_DEVICES is wrong. A GPU driver needs "
+                       "access to its device files: join the render or video group, or pass them to the container",
+                       core::quoted_list(found, info<CL_PLATFORM_NAME, cl::Platform>));
+}
+
+} // namespace clgraft::driver::opencl

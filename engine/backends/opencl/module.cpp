@@ -1,0 +1,134 @@
+#include "backends/opencl/objects.hpp"
+#include "ir/errors.hpp"
+#include "ir/text.hpp"
+
+namespace clgraft::driver::opencl {
+namespace {
+
+template <cl_uint Name>
+auto argument_info(const cl::Kernel& code, cl_uint index) {
+    cl_int result = CL_SUCCESS;
+    auto value = code.getArgInfo<Name>(index, &result);
+    check(result, "clGetKernelArgInfo");
+    return value;
+}
+
+template <cl_uint Name>
+auto group_info(const cl::Kernel& code, const cl::Device& target) {
+    cl_int result = CL_SUCCESS;
+    auto value = code.getWorkGroupInfo<Name>(target, &result);
+    check(result, "clGetKernelWorkGroupInfo");
+    return value;
+}
+
+parameter describe_parameter(const cl::Kernel& code, cl_uint index) {
+    parameter result;
+    result.name = argument_info<CL_KERNEL_ARG_NAME>(code, index);
+    result.type = argument_info<CL_KERNEL_ARG_TYPE_NAME>(code, index);
+    result.type = std::string(core::trimmed(result.type.substr(0, result.type.find('*'))));
+    if (result.type.starts_with("unsigned ")) result.type.replace(0, 9, "u");
+    if (result.type.starts_with("signed ")) result.type.erase(0, 7);
+    result.points_to_const = (argument_info<CL_KERNEL_ARG_TYPE_QUALIFIER>(code, index) & CL_KERNEL_ARG_TYPE_CONST) != 0;
+    switch (argument_info<CL_KERNEL_ARG_ADDRESS_QUALIFIER>(code, index)) {
+    case CL_KERNEL_ARG_ADDRESS_GLOBAL: result.kind = parameter_kind::global_pointer; break;
+    case CL_KERNEL_ARG_ADDRESS_CONSTANT: result.kind = parameter_kind::constant_pointer; break;
+    case CL_KERNEL_ARG_ADDRESS_LOCAL: result.kind = parameter_kind::local_pointer; break;
+    default: result.kind = parameter_kind::value;
+    }
+    // Images and pipes have an access qualifier.
+    if (argument_info<CL_KERNEL_ARG_ACCESS_QUALIFIER>(code, index) != CL_KERNEL_ARG_ACCESS_NONE ||
+        result.type == "sampler_t") {
+        result.kind = parameter_kind::other;
+    }
+    return result;
+}
+
+kernel_signature describe_kernel(const cl::Kernel& code, const cl::Device& target) {
+    kernel_signature result;
+    result.symbol = info<CL_KERNEL_FUNCTION_NAME>(code);
+    const cl_uint count = info<CL_KERNEL_NUM_ARGS>(code);
+    for (cl_uint index = 0; index < count; ++index) result.parameters.push_back(describe_parameter(code, index));
+    result.max_group_size = group_info<CL_KERNEL_WORK_GROUP_SIZE>(code, target);
+    result.static_local_bytes = group_info<CL_KERNEL_LOCAL_MEM_SIZE>(code, target);
+    result.required_local_size = group_info<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(code, target);
+    return result;
+}
+
+struct opencl_module final : module {
+    cl::Program program;
+    cl::Device target;
+
+    std::unique_ptr<kernel> create_kernel(const std::string& entry_point) override {
+        auto result = std::make_unique<opencl_kernel>();
+        result->handle = create<cl::Kernel>("clCreateKernel", program, entry_point.c_str());
+        return result;
+    }
+
+    std::string binary() override {
+        // The caller's context may have more devices than ours, each with a slot in these lists.
+        const std::vector<cl::Device> devices = info<CL_PROGRAM_DEVICES>(program);
+        const auto binaries = info<CL_PROGRAM_BINARIES>(program);
+        for (size_t i = 0; i < std::min(devices.size(), binaries.size()); ++i) {
+            if (devices[i]() == target()) return {binaries[i].begin(), binaries[i].end()};
+        }
+        return {};
+    }
+};
+
+} // namespace
+
+void opencl_kernel::set_buffer(size_t index, const buffer& argument) {
+    check(clSetKernelArg(handle(), static_cast<cl_uint>(index), sizeof(cl_mem), &argument.native), "clSetKernelArg");
+}
+
+void opencl_kernel::set_scalar(size_t index, std::string_view bytes) {
+    const cl_int code = clSetKernelArg(handle(), static_cast<cl_uint>(index), bytes.size(), bytes.data());
+    if (code == CL_INVALID_ARG_SIZE) {
+        core::refuse("argument {} is a scalar of {} bytes, but the parameter has another size", index, bytes.size());
+    }
+    check(code, "clSetKernelArg");
+}
+
+void opencl_kernel::set_local(size_t index, size_t bytes) {
+    check(clSetKernelArg(handle(), static_cast<cl_uint>(index), std::max<size_t>(bytes, 1), nullptr), "clSetKernelArg");
+}
+
+std::shared_ptr<module> build_module(const device_context& owner, const std::string& source, const std::string& options) {
+    auto result = std::make_shared<opencl_module>();
+    result->target = owner.device;
+    result->program = create<cl::Program>("clCreateProgramWithSource", owner.context, source, false);
+    const cl_int code = result->program.build(owner.device, (options + " -cl-kernel-arg-info").c_str());
+    if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS) {
+        const std::string cause = code == CL_BUILD_PROGRAM_FAILURE
+                                      ? "the kernel does not compile"
+                                      : fmt::format("the compiler rejects the build options \"{}\"", options);
+        throw error(status::build_failed, cause, {}, result->program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(owner.device));
+    }
+    check(code, "clBuildProgram");
+    if (info<CL_PROGRAM_NUM_KERNELS>(result->program) == 0) return result;
+    std::vector<cl::Kernel> all;
+    check(result->program.createKernels(&all), "clCreateKernelsInProgram");
+    for (const cl::Kernel& one : all) {
+        kernel_signature signature = describe_kernel(one, owner.device);
+        const std::string name = signature.symbol;
+        result->kernels.emplace(name, std::move(signature));
+    }
+    return result;
+}
+
+std::shared_ptr<module> load_module(const device_context& owner, std::string_view binary, signature_table kernels) {
+    auto result = std::make_shared<opencl_module>();
+    result->target = owner.device;
+    result->kernels = std::move(kernels);
+    const size_t size = binary.size();
+    const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+    cl_int code = CL_SUCCESS;
+    result->program = cl::Program(clCreateProgramWithBinary(owner.context(), 1, &result->target(), &size, &bytes, nullptr, &code));
+    check(code, "clCreateProgramWithBinary");
+    check(result->program.build(owner.device), "clBuildProgram");
+    // Some drivers look at a binary only when a kernel is asked for.
+    for (const auto& entry : result->kernels) result->create_kernel(entry.first);
+    return result;
+}
+
+} // namespace clgraft::driver::opencl

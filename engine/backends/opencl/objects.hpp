@@ -1,0 +1,62 @@
+// Shared by the files of the OpenCL backend.
+#pragma once
+
+#include "backends/backend.hpp"
+
+#include <CL/opencl.hpp>
+
+#include <atomic>
+
+namespace clgraft::driver::opencl {
+
+/// Throws the error that fits a failed call.
+[[noreturn]] void throw_failure(cl_int code, std::string_view call);
+
+inline void check(cl_int code, std::string_view call) {
+    if (code != CL_SUCCESS) throw_failure(code, call);
+}
+
+template <cl_uint Name, class Object>
+auto info(const Object& queried) {
+    cl_int code = CL_SUCCESS;
+    auto result = queried.template getInfo<Name>(&code);
+    check(code, "an OpenCL query");
+    return result;
+}
+
+/// Makes an object whose constructor ends with a pointer to its status.
+template <class Object, class... Arguments>
+Object create(std::string_view call, Arguments&&... arguments) {
+    cl_int code = CL_SUCCESS;
+    Object result(std::forward<Arguments>(arguments)..., &code);
+    check(code, call);
+    return result;
+}
+
+struct device_context {
+    device_context(cl::Context opened, cl::Device chosen) : context(std::move(opened)), device(std::move(chosen)) {}
+
+    cl::Context context;
+    cl::Device device;
+    /// The host's clock minus the device's, or 0 before the first timing. It is measured once, so that all of the
+    /// device's timings keep their order.
+    std::atomic<int64_t> clock_offset = 0;
+};
+
+using context_pointer = std::shared_ptr<device_context>;
+
+struct opencl_kernel final : kernel {
+    cl::Kernel handle;
+
+    void set_buffer(size_t index, const buffer& argument) override;
+    void set_scalar(size_t index, std::string_view bytes) override;
+    void set_local(size_t index, size_t bytes) override;
+};
+
+std::shared_ptr<module> build_module(const device_context& owner, const std::string& source, const std::string& options);
+std::shared_ptr<module> load_module(const device_context& owner, std::string_view binary, signature_table kernels);
+std::shared_ptr<stream> make_stream(const context_pointer& owner, void* native, bool profiling);
+std::shared_ptr<event> adopt_event(const context_pointer& owner, void* native);
+std::shared_ptr<device> make_device(const cl::Context& context, const cl::Device& chosen);
+
+} // namespace clgraft::driver::opencl

@@ -1,0 +1,199 @@
+#include "compile/generate.hpp"
+
+#include "compile/layout_defines.hpp"
+#include "compile/snippet_writer.hpp"
+#include "ir/errors.hpp"
+
+namespace clgraft::core {
+namespace {
+
+int64_t ceil_div(int64_t size, int64_t share) { return (size + share - 1) / share; }
+
+std::vector<std::string> nodes_of(const snippet_group& group) {
+    std::vector<std::string> nodes;
+    for (const snippet& step : group.steps) nodes.push_back(step.node);
+    return nodes;
+}
+
+/// For a CPU: each work-item takes a long run of elements, row by row, in loops that the compiler vectorises.
+std::string write_chunked(snippet_writer& writer, const device_info& device, custom_gpu_primitive& kernel) {
+    const iteration_space& space = writer.space();
+    // Enough shares to balance the cores, each long enough to hide the cost of a work-group.
+    const int64_t share = ceil_div(space.count, 4 * static_cast<int64_t>(device.compute_units));
+    const int64_t chunk = std::clamp<int64_t>(ceil_div(share, 64) * 64, 2048, 65536);
+    writer.add_size("cg_count", space.count);
+    writer.add_size("cg_chunk", chunk);
+    kernel.gws = {ceil_div(space.count, chunk)};
+    kernel.lws = {1};
+    return fmt::format("CLGRAFT_KERNEL void unit_elementwise({1}) {{\n"
+                       "{0} cg_index = ({0})CLGRAFT_GLOBAL_ID * cg_chunk;\n"
+                       "const {0} cg_end = min(cg_index + cg_chunk, cg_count);\n"
+                       "while (cg_index < cg_end) {{\n{2}"
+                       "const {0} cg_run = {3};\n"
+                       "for ({0} cg_step = 0; cg_step < cg_run; ++cg_step) {4}"
+                       "cg_index += cg_run;\n}}\n}}\n",
+                       writer.index_type(), writer.parameter_list(), writer.locate(),
+                       space.sizes.size() > 1 ? "min(cg_size0 - cg_column, cg_end - cg_index)" : "cg_end - cg_index",
+                       writer.apply_at("cg_step"));
+}
+
+/// How many elements make 16 bytes of the widest tensor, if every tensor can be accessed in such packs; otherwise 1.
+int64_t pack_width(const iteration_space& space, const std::vector<layout>& tensors) {
+    size_t widest = 1;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+        if (space.tensors[i].strides.front() != 0) widest = std::max(widest, size_of(tensors[i].data_type));
+    }
+    const auto width = static_cast<int64_t>(16 / widest);
+    const auto is_whole = [&](int64_t elements) { return elements % width == 0; };
+    const auto packs = [&](const iteration_space::access& tensor) {
+        return tensor.strides.front() == 0 || (tensor.strides.front() == 1 && is_whole(tensor.offset) &&
+                                               std::all_of(tensor.strides.begin() + 1, tensor.strides.end(), is_whole));
+    };
+    const bool whole_rows = space.sizes.size() == 1 || is_whole(space.sizes.front());
+    return whole_rows && std::all_of(space.tensors.begin(), space.tensors.end(), packs) ? width : 1;
+}
+
+/// For a GPU: each work-item takes one pack. The tail, and buffers that are not aligned, go element by element.
+std::string write_packed(snippet_writer& writer, const std::vector<layout>& tensors, const device_info& device,
+                         custom_gpu_primitive& kernel) {
+    const iteration_space& space = writer.space();
+    const int64_t width = pack_width(space, tensors);
+    const int64_t group = std::min<int64_t>(128, static_cast<int64_t>(device.max_work_group_size));
+    writer.add_size("cg_count", space.count);
+    kernel.gws = {ceil_div(space.count, width * group) * group};
+    kernel.lws = {group};
+
+    const size_t output = tensors.size() - 1;
+    const auto is_packed = [&](size_t tensor) { return space.tensors[tensor].strides.front() != 0; };
+    std::string types;
+    std::string aligned;
+    std::string loads;
+    for (size_t i = 0; width > 1 && i <= output; ++i) {
+        if (!is_packed(i)) continue;
+        const size_t bytes = static_cast<size_t>(width) * size_of(tensors[i].data_type);
+        types += fmt::format("typedef struct CLGRAFT_ALIGNED({}) {{ {} lane[{}]; }} unit_pack{};\n", bytes,
+                             writer.storage_type(i), width, i);
+        aligned += fmt::format(" && (size_t)cg_tensor{} % {} == 0", i, bytes);
+        loads += i == output ? fmt::format("unit_pack{0} cg_pack{0};\n", i)
+                             : fmt::format("const unit_pack{0} cg_pack{0} = *(CLGRAFT_GLOBAL const unit_pack{0}*)(cg_tensor{0} + cg_at{0});\n", i);
+    }
+    std::string body = writer.apply_at("0");
+    if (width > 1) {
+        const std::string lanes = writer.apply([&](size_t tensor) {
+            return is_packed(tensor) ? fmt::format("cg_pack{}.lane[cg_step]", tensor) : writer.element(tensor, "0");
+        });
+        body = fmt::format("if (cg_index + {0} <= cg_count{1}) {{\n{2}"
+                           "#pragma unroll\n"
+                           "for (int cg_step = 0; cg_step < {0}; ++cg_step) {3}"
+                           "*(CLGRAFT_GLOBAL unit_pack{4}*)(cg_tensor{4} + cg_at{4}) = cg_pack{4};\n"
+                           "}} else {{\n"
+                           "#pragma unroll 1\n"
+                           "for (int cg_step = 0; cg_step < {0} && cg_index + cg_step < cg_count; ++cg_step) {5}}}\n",
+                           width, aligned, loads, lanes, output, writer.apply_at("cg_step"));
+    }
+    return fmt::format("{0}CLGRAFT_KERNEL void unit_elementwise({1}) {{\n"
+                       "const {2} cg_index = ({2})CLGRAFT_GLOBAL_ID * {3};\n"
+                       "if (cg_index >= cg_count) return;\n{4}{5}}}\n",
+                       types, writer.parameter_list(), writer.index_type(), width, writer.locate(), body);
+}
+
+kernel_call elementwise_kernel(const snippet_group& group, std::vector<layout> tensors, const layout& output,
+                               const device_info& device) {
+    const bool is_cpu = device.type == device_type::cpu;
+    tensors.push_back(output);
+    snippet_writer writer(group, {output, tensors, 0, false, is_cpu});
+    kernel_call call{{}, true, {}, writer.bindings(), nodes_of(group)};
+    custom_gpu_primitive& kernel = call.descriptor;
+    const std::string body = is_cpu ? write_chunked(writer, device, kernel) : write_packed(writer, tensors, device, kernel);
+    (device.backend == backend::cuda ? kernel.cuda_code : kernel.kernels_code) = {writer.functions() + body};
+    kernel.kernel_entry_point = "unit_elementwise";
+    kernel.build_options = "-cl-single-precision-constant";
+    kernel.kernel_arguments = writer.arguments();
+    kernel.output_layout = output;
+    return call;
+}
+
+/// The macros that a hooked kernel writes through, and the functions behind them.
+std::string hook_source(const snippet_writer& writer) {
+    const std::string whole_run = "CLGRAFT_VECTOR_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
+                                  writer.apply_at("cg_step", "cg_values[cg_step]");
+    const std::string any_run =
+        fmt::format("if (cg_column + cg_run <= cg_size0) {{\n{}}} else {{\n"
+                    "#pragma unroll 1\n"
+                    "for (int cg_step = 0; cg_step < cg_run; ++cg_step) unit_store(cg_index + cg_step, cg_values[cg_step], {});\n}}\n",
+                    whole_run, writer.parameter_names());
+    return writer.functions() +
+           fmt::format("CLGRAFT_FUNCTION void unit_store({0} cg_index, {1} cg_value, {2}) {{\n{4}{5}}}\n"
+                       "CLGRAFT_FUNCTION void unit_store_run({0} cg_index, const {1}* cg_values, int cg_run, {2}) {{\n{4}{6}}}\n"
+                       "#define CLGRAFT_OUTPUT {2}\n"
+                       "#define CLGRAFT_PASS_OUTPUT {3}\n"
+                       "#define CLGRAFT_STORE(index, value) unit_store(index, value, {3})\n"
+                       "#define CLGRAFT_STORE_N(index, values, count) unit_store_run(index, values, count, {3})\n",
+                       writer.index_type(), writer.value_type(), writer.parameter_list(), writer.parameter_names(),
+                       writer.locate(), writer.apply_at("0", "cg_value"), writer.space().sizes.size() > 1 ? any_run : whole_run);
+}
+
+/// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.
+void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layout& output, const device_info& device) {
+    custom_gpu_primitive& kernel = call.descriptor;
+    const size_t own_inputs = kernel.input.size();
+    std::vector<layout> tensors(inputs.begin() + static_cast<ptrdiff_t>(own_inputs), inputs.end());
+    tensors.push_back(output);
+    const snippet_writer writer(call.epilogue, {kernel.output_layout, tensors, own_inputs, true, device.type == device_type::cpu});
+
+    std::vector<std::string>& code = device.backend == backend::cuda ? kernel.cuda_code : kernel.kernels_code;
+    code.insert(code.begin(), hook_source(writer) + fmt::format("#line 1 \"{}0\"", file_placeholder));
+
+    std::vector<kernel_argument>& arguments = kernel.kernel_arguments;
+    const auto hooked = std::find_if(arguments.begin(), arguments.end(), [](const kernel_argument& argument) {
+        return argument.kind == argument_kind::output && argument.index == 0;
+    });
+    const auto position = static_cast<size_t>(hooked - arguments.begin());
+    arguments.insert(arguments.erase(hooked), writer.arguments().begin(), writer.arguments().end());
+    for (parameter_binding& own : call.parameters) {
+        if (own.argument > position) own.argument += writer.arguments().size() - 1;
+    }
+    for (const parameter_binding& added : writer.bindings()) {
+        call.parameters.push_back({added.node, added.name, position + added.argument});
+    }
+    call.snippet_nodes = nodes_of(call.epilogue);
+    kernel.output_layout = output;
+    kernel.store_hook = false;
+}
+
+void require_source(const custom_gpu_primitive& kernel, const device_info& device) {
+    if (has_source(kernel, device.backend)) return;
+    if (device.backend == backend::cuda) {
+        fail(status::unsupported,
+             "it has no CUDA kernel, and {} is a CUDA device. Give it cuda_code or cuda_files, or set its \"device\" to "
+             "an OpenCL one, such as \"opencl\"", device.name);
+    }
+    fail(status::unsupported,
+         "it has no OpenCL kernel, and {} is an OpenCL device. Give it kernels_code or kernel_files, or set its "
+         "\"device\" to \"cuda\"", device.name);
+}
+
+} // namespace
+
+void generate_kernel(operation& op, const graph& owner, const device_info& device, source_library& sources) {
+    const std::vector<layout> inputs = owner.layouts(op.inputs);
+    const layout& output = owner.values[op.outputs.front()].layout;
+    if (const auto* group = std::get_if<snippet_group>(&op.body)) {
+        op.body = elementwise_kernel(*group, inputs, output, device);
+        return;
+    }
+    auto* call = std::get_if<kernel_call>(&op.body);
+    if (call == nullptr) return;
+    custom_gpu_primitive& kernel = call->descriptor;
+    require_source(kernel, device);
+    const std::vector<define> defines = used_layout_defines(kernel, std::span(inputs).first(kernel.input.size()),
+                                                            *sources.expand(kernel, device.backend), device.backend);
+    kernel.defines.insert(kernel.defines.end(), defines.begin(), defines.end());
+    for (size_t position = 0; position < kernel.kernel_arguments.size(); ++position) {
+        const std::string& name = kernel.kernel_arguments[position].name;
+        if (!name.empty()) call->parameters.push_back({op.nodes.front(), name, position});
+    }
+    if (kernel.store_hook) apply_hook(*call, inputs, output, device);
+}
+
+} // namespace clgraft::core

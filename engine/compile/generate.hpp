@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compile/source_library.hpp"
+#include "ir/graph.hpp"
+
+#include <clgraft/engine.hpp>
+
+namespace clgraft::core {
+
+/// Turns a group of snippets, or a kernel with a store hook, into a plain kernel call for the device; and gives every
+/// kernel call its layout defines. Other operations stay as they are.
+void generate_kernel(operation& op, const graph& owner, const device_info& device, source_library& sources);
+
+} // namespace clgraft::core

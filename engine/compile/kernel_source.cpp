@@ -1,0 +1,130 @@
+#include "compile/kernel_source.hpp"
+
+#include "compile/cache_entry.hpp"
+#include "compile/snippet_writer.hpp"
+#include "ir/errors.hpp"
+#include "ir/text.hpp"
+
+#include <regex>
+#include <sstream>
+
+namespace clgraft::core {
+namespace {
+
+struct location {
+    std::string label;
+    size_t line = 0;
+};
+
+/// Follows the #line directives of `text` up to a physical line, for compilers whose logs ignore them.
+location follow_line_directives(const std::string& text, size_t physical_line) {
+    static const std::regex directive(R"re(#line (\d{1,9})(?: "(.*)")?)re");
+    location current{"", 1};
+    std::istringstream lines(text);
+    std::string line;
+    for (size_t number = 1; number < physical_line && std::getline(lines, line); ++number) {
+        ++current.line;
+        std::smatch parts;
+        if (!line.starts_with("#line") || !std::regex_match(line, parts, directive)) continue;
+        current.line = std::stoul(parts[1]);
+        if (parts[2].matched) current.label = parts[2];
+    }
+    return current;
+}
+
+/// The item that a placeholder such as "clgraft_file_2" stands for, or null.
+const std::string* named_by(std::string_view label, std::string_view prefix, const std::vector<std::string>& items) {
+    for (size_t i = 0; i < items.size(); ++i) {
+        if (label == fmt::format("{}{}", prefix, i)) return &items[i];
+    }
+    return nullptr;
+}
+
+struct mapped_line {
+    std::string text;
+    /// The node whose snippet the line points into, if any.
+    std::string node;
+};
+
+mapped_line map_log_line(std::string rest, const kernel_source& source) {
+    // Clang writes FILE:LINE and NVRTC FILE(LINE). PoCL adds the place in the macro that a token came from.
+    static const std::regex place(R"((clgraft_(?:file|snippet)_\d+|\binput\.cl)(?::(\d{1,9})|\((\d{1,9})\)))");
+    mapped_line result;
+    for (std::smatch found; std::regex_search(rest, found, place); rest = found.suffix().str()) {
+        location at{found[1], std::stoul(found[found[2].matched ? 2 : 3])};
+        if (at.label == "input.cl") at = follow_line_directives(source.text(), at.line);
+        if (const std::string* file = named_by(at.label, file_placeholder, source.body->files)) {
+            at.label = *file;
+        } else if (const std::string* node = named_by(at.label, snippet_placeholder, source.snippet_nodes)) {
+            at.label = fmt::format("the expression of \"{}\"", *node);
+            if (result.node.empty()) result.node = *node;
+        }
+        result.text += fmt::format("{}{}:{}", found.prefix().str(), at.label, at.line);
+    }
+    result.text += rest;
+    return result;
+}
+
+} // namespace
+
+kernel_source make_kernel_source(const kernel_call& call, const std::string& node, const driver::device_facts& device,
+                                 source_library& sources) {
+    const custom_gpu_primitive& kernel = call.descriptor;
+    const bool cuda = device.backend == backend::cuda;
+    kernel_source source{{},
+                         kernel.defines,
+                         sources.expand(kernel, device.backend),
+                         cuda && !kernel.cuda_entry_point.empty() ? kernel.cuda_entry_point : kernel.kernel_entry_point,
+                         call.generated,
+                         node,
+                         call.snippet_nodes};
+    hasher key;
+    key.add(cache_format_version).add(to_string(device.backend)).add(device.platform).add(device.name);
+    key.add(device.driver_version).add(device.compiler_identity).add(source.body->hash).add(source.generated);
+    // An OpenCL program holds all of its source's kernels; a CUDA one only those that were asked for.
+    key.add(cuda ? source.entry_point : "");
+    for (const define& item : source.defines) key.add(item.name).add(item.value);
+    source.key = key.result();
+    return source;
+}
+
+std::string kernel_source::text() const {
+    std::string result = "#line 1 \"defines\"\n";
+    for (const define& item : defines) {
+        result += "#define " + item.name + " ";
+        for (const char c : item.value) {
+            if (c != '\r') result += c == '\n' ? std::string(" \\\n") : std::string(1, c);
+        }
+        result += "\n\n";
+    }
+    return result + body->text;
+}
+
+std::string kernel_source::batch_text() const {
+    std::string before;
+    std::string after;
+    for (const std::string& word : body->words) {
+        if (!word.starts_with("unit_")) continue;
+        before += fmt::format("#define {0} {0}{1}\n", word, batch_suffix());
+        after += fmt::format("#undef {}\n", word);
+    }
+    for (const std::string& macro : body->macros) after += fmt::format("#undef {}\n", macro);
+    for (const define& item : defines) after += fmt::format("#undef {}\n", item.name.substr(0, item.name.find('(')));
+    return before + text() + after;
+}
+
+error kernel_source::explain(const error& raw) const {
+    std::string log;
+    mapped_line first_error;
+    std::istringstream lines(raw.build_log());
+    for (std::string line; std::getline(lines, line);) {
+        const mapped_line mapped = map_log_line(line, *this);
+        if (first_error.text.empty() && lower_case(line).find("error") != std::string::npos) first_error = mapped;
+        log += mapped.text + '\n';
+    }
+    const std::string culprit = first_error.node.empty() ? node : first_error.node;
+    const std::string detail = first_error.text.empty() ? "" : ": " + first_error.text;
+    return {raw.code(), fmt::format("node \"{}\": {}{}", culprit, raw.what(), detail), culprit, log};
+}
+
+} // namespace clgraft::core

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "backends/backend.hpp"
+#include "compile/source_library.hpp"
+#include "ir/graph.hpp"
+
+#include <span>
+
+namespace clgraft::core {
+
+/// All that the compiler is given for one kernel, and what is needed to explain its errors.
+struct kernel_source {
+    /// Covers all that decides the binary, the device and its driver too.
+    digest key;
+    std::vector<define> defines;
+    std::shared_ptr<const expanded_source> body;
+    std::string entry_point;
+    bool generated = false;
+    std::string node;
+    std::vector<std::string> snippet_nodes;
+
+    /// The text of a program that holds this kernel alone.
+    std::string text() const;
+    /// The kernel's part of a shared program: its file-scope names take batch_suffix(), and its macros end with it.
+    std::string batch_text() const;
+    std::string batch_suffix() const { return "_" + key.hex(); }
+    /// A failed build of text(), as the user should see it: their files and lines, and the node at fault.
+    error explain(const error& raw) const;
+};
+
+kernel_source make_kernel_source(const kernel_call& call, const std::string& node, const driver::device_facts& device,
+                                 source_library& sources);
+
+} // namespace clgraft::core

@@ -1,0 +1,187 @@
+#include "compile/snippet_writer.hpp"
+
+#include "compile/source_lines.hpp"
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+#include "ir/text.hpp"
+
+namespace clgraft::core {
+namespace {
+
+std::string compute_type(data_type type) {
+    return std::array{"void", "float", "float", "signed char", "uchar", "int", "long", "bool"}.at(static_cast<size_t>(type));
+}
+
+std::string joined(const std::vector<std::string>& items) { return fmt::format("{}", fmt::join(items, ", ")); }
+
+std::string with_own_math(std::string_view code) {
+    std::string result;
+    const char* copied = code.data();
+    for (const std::string_view word : words_of(code)) {
+        const bool is_call = trimmed({word.end(), code.end()}).starts_with('(');
+        if (!is_call || (word != "exp" && word != "log" && word != "tanh" && word != "erf")) continue;
+        result.append(copied, word.data()) += "clgraft_";
+        copied = word.data();
+    }
+    return result.append(copied, code.end());
+}
+
+bool has_return(const std::string& code) {
+    const std::vector<source_line> lines = split_source(code, "expression");
+    if (std::all_of(lines.begin(), lines.end(), [](const source_line& line) { return line.code.empty(); })) {
+        fail(status::attribute_not_set, "its expression is empty");
+    }
+    return std::any_of(lines.begin(), lines.end(), [](const source_line& line) {
+        const std::vector<std::string_view> words = words_of(line.code);
+        return std::find(words.begin(), words.end(), "return") != words.end();
+    });
+}
+
+/// Strides of 0 and 1 decide what code is fast, so they are part of the source.
+bool is_fixed_stride(int64_t stride, size_t dimension) { return stride == 0 || (stride == 1 && dimension == 0); }
+
+} // namespace
+
+snippet_writer::snippet_writer(const snippet_group& group, setup given)
+    : group_(group), setup_(std::move(given)), space_(make_iteration_space(setup_.walked, setup_.tensors)) {
+    const size_t output = setup_.tensors.size() - 1;
+    for (size_t i = 0; i <= output; ++i) {
+        kernel_argument argument = i < output ? arg::input(setup_.first_input + i) : arg::output(0);
+        argument.reinterpret = setup_.tensors[i].data_type == data_type::f16;
+        add_parameter(fmt::format("CLGRAFT_GLOBAL {}{}* CLGRAFT_RESTRICT", i < output ? "const " : "", storage_type(i)),
+                      fmt::format("cg_tensor{}", i), argument);
+    }
+    for (const snippet& step : group.steps) {
+        for (const auto& [name, initial] : step.parameters) {
+            bindings_.push_back({step.node, name, arguments_.size()});
+            add_parameter("float", fmt::format("cg_parameter{}", bindings_.size() - 1), arg::f32(initial));
+        }
+    }
+    for (size_t dimension = 0; dimension + 1 < space_.sizes.size(); ++dimension) {
+        add_size(fmt::format("cg_size{}", dimension), space_.sizes[dimension]);
+    }
+    for (size_t i = 0; i <= output; ++i) {
+        const iteration_space::access& tensor = space_.tensors[i];
+        if (tensor.offset != 0) add_size(fmt::format("cg_offset{}", i), tensor.offset);
+        for (size_t dimension = 0; !tensor.linear && dimension < space_.sizes.size(); ++dimension) {
+            const int64_t stride = tensor.strides[dimension];
+            if (!is_fixed_stride(stride, dimension)) add_size(fmt::format("cg_stride{}_{}", i, dimension), stride);
+        }
+    }
+}
+
+void snippet_writer::add_parameter(const std::string& type, const std::string& name, kernel_argument argument) {
+    declarations_.push_back(type + " " + name);
+    names_.push_back(name);
+    arguments_.push_back(std::move(argument));
+}
+
+void snippet_writer::add_size(const std::string& name, int64_t size) {
+    add_parameter(index_type(), name, space_.wide ? arg::i64(size) : arg::i32(size));
+}
+
+std::string snippet_writer::parameter_list() const { return joined(declarations_); }
+std::string snippet_writer::parameter_names() const { return joined(names_); }
+std::string snippet_writer::value_type() const { return compute_type(group_.steps.front().result); }
+
+std::string snippet_writer::storage_type(size_t tensor) const {
+    const data_type type = setup_.tensors[tensor].data_type;
+    if (type == data_type::f16) return "ushort";
+    return type == data_type::boolean ? "uchar" : compute_type(type);
+}
+
+std::string snippet_writer::snippet_function(size_t position) const {
+    const snippet& step = group_.steps[position];
+    std::vector<std::string> parameters;
+    for (size_t i = 0; i < step.operands.size(); ++i) {
+        const operand& source = step.operands[i];
+        const data_type type = source.is_step ? group_.steps[source.index].result : setup_.tensors[source.index].data_type;
+        parameters.push_back(compute_type(type) + " " + step.input_names[i]);
+    }
+    for (const auto& parameter : step.parameters) parameters.push_back("float " + parameter.first);
+    const std::string code = normalise_source(step.code, "expression");
+    // The heading shares the snippet's label, so that a name that is a keyword is laid to this node too.
+    return fmt::format("#line 1 \"{0}{1}\"\nCLGRAFT_FUNCTION {2} unit_step{1}({3}) {{ {4}\n#line 1\n{5}\n\n; }}\n",
+                       snippet_placeholder, position, compute_type(step.result), joined(parameters),
+                       has_return(code) ? "" : "return", setup_.own_math ? with_own_math(code) : code);
+}
+
+std::string snippet_writer::functions() const {
+    std::vector<std::string> parameters;
+    if (setup_.takes_value) parameters.push_back(value_type() + " value");
+    for (size_t i = 0; i + 1 < setup_.tensors.size(); ++i) {
+        parameters.push_back(fmt::format("{} input{}", compute_type(setup_.tensors[i].data_type), i));
+    }
+    std::string source = "#include <clgraft/snippet.h>\n";
+    std::string body;
+    size_t next_parameter = 0;
+    for (size_t position = 0; position < group_.steps.size(); ++position) {
+        const snippet& step = group_.steps[position];
+        std::string result = "value";
+        if (position > 0 || !setup_.takes_value) {
+            source += with_node(step.node, [&] { return snippet_function(position); });
+            std::vector<std::string> passed;
+            for (const operand& from : step.operands) passed.push_back(fmt::format("{}{}", from.is_step ? "step" : "input", from.index));
+            for (size_t i = 0; i < step.parameters.size(); ++i) {
+                passed.push_back(fmt::format("parameter{}", next_parameter++));
+                parameters.push_back("float " + passed.back());
+            }
+            result = fmt::format("unit_step{}({})", position, joined(passed));
+        }
+        // An f16 result is rounded as storing it would, so that fusing changes no value.
+        if (step.result == data_type::f16 && position + 1 < group_.steps.size()) {
+            result = "clgraft_from_half(clgraft_to_half(" + result + "))";
+        }
+        body += fmt::format("    const {} step{} = {};\n", compute_type(step.result), position, result);
+    }
+    return source + fmt::format("#line 1 \"generated code\"\nCLGRAFT_FUNCTION {} unit_compute({}) {{\n{}    return step{};\n}}\n",
+                                compute_type(group_.steps.back().result), joined(parameters), body, group_.steps.size() - 1);
+}
+
+std::string snippet_writer::locate() const {
+    const std::string index = "const " + index_type();
+    const auto coordinate = [](size_t dimension) { return dimension == 0 ? "cg_column" : fmt::format("cg_place{}", dimension); };
+    std::string source;
+    std::string rest = "cg_index";
+    for (size_t dimension = 0; dimension + 1 < space_.sizes.size(); ++dimension) {
+        source += fmt::format("{0} cg_rest{1} = {2} / cg_size{1}, {3} = {2} - cg_rest{1} * cg_size{1};\n", index, dimension,
+                              rest, coordinate(dimension));
+        rest = fmt::format("cg_rest{}", dimension);
+    }
+    source += fmt::format("{} {} = {};\n", index, coordinate(space_.sizes.size() - 1), rest);
+    for (size_t i = 0; i < space_.tensors.size(); ++i) {
+        const iteration_space::access& tensor = space_.tensors[i];
+        std::string position = tensor.offset != 0 ? fmt::format("cg_offset{}", i) : "0";
+        for (size_t dimension = 0; dimension < space_.sizes.size(); ++dimension) {
+            const int64_t stride = tensor.strides[dimension];
+            if (stride != 0) position += " + " + coordinate(dimension);
+            if (!is_fixed_stride(stride, dimension)) position += fmt::format(" * cg_stride{}_{}", i, dimension);
+        }
+        source += fmt::format("{} cg_at{} = {};\n", index, i, tensor.linear ? "cg_index" : position);
+    }
+    return source;
+}
+
+std::string snippet_writer::element(size_t tensor, std::string_view step) const {
+    const int64_t stride = space_.tensors[tensor].strides.front();
+    if (stride == 0) return fmt::format("cg_tensor{0}[cg_at{0}]", tensor);
+    if (stride == 1) return fmt::format("cg_tensor{0}[cg_at{0} + {1}]", tensor, step);
+    return fmt::format("cg_tensor{0}[cg_at{0} + {1} * cg_stride{0}_0]", tensor, step);
+}
+
+std::string snippet_writer::apply(const element_source& element_of, std::string_view value) const {
+    const size_t output = setup_.tensors.size() - 1;
+    const auto is_half = [&](size_t tensor) { return setup_.tensors[tensor].data_type == data_type::f16; };
+    std::vector<std::string> passed;
+    if (setup_.takes_value) passed.emplace_back(value);
+    for (size_t i = 0; i < output; ++i) passed.push_back(is_half(i) ? "clgraft_from_half(" + element_of(i) + ")" : element_of(i));
+    for (size_t i = 0; i < bindings_.size(); ++i) passed.push_back(fmt::format("cg_parameter{}", i));
+    const std::string result = "unit_compute(" + joined(passed) + ")";
+    return fmt::format("{} = {};\n", element_of(output), is_half(output) ? "clgraft_to_half(" + result + ")" : result);
+}
+
+std::string snippet_writer::apply_at(std::string_view step, std::string_view value) const {
+    return apply([&](size_t tensor) { return element(tensor, step); }, value);
+}
+
+} // namespace clgraft::core

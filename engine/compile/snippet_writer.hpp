@@ -1,0 +1,74 @@
+#pragma once
+
+#include "compile/iteration_space.hpp"
+#include "ir/graph.hpp"
+
+#include <functional>
+
+namespace clgraft::core {
+
+/// In #line directives, this and a step's position stand for its snippet.
+inline constexpr std::string_view snippet_placeholder = "clgraft_snippet_";
+
+/// The pieces of source that every kernel around a group of snippets is made of, valid as OpenCL C and as CUDA. Names
+/// go by position and sizes are arguments, so that equal groups give equal source at any size.
+///
+/// Snippets stay scalar functions. On a CPU the compiler vectorises the loop that calls them, which cannot change their
+/// meaning as rewriting them with vector types would.
+class snippet_writer {
+public:
+    struct setup {
+        /// Decides the order of the walk.
+        layout walked;
+        /// The inputs, then the output.
+        std::vector<layout> tensors;
+        /// The descriptor's index of the first input.
+        size_t first_input = 0;
+        /// Step 0 is a value that the kernel hands over, not a snippet.
+        bool takes_value = false;
+        /// Use the functions of snippet_math.h in place of the driver's.
+        bool own_math = false;
+    };
+
+    /// Gives the source that reads or writes a tensor's element, by the tensor's position.
+    using element_source = std::function<std::string(size_t tensor)>;
+
+    snippet_writer(const snippet_group& group, setup given);
+
+    const iteration_space& space() const { return space_; }
+    std::string index_type() const { return space_.wide ? "long" : "int"; }
+    std::string storage_type(size_t tensor) const;
+    /// The type in which the kernel hands over its value.
+    std::string value_type() const;
+
+    /// Adds an integer parameter.
+    void add_size(const std::string& name, int64_t size);
+    std::string parameter_list() const;
+    std::string parameter_names() const;
+    const std::vector<kernel_argument>& arguments() const { return arguments_; }
+    const std::vector<parameter_binding>& bindings() const { return bindings_; }
+
+    /// The snippets, and unit_compute above them.
+    std::string functions() const;
+    /// Statements that find the walk's element `cg_index`: `cg_column` in its row, and `cg_atN` in each tensor.
+    std::string locate() const;
+    /// The tensor's element that lies `step` further along the located row.
+    std::string element(size_t tensor, std::string_view step) const;
+    /// The statement that computes one element of the output.
+    std::string apply(const element_source& element_of, std::string_view value = {}) const;
+    std::string apply_at(std::string_view step, std::string_view value = {}) const;
+
+private:
+    void add_parameter(const std::string& type, const std::string& name, kernel_argument argument);
+    std::string snippet_function(size_t position) const;
+
+    const snippet_group& group_;
+    setup setup_;
+    iteration_space space_;
+    std::vector<std::string> declarations_;
+    std::vector<std::string> names_;
+    std::vector<kernel_argument> arguments_;
+    std::vector<parameter_binding> bindings_;
+};
+
+} // namespace clgraft::core

@@ -1,0 +1,242 @@
+#include "compile/source_library.hpp"
+
+#include "compile/source_lines.hpp"
+#include "ir/errors.hpp"
+#include "ir/files.hpp"
+#include "ir/text.hpp"
+
+#include <embedded_files.hpp>
+
+#include <charconv>
+
+namespace clgraft::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t max_source_bytes = size_t{64} << 20U;
+constexpr std::string_view own_header_prefix = "clgraft/";
+
+struct source_file {
+    /// For messages; for a file on disk also its path.
+    std::string name;
+    std::string_view text;
+    enum { inline_code, on_disk, own_header } origin = inline_code;
+};
+
+/// Splits at white space outside quotes. The quotes stay.
+std::vector<std::string> split_options(std::string_view options) {
+    std::vector<std::string> tokens(1);
+    char quote = '\0';
+    for (const char c : options) {
+        if (c == quote) {
+            quote = '\0';
+        } else if (quote == '\0' && (c == '"' || c == '\'')) {
+            quote = c;
+        }
+        if (quote != '\0' || !is_space(c)) {
+            tokens.back() += c;
+        } else if (!tokens.back().empty()) {
+            tokens.emplace_back();
+        }
+    }
+    if (tokens.back().empty()) tokens.pop_back();
+    return tokens;
+}
+
+bool opens_conditional(const source_line& line) { return line.directive.starts_with("if"); }
+bool is_pragma_once(const source_line& line) { return line.directive == "pragma" && line.operand == "once"; }
+
+/// The macro of an include guard that encloses the whole file, or nothing.
+std::string guard_of(const std::vector<source_line>& lines) {
+    std::vector<const source_line*> code;
+    for (const source_line& line : lines) {
+        if (!line.code.empty()) code.push_back(&line);
+    }
+    if (code.size() < 3 || code[0]->directive != "ifndef" || code[1]->directive != "define") return {};
+    const std::vector<std::string_view> defined = words_of(code[1]->operand);
+    if (defined.empty() || defined.front() != code[0]->operand) return {};
+    int depth = 0;
+    for (const source_line* line : code) {
+        depth += opens_conditional(*line) ? 1 : 0;
+        depth -= line->directive == "endif" ? 1 : 0;
+        if ((depth == 0 && line != code.back()) || (depth == 1 && line->directive.starts_with("el"))) return {};
+    }
+    return code[0]->operand;
+}
+
+class expander {
+public:
+    expander(source_library& library, const std::vector<std::string>& include_dirs, const std::string& options)
+        : library_(library), search_path_(include_dirs.begin(), include_dirs.end()) {
+        const std::vector<std::string> tokens = split_options(options);
+        for (size_t i = 0; i < tokens.size(); ++i) {
+            if (!tokens[i].starts_with("-I")) {
+                result_.options += (result_.options.empty() ? "" : " ") + tokens[i];
+                note_words(tokens[i].starts_with("-D") ? tokens[i].substr(2) : tokens[i]);
+                continue;
+            }
+            if (tokens[i].size() == 2 && i + 1 == tokens.size()) refuse("the build options end in -I without a folder");
+            std::string folder = tokens[i].size() > 2 ? tokens[i].substr(2) : tokens[++i];
+            if (folder.size() > 1 && (folder.front() == '"' || folder.front() == '\'')) folder = folder.substr(1, folder.size() - 2);
+            for (const std::string& base : include_dirs) search_path_.push_back(fs::path(base) / folder);
+            search_path_.emplace_back(folder);
+        }
+    }
+
+    /// `conditional`: the preprocessor may skip this place.
+    void add(const source_file& source, bool conditional) {
+        const std::vector<source_line> lines = split_source(source.text, source.name);
+        const std::string identity = source.origin == source_file::on_disk ? fs::weakly_canonical(source.name).string() : source.name;
+        const auto [entry, is_new] = numbers_.try_emplace(identity, result_.files.size());
+        if (is_new) result_.files.push_back(source.name);
+        const size_t number = entry->second;
+
+        // Guards are left to the preprocessor. Text that it is sure to skip is not repeated, or it could multiply.
+        const bool once = std::any_of(lines.begin(), lines.end(), is_pragma_once);
+        const std::string guard = once ? fmt::format("CLGRAFT_ONCE_{}", number) : guard_of(lines);
+        if (defined_guards_.contains(guard)) return;
+        if (open_files_.count(number) > 1) return emit("#error a header includes itself without a guard");
+        if (!guard.empty()) defined_guards_.insert(guard);
+        const auto opened = open_files_.insert(number);
+        if (once) {
+            emit(fmt::format("#ifndef {0}\n#define {0}", guard));
+            result_.macros.insert(guard);
+        }
+        add_lines(source, lines, number, conditional, !once && !guard.empty() ? 1 : 0);
+        if (once) emit("#endif");
+        open_files_.erase(opened);
+        if (conditional) defined_guards_.erase(guard);
+    }
+
+    expanded_source finish() {
+        result_.hash = hasher().add(result_.text).add(result_.options).result();
+        return std::move(result_);
+    }
+
+private:
+    void emit(std::string_view line) {
+        result_.text.append(line) += '\n';
+        if (result_.text.size() > max_source_bytes) refuse("with its headers, the source is over {} bytes", max_source_bytes);
+    }
+
+    void note_words(std::string_view code) {
+        for (const std::string_view word : words_of(code)) result_.words.emplace(word);
+        result_.pastes_tokens = result_.pastes_tokens || code.find("##") != std::string_view::npos;
+    }
+
+    /// `guard_depth`: how many of the file's own conditionals are its include guard.
+    void add_lines(const source_file& source, const std::vector<source_line>& lines, size_t number, bool conditional,
+                   int guard_depth) {
+        std::string label = fmt::format("\"{}{}\"", file_placeholder, number);
+        size_t next_line = 1;
+        const auto mark = [&] { emit(fmt::format("#line {} {}", next_line, label)); };
+        mark();
+        int depth = 0;
+        bool shifted = false;
+        for (const source_line& line : lines) {
+            next_line += line.physical_lines;
+            if (source.origin != source_file::own_header) note_line(line);
+            if (line.directive.starts_with("include") || line.directive == "import") {
+                include(line.operand, source, conditional || depth > guard_depth);
+                shifted = true;
+                mark();
+            } else if (is_pragma_once(line)) {
+                mark();
+            } else {
+                emit(line.text);
+            }
+            if (line.directive == "line") {
+                std::from_chars(line.operand.data(), line.operand.data() + line.operand.size(), next_line);
+                if (const size_t quote = line.operand.find('"'); quote != std::string::npos) label = line.operand.substr(quote);
+            }
+            depth += opens_conditional(line) ? 1 : 0;
+            depth -= line.directive == "endif" ? 1 : 0;
+            // A #line in a skipped block has no effect, so each block's end needs its own.
+            if (shifted && (line.directive == "endif" || line.directive.starts_with("el"))) mark();
+        }
+        // A last line that ends in a backslash must not take in what follows.
+        emit("");
+    }
+
+    void note_line(const source_line& line) {
+        note_words(line.code);
+        const std::vector<std::string_view> operands = words_of(line.operand);
+        if (operands.empty()) return;
+        if (line.directive == "define") result_.macros.emplace(operands.front());
+        if (line.directive == "undef") defined_guards_.erase(std::string(operands.front()));
+        if (std::find(operands.begin(), operands.end(), "__has_include") != operands.end()) {
+            refuse("__has_include is not supported, because clgraft resolves includes itself; use a define");
+        }
+    }
+
+    void include(const std::string& operand, const source_file& from, bool conditional) {
+        const bool quoted = operand.starts_with('"');
+        const size_t end = operand.find(quoted ? '"' : '>', 1);
+        if ((!quoted && !operand.starts_with('<')) || end == std::string::npos) {
+            return emit("#error an #include must name its file in quotes or angle brackets, not by a macro");
+        }
+        std::string name = operand.substr(1, end - 1);
+        std::replace(name.begin(), name.end(), '\\', '/');
+        if (name.starts_with(own_header_prefix)) {
+            const auto text = embedded_file(std::string_view(name).substr(own_header_prefix.size()));
+            if (text) return add({name, *text, source_file::own_header}, conditional);
+        }
+        std::vector<fs::path> folders = search_path_;
+        if (from.origin == source_file::on_disk) folders.insert(quoted ? folders.begin() : folders.end(), fs::path(from.name).parent_path());
+        if (fs::path(name).is_absolute()) folders.assign(1, {});
+        for (const fs::path& folder : folders) {
+            const std::string* text = library_.file(folder / name, false);
+            if (text != nullptr) return add({(folder / name).string(), *text, source_file::on_disk}, conditional);
+        }
+        emit(fmt::format("#error \"the header {} is not beside the file, in include_dirs or in a -I folder\"", name));
+    }
+
+    source_library& library_;
+    std::vector<fs::path> search_path_;
+    expanded_source result_;
+    std::map<std::string, size_t> numbers_;
+    std::multiset<size_t> open_files_;
+    std::set<std::string> defined_guards_;
+};
+
+} // namespace
+
+bool has_source(const custom_gpu_primitive& kernel, backend kind) {
+    return kind == backend::cuda ? !kernel.cuda_code.empty() || !kernel.cuda_files.empty()
+                                 : !kernel.kernels_code.empty() || !kernel.kernel_files.empty();
+}
+
+const std::string* source_library::file(const fs::path& path, bool required) {
+    std::optional<std::string>& text = files_[path];
+    std::error_code missing;
+    if (!text && (required || fs::is_regular_file(path, missing))) text = normalise_source(read_file(path), path.string());
+    return text ? &*text : nullptr;
+}
+
+std::shared_ptr<const expanded_source> source_library::expand(const custom_gpu_primitive& kernel, backend kind) {
+    const bool cuda = kind == backend::cuda;
+    const std::vector<std::string>& code = cuda ? kernel.cuda_code : kernel.kernels_code;
+    const std::vector<std::string>& paths = cuda ? kernel.cuda_files : kernel.kernel_files;
+    const std::string& options = cuda ? kernel.cuda_build_options : kernel.build_options;
+    const std::string code_name = cuda ? "cuda_code" : "kernels_code";
+
+    hasher request;
+    request.add(code_name).add(options);
+    for (const std::vector<std::string>* list : {&code, &paths, &kernel.include_dirs}) {
+        request.add(list->size());
+        for (const std::string& item : *list) request.add(item);
+    }
+    std::shared_ptr<const expanded_source>& known = expansions_[request.result()];
+    if (known) return known;
+
+    expander worker(*this, kernel.include_dirs, options);
+    std::string joined;
+    for (const std::string& piece : code) joined += normalise_source(piece, code_name) + '\n';
+    if (!code.empty()) worker.add({code_name, joined}, false);
+    for (const std::string& path : paths) worker.add({path, *file(path, true), source_file::on_disk}, false);
+    known = std::make_shared<const expanded_source>(worker.finish());
+    return known;
+}
+
+} // namespace clgraft::core

@@ -1,0 +1,31 @@
+// Just enough of C's lexical rules to find a source's directives and identifiers.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace clgraft::core {
+
+/// A line as the preprocessor sees it: continuations and comments can make it span several.
+struct source_line {
+    /// As written, without the last newline.
+    std::string_view text;
+    size_t physical_lines = 1;
+    /// Without continuations and comments, and trimmed.
+    std::string code;
+    /// For "#include <x>": "include" and "<x>". Empty on other lines.
+    std::string directive;
+    std::string operand;
+};
+
+/// Drops a byte order mark and turns every line end into '\n'. Refuses UTF-16 and binary data, naming `origin`.
+std::string normalise_source(std::string_view text, const std::string& origin);
+
+/// The result points into `text`. Refuses a comment that is never closed, naming `origin`.
+std::vector<source_line> split_source(std::string_view text, const std::string& origin);
+
+/// Every run of letters, digits and underscores. The result points into `code`.
+std::vector<std::string_view> words_of(std::string_view code);
+
+} // namespace clgraft::core

@@ -1,0 +1,95 @@
+#include "passes/check_descriptor.hpp"
+
+#include "ir/errors.hpp"
+#include "ir/text.hpp"
+
+#include <set>
+
+namespace clgraft::core {
+namespace {
+
+void check_argument(const custom_gpu_primitive& kernel, size_t position) {
+    const kernel_argument& argument = kernel.kernel_arguments[position];
+    const std::string kind = to_string(argument.kind);
+    const bool is_output = argument.kind == argument_kind::output;
+    const bool is_tensor = is_output || argument.kind == argument_kind::input;
+    const size_t available = is_output ? kernel.output_count() : kernel.input.size();
+    if (is_tensor && argument.index >= available) {
+        refuse("argument {0} is {1} {2}, but the node has {3} {1}s", position, kind, argument.index, available);
+    }
+    if (argument.fill != fill_kind::none && !is_output) {
+        refuse("argument {} is {}, and only an output can have a fill", position, kind);
+    }
+    if (argument.reinterpret && !is_tensor) {
+        refuse("argument {} is {}, and only an input or output can be reinterpreted", position, kind);
+    }
+    if (!argument.name.empty() && !argument.is_scalar()) {
+        refuse("argument {} is {}, and only a scalar can have a name", position, kind);
+    }
+}
+
+void check_outputs_are_passed(const custom_gpu_primitive& kernel) {
+    for (size_t output = 0; output < kernel.output_count(); ++output) {
+        size_t uses = 0;
+        size_t fills = 0;
+        for (const kernel_argument& argument : kernel.kernel_arguments) {
+            if (argument.kind != argument_kind::output || argument.index != output) continue;
+            ++uses;
+            fills += argument.fill != fill_kind::none ? 1 : 0;
+        }
+        if (uses == 0) refuse("output {} is not among the kernel_arguments, so nothing would write it", output);
+        if (fills > 1) refuse("output {} has {} fills", output, fills);
+        if (output == 0 && kernel.store_hook && (uses > 1 || fills > 0)) {
+            refuse("with store_hook, output 0 is passed once and has no fill");
+        }
+    }
+}
+
+void check_defines(const custom_gpu_primitive& kernel, const expression_scope& scope) {
+    std::set<std::string> names;
+    for (const define& item : kernel.defines) {
+        const std::string name = item.name.substr(0, item.name.find('('));
+        if (!is_identifier(name) || item.name.find_first_of("\r\n") != std::string::npos) {
+            refuse("the define \"{}\" is not a C identifier, or one with parameters", item.name);
+        }
+        if (!names.insert(name).second) refuse("the define \"{}\" is given twice", name);
+        if (item.is_expression) check_expression(item.value, scope);
+    }
+}
+
+} // namespace
+
+void check_descriptor(const custom_gpu_primitive& kernel, const named_integers& dimensions) {
+    if (kernel.kernels_code.empty() && kernel.kernel_files.empty() && kernel.cuda_code.empty() &&
+        kernel.cuda_files.empty()) {
+        fail(status::attribute_not_set, "it has no source: set kernels_code or kernel_files");
+    }
+    if (kernel.kernel_entry_point.empty() && kernel.cuda_entry_point.empty()) {
+        fail(status::attribute_not_set, "kernel_entry_point is not set");
+    }
+    if (!kernel.input_layouts.empty() && kernel.input_layouts.size() != kernel.input.size()) {
+        refuse("it has {} inputs, but {} input_layouts", kernel.input.size(), kernel.input_layouts.size());
+    }
+    if (kernel.gws.size() > 3) refuse("gws has {} dimensions; the most is 3", kernel.gws.size());
+    if (const size_t rank = std::max<size_t>(kernel.gws.size(), 1); !kernel.lws.empty() && kernel.lws.size() != rank) {
+        refuse("gws has {} dimensions, but lws has {}", rank, kernel.lws.size());
+    }
+
+    const std::vector<layout> inputs(kernel.input.size());
+    const expression_scope scope{&dimensions, inputs, &kernel.attributes};
+    const auto check_all = [&](const expr_list& items) {
+        for (const expr& item : items) check_expression(item, scope);
+    };
+    check_all(kernel.gws);
+    check_all(kernel.lws);
+    for (const layout& declared : kernel.output_layouts()) check_all(declared.shape);
+    for (const layout& declared : kernel.input_layouts) check_all(declared.shape);
+    for (size_t position = 0; position < kernel.kernel_arguments.size(); ++position) {
+        check_argument(kernel, position);
+        check_expression(kernel.kernel_arguments[position].integer, scope);
+    }
+    check_outputs_are_passed(kernel);
+    check_defines(kernel, scope);
+}
+
+} // namespace clgraft::core

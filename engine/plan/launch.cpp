@@ -1,0 +1,189 @@
+#include "plan/launch.hpp"
+
+#include "compile/layout_defines.hpp"
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+
+#include <set>
+
+namespace clgraft::core {
+namespace {
+
+using driver::parameter_kind;
+
+template <class Value>
+std::string encode(argument_kind kind, Value value) {
+    const auto as = [&](auto zero) {
+        const auto held = checked_cast<decltype(zero)>(value);
+        if (!held) refuse("{} cannot hold the value {}", to_string(kind), value);
+        return std::string(reinterpret_cast<const char*>(&*held), sizeof zero);
+    };
+    switch (kind) {
+    case argument_kind::i32: return as(int32_t{});
+    case argument_kind::u32: return as(uint32_t{});
+    case argument_kind::i64: return as(int64_t{});
+    case argument_kind::u64: return as(uint64_t{});
+    default: return as(float{});
+    }
+}
+
+/// The scalar type that a built-in type is made of; nothing for void, a struct or a typedef.
+std::optional<std::string> element_of(const std::string& type) {
+    static const std::set<std::string> scalars{"bool", "char", "uchar", "short", "ushort", "int",
+                                               "uint", "long", "ulong", "half",  "float",  "double"};
+    static const std::set<std::string> widths{"", "1", "2", "3", "4", "8", "16"};
+    const size_t end = type.find_last_not_of("0123456789") + 1;
+    const std::string element = type.substr(0, end);
+    return scalars.contains(element) && widths.contains(type.substr(end)) ? std::optional(element) : std::nullopt;
+}
+
+std::string describe(const driver::parameter& declared) {
+    const std::string_view space = std::array{"", "global ", "constant ", "local ", ""}.at(static_cast<size_t>(declared.kind));
+    return fmt::format("{}{}{}{}{}{}", space, declared.points_to_const && space == "global " ? "const " : "", declared.type,
+                       space.empty() ? "" : "*", declared.name.empty() ? "" : " ", declared.name);
+}
+
+void check_tensor(const kernel_argument& argument, const layout& tensor, const driver::parameter& declared,
+                  const driver::device_facts& device) {
+    const bool is_constant = declared.kind == parameter_kind::constant_pointer;
+    if (!is_constant && declared.kind != parameter_kind::global_pointer) refuse("expected a global pointer");
+    if (argument.kind != argument_kind::input && (is_constant || declared.points_to_const)) {
+        refuse("expected a pointer that the kernel can write through");
+    }
+    if (is_constant && tensor.bytes() > device.max_constant_bytes) {
+        refuse("it has {} bytes, and the device's constant memory holds {}; make it global", tensor.bytes(), device.max_constant_bytes);
+    }
+    const std::optional<std::string> element = element_of(declared.type);
+    const std::string expected = kernel_type_name(tensor.data_type);
+    const bool is_flag = tensor.data_type == data_type::boolean && (element == "bool" || element == "char");
+    if (element && element != expected && !is_flag && !argument.reinterpret && argument.kind != argument_kind::scratch_bytes) {
+        refuse("expected a pointer to {}. Change one of the two, or mark the argument \"reinterpret\"", expected);
+    }
+}
+
+kernel_launch::argument bind_argument(const kernel_argument& argument, const driver::parameter& declared, operation& op,
+                                      graph& owner, const driver::device_facts& device) {
+    if (argument.is_scalar()) {
+        const std::string expected = std::array{"float", "int", "uint", "long", "ulong"}.at(
+            static_cast<size_t>(argument.kind) - static_cast<size_t>(argument_kind::f32));
+        if (declared.kind != parameter_kind::value || (element_of(declared.type) && declared.type != expected)) {
+            refuse("expected {}", expected);
+        }
+        return argument.kind == argument_kind::f32 ? encode(argument.kind, argument.real)
+                                                   : encode(argument.kind, argument.integer.value());
+    }
+    const int64_t bytes = argument.integer.value();
+    value_id id = owner.values.size();
+    if (argument.kind == argument_kind::input || argument.kind == argument_kind::output) {
+        id = (argument.kind == argument_kind::input ? op.inputs : op.outputs)[argument.index];
+    } else if (bytes < 0) {
+        refuse("a size cannot be negative");
+    } else if (argument.kind == argument_kind::local_bytes) {
+        if (declared.kind != parameter_kind::local_pointer) refuse("expected a local pointer");
+        return kernel_launch::local_memory{static_cast<size_t>(bytes)};
+    } else {
+        owner.values.push_back({op.nodes.front() + " scratch", {data_type::u8, {bytes}}, op.device});
+        op.outputs.push_back(id);
+    }
+    check_tensor(argument, owner.values[id].layout, declared, device);
+    return id;
+}
+
+std::string describe(const kernel_argument& argument, const operation& op, const graph& owner) {
+    const std::string kind = to_string(argument.kind);
+    if (argument.kind == argument_kind::f32) return fmt::format("f32 {}", argument.real);
+    if (argument.kind > argument_kind::output) return fmt::format("{} {}", kind, argument.integer.value());
+    const value_id id = (argument.kind == argument_kind::input ? op.inputs : op.outputs)[argument.index];
+    return fmt::format("{} {}, {}", kind, argument.index, to_string(owner.values[id].layout));
+}
+
+driver::launch_size make_size(const custom_gpu_primitive& kernel, const driver::kernel_signature& signature) {
+    const auto is_negative = [](const expr& size) { return size.value() < 0; };
+    if (std::any_of(kernel.gws.begin(), kernel.gws.end(), is_negative) || std::any_of(kernel.lws.begin(), kernel.lws.end(), is_negative)) {
+        refuse("a work size is negative: gws is {} and lws is {}", to_string(kernel.gws), to_string(kernel.lws));
+    }
+    driver::launch_size size;
+    size.rank = static_cast<unsigned>(kernel.gws.size());
+    size.local = signature.required_local_size;
+    if (!kernel.lws.empty()) size.local.fill(1);
+    for (size_t i = 0; i < kernel.gws.size(); ++i) size.global[i] = static_cast<size_t>(kernel.gws[i].value());
+    for (size_t i = 0; i < kernel.lws.size(); ++i) size.local[i] = static_cast<size_t>(kernel.lws[i].value());
+    return size;
+}
+
+void check_size(const driver::launch_size& size, const custom_gpu_primitive& kernel,
+                const driver::kernel_signature& signature, const driver::device_facts& device) {
+    const std::string global = to_string(kernel.gws);
+    int64_t items = 1;
+    for (const size_t extent : size.global) {
+        if (__builtin_mul_overflow(items, extent, &items)) refuse("the number of work-items in gws {} overflows 64 bits", global);
+    }
+    const bool is_required = signature.required_local_size[0] != 0;
+    if (kernel.lws.empty() && !is_required) return;
+    const std::string required = fmt::format("reqd_work_group_size({})", fmt::join(signature.required_local_size, ", "));
+    const std::string local = kernel.lws.empty() ? required : "lws " + to_string(kernel.lws);
+    if (is_required && size.local != signature.required_local_size) refuse("{} differs from the kernel's {}", local, required);
+    for (size_t i = 0; i < 3; ++i) {
+        if (size.local[i] == 0) refuse("{} has a zero; leave lws empty to let the implementation choose", local);
+        if (size.local[i] > device.max_local_size[i]) {
+            refuse("{} is above the device's limit of {} in dimension {}", local, device.max_local_size[i], i);
+        }
+        if (size.global[i] % size.local[i] != 0) {
+            refuse("{} does not divide gws {}. Use round_up(SIZE, {}) in gws, with a bounds check in the kernel", local, global, size.local[i]);
+        }
+        if (size.global[i] / size.local[i] > device.max_group_count[i]) {
+            refuse("gws {} and {} make {} work-groups in dimension {}; the device's limit is {}", global, local,
+                   size.global[i] / size.local[i], i, device.max_group_count[i]);
+        }
+    }
+    if (const size_t group = size.local[0] * size.local[1] * size.local[2]; group > signature.max_group_size) {
+        refuse("{} makes {} work-items in a group; this kernel can have {} on this device", local, group, signature.max_group_size);
+    }
+}
+
+void check_local_memory(const kernel_launch& launch, const driver::kernel_signature& signature, const driver::device_facts& device) {
+    size_t total = signature.static_local_bytes;
+    for (const kernel_launch::argument& argument : launch.arguments) {
+        const auto* local = std::get_if<kernel_launch::local_memory>(&argument);
+        if (local != nullptr && __builtin_add_overflow(total, local->bytes, &total)) refuse("its local memory overflows 64 bits");
+    }
+    if (total > device.local_memory_bytes) {
+        refuse("it needs {} bytes of local memory ({} declared in the kernel), but the device has {}", total,
+               signature.static_local_bytes, device.local_memory_bytes);
+    }
+}
+
+} // namespace
+
+std::string encode_scalar(argument_kind kind, double value) { return encode(kind, value); }
+
+kernel_launch make_launch(operation& op, graph& owner, const kernel_source& source, const compiled_program& compiled,
+                          const driver::device_facts& device) {
+    const kernel_call& call = std::get<kernel_call>(op.body);
+    const std::vector<kernel_argument>& arguments = call.descriptor.kernel_arguments;
+    kernel_launch launch{compiled.module, source.entry_point + compiled.suffix, {}, {}, {}};
+    const auto found = compiled.module->kernels.find(launch.entry_point);
+    if (found == compiled.module->kernels.end()) {
+        refuse("the source has no kernel named \"{}\"; its kernels are: {}", source.entry_point, quoted_keys(compiled.module->kernels));
+    }
+    const driver::kernel_signature& signature = found->second;
+    if (signature.parameters.size() != arguments.size()) {
+        refuse("kernel_arguments has {} entries, but the kernel \"{}\" has {} parameters: {}", arguments.size(), source.entry_point,
+               signature.parameters.size(), quoted_list(signature.parameters, [](const auto& item) { return describe(item); }));
+    }
+    for (size_t i = 0; i < arguments.size(); ++i) {
+        try {
+            launch.arguments.push_back(bind_argument(arguments[i], signature.parameters[i], op, owner, device));
+        } catch (const error& mismatch) {
+            refuse("argument {} ({}) does not fit the parameter \"{}\": {}", i, describe(arguments[i], op, owner),
+                   describe(signature.parameters[i]), mismatch.what());
+        }
+    }
+    for (const parameter_binding& binding : call.parameters) launch.parameters.push_back({binding, arguments[binding.argument].kind});
+    launch.size = make_size(call.descriptor, signature);
+    if (!launch.is_empty()) check_size(launch.size, call.descriptor, signature, device);
+    check_local_memory(launch, signature, device);
+    return launch;
+}
+
+} // namespace clgraft::core

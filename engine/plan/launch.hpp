@@ -1,0 +1,37 @@
+#pragma once
+
+#include "compile/kernel_cache.hpp"
+#include "ir/graph.hpp"
+
+namespace clgraft::core {
+
+/// A kernel call that has been checked against its signature and its device: binding it cannot fail on the user's account.
+struct kernel_launch {
+    struct local_memory {
+        size_t bytes = 0;
+    };
+    /// A buffer, the bytes of a scalar, or local memory.
+    using argument = std::variant<value_id, std::string, local_memory>;
+
+    struct parameter {
+        parameter_binding binding;
+        argument_kind kind = argument_kind::f32;
+    };
+
+    std::shared_ptr<driver::module> module;
+    std::string entry_point;
+    std::vector<argument> arguments;
+    driver::launch_size size;
+    std::vector<parameter> parameters;
+
+    bool is_empty() const { return size.global[0] == 0 || size.global[1] == 0 || size.global[2] == 0; }
+};
+
+/// Adds a value to the graph, and to the operation's outputs, for each scratch buffer.
+kernel_launch make_launch(operation& op, graph& owner, const kernel_source& source, const compiled_program& compiled,
+                          const driver::device_facts& device);
+
+/// The bytes of a scalar argument. Throws if the kind cannot hold the value.
+std::string encode_scalar(argument_kind kind, double value);
+
+} // namespace clgraft::core

@@ -1,0 +1,155 @@
+#include "plan/plan.hpp"
+
+#include "compile/generate.hpp"
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+#include "passes/passes.hpp"
+
+namespace clgraft::core {
+namespace {
+
+lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& inputs) {
+    lowering_setup setup{{}, bind_dimensions(recipe.topology, inputs), recipe.topology.defaults, recipe.operators};
+    for (const plan_device& device : recipe.devices) {
+        device_info& seen = setup.devices.emplace_back(*device.facts);
+        if (recipe.options.style == kernel_style::cpu) seen.type = device_type::cpu;
+        if (recipe.options.style == kernel_style::gpu) seen.type = device_type::gpu;
+    }
+    return setup;
+}
+
+void check_buffer_sizes(const operation& op, const graph& owner, const device_info& device) {
+    for (const value_id id : op.inputs) check_buffer_size(owner.values[id].layout, device);
+    for (const value_id id : op.outputs) check_buffer_size(owner.values[id].layout, device);
+}
+
+/// Padding reads as zeros, unless the kernel asks for its own fill.
+std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
+    std::map<value_id, std::string> patterns;
+    for (const value_id id : op.outputs) {
+        const layout& described = owner.values[id].layout;
+        if (described.padding.empty() || std::holds_alternative<transfer>(op.body)) continue;
+        patterns[id] = encode_element(described.data_type, int64_t{0});
+    }
+    if (const auto* call = std::get_if<kernel_call>(&op.body)) {
+        for (const kernel_argument& argument : call->descriptor.kernel_arguments) {
+            if (argument.fill == fill_kind::none) continue;
+            const value_id id = op.outputs[argument.index];
+            const data_type type = owner.values[id].layout.data_type;
+            patterns[id] = argument.fill == fill_kind::real ? encode_element(type, argument.real)
+                                                            : encode_element(type, argument.integer.value());
+        }
+    }
+    std::vector<task::fill> fills;
+    for (const auto& [id, pattern] : patterns) {
+        if (const size_t bytes = owner.values[id].layout.bytes(); bytes != 0) fills.push_back({id, pattern, bytes});
+    }
+    return fills;
+}
+
+digest identify(const task& folded, const kernel_source& source, const graph& owner) {
+    const auto& launch = std::get<kernel_launch>(folded.work);
+    const auto place = [](const std::vector<value_id>& ids, value_id id) { return std::find(ids.begin(), ids.end(), id) - ids.begin(); };
+    hasher fields;
+    fields.add(source.key).add(source.entry_point).add(launch.size.rank);
+    for (size_t i = 0; i < 3; ++i) fields.add(launch.size.global[i]).add(launch.size.local[i]);
+    for (const kernel_launch::argument& argument : launch.arguments) {
+        fields.add(argument.index());
+        if (const auto* id = std::get_if<value_id>(&argument)) fields.add(place(folded.inputs, *id)).add(place(folded.outputs, *id));
+        if (const auto* scalar = std::get_if<std::string>(&argument)) fields.add(*scalar);
+        if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument)) fields.add(local->bytes);
+    }
+    for (const value_id id : folded.outputs) fields.add(to_string(owner.values[id].layout));
+    for (const task::fill& fill : folded.fills) fields.add(place(folded.outputs, fill.target)).add(fill.pattern);
+    return fields.result();
+}
+
+/// One device's kernels, in the order of their operations.
+struct device_kernels {
+    std::vector<kernel_source> sources;
+    std::vector<compiled_program> programs;
+    size_t next = 0;
+};
+
+task make_task(operation& op, graph& owner, device_kernels& kernels, const driver::device_facts& device) {
+    task result{op.nodes, op.device, op.inputs, op.outputs, fills_of(op, owner), transfer{}, {}};
+    if (const auto* call = std::get_if<host_call>(&op.body)) result.work = *call;
+    if (const auto* copy = std::get_if<transfer>(&op.body)) result.work = *copy;
+    if (!std::holds_alternative<kernel_call>(op.body)) return result;
+    const size_t index = kernels.next++;
+    result.work = make_launch(op, owner, kernels.sources[index], kernels.programs[index], device);
+    result.outputs = op.outputs;
+    check_buffer_sizes(op, owner, device);
+    if (op.folded) result.identity = identify(result, kernels.sources[index], owner);
+    return result;
+}
+
+schedule schedule_tasks(const plan& target, const program_options& options) {
+    schedule_input input{{}, {}, std::max<size_t>(options.streams, 1), options.buffer_reuse};
+    for (const value& tensor : target.values) input.tensors.push_back({tensor.layout.bytes(), tensor.device, false});
+    for (const task& item : target.tasks) {
+        input.tasks.push_back({item.device, item.inputs, item.outputs});
+        for (const value_id id : item.outputs) input.tensors[id].intermediate = true;
+    }
+    for (const value_id id : target.outputs) input.tensors[id].intermediate = false;
+    return make_schedule(input);
+}
+
+void check_total_memory(const plan& target, const std::vector<plan_device>& devices) {
+    std::vector<uint64_t> totals(devices.size());
+    for (const schedule::buffer& buffer : target.schedule.buffers) totals[buffer.device] += buffer.bytes;
+    for (const value_id id : target.outputs) totals.front() += target.values[id].layout.bytes();
+    for (size_t i = 0; i < devices.size(); ++i) {
+        const driver::device_facts& device = *devices[i].facts;
+        if (totals[i] > device.global_memory_bytes) {
+            refuse("the network's buffers need {} bytes, but {} has {}", totals[i], device.name, device.global_memory_bytes);
+        }
+    }
+}
+
+} // namespace
+
+void check_buffer_size(const layout& described, const device_info& device) {
+    if (described.bytes() <= device.max_buffer_bytes) return;
+    refuse("{} needs {} bytes, but the largest buffer on {} has {}", to_string(described), described.bytes(), device.name,
+           device.max_buffer_bytes);
+}
+
+plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, source_library& sources) {
+    const lowering_setup setup = make_setup(recipe, inputs);
+    graph lowered = lower(recipe.topology, inputs, recipe.node_devices, setup);
+    drop_dead_operations(lowered);
+    mark_folded_operations(lowered);
+    if (recipe.options.fusion) fuse(lowered);
+
+    std::vector<device_kernels> kernels(recipe.devices.size());
+    for (operation& op : lowered.operations) {
+        with_node(op.nodes.front(), [&] {
+            const driver::device_facts& device = *recipe.devices[op.device].facts;
+            check_buffer_sizes(op, lowered, device);
+            generate_kernel(op, lowered, setup.devices[op.device], sources);
+            const auto* call = std::get_if<kernel_call>(&op.body);
+            if (call != nullptr) kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
+        });
+    }
+    plan result;
+    for (size_t i = 0; i < kernels.size(); ++i) {
+        kernels[i].programs = recipe.devices[i].kernels->get(kernels[i].sources);
+        result.device_names.push_back(recipe.devices[i].facts->name);
+    }
+    result.tasks.reserve(lowered.operations.size());
+    for (operation& op : lowered.operations) {
+        (op.folded ? result.folded_tasks : result.tasks).push_back(with_node(op.nodes.front(), [&] {
+            return make_task(op, lowered, kernels[op.device], *recipe.devices[op.device].facts);
+        }));
+    }
+    result.input_layouts = inputs;
+    result.values = std::move(lowered.values);
+    result.inputs = std::move(lowered.inputs);
+    result.outputs = std::move(lowered.outputs);
+    result.schedule = schedule_tasks(result, recipe.options);
+    check_total_memory(result, recipe.devices);
+    return result;
+}
+
+} // namespace clgraft::core

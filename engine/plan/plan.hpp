@@ -1,0 +1,70 @@
+#pragma once
+
+#include "passes/validate.hpp"
+#include "plan/launch.hpp"
+#include "plan/schedule.hpp"
+
+#include <clgraft/network.hpp>
+
+namespace clgraft::core {
+
+/// What one LaunchKernel step does.
+struct task {
+    struct fill {
+        value_id target = 0;
+        std::string pattern;
+        size_t bytes = 0;
+    };
+
+    std::vector<std::string> nodes;
+    size_t device = 0;
+    std::vector<value_id> inputs;
+    /// Scratch buffers too.
+    std::vector<value_id> outputs;
+    /// Done before the work, even if that is empty.
+    std::vector<fill> fills;
+    std::variant<kernel_launch, host_call, transfer> work;
+    /// For a folded task: tells it from any other that could give different results from the same inputs.
+    digest identity;
+
+    std::string label() const { return fmt::format("{}", fmt::join(nodes, " + ")); }
+};
+
+/// All that a run needs for one set of input shapes, except its own buffers and kernel objects. Immutable once made.
+struct plan {
+    std::vector<layout> input_layouts;
+    std::vector<value> values;
+    std::vector<value_id> inputs;
+    std::vector<value_id> outputs;
+    std::vector<task> tasks;
+    /// They run once, in order, to make constants.
+    std::vector<task> folded_tasks;
+    core::schedule schedule;
+    std::vector<std::string> device_names;
+    /// For each value: its buffer if it is a constant that a task reads, otherwise null. The runtime fills this in.
+    std::vector<std::shared_ptr<driver::buffer>> constants;
+};
+
+struct plan_device {
+    const driver::device_facts* facts = nullptr;
+    kernel_cache* kernels = nullptr;
+};
+
+/// What a program's plans have in common.
+struct plan_recipe {
+    checked_topology topology;
+    program_options options;
+    std::vector<plan_device> devices;
+    std::vector<size_t> node_devices;
+    const operator_registry* operators = nullptr;
+};
+
+/// Lowers, fuses, compiles, checks and schedules. Nothing is launched.
+plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, source_library& sources);
+
+/// Refuses a tensor that the device cannot hold in one buffer.
+void check_buffer_size(const layout& described, const device_info& device);
+
+std::string describe(const plan& described, plan_format style);
+
+} // namespace clgraft::core

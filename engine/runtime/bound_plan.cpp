@@ -1,0 +1,128 @@
+#include "runtime/bound_plan.hpp"
+
+#include "ir/errors.hpp"
+
+namespace clgraft::core {
+namespace {
+
+// Two serve a caller who holds each result until the next has come.
+constexpr size_t max_pooled_outputs = 3;
+
+} // namespace
+
+network_resources::network_resources(std::vector<device_slot*> devices, void* native_queue, bool profiling)
+    : devices_(std::move(devices)), profiling_(profiling), queues_(devices_.size()), buffers_(devices_.size()) {
+    queues_.front().push_back(devices_.front()->device->open_stream(native_queue, profiling));
+}
+
+std::vector<driver::stream*> network_resources::queues_for(const schedule& order) {
+    std::vector<driver::stream*> result;
+    std::vector<size_t> used(devices_.size());
+    for (const schedule::stream& stream : order.streams) {
+        auto& open = queues_[stream.device];
+        if (used[stream.device] == open.size()) open.push_back(devices_[stream.device]->device->open_stream(nullptr, profiling_));
+        result.push_back(open[used[stream.device]++].get());
+    }
+    return result;
+}
+
+buffer_table network_resources::buffers_for(const schedule& order) {
+    std::vector<std::multimap<size_t, std::shared_ptr<driver::buffer>>> spare(devices_.size());
+    for (size_t device = 0; device < devices_.size(); ++device) {
+        std::erase_if(buffers_[device], [](const auto& buffer) { return buffer.expired(); });
+        for (const auto& buffer : buffers_[device]) spare[device].emplace(buffer.lock()->bytes, buffer.lock());
+    }
+    buffer_table result;
+    for (const schedule::buffer& wanted : order.buffers) {
+        auto& candidates = spare[wanted.device];
+        if (const auto found = candidates.lower_bound(wanted.bytes); found != candidates.end()) {
+            result.push_back(candidates.extract(found).mapped());
+        } else {
+            result.push_back(devices_[wanted.device]->device->allocate(wanted.bytes));
+            buffers_[wanted.device].push_back(result.back());
+        }
+    }
+    return result;
+}
+
+void network_resources::drain() noexcept {
+    for (const auto& open : queues_) {
+        for (const auto& queue : open) {
+            try {
+                queue->finish();
+            } catch (const std::exception&) {
+                // The first error is the one to report.
+            }
+        }
+    }
+}
+
+bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resources& resources,
+                       const std::shared_ptr<engine>& owner, const std::vector<std::shared_ptr<memory>>& caller_outputs)
+    : plan_(std::move(planned)), queues_(resources.queues_for(plan_->schedule)), buffers_(plan_->constants),
+      output_pools_(plan_->outputs.size()) {
+    const schedule& order = plan_->schedule;
+    const buffer_table shared = resources.buffers_for(order);
+    for (value_id id = 0; id < buffers_.size(); ++id) {
+        if (order.buffer_of[id] != schedule::no_buffer) buffers_[id] = shared[order.buffer_of[id]];
+    }
+    std::vector<size_t> stream_of(plan_->tasks.size());
+    for (size_t stream = 0; stream < order.streams.size(); ++stream) {
+        for (const step& item : order.streams[stream].steps) {
+            if (const auto* launch = std::get_if<launch_step>(&item)) stream_of[launch->task] = stream;
+        }
+    }
+    tasks_.reserve(plan_->tasks.size());
+    for (size_t index = 0; index < plan_->tasks.size(); ++index) {
+        const task& item = plan_->tasks[index];
+        bound_task& bound = tasks_.emplace_back(item, *plan_, resources.devices(), *queues_[stream_of[index]]);
+        bool is_complete = true;
+        for (const std::vector<value_id>* ids : {&item.inputs, &item.outputs}) {
+            for (const value_id id : *ids) {
+                if (buffers_[id]) continue;
+                users_[id].push_back(index);
+                is_complete = false;
+            }
+        }
+        if (is_complete) bound.bind(buffers_);
+        const bool on_host = !std::holds_alternative<kernel_launch>(item.work) || item.device != 0;
+        needs_threads_ = needs_threads_ || (on_host && queues_.size() > 1);
+    }
+    for (size_t index = 0; index < caller_outputs.size(); ++index) {
+        if (!caller_outputs[index]) free_output(index, owner);
+    }
+}
+
+bound_plan::~bound_plan() {
+    // PoCL finds a program's newest kernel object at once, and its oldest after all the others.
+    while (!tasks_.empty()) tasks_.pop_back();
+}
+
+std::shared_ptr<memory> bound_plan::free_output(size_t index, const std::shared_ptr<engine>& owner) {
+    std::vector<std::shared_ptr<memory>>& pool = output_pools_[index];
+    for (const std::shared_ptr<memory>& candidate : pool) {
+        if (candidate.use_count() == 1 && !candidate->is_mapped_against(true)) return candidate;
+    }
+    if (pool.size() == max_pooled_outputs) pool.erase(pool.begin());
+    const layout& described = plan_->values[plan_->outputs[index]].layout;
+    return pool.emplace_back(std::make_shared<memory>(owner, described, owner->primary().device->allocate(described.bytes())));
+}
+
+void bound_plan::attach(const std::vector<std::shared_ptr<memory>>& inputs, const std::vector<std::shared_ptr<memory>>& outputs) {
+    const auto point = [&](value_id id, const memory& target) {
+        if (buffers_[id] == target.buffer()) return;
+        buffers_[id] = target.buffer();
+        stale_.insert(stale_.end(), users_[id].begin(), users_[id].end());
+    };
+    for (size_t i = 0; i < inputs.size(); ++i) point(plan_->inputs[i], *inputs[i]);
+    for (size_t i = 0; i < outputs.size(); ++i) point(plan_->outputs[i], *outputs[i]);
+    std::sort(stale_.begin(), stale_.end());
+    stale_.erase(std::unique(stale_.begin(), stale_.end()), stale_.end());
+    for (; !stale_.empty(); stale_.pop_back()) tasks_[stale_.back()].bind(buffers_);
+}
+
+void bound_plan::set_parameter(const std::string& node, const std::string& name, double value) {
+    for (bound_task& item : tasks_) item.set_parameter(node, name, value);
+}
+
+} // namespace clgraft::core

@@ -1,0 +1,81 @@
+#include "runtime/bound_task.hpp"
+
+#include "ir/errors.hpp"
+
+namespace clgraft::core {
+
+bound_task::bound_task(const task& planned, const plan& owner, const std::vector<device_slot*>& devices, driver::stream& queue)
+    : task_(&planned), queue_(&queue) {
+    with_node(planned.nodes.front(), [&] {
+        if (const auto* call = std::get_if<host_call>(&planned.work)) {
+            std::vector<layout> inputs;
+            for (const value_id id : planned.inputs) inputs.push_back(owner.values[id].layout);
+            operator_ = std::make_unique<operator_caller>(call->implementation, call->descriptor, inputs,
+                                                          devices[planned.device]->device->facts.backend);
+            operator_->prepare(queue.native);
+        } else if (std::holds_alternative<transfer>(planned.work)) {
+            source_queue_ = devices[owner.values[planned.inputs.front()].device]->device->open_stream(nullptr, false);
+        } else if (const auto& launch = std::get<kernel_launch>(planned.work); !launch.is_empty()) {
+            kernel_ = launch.module->create_kernel(launch.entry_point);
+            for (size_t i = 0; i < launch.arguments.size(); ++i) {
+                const kernel_launch::argument& argument = launch.arguments[i];
+                if (const auto* scalar = std::get_if<std::string>(&argument)) kernel_->set_scalar(i, *scalar);
+                if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument)) kernel_->set_local(i, local->bytes);
+            }
+        }
+    });
+}
+
+void bound_task::bind(const buffer_table& buffers) {
+    if (!kernel_) return;
+    const std::vector<kernel_launch::argument>& arguments = std::get<kernel_launch>(task_->work).arguments;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+        if (const auto* id = std::get_if<value_id>(&arguments[i])) kernel_->set_buffer(i, *buffers[*id]);
+    }
+}
+
+void bound_task::set_parameter(const std::string& node, const std::string& name, double value) {
+    if (!kernel_) return;
+    for (const auto& [binding, kind] : std::get<kernel_launch>(task_->work).parameters) {
+        if (binding.node == node && binding.name == name) kernel_->set_scalar(binding.argument, encode_scalar(kind, value));
+    }
+}
+
+void bound_task::run(const buffer_table& buffers, task_timing* timing) {
+    with_node(task_->nodes.front(), [&] {
+        const bool on_host = operator_ || source_queue_;
+        const bool needs_markers = timing != nullptr && (on_host || !task_->fills.empty());
+        if (needs_markers) timing->first = queue_->record(true);
+        for (const task::fill& fill : task_->fills) queue_->fill(*buffers[fill.target], fill.pattern, fill.bytes);
+        if (kernel_) {
+            auto launched = queue_->launch(*kernel_, std::get<kernel_launch>(task_->work).size, timing != nullptr && !needs_markers);
+            if (launched) timing->last = std::move(launched);
+        }
+        if (on_host) run_on_host(buffers);
+        if (needs_markers) timing->last = queue_->record(true);
+    });
+}
+
+void bound_task::run_on_host(const buffer_table& buffers) {
+    if (operator_) {
+        std::vector<void*> natives;
+        for (const value_id id : task_->inputs) natives.push_back(buffers[id]->native);
+        for (const value_id id : task_->outputs) natives.push_back(buffers[id]->native);
+        operator_->execute(natives);
+        return;
+    }
+    // Every path from the source's device to this one has a wait on the host, so the source is ready.
+    const size_t bytes = std::get<transfer>(task_->work).bytes;
+    if (bytes == 0) return;
+    driver::buffer& source = *buffers[task_->inputs.front()];
+    void* mapped = source_queue_->map(source, bytes, false);
+    try {
+        queue_->write(*buffers[task_->outputs.front()], mapped, bytes);
+    } catch (...) {
+        source_queue_->unmap(source, mapped);
+        throw;
+    }
+    source_queue_->unmap(source, mapped);
+}
+
+} // namespace clgraft::core

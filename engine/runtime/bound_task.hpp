@@ -1,0 +1,34 @@
+#pragma once
+
+#include "plan/plan.hpp"
+#include "runtime/event.hpp"
+
+namespace clgraft::core {
+
+/// For each value of a plan, its buffer.
+using buffer_table = std::vector<std::shared_ptr<driver::buffer>>;
+
+/// A task with its own kernel object or operator state, for one queue.
+class bound_task {
+public:
+    bound_task(const task& planned, const plan& owner, const std::vector<device_slot*>& devices, driver::stream& queue);
+
+    /// Sets the kernel's buffer arguments. Call it before the first run, and when one of the task's buffers has changed.
+    void bind(const buffer_table& buffers);
+    void set_parameter(const std::string& node, const std::string& name, double value);
+    /// A kernel is only enqueued. With `timing`, sets its events.
+    void run(const buffer_table& buffers, task_timing* timing);
+
+private:
+    void run_on_host(const buffer_table& buffers);
+
+    const task* task_;
+    driver::stream* queue_;
+    /// Null for a kernel that has no work-items.
+    std::unique_ptr<driver::kernel> kernel_;
+    std::unique_ptr<operator_caller> operator_;
+    /// For a transfer: a queue of the device that it reads from.
+    std::shared_ptr<driver::stream> source_queue_;
+};
+
+} // namespace clgraft::core

@@ -1,0 +1,85 @@
+#include "runtime/constants.hpp"
+
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+
+namespace clgraft::core {
+namespace {
+
+std::map<value_id, digest> constant_keys(const plan& target) {
+    std::map<value_id, digest> keys;
+    for (value_id id = 0; id < target.values.size(); ++id) {
+        const value& tensor = target.values[id];
+        if (tensor.data) keys[id] = hasher().add(tensor.data->identity).add(tensor.device).result();
+    }
+    for (const task& folded : target.folded_tasks) {
+        hasher origin;
+        origin.add(folded.identity).add(folded.device);
+        for (const value_id id : folded.inputs) origin.add(keys.at(id));
+        for (const value_id id : folded.outputs) keys[id] = origin.add("output").result();
+    }
+    return keys;
+}
+
+std::shared_ptr<driver::buffer> upload(const constant& data, const device_slot& slot) {
+    std::shared_ptr<driver::buffer> buffer = slot.device->allocate(data.layout.bytes());
+    std::vector<std::byte> arranged(data.layout.is_dense() ? 0 : buffer->bytes);
+    if (!arranged.empty()) scatter(data.layout, data.values.data(), arranged.data());
+    if (buffer->bytes != 0) slot.transfers->write(*buffer, arranged.empty() ? data.values.data() : arranged.data(), buffer->bytes);
+    return buffer;
+}
+
+} // namespace
+
+void constant_store::provide(plan& target, const std::vector<device_slot*>& devices) {
+    std::erase_if(known_, [](const auto& item) { return item.second.expired(); });
+    const std::map<value_id, digest> keys = constant_keys(target);
+    buffer_table& buffers = target.constants;
+    buffers.resize(target.values.size());
+
+    // Walking back from the tasks finds what is missing. A value is dropped when its last reader has been folded.
+    std::vector<size_t> readers(target.values.size());
+    const auto need_inputs = [&](const task& reader) {
+        for (const value_id id : reader.inputs) {
+            if (keys.contains(id) && readers[id]++ == 0) buffers[id] = known_[keys.at(id)].lock();
+        }
+    };
+    for (const task& reader : target.tasks) need_inputs(reader);
+    std::vector<const task*> to_fold;
+    for (auto folded = target.folded_tasks.rbegin(); folded != target.folded_tasks.rend(); ++folded) {
+        const auto is_missing = [&](value_id id) { return readers[id] != 0 && !buffers[id]; };
+        if (std::none_of(folded->outputs.begin(), folded->outputs.end(), is_missing)) continue;
+        need_inputs(*folded);
+        to_fold.push_back(&*folded);
+    }
+
+    const auto upload_inputs = [&](const task& reader) {
+        for (const value_id id : reader.inputs) {
+            const value& tensor = target.values[id];
+            if (!tensor.data || buffers[id]) continue;
+            buffers[id] = known_[keys.at(id)].lock();
+            if (!buffers[id]) buffers[id] = with_node(tensor.name, [&] { return upload(*tensor.data, *devices[tensor.device]); });
+            known_[keys.at(id)] = buffers[id];
+        }
+    };
+    for (auto next = to_fold.rbegin(); next != to_fold.rend(); ++next) {
+        const task& folded = **next;
+        const device_slot& slot = *devices[folded.device];
+        upload_inputs(folded);
+        for (const value_id id : folded.outputs) buffers[id] = slot.device->allocate(target.values[id].layout.bytes());
+        bound_task bound(folded, target, devices, *slot.transfers);
+        bound.bind(buffers);
+        bound.run(buffers, nullptr);
+        slot.transfers->finish();
+        for (const value_id id : folded.outputs) {
+            known_[keys.at(id)] = buffers[id];
+            if (readers[id] == 0) buffers[id].reset();
+        }
+        for (const value_id id : folded.inputs) {
+            if (--readers[id] == 0) buffers[id].reset();
+        }
+    }
+    for (const task& reader : target.tasks) upload_inputs(reader);
+}
+
+} // namespace clgraft::core

@@ -1,0 +1,120 @@
+#include "runtime/memory.hpp"
+
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+#include "plan/plan.hpp"
+
+namespace clgraft::core {
+namespace {
+
+layout checked_layout(const engine& owner, const layout& declared) {
+    layout described = resolve_layout(declared, {});
+    check_buffer_size(described, owner.primary().device->facts);
+    return described;
+}
+
+} // namespace
+
+std::shared_ptr<memory> memory::allocate(const std::shared_ptr<engine>& owner, const layout& declared) {
+    const layout described = checked_layout(*owner, declared);
+    const device_slot& slot = owner->primary();
+    const std::shared_ptr<driver::buffer> storage = slot.device->allocate(described.bytes());
+    if (storage->bytes != 0) {
+        slot.transfers->fill(*storage, encode_element(described.data_type, int64_t{0}), storage->bytes);
+        slot.transfers->finish();
+    }
+    return std::make_shared<memory>(owner, described, storage);
+}
+
+std::shared_ptr<memory> memory::wrap_native(const std::shared_ptr<engine>& owner, const layout& declared, void* native) {
+    const layout described = checked_layout(*owner, declared);
+    if (native == nullptr && described.bytes() != 0) refuse("the native buffer is null");
+    driver::device& device = *owner->primary().device;
+    return std::make_shared<memory>(owner, described, native != nullptr ? device.wrap_native(native, described.bytes()) : device.allocate(0));
+}
+
+std::shared_ptr<memory> memory::wrap_host(const std::shared_ptr<engine>& owner, const layout& declared, void* data, size_t bytes) {
+    const layout described = checked_layout(*owner, declared);
+    detail::check_array(data, bytes, "the host storage");
+    if (bytes < described.bytes()) refuse("{} needs {} bytes, but the host storage has {}", to_string(described), described.bytes(), bytes);
+    if (reinterpret_cast<uintptr_t>(data) % size_of(described.data_type) != 0) {
+        refuse("the host storage is not aligned to its {} elements", to_string(described.data_type));
+    }
+    return std::make_shared<memory>(owner, described, owner->primary().device->wrap_host(data, described.bytes()));
+}
+
+memory::~memory() {
+    try {
+        while (!mappings_.empty()) unmap(mappings_.begin()->first);
+    } catch (const std::exception&) {
+        // The device has failed, and the buffer goes all the same.
+    }
+}
+
+void* memory::map(bool for_writing) {
+    for (const auto& pending : conflicts(for_writing, 0)) pending->wait();
+    // An empty tensor has nothing to map, but its pointer is still not null.
+    void* mapped = buffer_->bytes != 0 ? owner_->primary().transfers->map(*buffer_, buffer_->bytes, for_writing) : this;
+    const std::lock_guard lock(mutex_);
+    mappings_.emplace(mapped, for_writing);
+    return mapped;
+}
+
+void memory::unmap(void* mapped) {
+    {
+        const std::lock_guard lock(mutex_);
+        const auto [first, last] = mappings_.equal_range(mapped);
+        if (first == last) refuse("this pointer is not a mapping of the memory");
+        // Mappings may share an address. Until the last goes, assume that one for writing is among those left.
+        const auto reading = std::find_if(first, last, [](const auto& item) { return !item.second; });
+        mappings_.erase(reading != last ? reading : first);
+    }
+    if (buffer_->bytes != 0) owner_->primary().transfers->unmap(*buffer_, mapped);
+}
+
+bool memory::is_mapped_against(bool writing) const {
+    const std::lock_guard lock(mutex_);
+    return std::any_of(mappings_.begin(), mappings_.end(), [&](const auto& item) { return writing || item.second; });
+}
+
+void memory::check_dense_size(const void* dense, size_t bytes) const {
+    detail::check_array(dense, bytes, "the host array");
+    if (bytes != dense_bytes(layout_)) refuse("{} takes {} bytes, got {}", to_string(layout_), dense_bytes(layout_), bytes);
+}
+
+void memory::write(const void* dense, size_t bytes) {
+    check_dense_size(dense, bytes);
+    if (layout_.is_dense() && bytes != 0) {
+        for (const auto& pending : conflicts(true, 0)) pending->wait();
+        owner_->primary().transfers->write(*buffer_, dense, bytes);
+        return;
+    }
+    void* mapped = map(true);
+    scatter(layout_, static_cast<const std::byte*>(dense), static_cast<std::byte*>(mapped));
+    unmap(mapped);
+}
+
+void memory::read(void* dense, size_t bytes) {
+    check_dense_size(dense, bytes);
+    void* mapped = map(false);
+    gather(layout_, static_cast<const std::byte*>(mapped), static_cast<std::byte*>(dense));
+    unmap(mapped);
+}
+
+std::vector<std::shared_ptr<driver::event>> memory::conflicts(bool writing, uint64_t sequence) const {
+    std::vector<std::shared_ptr<driver::event>> events;
+    const std::lock_guard lock(mutex_);
+    if (writer_.done && writer_.sequence != sequence) events.push_back(writer_.done);
+    for (const memory_user& reader : readers_) {
+        if (writing && reader.sequence != sequence) events.push_back(reader.done);
+    }
+    return events;
+}
+
+void memory::note_use(bool writing, const memory_user& user) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(readers_, [&](const memory_user& other) { return writing || other.sequence == user.sequence || other.done->is_complete(); });
+    (writing ? writer_ : readers_.emplace_back()) = user;
+}
+
+} // namespace clgraft::core

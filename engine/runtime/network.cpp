@@ -1,0 +1,216 @@
+#include "runtime/network.hpp"
+
+#include "ir/errors.hpp"
+
+namespace clgraft::core {
+namespace {
+
+uint64_t next_sequence() {
+    static std::atomic<uint64_t> last = 0;
+    return ++last;
+}
+
+/// One of a run's memories, as a range of bytes.
+struct extent {
+    uintptr_t space = 0;
+    size_t start = 0;
+    size_t end = 0;
+    bool is_output = false;
+    const std::string* name = nullptr;
+};
+
+void refuse_overlaps(std::vector<extent> extents) {
+    std::erase_if(extents, [](const extent& item) { return item.start == item.end; });
+    std::sort(extents.begin(), extents.end(), [](const extent& a, const extent& b) { return std::tie(a.space, a.start) < std::tie(b.space, b.start); });
+    for (auto first = extents.begin(); first != extents.end(); ++first) {
+        for (auto other = first + 1; other != extents.end() && other->space == first->space && other->start < first->end; ++other) {
+            if (!first->is_output && !other->is_output) continue;
+            const auto [output, second] = first->is_output ? std::pair(first, other) : std::pair(other, first);
+            refuse("the memory of the output \"{}\" overlaps that of the {} \"{}\"", *output->name,
+                   second->is_output ? "output" : "input", *second->name);
+        }
+    }
+}
+
+void store_programs(const plan& ran, const std::vector<device_slot*>& devices) {
+    std::set<const driver::module*> modules;
+    for (const std::vector<task>* tasks : {&ran.tasks, &ran.folded_tasks}) {
+        for (const task& item : *tasks) {
+            if (const auto* launch = std::get_if<kernel_launch>(&item.work)) modules.insert(launch->module.get());
+        }
+    }
+    for (device_slot* slot : devices) slot->kernels.store([&](const driver::module* module) { return modules.contains(module); });
+}
+
+} // namespace
+
+network::network(std::shared_ptr<program> compiled, const network_config& config)
+    : program_(std::move(compiled)), profiling_(config.profiling), sequence_(next_sequence()),
+      resources_(program_->devices(), config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(), config.profiling),
+      inputs_(program_->topology().inputs.size()), caller_outputs_(program_->topology().outputs.size()) {}
+
+network::~network() {
+    // Waiting on the events, not the queues, leaves a caller's queue alone: it may be gone, or busy with other work.
+    while (!in_flight_.empty()) {
+        try {
+            in_flight_.front().done->wait();
+            retire_oldest_run();
+        } catch (const std::exception&) {
+            in_flight_.pop_front();
+        }
+    }
+}
+
+void network::set_input(const std::string& name, std::shared_ptr<memory> input) {
+    const size_t index = program_->input_index(name);
+    with_node(name, [&] {
+        if (input->owner() != program_->owner()) refuse("the memory belongs to another engine");
+        if (!input->buffer()->readable) refuse("the memory is write-only for kernels");
+        check_input(*program_->input(index).declared_input, input->get_layout());
+    });
+    if (current_ && current_->plan().input_layouts[index] != input->get_layout()) current_.reset();
+    inputs_[index] = std::move(input);
+}
+
+void network::set_output(const std::string& name, std::shared_ptr<memory> output) {
+    const size_t index = program_->output_index(name);
+    if (output && output->owner() != program_->owner()) refuse("the memory for the output \"{}\" belongs to another engine", name);
+    if (output && !output->buffer()->writable) refuse("the memory for the output \"{}\" is read-only for kernels", name);
+    caller_outputs_[index] = std::move(output);
+}
+
+void network::set_parameter(const std::string& node, const std::string& name, double value) {
+    const argument_kind kind = program_->parameter_kind(node, name);
+    with_node(node, [&] { encode_scalar(kind, value); });
+    parameters_[{node, name}] = value;
+    for (const std::shared_ptr<bound_plan>& bound : bound_plans_) bound->set_parameter(node, name, value);
+}
+
+const plan& network::prepare() {
+    if (current_) return current_->plan();
+    std::vector<layout> layouts;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+        const std::optional<layout> known = inputs_[i] ? inputs_[i]->get_layout() : program_->fixed_layout(i);
+        if (!known) with_node(program_->input(i).id, [] { fail(status::attribute_not_set, "this input is not set"); });
+        layouts.push_back(*known);
+    }
+    std::shared_ptr<bound_plan> bound = bound_plans_.find([&](const bound_plan& item) { return item.plan().input_layouts == layouts; });
+    if (!bound) {
+        bound = std::make_shared<bound_plan>(program_->plan_for(layouts), resources_, program_->owner(), caller_outputs_);
+        for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
+        bound_plans_.add(bound);
+    }
+    current_ = std::move(bound);
+    return current_->plan();
+}
+
+const layout& network::output_layout(const std::string& name) {
+    const size_t index = program_->output_index(name);
+    const plan& current = prepare();
+    return current.values[current.outputs[index]].layout;
+}
+
+network::memory_list network::choose_outputs() {
+    const plan& current = current_->plan();
+    memory_list outputs = caller_outputs_;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        const layout& expected = current.values[current.outputs[i]].layout;
+        if (!outputs[i]) {
+            outputs[i] = current_->free_output(i, program_->owner());
+        } else if (outputs[i]->get_layout() != expected) {
+            refuse("the output \"{}\" is {}, but its memory is {}", program_->topology().output_names[i], to_string(expected),
+                   to_string(outputs[i]->get_layout()));
+        }
+    }
+    return outputs;
+}
+
+void network::check_memories(const memory_list& outputs) const {
+    std::vector<extent> extents;
+    const auto check = [&](const memory& used, bool is_output, const std::string& name) {
+        if (used.is_mapped_against(is_output)) {
+            refuse("the memory of the {} \"{}\" is still mapped; release the mapping before the run", is_output ? "output" : "input", name);
+        }
+        const driver::buffer& buffer = *used.buffer();
+        extents.push_back({reinterpret_cast<uintptr_t>(buffer.region.space), buffer.region.start, buffer.region.start + buffer.bytes, is_output, &name});
+    };
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+        if (!inputs_[i]) with_node(program_->input(i).id, [] { fail(status::attribute_not_set, "this input is not set"); });
+        check(*inputs_[i], false, program_->input(i).id);
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) check(*outputs[i], true, program_->topology().output_names[i]);
+    refuse_overlaps(std::move(extents));
+}
+
+void network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs) {
+    driver::stream& queue = resources_.main_queue();
+    for (const std::shared_ptr<event>& earlier : wait_for) {
+        // Events do not cross contexts.
+        if (earlier->owner == program_->owner()) {
+            queue.wait(*earlier->native);
+        } else {
+            earlier->native->wait();
+        }
+    }
+    const auto follow_users = [&](const memory_list& memories, bool writing) {
+        for (const std::shared_ptr<memory>& used : memories) {
+            for (const auto& pending : used->conflicts(writing, sequence_)) {
+                if (!pending->is_complete()) queue.wait(*pending);
+            }
+        }
+    };
+    follow_users(inputs_, false);
+    follow_users(outputs, true);
+}
+
+void network::note_run(const std::shared_ptr<driver::event>& done, const memory_list& outputs) {
+    run_in_flight& run = in_flight_.emplace_back(run_in_flight{done, current_, {}, current_->note_run()});
+    const auto hold = [&](const memory_list& memories, bool writing) {
+        for (const std::shared_ptr<memory>& used : memories) {
+            run.buffers.push_back(used->buffer());
+            used->note_use(writing, {done, sequence_});
+        }
+    };
+    hold(inputs_, false);
+    hold(outputs, true);
+}
+
+void network::retire_oldest_run() {
+    if (in_flight_.front().is_first_of_plan) store_programs(in_flight_.front().bound->plan(), program_->devices());
+    in_flight_.pop_front();
+}
+
+std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>>& wait_for) {
+    terminate_ = false;
+    while (!in_flight_.empty() && in_flight_.front().done->is_complete()) retire_oldest_run();
+    latest_outputs_.clear();
+    const plan& current = prepare();
+    memory_list outputs = choose_outputs();
+    check_memories(outputs);
+    current_->attach(inputs_, outputs);
+
+    auto result = std::make_shared<event>(event{program_->owner(), nullptr});
+    if (profiling_) {
+        result->timings.emplace();
+        for (const task& item : current.tasks) result->timings->push_back({item.label(), current.device_names[item.device], 0, {}, {}});
+    }
+    try {
+        order_after(wait_for, outputs);
+        executor_.submit(*current_, terminate_, profiling_ ? &*result->timings : nullptr);
+        result->native = resources_.main_queue().record(false);
+        note_run(result->native, outputs);
+    } catch (...) {
+        resources_.drain();
+        throw;
+    }
+    latest_outputs_ = std::move(outputs);
+    return result;
+}
+
+std::shared_ptr<memory> network::output(const std::string& name) const {
+    const size_t index = program_->output_index(name);
+    if (latest_outputs_.empty()) refuse("there is no output \"{}\" yet: the network has not run, or its latest run failed", name);
+    return latest_outputs_[index];
+}
+
+} // namespace clgraft::core

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "runtime/executor.hpp"
+#include "runtime/program.hpp"
+
+namespace clgraft::core {
+
+/// Runs a program, for one thread at a time. The clgraft_network functions give each method's contract.
+class network {
+public:
+    network(std::shared_ptr<program> compiled, const network_config& config);
+    network(const network&) = delete;
+    network& operator=(const network&) = delete;
+    ~network();
+
+    void set_input(const std::string& name, std::shared_ptr<memory> input);
+    void set_output(const std::string& name, std::shared_ptr<memory> output);
+    void set_parameter(const std::string& node, const std::string& name, double value);
+    /// The plan for the inputs that are set. One with no named dimensions need not be.
+    const plan& prepare();
+    const layout& output_layout(const std::string& name);
+    std::shared_ptr<event> execute(const std::vector<std::shared_ptr<event>>& wait_for);
+    std::shared_ptr<memory> output(const std::string& name) const;
+    void cancel() { terminate_ = true; }
+
+private:
+    using memory_list = std::vector<std::shared_ptr<memory>>;
+
+    struct run_in_flight {
+        std::shared_ptr<driver::event> done;
+        std::shared_ptr<bound_plan> bound;
+        buffer_table buffers;
+        bool is_first_of_plan = false;
+    };
+
+    memory_list choose_outputs();
+    void check_memories(const memory_list& outputs) const;
+    void order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs);
+    void note_run(const std::shared_ptr<driver::event>& done, const memory_list& outputs);
+    /// Lets go of what the oldest run held. After a plan's first run, its new programs are worth storing.
+    void retire_oldest_run();
+
+    std::shared_ptr<program> program_;
+    bool profiling_;
+    uint64_t sequence_;
+    network_resources resources_;
+    memory_list inputs_;
+    memory_list caller_outputs_;
+    memory_list latest_outputs_;
+    std::map<std::pair<std::string, std::string>, double> parameters_;
+    recent<bound_plan> bound_plans_;
+    /// Null when the input shapes have changed.
+    std::shared_ptr<bound_plan> current_;
+    std::deque<run_in_flight> in_flight_;
+    std::atomic<bool> terminate_ = false;
+    executor executor_;
+};
+
+} // namespace clgraft::core

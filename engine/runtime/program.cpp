@@ -1,0 +1,77 @@
+#include "runtime/program.hpp"
+
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+
+namespace clgraft::core {
+namespace {
+
+constexpr size_t max_streams = 64;
+
+template <class Map>
+const auto& look_up(const Map& named, const std::string& name, std::string_view what) {
+    const auto found = named.find(name);
+    if (found == named.end()) refuse("\"{0}\" is not among the {1}, which are: {2}", name, what, quoted_keys(named));
+    return found->second;
+}
+
+} // namespace
+
+program::program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options)
+    : owner_(std::move(owner)), recipe_{std::move(topology), options, {}, {}, &owner_->operators()}, devices_{&owner_->primary()} {
+    if (options.streams > max_streams) refuse("{} streams were asked for; the most is {}", options.streams, max_streams);
+    std::map<std::string, size_t> device_of_spec;
+    for (const node& item : recipe_.topology.nodes) {
+        with_node(item.id, [&] {
+            if (!device_of_spec.contains(item.device)) {
+                device_slot* slot = &owner_->device(item.device);
+                const auto index = static_cast<size_t>(std::find(devices_.begin(), devices_.end(), slot) - devices_.begin());
+                if (index == devices_.size()) devices_.push_back(slot);
+                device_of_spec[item.device] = index;
+            }
+            recipe_.node_devices.push_back(device_of_spec[item.device]);
+            if (item.kernel) sources_.expand(*item.kernel, devices_[recipe_.node_devices.back()]->device->facts.backend);
+        });
+        if (!item.parameters.empty()) nodes_with_parameters_[item.id] = &item;
+    }
+    for (device_slot* slot : devices_) recipe_.devices.push_back({&slot->device->facts, &slot->kernels});
+    for (const std::string& name : recipe_.topology.output_names) output_indices_.emplace(name, output_indices_.size());
+
+    std::vector<layout> fixed;
+    for (size_t i = 0; i < recipe_.topology.inputs.size(); ++i) {
+        input_indices_[input(i).id] = i;
+        if (const auto described = fixed_layout(i)) fixed.push_back(*described);
+    }
+    if (fixed.size() == input_indices_.size()) plan_for(fixed);
+}
+
+size_t program::input_index(const std::string& name) const { return look_up(input_indices_, name, "inputs"); }
+size_t program::output_index(const std::string& name) const { return look_up(output_indices_, name, "outputs"); }
+
+argument_kind program::parameter_kind(const std::string& id, const std::string& name) const {
+    const node& found = *look_up(nodes_with_parameters_, id, "nodes with parameters");
+    return with_node(id, [&] { return look_up(found.parameters, name, "parameters"); });
+}
+
+std::optional<layout> program::fixed_layout(size_t index) const {
+    const layout& declared = *input(index).declared_input;
+    const bool is_fixed = std::all_of(declared.shape.begin(), declared.shape.end(), [](const expr& size) { return size.is_number(); });
+    return is_fixed ? std::optional(normalised(declared)) : std::nullopt;
+}
+
+std::shared_ptr<const plan> program::plan_for(const std::vector<layout>& inputs) {
+    const auto find = [&] {
+        const std::lock_guard lock(plans_mutex_);
+        return plans_.find([&](const plan& candidate) { return candidate.input_layouts == inputs; });
+    };
+    if (auto known = find()) return known;
+    const std::lock_guard making(making_mutex_);
+    if (auto known = find()) return known;
+    auto made = std::make_shared<plan>(make_plan(recipe_, inputs, sources_));
+    constants_.provide(*made, devices_);
+    const std::lock_guard lock(plans_mutex_);
+    plans_.add(made);
+    return made;
+}
+
+} // namespace clgraft::core

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "runtime/constants.hpp"
+#include "runtime/recent.hpp"
+
+namespace clgraft::core {
+
+/// A checked topology on an engine, and its plans for the latest input shapes. Thread-safe.
+class program {
+public:
+    /// Reads every kernel's files. If no input has a named dimension, also makes the one plan there can be.
+    program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options);
+
+    const std::shared_ptr<engine>& owner() const { return owner_; }
+    const checked_topology& topology() const { return recipe_.topology; }
+    /// The engine's own first.
+    const std::vector<device_slot*>& devices() const { return devices_; }
+    const node& input(size_t index) const { return topology().nodes[topology().inputs[index]]; }
+
+    /// These throw on an unknown name, and list the known ones.
+    size_t input_index(const std::string& name) const;
+    size_t output_index(const std::string& name) const;
+    argument_kind parameter_kind(const std::string& id, const std::string& name) const;
+
+    /// The input's layout, unless it has named dimensions.
+    std::optional<layout> fixed_layout(size_t index) const;
+    std::shared_ptr<const plan> plan_for(const std::vector<layout>& inputs);
+
+private:
+    std::shared_ptr<engine> owner_;
+    plan_recipe recipe_;
+    std::vector<device_slot*> devices_;
+    std::map<std::string, size_t> input_indices_;
+    std::map<std::string, size_t> output_indices_;
+    std::map<std::string, const node*> nodes_with_parameters_;
+
+    /// Held while a plan is made, for the two members below. Threads whose plan exists never wait for it.
+    std::mutex making_mutex_;
+    source_library sources_;
+    constant_store constants_;
+
+    std::mutex plans_mutex_;
+    recent<const plan> plans_;
+};
+
+} // namespace clgraft::core

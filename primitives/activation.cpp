@@ -1,0 +1,119 @@
+// Functions of one input, as rows of snippets. They fuse exactly as a user's do.
+#include "ir/layouts.hpp"
+#include "nodes.hpp"
+
+#include <embedded_files.hpp>
+
+namespace clgraft::primitives {
+namespace {
+
+struct function_row {
+    std::string_view name;
+    std::string_view meaning;
+    std::string_view code;
+    named_reals constants = {};
+    bool takes_integers = false;
+    data_type result = data_type::unset;
+};
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// log(1 + exp(x)), with a correction for what rounding 1 + e lost.
+constexpr std::string_view softplus = "const float e = exp(-clgraft_abs(x0)), u = 1.0f + e;\n"
+                                      "return (x0 < 0.0f ? 0.0f : x0) + (log(u) + (e - (u - 1.0f)) / u);";
+
+// tanh(softplus(x)) = n / (n + 2), where n = e (e + 2) and e = exp(x).
+constexpr std::string_view mish = "const float e = exp(x0 < 20.0f ? x0 : 20.0f), n = e * (e + 2.0f);\n"
+                                  "return (x0 < -200.0f ? 0.0f : x0) * (n / (n + 2.0f));";
+
+// The comparisons are arranged so that NaN stays NaN.
+const std::vector<function_row>& rows() {
+    static const std::vector<function_row> table{
+        {"relu", "max(x, 0)", "x0 < 0 ? 0 : x0", {}, true},
+        {"leaky_relu", "x, or alpha x below zero", "x0 < 0.0f ? alpha * x0 : x0", {{"alpha", 0.01}}},
+        {"elu", "x, or alpha (exp(x) - 1) below zero", "x0 < 0.0f ? alpha * (exp(x0) - 1.0f) : x0", {{"alpha", 1.0}}},
+        {"selu", "gamma elu(x)", "gamma * (x0 < 0.0f ? alpha * (exp(x0) - 1.0f) : x0)", {{"alpha", 1.6732632423543772}, {"gamma", 1.0507009873554805}}},
+        {"clip", "x held between low and high", "const float y = x0 < low ? low : x0; return y > high ? high : y;", {{"low", -infinity}, {"high", infinity}}},
+        {"linear", "alpha x + beta", "alpha * x0 + beta", {{"alpha", 1.0}, {"beta", 0.0}}},
+        {"sigmoid", "1 / (1 + exp(-x))", "1.0f / (1.0f + exp(-x0))"},
+        {"hard_sigmoid", "alpha x + beta, held between 0 and 1", "const float y = alpha * x0 + beta; return y < 0.0f ? 0.0f : y > 1.0f ? 1.0f : y;", {{"alpha", 0.2}, {"beta", 0.5}}},
+        {"swish", "x sigmoid(x)", "(x0 < -200.0f ? 0.0f : x0) / (1.0f + exp(-x0))"},
+        {"hard_swish", "x (x / 6 + 0.5), the factor held between 0 and 1", "x0 < -3.0f ? 0.0f : x0 > 3.0f ? x0 : x0 * (x0 + 3.0f) * (1.0f / 6.0f)"},
+        {"softplus", "log(1 + exp(x))", softplus},
+        {"mish", "x tanh(softplus(x))", mish},
+        {"tanh", "", "tanh(x0)"},
+        {"erf", "", "erf(x0)"},
+        {"exp", "", "exp(x0)"},
+        {"log", "", "log(x0)"},
+        {"sin", "", "sin(x0)"},
+        {"cos", "", "cos(x0)"},
+        {"sqrt", "", "sqrt(x0)"},
+        {"reciprocal", "1 / x", "1.0f / x0"},
+        {"floor", "", "floor(x0)"},
+        {"ceil", "", "ceil(x0)"},
+        {"round", "to nearest, ties to even", "rint(x0)"},
+        {"abs", "", "x0 <= 0 ? 0 - x0 : x0", {}, true},
+        {"negative", "-x", "-x0", {}, true},
+        {"sign", "-1, 0 or 1", "x0 > 0 ? 1 : x0 < 0 ? -1 : x0", {}, true},
+        {"not", "x is zero", "x0 == 0", {}, true, data_type::boolean},
+        {"is_nan", "", "x0 != x0", {}, false, data_type::boolean},
+        {"is_inf", "", "clgraft_abs(x0) > 0x1.fffffep127f", {}, false, data_type::boolean},
+    };
+    return table;
+}
+
+/// Exact, and the same in every locale.
+std::string float_literal(double value) {
+    const std::optional<float> rounded = core::checked_cast<float>(value);
+    if (!rounded) refuse("f32 cannot hold the value {}", value);
+    return std::isfinite(*rounded) ? fmt::format("{:a}f", *rounded) : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
+}
+
+node snippet_node(const node_base& described, const function_row& row) {
+    require_inputs(described, 1);
+    std::string code;
+    for (const auto& [name, value] : row.constants) code += fmt::format("const float {} = {};\n", name, float_literal(value));
+    code += row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code) : fmt::format("return {};", row.code);
+    const elementwise snippet(described.id, {}, code, row.result);
+    return lowered_by(described, [snippet, row](lowering& builder, const value_list& inputs) {
+        const layout source = builder.layout_of(inputs.front());
+        if (!is_floating(source.data_type) && !row.takes_integers) refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
+        return builder.add(snippet, inputs);
+    });
+}
+
+} // namespace
+
+node make_node(const gelu& described) {
+    if (described.approximate != "none" && described.approximate != "tanh") {
+        refuse(R"(approximate is "none" or "tanh", not "{}")", described.approximate);
+    }
+    return snippet_node(described, {"gelu", "", embedded_file(described.approximate == "tanh" ? "gelu_tanh.inc" : "gelu_erf.inc").value()});
+}
+
+node make_node(const activation& described) {
+    const auto found = std::find_if(rows().begin(), rows().end(), [&](const function_row& row) { return row.name == described.function; });
+    if (found == rows().end()) {
+        refuse("unknown function \"{}\"; the functions are: {}", described.function,
+               core::quoted_list(rows(), [](const function_row& row) { return row.name; }));
+    }
+    function_row row = *found;
+    for (const auto& [name, value] : described.constants) {
+        if (!row.constants.contains(name)) refuse("{} has no constant \"{}\"; it has: {}", row.name, name, core::quoted_keys(row.constants));
+        row.constants[name] = value;
+    }
+    return snippet_node(described, row);
+}
+
+std::string activation_details() {
+    std::string text = "| Function | Gives | Constants | Types |\n| --- | --- | --- | --- |\n";
+    for (const function_row& row : rows()) {
+        std::vector<std::string> constants;
+        for (const auto& [name, value] : row.constants) constants.push_back(fmt::format("`{}` = {}", name, value));
+        text += fmt::format("| `{}` | {} | {} | {}{} |\n", row.name, row.meaning, fmt::join(constants, ", "),
+                            row.takes_integers ? "any" : "f32, f16", row.result == data_type::boolean ? "; gives bool" : "");
+    }
+    return text;
+}
+
+} // namespace clgraft::primitives

@@ -1,0 +1,50 @@
+// The primitives that go to the engine as they are.
+#include "nodes.hpp"
+
+namespace clgraft::primitives {
+
+node make_node(const custom_gpu_primitive& described) {
+    node result{{described.id, described.input, described.device}, described.output_count()};
+    result.kernel = std::make_shared<const custom_gpu_primitive>(described);
+    for (const kernel_argument& argument : described.kernel_arguments) {
+        if (!argument.name.empty() && !result.parameters.emplace(argument.name, argument.kind).second) {
+            refuse("two arguments are named \"{}\"", argument.name);
+        }
+    }
+    return result;
+}
+
+node make_node(const input_layout& described) {
+    require_inputs(described, 0);
+    if (!described.device.empty()) refuse("an input is on the engine's device; name the device on the nodes that read it");
+    node result{described};
+    result.declared_input = described.layout;
+    return result;
+}
+
+node make_node(const data& described) {
+    require_inputs(described, 0);
+    return lowered_by(described, [values = core::make_constant(described.layout, described.values)](
+                                     lowering& builder, const value_list& /*inputs*/) { return builder.add(values); });
+}
+
+node make_node(const elementwise& described) {
+    node result = lowered_by(described, [described](lowering& builder, const value_list& inputs) { return builder.add(described, inputs); });
+    for (const auto& parameter : described.parameters) result.parameters[parameter.first] = argument_kind::f32;
+    return result;
+}
+
+node make_node(const custom_op& described) {
+    node result{described, described.output_layouts.size()};
+    result.lower = [described](lowering& builder, const value_list& inputs) { return builder.add(described, inputs); };
+    return result;
+}
+
+node make_node(const reorder& described) {
+    require_inputs(described, 1);
+    return lowered_by(described, [wanted = described.output_layout](lowering& builder, const value_list& inputs) {
+        return builder.convert(inputs.front(), builder.requested(wanted, inputs.front()));
+    });
+}
+
+} // namespace clgraft::primitives

@@ -1,0 +1,89 @@
+// Functions of several inputs, as rows of snippets.
+#include "nodes.hpp"
+
+namespace clgraft::primitives {
+namespace {
+
+enum class arity { two, two_or_more };
+
+struct mode_row {
+    std::string_view name;
+    std::string_view meaning;
+    std::string_view code;
+    /// Empty where the code above serves integers too.
+    std::string_view integer_code = {};
+    arity inputs = arity::two;
+    data_type result = data_type::unset;
+};
+
+// A zero or -1 divisor never reaches the division, where it could trap.
+constexpr std::string_view integer_division = "x1 == 0 ? 0 : x1 == -1 ? (long)(0 - (ulong)x0) : x0 / x1";
+constexpr std::string_view integer_remainder = "x1 == 0 || x1 == -1 ? 0 : x0 % x1";
+constexpr std::string_view integer_modulo = "const long r = x1 == 0 || x1 == -1 ? 0 : x0 % x1;\n"
+                                            "return r != 0 && (r < 0) != (x1 < 0) ? r + x1 : r;";
+constexpr std::string_view float_modulo = "const float r = fmod(x0, x1);\n"
+                                          "return r != 0.0f && (r < 0.0f) != (x1 < 0.0f) ? r + x1 : r;";
+constexpr std::string_view integer_power = "if (x1 < 0) return x0 == 1 || x0 == -1 ? ((x1 & 1) != 0 ? x0 : 1) : 0;\n"
+                                           "ulong y = 1, factor = x0;\n"
+                                           "for (long n = x1; n > 0; n >>= 1, factor *= factor) y *= (n & 1) != 0 ? factor : 1;\n"
+                                           "return y;";
+
+constexpr std::array rows{
+    mode_row{"sum", "", "x0 + x1", {}, arity::two_or_more},
+    mode_row{"sub", "", "x0 - x1"},
+    mode_row{"prod", "", "x0 * x1", {}, arity::two_or_more},
+    mode_row{"div", "Integers truncate, and give 0 for a zero divisor", "x0 / x1", integer_division},
+    mode_row{"fmod", "The remainder, with the sign of the first input", "fmod(x0, x1)", integer_remainder},
+    mode_row{"mod", "The remainder, with the sign of the second input", float_modulo, integer_modulo},
+    mode_row{"pow", "", "pow(x0, x1)", integer_power},
+    mode_row{"min", "NaN if either is", "x0 < x1 || x0 != x0 ? x0 : x1", {}, arity::two_or_more},
+    mode_row{"max", "NaN if either is", "x0 > x1 || x0 != x0 ? x0 : x1", {}, arity::two_or_more},
+    mode_row{"prelu", "The first input, times the second below zero", "x0 < 0 ? x0 * x1 : x0"},
+    mode_row{"equal", "", "x0 == x1", {}, arity::two, data_type::boolean},
+    mode_row{"not_equal", "", "x0 != x1", {}, arity::two, data_type::boolean},
+    mode_row{"less", "", "x0 < x1", {}, arity::two, data_type::boolean},
+    mode_row{"less_equal", "", "x0 <= x1", {}, arity::two, data_type::boolean},
+    mode_row{"greater", "", "x0 > x1", {}, arity::two, data_type::boolean},
+    mode_row{"greater_equal", "", "x0 >= x1", {}, arity::two, data_type::boolean},
+    mode_row{"and", "Any value but zero is true", "x0 != 0 && x1 != 0", {}, arity::two, data_type::boolean},
+    mode_row{"or", "", "x0 != 0 || x1 != 0", {}, arity::two, data_type::boolean},
+    mode_row{"xor", "", "(x0 != 0) != (x1 != 0)", {}, arity::two, data_type::boolean},
+};
+
+core::value_id lower(const mode_row& row, lowering& builder, const value_list& inputs) {
+    const data_type type = builder.layout_of(inputs.front()).data_type;
+    const std::string code(is_floating(type) || row.integer_code.empty() ? row.code : row.integer_code);
+    core::value_id result = inputs.front();
+    for (size_t i = 1; i < inputs.size(); ++i) {
+        if (const data_type other = builder.layout_of(inputs[i]).data_type; other != type) {
+            refuse("input 0 is {}, but input {} is {}; convert one with a reorder", to_string(type), i, to_string(other));
+        }
+        // Partial results of f16 stay in float.
+        data_type partial = row.result == data_type::unset ? type : row.result;
+        if (type == data_type::f16 && i + 1 < inputs.size()) partial = data_type::f32;
+        result = builder.add(elementwise({}, {}, code, partial), {result, inputs[i]});
+    }
+    return result;
+}
+
+} // namespace
+
+node make_node(const eltwise& described) {
+    const auto* row = std::find_if(rows.begin(), rows.end(), [&](const mode_row& item) { return item.name == described.mode; });
+    if (row == rows.end()) {
+        refuse("unknown mode \"{}\"; the modes are: {}", described.mode, core::quoted_list(rows, [](const mode_row& item) { return item.name; }));
+    }
+    if (row->inputs == arity::two || described.input.size() < 2) require_inputs(described, 2);
+    return lowered_by(described, [row](lowering& builder, const value_list& inputs) { return lower(*row, builder, inputs); });
+}
+
+std::string eltwise_details() {
+    std::string text = "| Mode | Inputs | Result | Notes |\n| --- | --- | --- | --- |\n";
+    for (const mode_row& row : rows) {
+        text += fmt::format("| `{}` | {} | {} | {} |\n", row.name, row.inputs == arity::two ? "2" : "2 or more",
+                            row.result == data_type::boolean ? "bool" : "their type", row.meaning);
+    }
+    return text;
+}
+
+} // namespace clgraft::primitives

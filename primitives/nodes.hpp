@@ -1,0 +1,39 @@
+// For each primitive, the function that checks its fields and says how it is lowered. table.cpp lists them.
+#pragma once
+
+#include "ir/errors.hpp"
+#include "ir/lowering.hpp"
+
+namespace clgraft::primitives {
+
+using core::lowering;
+using core::node;
+using core::refuse;
+using core::value_list;
+
+inline void require_inputs(const node_base& described, size_t count) {
+    if (described.input.size() != count) refuse("it takes {} inputs, got {}", count, described.input.size());
+}
+
+/// A node with one output.
+template <class Lower>
+node lowered_by(const node_base& described, Lower lower) {
+    node result{described};
+    result.lower = [lower](lowering& builder, const value_list& inputs) { return value_list{lower(builder, inputs)}; };
+    return result;
+}
+
+node make_node(const custom_gpu_primitive& described);
+node make_node(const input_layout& described);
+node make_node(const data& described);
+node make_node(const elementwise& described);
+node make_node(const custom_op& described);
+node make_node(const reorder& described);
+node make_node(const gelu& described);
+node make_node(const activation& described);
+node make_node(const eltwise& described);
+
+std::string activation_details();
+std::string eltwise_details();
+
+} // namespace clgraft::primitives

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ir/lowering.hpp"
+
+#include <span>
+
+namespace clgraft::primitives {
+
+struct field {
+    std::string name;
+    /// Its type is the field's.
+    attribute default_value;
+    std::string description;
+};
+
+/// One row of the table of primitives.
+struct primitive_kind {
+    std::string_view name;
+    std::string_view summary;
+    std::vector<field> fields;
+    /// Checks the attributes and the number of inputs.
+    std::function<core::node(const primitive&)> make_node;
+    /// More Markdown for the reference page; may be null.
+    std::string (*details)() = nullptr;
+};
+
+std::span<const primitive_kind> all_kinds();
+
+/// Throws on an unknown kind, and lists the known ones.
+const primitive_kind& find_kind(std::string_view name);
+
+/// The node for any primitive. Errors name it.
+core::node make_node(const any_primitive& described);
+
+/// docs/primitives.md.
+std::string reference_page();
+
+} // namespace clgraft::primitives
