@@ -1,0 +1,13 @@
+file(GLOB format_sources CONFIGURE_DEPENDS formats/*.cpp)
+add_library(clgraft_formats STATIC ${format_sources})
+target_include_directories(clgraft_formats INTERFACE formats)
+target_link_libraries(clgraft_formats PUBLIC clgraft_primitives PRIVATE nlohmann_json::nlohmann_json)
+
+file(GLOB api_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(clgraft SHARED ${api_sources})
+add_library(clgraft::clgraft ALIAS clgraft)
+target_link_libraries(clgraft PUBLIC clgraft_headers PRIVATE clgraft_formats clgraft_engine nlohmann_json::nlohmann_json)
+target_compile_definitions(clgraft PRIVATE CLGRAFT_VERSION="${PROJECT_VERSION}")
+target_link_options(clgraft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--no-undefined)
+set_target_properties(clgraft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                         LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)

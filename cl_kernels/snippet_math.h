@@ -18,10 +18,12 @@ CLGRAFT_FUNCTION float clgraft_exp(float x) {
     const int n = (int)(c * 1.44269504f + 256.5f) - 256;
     // The first part of ln(2) has so few bits that its product with n is exact.
     const float r = (c - (float)n * 0.693359375f) + (float)n * 2.12194440e-4f;
-    const float p = 4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
+    const float p =
+        4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
     // 2^n is applied in two halves, since it may itself overflow or be subnormal.
     const int first = n >> 1;
-    const float y = (1.0f + (r + r * r * p)) * CLGRAFT_FROM_BITS((first + 127) << 23) * CLGRAFT_FROM_BITS((n - first + 127) << 23);
+    const float y =
+        (1.0f + (r + r * r * p)) * CLGRAFT_FROM_BITS((first + 127) << 23) * CLGRAFT_FROM_BITS((n - first + 127) << 23);
     const float otherwise = x < 0.0f ? 0.0f : x;
     return in_range ? y : otherwise;
 }
@@ -45,7 +47,8 @@ CLGRAFT_FUNCTION float clgraft_log(float x) {
 CLGRAFT_FUNCTION float clgraft_tanh(float x) {
     const float a = clgraft_abs(x);
     const float z = x * x;
-    const float p = -3.333328068e-1f + z * (1.333144158e-1f + z * (-5.373967066e-2f + z * (2.063893341e-2f + z * -5.704804324e-3f)));
+    const float p = -3.333328068e-1f +
+                    z * (1.333144158e-1f + z * (-5.373967066e-2f + z * (2.063893341e-2f + z * -5.704804324e-3f)));
     const float inner = a + a * z * p;
     const float outer = 1.0f - 2.0f / (clgraft_exp(2.0f * a) + 1.0f);
     return clgraft_with_sign_of(a >= 0.625f ? outer : inner, x);

@@ -32,13 +32,23 @@ const std::vector<function_row>& rows() {
         {"relu", "max(x, 0)", "x0 < 0 ? 0 : x0", {}, true},
         {"leaky_relu", "x, or alpha x below zero", "x0 < 0.0f ? alpha * x0 : x0", {{"alpha", 0.01}}},
         {"elu", "x, or alpha (exp(x) - 1) below zero", "x0 < 0.0f ? alpha * (exp(x0) - 1.0f) : x0", {{"alpha", 1.0}}},
-        {"selu", "gamma elu(x)", "gamma * (x0 < 0.0f ? alpha * (exp(x0) - 1.0f) : x0)", {{"alpha", 1.6732632423543772}, {"gamma", 1.0507009873554805}}},
-        {"clip", "x held between low and high", "const float y = x0 < low ? low : x0; return y > high ? high : y;", {{"low", -infinity}, {"high", infinity}}},
+        {"selu",
+         "gamma elu(x)",
+         "gamma * (x0 < 0.0f ? alpha * (exp(x0) - 1.0f) : x0)",
+         {{"alpha", 1.6732632423543772}, {"gamma", 1.0507009873554805}}},
+        {"clip",
+         "x held between low and high",
+         "const float y = x0 < low ? low : x0; return y > high ? high : y;",
+         {{"low", -infinity}, {"high", infinity}}},
         {"linear", "alpha x + beta", "alpha * x0 + beta", {{"alpha", 1.0}, {"beta", 0.0}}},
         {"sigmoid", "1 / (1 + exp(-x))", "1.0f / (1.0f + exp(-x0))"},
-        {"hard_sigmoid", "alpha x + beta, held between 0 and 1", "const float y = alpha * x0 + beta; return y < 0.0f ? 0.0f : y > 1.0f ? 1.0f : y;", {{"alpha", 0.2}, {"beta", 0.5}}},
+        {"hard_sigmoid",
+         "alpha x + beta, held between 0 and 1",
+         "const float y = alpha * x0 + beta; return y < 0.0f ? 0.0f : y > 1.0f ? 1.0f : y;",
+         {{"alpha", 0.2}, {"beta", 0.5}}},
         {"swish", "x sigmoid(x)", "(x0 < -200.0f ? 0.0f : x0) / (1.0f + exp(-x0))"},
-        {"hard_swish", "x (x / 6 + 0.5), the factor held between 0 and 1", "x0 < -3.0f ? 0.0f : x0 > 3.0f ? x0 : x0 * (x0 + 3.0f) * (1.0f / 6.0f)"},
+        {"hard_swish", "x (x / 6 + 0.5), the factor held between 0 and 1",
+         "x0 < -3.0f ? 0.0f : x0 > 3.0f ? x0 : x0 * (x0 + 3.0f) * (1.0f / 6.0f)"},
         {"softplus", "log(1 + exp(x))", softplus},
         {"mish", "x tanh(softplus(x))", mish},
         {"tanh", "", "tanh(x0)"},
@@ -66,18 +76,22 @@ const std::vector<function_row>& rows() {
 std::string float_literal(double value) {
     const std::optional<float> rounded = core::checked_cast<float>(value);
     if (!rounded) refuse("f32 cannot hold the value {}", value);
-    return std::isfinite(*rounded) ? fmt::format("{:a}f", *rounded) : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
+    return std::isfinite(*rounded) ? fmt::format("{:a}f", *rounded)
+                                   : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
 }
 
 node snippet_node(const node_base& described, const function_row& row) {
     require_inputs(described, 1);
     std::string code;
-    for (const auto& [name, value] : row.constants) code += fmt::format("const float {} = {};\n", name, float_literal(value));
-    code += row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code) : fmt::format("return {};", row.code);
+    for (const auto& [name, value] : row.constants)
+        code += fmt::format("const float {} = {};\n", name, float_literal(value));
+    code += row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code)
+                                                                : fmt::format("return {};", row.code);
     const elementwise snippet(described.id, {}, code, row.result);
     return lowered_by(described, [snippet, row](lowering& builder, const value_list& inputs) {
         const layout source = builder.layout_of(inputs.front());
-        if (!is_floating(source.data_type) && !row.takes_integers) refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
+        if (!is_floating(source.data_type) && !row.takes_integers)
+            refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
         return builder.add(snippet, inputs);
     });
 }
@@ -88,18 +102,22 @@ node make_node(const gelu& described) {
     if (described.approximate != "none" && described.approximate != "tanh") {
         refuse(R"(approximate is "none" or "tanh", not "{}")", described.approximate);
     }
-    return snippet_node(described, {"gelu", "", embedded_file(described.approximate == "tanh" ? "gelu_tanh.inc" : "gelu_erf.inc").value()});
+    return snippet_node(
+        described,
+        {"gelu", "", embedded_file(described.approximate == "tanh" ? "gelu_tanh.inc" : "gelu_erf.inc").value()});
 }
 
 node make_node(const activation& described) {
-    const auto found = std::find_if(rows().begin(), rows().end(), [&](const function_row& row) { return row.name == described.function; });
+    const auto found = std::find_if(rows().begin(), rows().end(),
+                                    [&](const function_row& row) { return row.name == described.function; });
     if (found == rows().end()) {
         refuse("unknown function \"{}\"; the functions are: {}", described.function,
                core::quoted_list(rows(), [](const function_row& row) { return row.name; }));
     }
     function_row row = *found;
     for (const auto& [name, value] : described.constants) {
-        if (!row.constants.contains(name)) refuse("{} has no constant \"{}\"; it has: {}", row.name, name, core::quoted_keys(row.constants));
+        if (!row.constants.contains(name))
+            refuse("{} has no constant \"{}\"; it has: {}", row.name, name, core::quoted_keys(row.constants));
         row.constants[name] = value;
     }
     return snippet_node(described, row);
@@ -111,7 +129,8 @@ std::string activation_details() {
         std::vector<std::string> constants;
         for (const auto& [name, value] : row.constants) constants.push_back(fmt::format("`{}` = {}", name, value));
         text += fmt::format("| `{}` | {} | {} | {}{} |\n", row.name, row.meaning, fmt::join(constants, ", "),
-                            row.takes_integers ? "any" : "f32, f16", row.result == data_type::boolean ? "; gives bool" : "");
+                            row.takes_integers ? "any" : "f32, f16",
+                            row.result == data_type::boolean ? "; gives bool" : "");
     }
     return text;
 }

@@ -16,7 +16,8 @@ node make_node(const custom_gpu_primitive& described) {
 
 node make_node(const input_layout& described) {
     require_inputs(described, 0);
-    if (!described.device.empty()) refuse("an input is on the engine's device; name the device on the nodes that read it");
+    if (!described.device.empty())
+        refuse("an input is on the engine's device; name the device on the nodes that read it");
     node result{described};
     result.declared_input = described.layout;
     return result;
@@ -29,7 +30,8 @@ node make_node(const data& described) {
 }
 
 node make_node(const elementwise& described) {
-    node result = lowered_by(described, [described](lowering& builder, const value_list& inputs) { return builder.add(described, inputs); });
+    node result = lowered_by(
+        described, [described](lowering& builder, const value_list& inputs) { return builder.add(described, inputs); });
     for (const auto& parameter : described.parameters) result.parameters[parameter.first] = argument_kind::f32;
     return result;
 }

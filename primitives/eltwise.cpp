@@ -23,10 +23,11 @@ constexpr std::string_view integer_modulo = "const long r = x1 == 0 || x1 == -1 
                                             "return r != 0 && (r < 0) != (x1 < 0) ? r + x1 : r;";
 constexpr std::string_view float_modulo = "const float r = fmod(x0, x1);\n"
                                           "return r != 0.0f && (r < 0.0f) != (x1 < 0.0f) ? r + x1 : r;";
-constexpr std::string_view integer_power = "if (x1 < 0) return x0 == 1 || x0 == -1 ? ((x1 & 1) != 0 ? x0 : 1) : 0;\n"
-                                           "ulong y = 1, factor = x0;\n"
-                                           "for (long n = x1; n > 0; n >>= 1, factor *= factor) y *= (n & 1) != 0 ? factor : 1;\n"
-                                           "return y;";
+constexpr std::string_view integer_power =
+    "if (x1 < 0) return x0 == 1 || x0 == -1 ? ((x1 & 1) != 0 ? x0 : 1) : 0;\n"
+    "ulong y = 1, factor = x0;\n"
+    "for (long n = x1; n > 0; n >>= 1, factor *= factor) y *= (n & 1) != 0 ? factor : 1;\n"
+    "return y;";
 
 constexpr std::array rows{
     mode_row{"sum", "", "x0 + x1", {}, arity::two_or_more},
@@ -56,7 +57,8 @@ core::value_id lower(const mode_row& row, lowering& builder, const value_list& i
     core::value_id result = inputs.front();
     for (size_t i = 1; i < inputs.size(); ++i) {
         if (const data_type other = builder.layout_of(inputs[i]).data_type; other != type) {
-            refuse("input 0 is {}, but input {} is {}; convert one with a reorder", to_string(type), i, to_string(other));
+            refuse("input 0 is {}, but input {} is {}; convert one with a reorder", to_string(type), i,
+                   to_string(other));
         }
         // Partial results of f16 stay in float.
         data_type partial = row.result == data_type::unset ? type : row.result;
@@ -69,12 +71,15 @@ core::value_id lower(const mode_row& row, lowering& builder, const value_list& i
 } // namespace
 
 node make_node(const eltwise& described) {
-    const auto* row = std::find_if(rows.begin(), rows.end(), [&](const mode_row& item) { return item.name == described.mode; });
+    const auto* row =
+        std::find_if(rows.begin(), rows.end(), [&](const mode_row& item) { return item.name == described.mode; });
     if (row == rows.end()) {
-        refuse("unknown mode \"{}\"; the modes are: {}", described.mode, core::quoted_list(rows, [](const mode_row& item) { return item.name; }));
+        refuse("unknown mode \"{}\"; the modes are: {}", described.mode,
+               core::quoted_list(rows, [](const mode_row& item) { return item.name; }));
     }
     if (row->inputs == arity::two || described.input.size() < 2) require_inputs(described, 2);
-    return lowered_by(described, [row](lowering& builder, const value_list& inputs) { return lower(*row, builder, inputs); });
+    return lowered_by(described,
+                      [row](lowering& builder, const value_list& inputs) { return lower(*row, builder, inputs); });
 }
 
 std::string eltwise_details() {

@@ -7,7 +7,8 @@ namespace {
 
 template <typed_primitive T>
 primitive_kind row(std::string_view summary, std::string (*details)() = nullptr) {
-    primitive_kind kind{T::kind, summary, {}, [](const primitive& generic) { return make_node(unpack<T>(generic)); }, details};
+    primitive_kind kind{
+        T::kind, summary, {}, [](const primitive& generic) { return make_node(unpack<T>(generic)); }, details};
     const T defaults;
     T::fields(defaults, [&](const char* name, const auto& member, const char* description) {
         kind.fields.push_back({name, detail::to_attribute(member), description});
@@ -28,14 +29,17 @@ std::span<const primitive_kind> all_kinds() {
     static const std::array kinds{
         row<input_layout>("An input of the network."),
         row<data>("A constant."),
-        row<elementwise>("A scalar function of its inputs, which broadcast as in NumPy. See [elementwise.md](elementwise.md)."),
-        row<custom_op>("A host callback that is handed the native queue and buffers. See [custom-ops.md](custom-ops.md)."),
+        row<elementwise>(
+            "A scalar function of its inputs, which broadcast as in NumPy. See [elementwise.md](elementwise.md)."),
+        row<custom_op>(
+            "A host callback that is handed the native queue and buffers. See [custom-ops.md](custom-ops.md)."),
         row<reorder>("A copy with another type, order or padding. Floats become integers by truncating and saturating, "
                      "with zero for NaN. Integers wrap, and any value but zero is true."),
         row<gelu>("GELU of f32 or f16. Each form is within 1.5e-6 + 1e-6 |y| of its formula, plus one unit in the last "
                   "place for f16. NaN and +inf stay, and -inf gives zero."),
         row<activation>("A function of one input.", activation_details),
-        row<eltwise>("Arithmetic, comparison and logic. The inputs have one type, and broadcast as in NumPy.", eltwise_details),
+        row<eltwise>("Arithmetic, comparison and logic. The inputs have one type, and broadcast as in NumPy.",
+                     eltwise_details),
     };
     return kinds;
 }
@@ -51,7 +55,8 @@ const primitive_kind& find_kind(std::string_view name) {
 node make_node(const any_primitive& described) {
     const auto* generic = std::get_if<primitive>(&described);
     node result = core::with_node(std::visit([](const auto& item) { return item.id; }, described), [&] {
-        return generic != nullptr ? find_kind(generic->kind).make_node(*generic) : make_node(std::get<custom_gpu_primitive>(described));
+        return generic != nullptr ? find_kind(generic->kind).make_node(*generic)
+                                  : make_node(std::get<custom_gpu_primitive>(described));
     });
     if (result.id.empty()) core::fail(status::attribute_not_set, "a node has no id");
     for (size_t i = 0; i < result.input.size(); ++i) {
@@ -61,11 +66,13 @@ node make_node(const any_primitive& described) {
 }
 
 std::string reference_page() {
-    std::string page = "# Primitives\n\n"
-                       "`clgraft primitives` prints this page. Every primitive has an `id`, its `inputs` and an optional `device`.\n"
-                       "An attribute has the same name in C++, C and JSON. [kernels.md](kernels.md) covers `custom_gpu_primitive`.\n";
+    std::string page =
+        "# Primitives\n\n"
+        "`clgraft primitives` prints this page. Every primitive has an `id`, its `inputs` and an optional `device`.\n"
+        "An attribute has the same name in C++, C and JSON. [kernels.md](kernels.md) covers `custom_gpu_primitive`.\n";
     for (const primitive_kind& kind : all_kinds()) {
-        page += fmt::format("\n## {}\n\n{}\n\n| Attribute | Type | Default | Meaning |\n| --- | --- | --- | --- |\n", kind.name, kind.summary);
+        page += fmt::format("\n## {}\n\n{}\n\n| Attribute | Type | Default | Meaning |\n| --- | --- | --- | --- |\n",
+                            kind.name, kind.summary);
         for (const field& item : kind.fields) {
             page += fmt::format("| `{}` | {} | {} | {} |\n", item.name, attribute_type_name(item.default_value),
                                 default_text(item.default_value), item.description);

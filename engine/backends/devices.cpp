@@ -22,7 +22,8 @@ std::string describe(const device_list& devices) {
     std::string text;
     for (const device_entry& entry : devices) {
         const device_facts& facts = entry.facts;
-        text += fmt::format("\n  {}: {} ({}, {})", facts.index, facts.name, to_string(facts.type), to_string(facts.backend));
+        text += fmt::format("\n  {}: {} ({}, {})", facts.index, facts.name, to_string(facts.type),
+                            to_string(facts.backend));
     }
     return text;
 }
@@ -44,8 +45,9 @@ std::optional<device_entry> match(const device_list& devices, const std::string&
     const size_t colon = spec.find(':');
     const std::string group = spec.substr(0, colon);
     if (group == "cpu" || group == "gpu" || group == "accelerator" || group == "opencl" || group == "cuda") {
-        const device_list members = filtered(
-            devices, [&](const auto& facts) { return to_string(facts.type) == group || to_string(facts.backend) == group; });
+        const device_list members = filtered(devices, [&](const auto& facts) {
+            return to_string(facts.type) == group || to_string(facts.backend) == group;
+        });
         const std::string position = colon == std::string::npos ? "0" : spec.substr(colon + 1);
         for (size_t i = 0; i < members.size(); ++i) {
             if (position == std::to_string(i)) return members[i];
@@ -63,7 +65,8 @@ std::optional<device_entry> match(const device_list& devices, const std::string&
     for (const device_entry& entry : named) {
         if (core::lower_case(entry.facts.name) == spec) return entry;
     }
-    if (std::any_of(named.begin(), named.end(), [&](const auto& other) { return other.facts.name != named[0].facts.name; })) {
+    if (std::any_of(named.begin(), named.end(),
+                    [&](const auto& other) { return other.facts.name != named[0].facts.name; })) {
         core::refuse("\"{}\" matches several devices; give an index or more of the name:{}", written, describe(named));
     }
     return named.front();
@@ -95,8 +98,8 @@ std::shared_ptr<device> open_device(const std::string& spec, void* native_contex
     const bool is_cuda = native_context == nullptr && native_queue != nullptr && !spec.empty() &&
                          find_device(spec).facts.backend == backend::cuda;
     const bool adopts = (native_context != nullptr || native_queue != nullptr) && !is_cuda;
-    const device_entry entry = adopts ? require_match(opencl::context_devices(native_context, native_queue), spec)
-                                      : find_device(spec);
+    const device_entry entry =
+        adopts ? require_match(opencl::context_devices(native_context, native_queue), spec) : find_device(spec);
     std::shared_ptr<device> opened = entry.open();
     opened->facts = entry.facts;
     return opened;

@@ -13,7 +13,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(kernel_signature, symbol, parameters, max_gro
 namespace clgraft::core {
 namespace {
 
-digest checksum(const digest& key, std::string_view payload) { return hasher().add(key).add(digest::of(payload)).result(); }
+digest checksum(const digest& key, std::string_view payload) {
+    return hasher().add(key).add(digest::of(payload)).result();
+}
 
 } // namespace
 
@@ -23,7 +25,8 @@ std::string encode_entry(const digest& key, const cache_entry& entry) {
     std::string cbor;
     nlohmann::json::to_cbor(description, cbor);
     const uint64_t length = cbor.size();
-    const std::string payload = std::string(reinterpret_cast<const char*>(&length), sizeof length) + cbor + entry.binary;
+    const std::string payload =
+        std::string(reinterpret_cast<const char*>(&length), sizeof length) + cbor + entry.binary;
     return std::string(checksum(key, payload).bytes()) + payload;
 }
 
@@ -37,8 +40,10 @@ std::optional<cache_entry> decode_entry(const digest& key, std::string_view byte
     if (length > payload.size()) return {};
     try {
         const auto description = nlohmann::json::from_cbor(payload.substr(0, length));
-        cache_entry entry{{}, description.at("kernels").get<driver::signature_table>(), std::string(payload.substr(length))};
-        if (description.contains("shared_program")) description.at("shared_program").get_to(entry.shared_program.emplace().words);
+        cache_entry entry{
+            {}, description.at("kernels").get<driver::signature_table>(), std::string(payload.substr(length))};
+        if (description.contains("shared_program"))
+            description.at("shared_program").get_to(entry.shared_program.emplace().words);
         return entry;
     } catch (const nlohmann::json::exception&) {
         return {};

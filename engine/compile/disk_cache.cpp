@@ -27,7 +27,8 @@ fs::path default_folder() {
 uint64_t default_limit() {
     const std::string text(trimmed(environment("CLGRAFT_CACHE_LIMIT_MB")));
     if (text.empty()) return uint64_t{1} << 30U;
-    if (!is_whole_number(text) || text.size() > 12) refuse("CLGRAFT_CACHE_LIMIT_MB must be a whole number, not \"{}\"", text);
+    if (!is_whole_number(text) || text.size() > 12)
+        refuse("CLGRAFT_CACHE_LIMIT_MB must be a whole number, not \"{}\"", text);
     return std::stoull(text) << 20U;
 }
 
@@ -63,7 +64,9 @@ disk_cache::disk_cache(const std::string& folder, uint64_t limit_bytes)
     folder_ = fs::absolute(folder_, no_folder);
 }
 
-fs::path disk_cache::path_of(const digest& key) const { return folder_ / entry_folder / key.hex().append(entry_suffix); }
+fs::path disk_cache::path_of(const digest& key) const {
+    return folder_ / entry_folder / key.hex().append(entry_suffix);
+}
 
 std::optional<cache_entry> disk_cache::load(const digest& key) const {
     const fs::path path = path_of(key);
@@ -82,7 +85,8 @@ void disk_cache::store(const digest& key, const cache_entry& entry) const {
     const fs::path path = path_of(key);
     std::error_code ignored;
     // Entries are code that will run, so other users get no access to a folder made here.
-    if (fs::create_directories(path.parent_path(), ignored)) fs::permissions(path.parent_path(), fs::perms::owner_all, ignored);
+    if (fs::create_directories(path.parent_path(), ignored))
+        fs::permissions(path.parent_path(), fs::perms::owner_all, ignored);
     try {
         replace_file(path, {encode_entry(key, entry)});
     } catch (const error&) {

@@ -9,6 +9,10 @@ namespace {
 
 int64_t ceil_div(int64_t size, int64_t share) { return (size + share - 1) / share; }
 
+std::vector<std::string>& code_for(custom_gpu_primitive& kernel, const device_info& device) {
+    return device.backend == backend::cuda ? kernel.cuda_code : kernel.kernels_code;
+}
+
 std::vector<std::string> nodes_of(const snippet_group& group) {
     std::vector<std::string> nodes;
     for (const snippet& step : group.steps) nodes.push_back(step.node);
@@ -75,7 +79,9 @@ std::string write_packed(snippet_writer& writer, const std::vector<layout>& tens
                              writer.storage_type(i), width, i);
         aligned += fmt::format(" && (size_t)cg_tensor{} % {} == 0", i, bytes);
         loads += i == output ? fmt::format("unit_pack{0} cg_pack{0};\n", i)
-                             : fmt::format("const unit_pack{0} cg_pack{0} = *(CLGRAFT_GLOBAL const unit_pack{0}*)(cg_tensor{0} + cg_at{0});\n", i);
+                             : fmt::format("const unit_pack{0} cg_pack{0} = *(CLGRAFT_GLOBAL const "
+                                           "unit_pack{0}*)(cg_tensor{0} + cg_at{0});\n",
+                                           i);
     }
     std::string body = writer.apply_at("0");
     if (width > 1) {
@@ -104,8 +110,9 @@ kernel_call elementwise_kernel(const snippet_group& group, std::vector<layout> t
     snippet_writer writer(group, {output, tensors, 0, false, is_cpu});
     kernel_call call{{}, true, {}, writer.bindings(), nodes_of(group)};
     custom_gpu_primitive& kernel = call.descriptor;
-    const std::string body = is_cpu ? write_chunked(writer, device, kernel) : write_packed(writer, tensors, device, kernel);
-    (device.backend == backend::cuda ? kernel.cuda_code : kernel.kernels_code) = {writer.functions() + body};
+    const std::string body =
+        is_cpu ? write_chunked(writer, device, kernel) : write_packed(writer, tensors, device, kernel);
+    code_for(kernel, device).push_back(writer.functions() + body);
     kernel.kernel_entry_point = "unit_elementwise";
     kernel.build_options = "-cl-single-precision-constant";
     kernel.kernel_arguments = writer.arguments();
@@ -117,20 +124,22 @@ kernel_call elementwise_kernel(const snippet_group& group, std::vector<layout> t
 std::string hook_source(const snippet_writer& writer) {
     const std::string whole_run = "CLGRAFT_VECTOR_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
                                   writer.apply_at("cg_step", "cg_values[cg_step]");
-    const std::string any_run =
-        fmt::format("if (cg_column + cg_run <= cg_size0) {{\n{}}} else {{\n"
-                    "#pragma unroll 1\n"
-                    "for (int cg_step = 0; cg_step < cg_run; ++cg_step) unit_store(cg_index + cg_step, cg_values[cg_step], {});\n}}\n",
-                    whole_run, writer.parameter_names());
+    const std::string any_run = fmt::format("if (cg_column + cg_run <= cg_size0) {{\n{}}} else {{\n"
+                                            "#pragma unroll 1\n"
+                                            "for (int cg_step = 0; cg_step < cg_run; ++cg_step) unit_store(cg_index + "
+                                            "cg_step, cg_values[cg_step], {});\n}}\n",
+                                            whole_run, writer.parameter_names());
     return writer.functions() +
            fmt::format("CLGRAFT_FUNCTION void unit_store({0} cg_index, {1} cg_value, {2}) {{\n{4}{5}}}\n"
-                       "CLGRAFT_FUNCTION void unit_store_run({0} cg_index, const {1}* cg_values, int cg_run, {2}) {{\n{4}{6}}}\n"
+                       "CLGRAFT_FUNCTION void unit_store_run({0} cg_index, const {1}* cg_values, int cg_run, {2}) "
+                       "{{\n{4}{6}}}\n"
                        "#define CLGRAFT_OUTPUT {2}\n"
                        "#define CLGRAFT_PASS_OUTPUT {3}\n"
                        "#define CLGRAFT_STORE(index, value) unit_store(index, value, {3})\n"
                        "#define CLGRAFT_STORE_N(index, values, count) unit_store_run(index, values, count, {3})\n",
                        writer.index_type(), writer.value_type(), writer.parameter_list(), writer.parameter_names(),
-                       writer.locate(), writer.apply_at("0", "cg_value"), writer.space().sizes.size() > 1 ? any_run : whole_run);
+                       writer.locate(), writer.apply_at("0", "cg_value"),
+                       writer.space().sizes.size() > 1 ? any_run : whole_run);
 }
 
 /// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.
@@ -139,9 +148,10 @@ void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layo
     const size_t own_inputs = kernel.input.size();
     std::vector<layout> tensors(inputs.begin() + static_cast<ptrdiff_t>(own_inputs), inputs.end());
     tensors.push_back(output);
-    const snippet_writer writer(call.epilogue, {kernel.output_layout, tensors, own_inputs, true, device.type == device_type::cpu});
+    const snippet_writer writer(call.epilogue,
+                                {kernel.output_layout, tensors, own_inputs, true, device.type == device_type::cpu});
 
-    std::vector<std::string>& code = device.backend == backend::cuda ? kernel.cuda_code : kernel.kernels_code;
+    std::vector<std::string>& code = code_for(kernel, device);
     code.insert(code.begin(), hook_source(writer) + fmt::format("#line 1 \"{}0\"", file_placeholder));
 
     std::vector<kernel_argument>& arguments = kernel.kernel_arguments;
@@ -164,13 +174,16 @@ void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layo
 void require_source(const custom_gpu_primitive& kernel, const device_info& device) {
     if (has_source(kernel, device.backend)) return;
     if (device.backend == backend::cuda) {
-        fail(status::unsupported,
-             "it has no CUDA kernel, and {} is a CUDA device. Give it cuda_code or cuda_files, or set its \"device\" to "
-             "an OpenCL one, such as \"opencl\"", device.name);
+        fail(
+            status::unsupported,
+            "it has no CUDA kernel, and {} is a CUDA device. Give it cuda_code or cuda_files, or set its \"device\" to "
+            "an OpenCL one, such as \"opencl\"",
+            device.name);
     }
     fail(status::unsupported,
          "it has no OpenCL kernel, and {} is an OpenCL device. Give it kernels_code or kernel_files, or set its "
-         "\"device\" to \"cuda\"", device.name);
+         "\"device\" to \"cuda\"",
+         device.name);
 }
 
 } // namespace

@@ -48,7 +48,8 @@ void kernel_cache::evict_unused() {
     });
 }
 
-std::optional<compiled_program> kernel_cache::load(const kernel_source& source, std::map<digest, compiled_program>& shared) {
+std::optional<compiled_program> kernel_cache::load(const kernel_source& source,
+                                                   std::map<digest, compiled_program>& shared) {
     std::optional<cache_entry> entry = services_.disk ? services_.disk->load(source.key) : std::nullopt;
     if (!entry) return {};
     try {
@@ -132,7 +133,8 @@ void kernel_cache::build(const batch& members) noexcept {
         ++services_.compiles;
         const std::lock_guard lock(mutex_);
         if (services_.disk) unstored_.push_back(built);
-        for (claim* member : members) member->result.set_value({built.module, alone ? "" : member->source->batch_suffix()});
+        for (claim* member : members)
+            member->result.set_value({built.module, alone ? "" : member->source->batch_suffix()});
     } catch (...) {
         if (alone) {
             const std::lock_guard lock(mutex_);
@@ -152,9 +154,10 @@ void kernel_cache::store(const std::function<bool(const driver::module*)>& wante
         std::vector<unstored_program> taken;
         {
             const std::lock_guard lock(mutex_);
-            const auto first = std::stable_partition(unstored_.begin(), unstored_.end(), [&](const unstored_program& item) {
-                return wanted && !wanted(item.module.get());
-            });
+            const auto first =
+                std::stable_partition(unstored_.begin(), unstored_.end(), [&](const unstored_program& item) {
+                    return wanted && !wanted(item.module.get());
+                });
             taken.assign(first, unstored_.end());
             unstored_.erase(first, unstored_.end());
         }

@@ -34,8 +34,10 @@ public:
     void add_array(const std::string& name, std::string_view type, const std::vector<int64_t>& items) {
         std::string list = "{ ";
         for (size_t i = 0; i < items.size(); ++i) {
-            if (type == "int" && items[i] > std::numeric_limits<int32_t>::max() && (is_used(name) || is_used(name + "_INIT"))) {
-                refuse("{} is an array of int, which cannot hold {}; use {}_{} or an i64 argument", name, items[i], name, i);
+            if (type == "int" && items[i] > std::numeric_limits<int32_t>::max() &&
+                (is_used(name) || is_used(name + "_INIT"))) {
+                refuse("{} is an array of int, which cannot hold {}; use {}_{} or an i64 argument", name, items[i],
+                       name, i);
             }
             list += fmt::format("{},", items[i]);
             add(fmt::format("{}_{}", name, i), std::to_string(items[i]));

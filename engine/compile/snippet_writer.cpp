@@ -9,7 +9,8 @@ namespace clgraft::core {
 namespace {
 
 std::string compute_type(data_type type) {
-    return std::array{"void", "float", "float", "signed char", "uchar", "int", "long", "bool"}.at(static_cast<size_t>(type));
+    return std::array{"void", "float", "float", "signed char", "uchar", "int", "long", "bool"}.at(
+        static_cast<size_t>(type));
 }
 
 std::string joined(const std::vector<std::string>& items) { return fmt::format("{}", fmt::join(items, ", ")); }
@@ -95,7 +96,8 @@ std::string snippet_writer::snippet_function(size_t position) const {
     std::vector<std::string> parameters;
     for (size_t i = 0; i < step.operands.size(); ++i) {
         const operand& source = step.operands[i];
-        const data_type type = source.is_step ? group_.steps[source.index].result : setup_.tensors[source.index].data_type;
+        const data_type type =
+            source.is_step ? group_.steps[source.index].result : setup_.tensors[source.index].data_type;
         parameters.push_back(compute_type(type) + " " + step.input_names[i]);
     }
     for (const auto& parameter : step.parameters) parameters.push_back("float " + parameter.first);
@@ -121,7 +123,8 @@ std::string snippet_writer::functions() const {
         if (position > 0 || !setup_.takes_value) {
             source += with_node(step.node, [&] { return snippet_function(position); });
             std::vector<std::string> passed;
-            for (const operand& from : step.operands) passed.push_back(fmt::format("{}{}", from.is_step ? "step" : "input", from.index));
+            for (const operand& from : step.operands)
+                passed.push_back(fmt::format("{}{}", from.is_step ? "step" : "input", from.index));
             for (size_t i = 0; i < step.parameters.size(); ++i) {
                 passed.push_back(fmt::format("parameter{}", next_parameter++));
                 parameters.push_back("float " + passed.back());
@@ -134,18 +137,22 @@ std::string snippet_writer::functions() const {
         }
         body += fmt::format("    const {} step{} = {};\n", compute_type(step.result), position, result);
     }
-    return source + fmt::format("#line 1 \"generated code\"\nCLGRAFT_FUNCTION {} unit_compute({}) {{\n{}    return step{};\n}}\n",
-                                compute_type(group_.steps.back().result), joined(parameters), body, group_.steps.size() - 1);
+    return source +
+           fmt::format(
+               "#line 1 \"generated code\"\nCLGRAFT_FUNCTION {} unit_compute({}) {{\n{}    return step{};\n}}\n",
+               compute_type(group_.steps.back().result), joined(parameters), body, group_.steps.size() - 1);
 }
 
 std::string snippet_writer::locate() const {
     const std::string index = "const " + index_type();
-    const auto coordinate = [](size_t dimension) { return dimension == 0 ? "cg_column" : fmt::format("cg_place{}", dimension); };
+    const auto coordinate = [](size_t dimension) {
+        return dimension == 0 ? "cg_column" : fmt::format("cg_place{}", dimension);
+    };
     std::string source;
     std::string rest = "cg_index";
     for (size_t dimension = 0; dimension + 1 < space_.sizes.size(); ++dimension) {
-        source += fmt::format("{0} cg_rest{1} = {2} / cg_size{1}, {3} = {2} - cg_rest{1} * cg_size{1};\n", index, dimension,
-                              rest, coordinate(dimension));
+        source += fmt::format("{0} cg_rest{1} = {2} / cg_size{1}, {3} = {2} - cg_rest{1} * cg_size{1};\n", index,
+                              dimension, rest, coordinate(dimension));
         rest = fmt::format("cg_rest{}", dimension);
     }
     source += fmt::format("{} {} = {};\n", index, coordinate(space_.sizes.size() - 1), rest);
@@ -174,7 +181,8 @@ std::string snippet_writer::apply(const element_source& element_of, std::string_
     const auto is_half = [&](size_t tensor) { return setup_.tensors[tensor].data_type == data_type::f16; };
     std::vector<std::string> passed;
     if (setup_.takes_value) passed.emplace_back(value);
-    for (size_t i = 0; i < output; ++i) passed.push_back(is_half(i) ? "clgraft_from_half(" + element_of(i) + ")" : element_of(i));
+    for (size_t i = 0; i < output; ++i)
+        passed.push_back(is_half(i) ? "clgraft_from_half(" + element_of(i) + ")" : element_of(i));
     for (size_t i = 0; i < bindings_.size(); ++i) passed.push_back(fmt::format("cg_parameter{}", i));
     const std::string result = "unit_compute(" + joined(passed) + ")";
     return fmt::format("{} = {};\n", element_of(output), is_half(output) ? "clgraft_to_half(" + result + ")" : result);

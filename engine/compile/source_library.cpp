@@ -78,7 +78,8 @@ public:
             }
             if (tokens[i].size() == 2 && i + 1 == tokens.size()) refuse("the build options end in -I without a folder");
             std::string folder = tokens[i].size() > 2 ? tokens[i].substr(2) : tokens[++i];
-            if (folder.size() > 1 && (folder.front() == '"' || folder.front() == '\'')) folder = folder.substr(1, folder.size() - 2);
+            if (folder.size() > 1 && (folder.front() == '"' || folder.front() == '\''))
+                folder = folder.substr(1, folder.size() - 2);
             for (const std::string& base : include_dirs) search_path_.push_back(fs::path(base) / folder);
             search_path_.emplace_back(folder);
         }
@@ -87,7 +88,8 @@ public:
     /// `conditional`: the preprocessor may skip this place.
     void add(const source_file& source, bool conditional) {
         const std::vector<source_line> lines = split_source(source.text, source.name);
-        const std::string identity = source.origin == source_file::on_disk ? fs::weakly_canonical(source.name).string() : source.name;
+        const std::string identity =
+            source.origin == source_file::on_disk ? fs::weakly_canonical(source.name).string() : source.name;
         const auto [entry, is_new] = numbers_.try_emplace(identity, result_.files.size());
         if (is_new) result_.files.push_back(source.name);
         const size_t number = entry->second;
@@ -117,7 +119,8 @@ public:
 private:
     void emit(std::string_view line) {
         result_.text.append(line) += '\n';
-        if (result_.text.size() > max_source_bytes) refuse("with its headers, the source is over {} bytes", max_source_bytes);
+        if (result_.text.size() > max_source_bytes)
+            refuse("with its headers, the source is over {} bytes", max_source_bytes);
     }
 
     void note_words(std::string_view code) {
@@ -148,7 +151,8 @@ private:
             }
             if (line.directive == "line") {
                 std::from_chars(line.operand.data(), line.operand.data() + line.operand.size(), next_line);
-                if (const size_t quote = line.operand.find('"'); quote != std::string::npos) label = line.operand.substr(quote);
+                if (const size_t quote = line.operand.find('"'); quote != std::string::npos)
+                    label = line.operand.substr(quote);
             }
             depth += opens_conditional(line) ? 1 : 0;
             depth -= line.directive == "endif" ? 1 : 0;
@@ -183,7 +187,8 @@ private:
             if (text) return add({name, *text, source_file::own_header}, conditional);
         }
         std::vector<fs::path> folders = search_path_;
-        if (from.origin == source_file::on_disk) folders.insert(quoted ? folders.begin() : folders.end(), fs::path(from.name).parent_path());
+        if (from.origin == source_file::on_disk)
+            folders.insert(quoted ? folders.begin() : folders.end(), fs::path(from.name).parent_path());
         if (fs::path(name).is_absolute()) folders.assign(1, {});
         for (const fs::path& folder : folders) {
             const std::string* text = library_.file(folder / name, false);
@@ -210,7 +215,8 @@ bool has_source(const custom_gpu_primitive& kernel, backend kind) {
 const std::string* source_library::file(const fs::path& path, bool required) {
     std::optional<std::string>& text = files_[path];
     std::error_code missing;
-    if (!text && (required || fs::is_regular_file(path, missing))) text = normalise_source(read_file(path), path.string());
+    if (!text && (required || fs::is_regular_file(path, missing)))
+        text = normalise_source(read_file(path), path.string());
     return text ? &*text : nullptr;
 }
 

@@ -141,7 +141,8 @@ private:
             return of != nullptr ? number(of->count()) : number();
         }
         if (name != "dim" && name != "min" && name != "max" && name != "ceil_div" && name != "round_up") {
-            problem("unknown function \"" + name + "\"; the functions are min, max, ceil_div, round_up, dim, count, attr");
+            problem("unknown function \"" + name +
+                    "\"; the functions are min, max, ceil_div, round_up, dim, count, attr");
         }
         const number a = sum();
         require(',');

@@ -10,7 +10,8 @@ namespace clgraft::core {
 /// Throws file_error with the path and the cause.
 std::string read_file(const std::filesystem::path& path);
 
-/// Writes a temporary file, named "PATH.RANDOM.tmp", and renames it: a reader sees all of it or none. Throws file_error.
+/// Writes a temporary file, named "PATH.RANDOM.tmp", and renames it: a reader sees all of it or none. Throws
+/// file_error.
 void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
 
 } // namespace clgraft::core

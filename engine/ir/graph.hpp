@@ -61,7 +61,8 @@ struct kernel_call {
     custom_gpu_primitive descriptor;
     /// The engine wrote it, so it may share a program with others. Its file-scope names then start with "unit_".
     bool generated = false;
-    /// For a kernel with a store hook. Step 0 is the stored value; input operands count from the kernel's own inputs' end.
+    /// For a kernel with a store hook. Step 0 is the stored value; input operands count from the kernel's own inputs'
+    /// end.
     snippet_group epilogue = {};
     std::vector<parameter_binding> parameters = {};
     /// The node that each snippet in the source came from.

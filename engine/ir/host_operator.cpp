@@ -20,7 +20,8 @@ void operator_registry::add(std::span<const clgraft_op_implementation> implement
     }
     for (const auto& [id, callbacks] : added) {
         operators_[id] = {new host_operator{callbacks, library}, [](const host_operator* done) {
-                              if (done->callbacks.release != nullptr) done->callbacks.release(done->callbacks.user_data);
+                              if (done->callbacks.release != nullptr)
+                                  done->callbacks.release(done->callbacks.user_data);
                               delete done;
                           }};
     }

@@ -122,11 +122,13 @@ size_t dense_bytes(const layout& described) {
 }
 
 void scatter(const layout& described, const std::byte* dense, std::byte* storage) {
-    for_each_run(described, [&](size_t from, size_t to, size_t size) { std::memcpy(storage + to, dense + from, size); });
+    for_each_run(described,
+                 [&](size_t from, size_t to, size_t size) { std::memcpy(storage + to, dense + from, size); });
 }
 
 void gather(const layout& described, const std::byte* storage, std::byte* dense) {
-    for_each_run(described, [&](size_t to, size_t from, size_t size) { std::memcpy(dense + to, storage + from, size); });
+    for_each_run(described,
+                 [&](size_t to, size_t from, size_t size) { std::memcpy(dense + to, storage + from, size); });
 }
 
 std::string encode_element(data_type type, int64_t value) { return encode(type, value); }

@@ -77,7 +77,8 @@ value_id lowering::on_device(value_id source) {
     if (!is_new) return copy->second;
     value moved = graph_.values[source];
     moved.device = device_;
-    if (!moved.data) graph_.operations.push_back({{id_}, device_, {source}, {copy->second}, transfer{moved.layout.bytes()}});
+    if (!moved.data)
+        graph_.operations.push_back({{id_}, device_, {source}, {copy->second}, transfer{moved.layout.bytes()}});
     graph_.values.push_back(std::move(moved));
     return copy->second;
 }
@@ -151,8 +152,8 @@ value_id lowering::add(const elementwise& descriptor, value_list inputs, const a
     if (inputs.empty()) refuse("it needs at least one input");
     const std::vector<layout> seen = graph_.layouts(inputs);
     const data_type type = descriptor.data_type != data_type::unset ? descriptor.data_type : seen.front().data_type;
-    snippet step{id_, descriptor.expression, snippet_input_names(descriptor, inputs.size()), {}, descriptor.parameters,
-                 type};
+    snippet step{id_, descriptor.expression, snippet_input_names(descriptor, inputs.size()),
+                 {},  descriptor.parameters, type};
     for (size_t i = 0; i < inputs.size(); ++i) step.operands.push_back({false, i});
     const layout result = normalised({type, broadcast_shape(seen), order, margins});
     return add_operation(std::move(inputs), {result}, snippet_group{{std::move(step)}}).front();

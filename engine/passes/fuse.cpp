@@ -46,7 +46,8 @@ private:
         const std::vector<size_t>& readers = consumers_[op.outputs.front()];
         if (readers.empty() || readers.back() == none) return none;
         const size_t candidate = group_of_[readers.front()];
-        const bool shared = std::any_of(readers.begin(), readers.end(), [&](size_t i) { return group_of_[i] != candidate; });
+        const bool shared =
+            std::any_of(readers.begin(), readers.end(), [&](size_t i) { return group_of_[i] != candidate; });
         return shared || graph_.operations[readers.front()].folded != op.folded ? none : candidate;
     }
 
@@ -93,7 +94,8 @@ private:
     void merge(const group& current) {
         std::vector<operation>& operations = graph_.operations;
         const size_t root = current.members.front();
-        operation fused{{}, operations[root].device, {}, operations[root].outputs, snippet_group{}, operations[root].folded};
+        operation fused{
+            {}, operations[root].device, {}, operations[root].outputs, snippet_group{}, operations[root].folded};
         std::map<value_id, operand> known;
         auto* steps = &std::get<snippet_group>(fused.body).steps;
         if (current.hooked_kernel != none) {

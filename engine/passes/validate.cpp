@@ -34,7 +34,8 @@ port find_port(const port_index& ports, const std::vector<node>& nodes, const st
     const size_t colon = name.rfind(':');
     if (const auto owner = ports.find(name.substr(0, colon)); owner != ports.end() && owner->second.output == 0) {
         if (name.substr(colon) == ":0") return owner->second;
-        refuse("{} is \"{}\", but \"{}\" has {} outputs", use, name, owner->first, nodes[owner->second.node].output_count);
+        refuse("{} is \"{}\", but \"{}\" has {} outputs", use, name, owner->first,
+               nodes[owner->second.node].output_count);
     }
     refuse("{} is \"{}\", which is no node's id; the ids are: {}", use, name,
            quoted_list(nodes, [](const node& item) { return item.id; }));
@@ -50,7 +51,8 @@ std::vector<size_t> sort_topologically(const std::vector<node>& nodes, const sou
         if (states[index] == state::open) {
             std::vector<std::string> cycle{nodes[index].id};
             for (auto step = path.rbegin(); step->first != index; ++step) cycle.push_back(nodes[step->first].id);
-            with_node(cycle.front(), [&] { refuse("it is in a cycle, each feeding the next: {}", quoted_list(cycle)); });
+            with_node(cycle.front(),
+                      [&] { refuse("it is in a cycle, each feeding the next: {}", quoted_list(cycle)); });
         }
         if (states[index] == state::done) return;
         states[index] = state::open;

@@ -21,7 +21,9 @@ public:
             const auto& uses = item.second.uses;
             return std::all_of(uses.begin(), uses.end(), [&](const auto& use) { return task.follows(*use.second); });
         };
-        const auto cost = [&](size_t bytes) { return std::pair(bytes < tensor.bytes, std::max(bytes, tensor.bytes) - std::min(bytes, tensor.bytes)); };
+        const auto cost = [&](size_t bytes) {
+            return std::pair(bytes < tensor.bytes, std::max(bytes, tensor.bytes) - std::min(bytes, tensor.bytes));
+        };
         list* best_list = nullptr;
         list::iterator best;
         for (auto& [place, candidates] : lists_) {
@@ -67,7 +69,8 @@ void assign_buffers(const schedule_input& input, const placement& placed, schedu
     }
     std::vector<std::vector<size_t>> dying(input.tasks.size());
     for (size_t tensor = 0; tensor < input.tensors.size(); ++tensor) {
-        if (input.reuse_buffers && input.tensors[tensor].intermediate && !uses[tensor].empty()) dying[last_use[tensor]].push_back(tensor);
+        if (input.reuse_buffers && input.tensors[tensor].intermediate && !uses[tensor].empty())
+            dying[last_use[tensor]].push_back(tensor);
     }
 
     result.buffer_of.assign(input.tensors.size(), schedule::no_buffer);

@@ -21,7 +21,8 @@ memory_use measure(const plan& described) {
     memory_use use;
     for (const value_id id : described.inputs) use.inputs += described.values[id].layout.bytes();
     for (const value_id id : described.outputs) use.outputs += described.values[id].layout.bytes();
-    for (const auto& buffer : std::set(described.constants.begin(), described.constants.end())) use.constants += buffer ? buffer->bytes : 0;
+    for (const auto& buffer : std::set(described.constants.begin(), described.constants.end()))
+        use.constants += buffer ? buffer->bytes : 0;
     for (const schedule::buffer& buffer : described.schedule.buffers) use.intermediates += buffer.bytes;
     return use;
 }
@@ -30,8 +31,11 @@ std::string work_of(const task& item) {
     if (const auto* call = std::get_if<host_call>(&item.work)) return "host operator " + call->descriptor.custom_op_id;
     const auto* launch = std::get_if<kernel_launch>(&item.work);
     if (launch == nullptr) return "copy between devices";
-    const auto extent = [&](const std::array<size_t, 3>& size) { return fmt::format("{}", fmt::join(size.begin(), size.begin() + launch->size.rank, "x")); };
-    return "gws " + extent(launch->size.global) + (launch->size.local[0] != 0 ? ", lws " + extent(launch->size.local) : "");
+    const auto extent = [&](const std::array<size_t, 3>& size) {
+        return fmt::format("{}", fmt::join(size.begin(), size.begin() + launch->size.rank, "x"));
+    };
+    return "gws " + extent(launch->size.global) +
+           (launch->size.local[0] != 0 ? ", lws " + extent(launch->size.local) : "");
 }
 
 std::string step_text(const plan& described, const step& item) {
@@ -75,8 +79,11 @@ std::string as_json(const plan& described) {
         const auto* launch = std::get_if<kernel_launch>(&item.work);
         return launch != nullptr && !launch->is_empty();
     });
-    json result{{"launches", launches}, {"peak_bytes", use.peak()}, {"constant_bytes", use.constants},
-                {"streams", json::array()}, {"buffers", json::array()}};
+    json result{{"launches", launches},
+                {"peak_bytes", use.peak()},
+                {"constant_bytes", use.constants},
+                {"streams", json::array()},
+                {"buffers", json::array()}};
     for (const schedule::stream& stream : described.schedule.streams) {
         json steps = json::array();
         for (const step& item : stream.steps) steps.push_back(step_text(described, item));
@@ -85,7 +92,8 @@ std::string as_json(const plan& described) {
     const auto names = tensors_by_buffer(described);
     for (size_t i = 0; i < names.size(); ++i) {
         const schedule::buffer& buffer = described.schedule.buffers[i];
-        result["buffers"].push_back({{"device", described.device_names[buffer.device]}, {"bytes", buffer.bytes}, {"tensors", names[i]}});
+        result["buffers"].push_back(
+            {{"device", described.device_names[buffer.device]}, {"bytes", buffer.bytes}, {"tensors", names[i]}});
     }
     return result.dump(-1, ' ', false, json::error_handler_t::replace);
 }
@@ -105,7 +113,8 @@ std::string dot_label(std::string_view text) {
 }
 
 std::string as_dot(const plan& described) {
-    std::string text = "digraph plan {\n  node [shape=box, style=filled, fontname=sans];\n  edge [fontname=sans, fontsize=10];\n";
+    std::string text =
+        "digraph plan {\n  node [shape=box, style=filled, fontname=sans];\n  edge [fontname=sans, fontsize=10];\n";
     std::map<value_id, std::string> origins;
     const std::vector<schedule::stream>& streams = described.schedule.streams;
     for (size_t i = 0; i < streams.size(); ++i) {
@@ -115,17 +124,20 @@ std::string as_dot(const plan& described) {
             if (launch == nullptr) continue;
             const task& drawn = described.tasks[launch->task];
             const std::string label = fmt::format("{}\n{}\nstream {}", drawn.label(), work_of(drawn), i);
-            text += fmt::format("  task{} [label={}, fillcolor=\"{:.3f} 0.3 1\"];\n", launch->task, dot_label(label), hue);
+            text +=
+                fmt::format("  task{} [label={}, fillcolor=\"{:.3f} 0.3 1\"];\n", launch->task, dot_label(label), hue);
             for (const value_id id : drawn.outputs) origins[id] = fmt::format("task{}", launch->task);
         }
     }
     const auto terminal = [&](value_id id) {
-        text += fmt::format("  value{} [label={}, shape=ellipse, fillcolor=white];\n", id, dot_label(described.values[id].name));
+        text += fmt::format("  value{} [label={}, shape=ellipse, fillcolor=white];\n", id,
+                            dot_label(described.values[id].name));
         return fmt::format("value{}", id);
     };
     const auto edge = [&](value_id id, const std::string& to) {
         if (!origins.contains(id)) origins[id] = terminal(id);
-        text += fmt::format("  {} -> {} [label={}];\n", origins[id], to, dot_label(to_string(described.values[id].layout)));
+        text +=
+            fmt::format("  {} -> {} [label={}];\n", origins[id], to, dot_label(to_string(described.values[id].layout)));
     };
     for (size_t i = 0; i < described.tasks.size(); ++i) {
         for (const value_id id : described.tasks[i].inputs) edge(id, fmt::format("task{}", i));

@@ -38,9 +38,10 @@ std::optional<std::string> element_of(const std::string& type) {
 }
 
 std::string describe(const driver::parameter& declared) {
-    const std::string_view space = std::array{"", "global ", "constant ", "local ", ""}.at(static_cast<size_t>(declared.kind));
-    return fmt::format("{}{}{}{}{}{}", space, declared.points_to_const && space == "global " ? "const " : "", declared.type,
-                       space.empty() ? "" : "*", declared.name.empty() ? "" : " ", declared.name);
+    const std::string_view space =
+        std::array{"", "global ", "constant ", "local ", ""}.at(static_cast<size_t>(declared.kind));
+    return fmt::format("{}{}{}{}{}{}", space, declared.points_to_const && space == "global " ? "const " : "",
+                       declared.type, space.empty() ? "" : "*", declared.name.empty() ? "" : " ", declared.name);
 }
 
 void check_tensor(const kernel_argument& argument, const layout& tensor, const driver::parameter& declared,
@@ -51,12 +52,14 @@ void check_tensor(const kernel_argument& argument, const layout& tensor, const d
         refuse("expected a pointer that the kernel can write through");
     }
     if (is_constant && tensor.bytes() > device.max_constant_bytes) {
-        refuse("it has {} bytes, and the device's constant memory holds {}; make it global", tensor.bytes(), device.max_constant_bytes);
+        refuse("it has {} bytes, and the device's constant memory holds {}; make it global", tensor.bytes(),
+               device.max_constant_bytes);
     }
     const std::optional<std::string> element = element_of(declared.type);
     const std::string expected = kernel_type_name(tensor.data_type);
     const bool is_flag = tensor.data_type == data_type::boolean && (element == "bool" || element == "char");
-    if (element && element != expected && !is_flag && !argument.reinterpret && argument.kind != argument_kind::scratch_bytes) {
+    if (element && element != expected && !is_flag && !argument.reinterpret &&
+        argument.kind != argument_kind::scratch_bytes) {
         refuse("expected a pointer to {}. Change one of the two, or mark the argument \"reinterpret\"", expected);
     }
 }
@@ -99,7 +102,8 @@ std::string describe(const kernel_argument& argument, const operation& op, const
 
 driver::launch_size make_size(const custom_gpu_primitive& kernel, const driver::kernel_signature& signature) {
     const auto is_negative = [](const expr& size) { return size.value() < 0; };
-    if (std::any_of(kernel.gws.begin(), kernel.gws.end(), is_negative) || std::any_of(kernel.lws.begin(), kernel.lws.end(), is_negative)) {
+    if (std::any_of(kernel.gws.begin(), kernel.gws.end(), is_negative) ||
+        std::any_of(kernel.lws.begin(), kernel.lws.end(), is_negative)) {
         refuse("a work size is negative: gws is {} and lws is {}", to_string(kernel.gws), to_string(kernel.lws));
     }
     driver::launch_size size;
@@ -116,20 +120,24 @@ void check_size(const driver::launch_size& size, const custom_gpu_primitive& ker
     const std::string global = to_string(kernel.gws);
     int64_t items = 1;
     for (const size_t extent : size.global) {
-        if (__builtin_mul_overflow(items, extent, &items)) refuse("the number of work-items in gws {} overflows 64 bits", global);
+        if (__builtin_mul_overflow(items, extent, &items))
+            refuse("the number of work-items in gws {} overflows 64 bits", global);
     }
     const bool is_required = signature.required_local_size[0] != 0;
     if (kernel.lws.empty() && !is_required) return;
-    const std::string required = fmt::format("reqd_work_group_size({})", fmt::join(signature.required_local_size, ", "));
+    const std::string required =
+        fmt::format("reqd_work_group_size({})", fmt::join(signature.required_local_size, ", "));
     const std::string local = kernel.lws.empty() ? required : "lws " + to_string(kernel.lws);
-    if (is_required && size.local != signature.required_local_size) refuse("{} differs from the kernel's {}", local, required);
+    if (is_required && size.local != signature.required_local_size)
+        refuse("{} differs from the kernel's {}", local, required);
     for (size_t i = 0; i < 3; ++i) {
         if (size.local[i] == 0) refuse("{} has a zero; leave lws empty to let the implementation choose", local);
         if (size.local[i] > device.max_local_size[i]) {
             refuse("{} is above the device's limit of {} in dimension {}", local, device.max_local_size[i], i);
         }
         if (size.global[i] % size.local[i] != 0) {
-            refuse("{} does not divide gws {}. Use round_up(SIZE, {}) in gws, with a bounds check in the kernel", local, global, size.local[i]);
+            refuse("{} does not divide gws {}. Use round_up(SIZE, {}) in gws, with a bounds check in the kernel", local,
+                   global, size.local[i]);
         }
         if (size.global[i] / size.local[i] > device.max_group_count[i]) {
             refuse("gws {} and {} make {} work-groups in dimension {}; the device's limit is {}", global, local,
@@ -137,15 +145,18 @@ void check_size(const driver::launch_size& size, const custom_gpu_primitive& ker
         }
     }
     if (const size_t group = size.local[0] * size.local[1] * size.local[2]; group > signature.max_group_size) {
-        refuse("{} makes {} work-items in a group; this kernel can have {} on this device", local, group, signature.max_group_size);
+        refuse("{} makes {} work-items in a group; this kernel can have {} on this device", local, group,
+               signature.max_group_size);
     }
 }
 
-void check_local_memory(const kernel_launch& launch, const driver::kernel_signature& signature, const driver::device_facts& device) {
+void check_local_memory(const kernel_launch& launch, const driver::kernel_signature& signature,
+                        const driver::device_facts& device) {
     size_t total = signature.static_local_bytes;
     for (const kernel_launch::argument& argument : launch.arguments) {
         const auto* local = std::get_if<kernel_launch::local_memory>(&argument);
-        if (local != nullptr && __builtin_add_overflow(total, local->bytes, &total)) refuse("its local memory overflows 64 bits");
+        if (local != nullptr && __builtin_add_overflow(total, local->bytes, &total))
+            refuse("its local memory overflows 64 bits");
     }
     if (total > device.local_memory_bytes) {
         refuse("it needs {} bytes of local memory ({} declared in the kernel), but the device has {}", total,
@@ -164,12 +175,14 @@ kernel_launch make_launch(operation& op, graph& owner, const kernel_source& sour
     kernel_launch launch{compiled.module, source.entry_point + compiled.suffix, {}, {}, {}};
     const auto found = compiled.module->kernels.find(launch.entry_point);
     if (found == compiled.module->kernels.end()) {
-        refuse("the source has no kernel named \"{}\"; its kernels are: {}", source.entry_point, quoted_keys(compiled.module->kernels));
+        refuse("the source has no kernel named \"{}\"; its kernels are: {}", source.entry_point,
+               quoted_keys(compiled.module->kernels));
     }
     const driver::kernel_signature& signature = found->second;
     if (signature.parameters.size() != arguments.size()) {
-        refuse("kernel_arguments has {} entries, but the kernel \"{}\" has {} parameters: {}", arguments.size(), source.entry_point,
-               signature.parameters.size(), quoted_list(signature.parameters, [](const auto& item) { return describe(item); }));
+        refuse("kernel_arguments has {} entries, but the kernel \"{}\" has {} parameters: {}", arguments.size(),
+               source.entry_point, signature.parameters.size(),
+               quoted_list(signature.parameters, [](const auto& item) { return describe(item); }));
     }
     for (size_t i = 0; i < arguments.size(); ++i) {
         try {
@@ -179,7 +192,8 @@ kernel_launch make_launch(operation& op, graph& owner, const kernel_source& sour
                    describe(signature.parameters[i]), mismatch.what());
         }
     }
-    for (const parameter_binding& binding : call.parameters) launch.parameters.push_back({binding, arguments[binding.argument].kind});
+    for (const parameter_binding& binding : call.parameters)
+        launch.parameters.push_back({binding, arguments[binding.argument].kind});
     launch.size = make_size(call.descriptor, signature);
     if (!launch.is_empty()) check_size(launch.size, call.descriptor, signature, device);
     check_local_memory(launch, signature, device);

@@ -5,7 +5,8 @@
 
 namespace clgraft::core {
 
-/// A kernel call that has been checked against its signature and its device: binding it cannot fail on the user's account.
+/// A kernel call that has been checked against its signature and its device: binding it cannot fail on the user's
+/// account.
 struct kernel_launch {
     struct local_memory {
         size_t bytes = 0;

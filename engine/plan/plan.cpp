@@ -49,13 +49,16 @@ std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
 
 digest identify(const task& folded, const kernel_source& source, const graph& owner) {
     const auto& launch = std::get<kernel_launch>(folded.work);
-    const auto place = [](const std::vector<value_id>& ids, value_id id) { return std::find(ids.begin(), ids.end(), id) - ids.begin(); };
+    const auto place = [](const std::vector<value_id>& ids, value_id id) {
+        return std::find(ids.begin(), ids.end(), id) - ids.begin();
+    };
     hasher fields;
     fields.add(source.key).add(source.entry_point).add(launch.size.rank);
     for (size_t i = 0; i < 3; ++i) fields.add(launch.size.global[i]).add(launch.size.local[i]);
     for (const kernel_launch::argument& argument : launch.arguments) {
         fields.add(argument.index());
-        if (const auto* id = std::get_if<value_id>(&argument)) fields.add(place(folded.inputs, *id)).add(place(folded.outputs, *id));
+        if (const auto* id = std::get_if<value_id>(&argument))
+            fields.add(place(folded.inputs, *id)).add(place(folded.outputs, *id));
         if (const auto* scalar = std::get_if<std::string>(&argument)) fields.add(*scalar);
         if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument)) fields.add(local->bytes);
     }
@@ -102,7 +105,8 @@ void check_total_memory(const plan& target, const std::vector<plan_device>& devi
     for (size_t i = 0; i < devices.size(); ++i) {
         const driver::device_facts& device = *devices[i].facts;
         if (totals[i] > device.global_memory_bytes) {
-            refuse("the network's buffers need {} bytes, but {} has {}", totals[i], device.name, device.global_memory_bytes);
+            refuse("the network's buffers need {} bytes, but {} has {}", totals[i], device.name,
+                   device.global_memory_bytes);
         }
     }
 }
@@ -111,8 +115,8 @@ void check_total_memory(const plan& target, const std::vector<plan_device>& devi
 
 void check_buffer_size(const layout& described, const device_info& device) {
     if (described.bytes() <= device.max_buffer_bytes) return;
-    refuse("{} needs {} bytes, but the largest buffer on {} has {}", to_string(described), described.bytes(), device.name,
-           device.max_buffer_bytes);
+    refuse("{} needs {} bytes, but the largest buffer on {} has {}", to_string(described), described.bytes(),
+           device.name, device.max_buffer_bytes);
 }
 
 plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, source_library& sources) {
@@ -129,7 +133,8 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, sou
             check_buffer_sizes(op, lowered, device);
             generate_kernel(op, lowered, setup.devices[op.device], sources);
             const auto* call = std::get_if<kernel_call>(&op.body);
-            if (call != nullptr) kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
+            if (call != nullptr)
+                kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
         });
     }
     plan result;

@@ -13,7 +13,9 @@ std::string to_string(const step& printed) {
         std::string operator()(barrier_step item) const { return fmt::format("Barrier {}", item.barrier); }
         std::string operator()(wait_step item) const { return fmt::format("WaitOnEP {}", item.notification); }
         std::string operator()(launch_step item) const { return fmt::format("LaunchKernel {}", item.task); }
-        std::string operator()(activate_step item) const { return fmt::format("ActivateNotification {}", item.notification); }
+        std::string operator()(activate_step item) const {
+            return fmt::format("ActivateNotification {}", item.notification);
+        }
         std::string operator()(trigger_step item) const { return fmt::format("TriggerDownstream {}", item.trigger); }
     };
     return std::visit(printer{}, printed);

@@ -20,7 +20,8 @@ std::vector<driver::stream*> network_resources::queues_for(const schedule& order
     std::vector<size_t> used(devices_.size());
     for (const schedule::stream& stream : order.streams) {
         auto& open = queues_[stream.device];
-        if (used[stream.device] == open.size()) open.push_back(devices_[stream.device]->device->open_stream(nullptr, profiling_));
+        if (used[stream.device] == open.size())
+            open.push_back(devices_[stream.device]->device->open_stream(nullptr, profiling_));
         result.push_back(open[used[stream.device]++].get());
     }
     return result;
@@ -105,10 +106,12 @@ std::shared_ptr<memory> bound_plan::free_output(size_t index, const std::shared_
     }
     if (pool.size() == max_pooled_outputs) pool.erase(pool.begin());
     const layout& described = plan_->values[plan_->outputs[index]].layout;
-    return pool.emplace_back(std::make_shared<memory>(owner, described, owner->primary().device->allocate(described.bytes())));
+    return pool.emplace_back(
+        std::make_shared<memory>(owner, described, owner->primary().device->allocate(described.bytes())));
 }
 
-void bound_plan::attach(const std::vector<std::shared_ptr<memory>>& inputs, const std::vector<std::shared_ptr<memory>>& outputs) {
+void bound_plan::attach(const std::vector<std::shared_ptr<memory>>& inputs,
+                        const std::vector<std::shared_ptr<memory>>& outputs) {
     const auto point = [&](value_id id, const memory& target) {
         if (buffers_[id] == target.buffer()) return;
         buffers_[id] = target.buffer();

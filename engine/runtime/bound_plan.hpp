@@ -31,8 +31,8 @@ private:
 /// A plan with the buffers and kernel objects of one network.
 class bound_plan {
 public:
-    bound_plan(std::shared_ptr<const core::plan> planned, network_resources& resources, const std::shared_ptr<engine>& owner,
-               const std::vector<std::shared_ptr<memory>>& caller_outputs);
+    bound_plan(std::shared_ptr<const core::plan> planned, network_resources& resources,
+               const std::shared_ptr<engine>& owner, const std::vector<std::shared_ptr<memory>>& caller_outputs);
     bound_plan(const bound_plan&) = delete;
     bound_plan& operator=(const bound_plan&) = delete;
     ~bound_plan();
@@ -45,7 +45,8 @@ public:
     /// A memory for this output that nobody else holds. It allocates only if the earlier ones are all held.
     std::shared_ptr<memory> free_output(size_t index, const std::shared_ptr<engine>& owner);
     /// Points the tasks at these inputs and outputs. Only what has changed costs anything.
-    void attach(const std::vector<std::shared_ptr<memory>>& inputs, const std::vector<std::shared_ptr<memory>>& outputs);
+    void attach(const std::vector<std::shared_ptr<memory>>& inputs,
+                const std::vector<std::shared_ptr<memory>>& outputs);
     void set_parameter(const std::string& node, const std::string& name, double value);
     void run(size_t task, task_timing* timing) { tasks_[task].run(buffers_, timing); }
     /// Returns whether this is the first time.

@@ -4,7 +4,8 @@
 
 namespace clgraft::core {
 
-bound_task::bound_task(const task& planned, const plan& owner, const std::vector<device_slot*>& devices, driver::stream& queue)
+bound_task::bound_task(const task& planned, const plan& owner, const std::vector<device_slot*>& devices,
+                       driver::stream& queue)
     : task_(&planned), queue_(&queue) {
     with_node(planned.nodes.front(), [&] {
         if (const auto* call = std::get_if<host_call>(&planned.work)) {
@@ -20,7 +21,8 @@ bound_task::bound_task(const task& planned, const plan& owner, const std::vector
             for (size_t i = 0; i < launch.arguments.size(); ++i) {
                 const kernel_launch::argument& argument = launch.arguments[i];
                 if (const auto* scalar = std::get_if<std::string>(&argument)) kernel_->set_scalar(i, *scalar);
-                if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument)) kernel_->set_local(i, local->bytes);
+                if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument))
+                    kernel_->set_local(i, local->bytes);
             }
         }
     });
@@ -37,7 +39,8 @@ void bound_task::bind(const buffer_table& buffers) {
 void bound_task::set_parameter(const std::string& node, const std::string& name, double value) {
     if (!kernel_) return;
     for (const auto& [binding, kind] : std::get<kernel_launch>(task_->work).parameters) {
-        if (binding.node == node && binding.name == name) kernel_->set_scalar(binding.argument, encode_scalar(kind, value));
+        if (binding.node == node && binding.name == name)
+            kernel_->set_scalar(binding.argument, encode_scalar(kind, value));
     }
 }
 
@@ -48,7 +51,8 @@ void bound_task::run(const buffer_table& buffers, task_timing* timing) {
         if (needs_markers) timing->first = queue_->record(true);
         for (const task::fill& fill : task_->fills) queue_->fill(*buffers[fill.target], fill.pattern, fill.bytes);
         if (kernel_) {
-            auto launched = queue_->launch(*kernel_, std::get<kernel_launch>(task_->work).size, timing != nullptr && !needs_markers);
+            auto launched = queue_->launch(*kernel_, std::get<kernel_launch>(task_->work).size,
+                                           timing != nullptr && !needs_markers);
             if (launched) timing->last = std::move(launched);
         }
         if (on_host) run_on_host(buffers);

@@ -13,7 +13,8 @@ class bound_task {
 public:
     bound_task(const task& planned, const plan& owner, const std::vector<device_slot*>& devices, driver::stream& queue);
 
-    /// Sets the kernel's buffer arguments. Call it before the first run, and when one of the task's buffers has changed.
+    /// Sets the kernel's buffer arguments. Call it before the first run, and when one of the task's buffers has
+    /// changed.
     void bind(const buffer_table& buffers);
     void set_parameter(const std::string& node, const std::string& name, double value);
     /// A kernel is only enqueued. With `timing`, sets its events.

@@ -25,7 +25,8 @@ std::shared_ptr<driver::buffer> upload(const constant& data, const device_slot& 
     std::shared_ptr<driver::buffer> buffer = slot.device->allocate(data.layout.bytes());
     std::vector<std::byte> arranged(data.layout.is_dense() ? 0 : buffer->bytes);
     if (!arranged.empty()) scatter(data.layout, data.values.data(), arranged.data());
-    if (buffer->bytes != 0) slot.transfers->write(*buffer, arranged.empty() ? data.values.data() : arranged.data(), buffer->bytes);
+    if (buffer->bytes != 0)
+        slot.transfers->write(*buffer, arranged.empty() ? data.values.data() : arranged.data(), buffer->bytes);
     return buffer;
 }
 
@@ -58,7 +59,8 @@ void constant_store::provide(plan& target, const std::vector<device_slot*>& devi
             const value& tensor = target.values[id];
             if (!tensor.data || buffers[id]) continue;
             buffers[id] = known_[keys.at(id)].lock();
-            if (!buffers[id]) buffers[id] = with_node(tensor.name, [&] { return upload(*tensor.data, *devices[tensor.device]); });
+            if (!buffers[id])
+                buffers[id] = with_node(tensor.name, [&] { return upload(*tensor.data, *devices[tensor.device]); });
             known_[keys.at(id)] = buffers[id];
         }
     };

@@ -16,7 +16,8 @@ engine::engine(const engine_config& config) : caller_queue_(config.native_queue)
     // The environment must not overrule a device that the caller's own objects imply.
     const bool is_free = config.device.empty() && config.native_context == nullptr && config.native_queue == nullptr;
     const std::string spec = is_free ? detail::read_text(std::getenv("CLGRAFT_DEVICE")) : config.device;
-    const std::shared_ptr<driver::device> opened = driver::open_device(spec, config.native_context, config.native_queue);
+    const std::shared_ptr<driver::device> opened =
+        driver::open_device(spec, config.native_context, config.native_queue);
     primary_ = &devices_.try_emplace(opened->facts.index, opened, config.native_queue, services_).first->second;
 }
 

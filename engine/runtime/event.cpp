@@ -15,7 +15,8 @@ std::vector<profile_entry> event::profile() const {
         if (timed.first) span.start = timed.first->timing().end;
         entries.push_back({timed.node, timed.device, timed.stream, span.start, span.end});
     }
-    std::stable_sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+    std::stable_sort(entries.begin(), entries.end(),
+                     [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
     const int64_t origin = entries.empty() ? 0 : entries.front().start_ns;
     for (profile_entry& entry : entries) {
         entry.start_ns -= origin;

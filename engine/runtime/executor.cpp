@@ -6,12 +6,14 @@ namespace clgraft::core {
 
 /// Counters and notifications belong to a run, not to the plan.
 struct executor::run {
+    using event_list = std::vector<std::shared_ptr<driver::event>>;
+
     bound_plan& bound;
     const schedule& order;
     const std::atomic<bool>& terminate;
     std::vector<task_timing>* timings;
-    std::vector<std::atomic<int>> arrivals{order.barrier_count};
-    std::vector<std::shared_ptr<driver::event>> notifications{order.notification_streams.size()};
+    std::vector<std::atomic<int>> arrivals = std::vector<std::atomic<int>>(order.barrier_count);
+    event_list notifications = event_list(order.notification_streams.size());
     std::atomic<bool> failed = false;
     /// Written by the task that set `failed`.
     std::exception_ptr first_error = nullptr;
@@ -46,7 +48,8 @@ executor::step_result executor::execute(run& current, size_t stream, const step&
         } else if (const auto* activate = std::get_if<activate_step>(&next)) {
             current.notifications[activate->notification] = current.bound.queue(stream).record(false);
         } else {
-            const std::vector<schedule::position>& barriers = current.order.triggers[std::get<trigger_step>(next).trigger];
+            const std::vector<schedule::position>& barriers =
+                current.order.triggers[std::get<trigger_step>(next).trigger];
             const std::lock_guard lock(mutex_);
             ready_.insert(ready_.end(), barriers.begin(), barriers.end());
             if (helpers_wanted_) changed_.notify_all();

@@ -26,17 +26,21 @@ std::shared_ptr<memory> memory::allocate(const std::shared_ptr<engine>& owner, c
     return std::make_shared<memory>(owner, described, storage);
 }
 
-std::shared_ptr<memory> memory::wrap_native(const std::shared_ptr<engine>& owner, const layout& declared, void* native) {
+std::shared_ptr<memory> memory::wrap_native(const std::shared_ptr<engine>& owner, const layout& declared,
+                                            void* native) {
     const layout described = checked_layout(*owner, declared);
     if (native == nullptr && described.bytes() != 0) refuse("the native buffer is null");
     driver::device& device = *owner->primary().device;
-    return std::make_shared<memory>(owner, described, native != nullptr ? device.wrap_native(native, described.bytes()) : device.allocate(0));
+    return std::make_shared<memory>(
+        owner, described, native != nullptr ? device.wrap_native(native, described.bytes()) : device.allocate(0));
 }
 
-std::shared_ptr<memory> memory::wrap_host(const std::shared_ptr<engine>& owner, const layout& declared, void* data, size_t bytes) {
+std::shared_ptr<memory> memory::wrap_host(const std::shared_ptr<engine>& owner, const layout& declared, void* data,
+                                          size_t bytes) {
     const layout described = checked_layout(*owner, declared);
     detail::check_array(data, bytes, "the host storage");
-    if (bytes < described.bytes()) refuse("{} needs {} bytes, but the host storage has {}", to_string(described), described.bytes(), bytes);
+    if (bytes < described.bytes())
+        refuse("{} needs {} bytes, but the host storage has {}", to_string(described), described.bytes(), bytes);
     if (reinterpret_cast<uintptr_t>(data) % size_of(described.data_type) != 0) {
         refuse("the host storage is not aligned to its {} elements", to_string(described.data_type));
     }
@@ -79,7 +83,8 @@ bool memory::is_mapped_against(bool writing) const {
 
 void memory::check_dense_size(const void* dense, size_t bytes) const {
     detail::check_array(dense, bytes, "the host array");
-    if (bytes != dense_bytes(layout_)) refuse("{} takes {} bytes, got {}", to_string(layout_), dense_bytes(layout_), bytes);
+    if (bytes != dense_bytes(layout_))
+        refuse("{} takes {} bytes, got {}", to_string(layout_), dense_bytes(layout_), bytes);
 }
 
 void memory::write(const void* dense, size_t bytes) {
@@ -113,7 +118,9 @@ std::vector<std::shared_ptr<driver::event>> memory::conflicts(bool writing, uint
 
 void memory::note_use(bool writing, const memory_user& user) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(readers_, [&](const memory_user& other) { return writing || other.sequence == user.sequence || other.done->is_complete(); });
+    std::erase_if(readers_, [&](const memory_user& other) {
+        return writing || other.sequence == user.sequence || other.done->is_complete();
+    });
     (writing ? writer_ : readers_.emplace_back()) = user;
 }
 

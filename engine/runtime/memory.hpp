@@ -26,8 +26,10 @@ public:
 
     /// Filled with zeros.
     static std::shared_ptr<memory> allocate(const std::shared_ptr<engine>& owner, const layout& declared);
-    static std::shared_ptr<memory> wrap_native(const std::shared_ptr<engine>& owner, const layout& declared, void* native);
-    static std::shared_ptr<memory> wrap_host(const std::shared_ptr<engine>& owner, const layout& declared, void* data, size_t bytes);
+    static std::shared_ptr<memory> wrap_native(const std::shared_ptr<engine>& owner, const layout& declared,
+                                               void* native);
+    static std::shared_ptr<memory> wrap_host(const std::shared_ptr<engine>& owner, const layout& declared, void* data,
+                                             size_t bytes);
 
     const std::shared_ptr<engine>& owner() const { return owner_; }
     const layout& get_layout() const { return layout_; }

@@ -21,9 +21,11 @@ struct extent {
 
 void refuse_overlaps(std::vector<extent> extents) {
     std::erase_if(extents, [](const extent& item) { return item.start == item.end; });
-    std::sort(extents.begin(), extents.end(), [](const extent& a, const extent& b) { return std::tie(a.space, a.start) < std::tie(b.space, b.start); });
+    std::sort(extents.begin(), extents.end(),
+              [](const extent& a, const extent& b) { return std::tie(a.space, a.start) < std::tie(b.space, b.start); });
     for (auto first = extents.begin(); first != extents.end(); ++first) {
-        for (auto other = first + 1; other != extents.end() && other->space == first->space && other->start < first->end; ++other) {
+        for (auto other = first + 1;
+             other != extents.end() && other->space == first->space && other->start < first->end; ++other) {
             if (!first->is_output && !other->is_output) continue;
             const auto [output, second] = first->is_output ? std::pair(first, other) : std::pair(other, first);
             refuse("the memory of the output \"{}\" overlaps that of the {} \"{}\"", *output->name,
@@ -39,14 +41,17 @@ void store_programs(const plan& ran, const std::vector<device_slot*>& devices) {
             if (const auto* launch = std::get_if<kernel_launch>(&item.work)) modules.insert(launch->module.get());
         }
     }
-    for (device_slot* slot : devices) slot->kernels.store([&](const driver::module* module) { return modules.contains(module); });
+    for (device_slot* slot : devices)
+        slot->kernels.store([&](const driver::module* module) { return modules.contains(module); });
 }
 
 } // namespace
 
 network::network(std::shared_ptr<program> compiled, const network_config& config)
     : program_(std::move(compiled)), profiling_(config.profiling), sequence_(next_sequence()),
-      resources_(program_->devices(), config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(), config.profiling),
+      resources_(program_->devices(),
+                 config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
+                 config.profiling),
       inputs_(program_->topology().inputs.size()), caller_outputs_(program_->topology().outputs.size()) {}
 
 network::~network() {
@@ -74,8 +79,10 @@ void network::set_input(const std::string& name, std::shared_ptr<memory> input) 
 
 void network::set_output(const std::string& name, std::shared_ptr<memory> output) {
     const size_t index = program_->output_index(name);
-    if (output && output->owner() != program_->owner()) refuse("the memory for the output \"{}\" belongs to another engine", name);
-    if (output && !output->buffer()->writable) refuse("the memory for the output \"{}\" is read-only for kernels", name);
+    if (output && output->owner() != program_->owner())
+        refuse("the memory for the output \"{}\" belongs to another engine", name);
+    if (output && !output->buffer()->writable)
+        refuse("the memory for the output \"{}\" is read-only for kernels", name);
     caller_outputs_[index] = std::move(output);
 }
 
@@ -94,9 +101,11 @@ const plan& network::prepare() {
         if (!known) with_node(program_->input(i).id, [] { fail(status::attribute_not_set, "this input is not set"); });
         layouts.push_back(*known);
     }
-    std::shared_ptr<bound_plan> bound = bound_plans_.find([&](const bound_plan& item) { return item.plan().input_layouts == layouts; });
+    std::shared_ptr<bound_plan> bound =
+        bound_plans_.find([&](const bound_plan& item) { return item.plan().input_layouts == layouts; });
     if (!bound) {
-        bound = std::make_shared<bound_plan>(program_->plan_for(layouts), resources_, program_->owner(), caller_outputs_);
+        bound =
+            std::make_shared<bound_plan>(program_->plan_for(layouts), resources_, program_->owner(), caller_outputs_);
         for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
@@ -118,8 +127,8 @@ network::memory_list network::choose_outputs() {
         if (!outputs[i]) {
             outputs[i] = current_->free_output(i, program_->owner());
         } else if (outputs[i]->get_layout() != expected) {
-            refuse("the output \"{}\" is {}, but its memory is {}", program_->topology().output_names[i], to_string(expected),
-                   to_string(outputs[i]->get_layout()));
+            refuse("the output \"{}\" is {}, but its memory is {}", program_->topology().output_names[i],
+                   to_string(expected), to_string(outputs[i]->get_layout()));
         }
     }
     return outputs;
@@ -129,13 +138,16 @@ void network::check_memories(const memory_list& outputs) const {
     std::vector<extent> extents;
     const auto check = [&](const memory& used, bool is_output, const std::string& name) {
         if (used.is_mapped_against(is_output)) {
-            refuse("the memory of the {} \"{}\" is still mapped; release the mapping before the run", is_output ? "output" : "input", name);
+            refuse("the memory of the {} \"{}\" is still mapped; release the mapping before the run",
+                   is_output ? "output" : "input", name);
         }
         const driver::buffer& buffer = *used.buffer();
-        extents.push_back({reinterpret_cast<uintptr_t>(buffer.region.space), buffer.region.start, buffer.region.start + buffer.bytes, is_output, &name});
+        extents.push_back({reinterpret_cast<uintptr_t>(buffer.region.space), buffer.region.start,
+                           buffer.region.start + buffer.bytes, is_output, &name});
     };
     for (size_t i = 0; i < inputs_.size(); ++i) {
-        if (!inputs_[i]) with_node(program_->input(i).id, [] { fail(status::attribute_not_set, "this input is not set"); });
+        if (!inputs_[i])
+            with_node(program_->input(i).id, [] { fail(status::attribute_not_set, "this input is not set"); });
         check(*inputs_[i], false, program_->input(i).id);
     }
     for (size_t i = 0; i < outputs.size(); ++i) check(*outputs[i], true, program_->topology().output_names[i]);
@@ -192,7 +204,8 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     auto result = std::make_shared<event>(event{program_->owner(), nullptr});
     if (profiling_) {
         result->timings.emplace();
-        for (const task& item : current.tasks) result->timings->push_back({item.label(), current.device_names[item.device], 0, {}, {}});
+        for (const task& item : current.tasks)
+            result->timings->push_back({item.label(), current.device_names[item.device], 0, {}, {}});
     }
     try {
         order_after(wait_for, outputs);
@@ -209,7 +222,8 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
 
 std::shared_ptr<memory> network::output(const std::string& name) const {
     const size_t index = program_->output_index(name);
-    if (latest_outputs_.empty()) refuse("there is no output \"{}\" yet: the network has not run, or its latest run failed", name);
+    if (latest_outputs_.empty())
+        refuse("there is no output \"{}\" yet: the network has not run, or its latest run failed", name);
     return latest_outputs_[index];
 }
 

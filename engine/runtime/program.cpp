@@ -18,19 +18,23 @@ const auto& look_up(const Map& named, const std::string& name, std::string_view 
 } // namespace
 
 program::program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options)
-    : owner_(std::move(owner)), recipe_{std::move(topology), options, {}, {}, &owner_->operators()}, devices_{&owner_->primary()} {
-    if (options.streams > max_streams) refuse("{} streams were asked for; the most is {}", options.streams, max_streams);
+    : owner_(std::move(owner)), recipe_{std::move(topology), options, {}, {}, &owner_->operators()},
+      devices_{&owner_->primary()} {
+    if (options.streams > max_streams)
+        refuse("{} streams were asked for; the most is {}", options.streams, max_streams);
     std::map<std::string, size_t> device_of_spec;
     for (const node& item : recipe_.topology.nodes) {
         with_node(item.id, [&] {
             if (!device_of_spec.contains(item.device)) {
                 device_slot* slot = &owner_->device(item.device);
-                const auto index = static_cast<size_t>(std::find(devices_.begin(), devices_.end(), slot) - devices_.begin());
+                const auto index =
+                    static_cast<size_t>(std::find(devices_.begin(), devices_.end(), slot) - devices_.begin());
                 if (index == devices_.size()) devices_.push_back(slot);
                 device_of_spec[item.device] = index;
             }
             recipe_.node_devices.push_back(device_of_spec[item.device]);
-            if (item.kernel) sources_.expand(*item.kernel, devices_[recipe_.node_devices.back()]->device->facts.backend);
+            if (item.kernel)
+                sources_.expand(*item.kernel, devices_[recipe_.node_devices.back()]->device->facts.backend);
         });
         if (!item.parameters.empty()) nodes_with_parameters_[item.id] = &item;
     }
@@ -55,7 +59,8 @@ argument_kind program::parameter_kind(const std::string& id, const std::string& 
 
 std::optional<layout> program::fixed_layout(size_t index) const {
     const layout& declared = *input(index).declared_input;
-    const bool is_fixed = std::all_of(declared.shape.begin(), declared.shape.end(), [](const expr& size) { return size.is_number(); });
+    const bool is_fixed =
+        std::all_of(declared.shape.begin(), declared.shape.end(), [](const expr& size) { return size.is_number(); });
     return is_fixed ? std::optional(normalised(declared)) : std::nullopt;
 }
 

@@ -482,8 +482,8 @@ CLGRAFT_API clgraft_status clgraft_program_create(clgraft_engine* engine, const 
 CLGRAFT_API void clgraft_program_retain(clgraft_program* program);
 CLGRAFT_API void clgraft_program_release(clgraft_program* program);
 /* The arrays are valid while the program lives. */
-CLGRAFT_API clgraft_status clgraft_program_get_inputs(const clgraft_program* program,
-                                                      const clgraft_input_info** inputs, size_t* count);
+CLGRAFT_API clgraft_status clgraft_program_get_inputs(const clgraft_program* program, const clgraft_input_info** inputs,
+                                                      size_t* count);
 CLGRAFT_API clgraft_status clgraft_program_get_outputs(const clgraft_program* program, const char* const** names,
                                                        size_t* count);
 

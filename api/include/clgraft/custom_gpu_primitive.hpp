@@ -52,7 +52,7 @@ struct kernel_argument {
 
     /// An output that is filled before every launch, padding included.
     template <class Value>
-    kernel_argument filled(Value value) const {
+    kernel_argument filled(const Value& value) const {
         kernel_argument result = *this;
         if constexpr (std::is_floating_point_v<Value>) {
             result.fill = fill_kind::real;
@@ -124,7 +124,8 @@ struct custom_gpu_primitive {
     std::vector<kernel_argument> kernel_arguments;
     std::string build_options;
     layout output_layout;
-    /// Work-items, on every backend; never rounded up. Empty: one for each element of output 0. A zero skips the launch.
+    /// Work-items, on every backend; never rounded up. Empty: one for each element of output 0. A zero skips the
+    /// launch.
     expr_list gws;
     /// Empty: the kernel's reqd_work_group_size, else the implementation's choice.
     expr_list lws;

@@ -178,10 +178,12 @@ inline custom_gpu_primitive from_dto(const clgraft_custom_gpu_primitive* given) 
         kernel.input = read_texts(dto.inputs, dto.input_count, "input");
         kernel.kernels_code = read_texts(dto.kernels_code, dto.kernels_code_count, "kernels_code");
         kernel.kernel_entry_point = read_text(dto.kernel_entry_point);
-        for (const auto& item : read_struct_array(dto.kernel_arguments, dto.kernel_argument_count, "kernel_arguments")) {
-            kernel.kernel_arguments.push_back(
-                {read_enum(item.kind, argument_kind::u64, "argument kind"), item.index, from_dto(item.integer),
-                 item.real, read_enum(item.fill, fill_kind::real, "fill"), item.reinterpret != 0, read_text(item.name)});
+        for (const auto& item :
+             read_struct_array(dto.kernel_arguments, dto.kernel_argument_count, "kernel_arguments")) {
+            kernel.kernel_arguments.push_back({read_enum(item.kind, argument_kind::u64, "argument kind"), item.index,
+                                               from_dto(item.integer), item.real,
+                                               read_enum(item.fill, fill_kind::real, "fill"), item.reinterpret != 0,
+                                               read_text(item.name)});
         }
         kernel.build_options = read_text(dto.build_options);
         kernel.set_output_layouts(from_dto(dto.output_layouts, dto.output_count, "output"));

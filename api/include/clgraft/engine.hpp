@@ -77,6 +77,13 @@ struct cache_stats {
     uint64_t compiles = 0;
 };
 
+/// A JSON object with dir, entries, bytes and limit_bytes. An empty `dir` is the default cache folder.
+inline std::string describe_disk_cache(const std::string& dir = {}) {
+    return detail::query_text(clgraft_cache_describe, dir.c_str());
+}
+
+inline void clear_disk_cache(const std::string& dir = {}) { detail::check(clgraft_cache_clear(dir.c_str())); }
+
 /// A device and its caches.
 class engine : public detail::handle<clgraft_engine, clgraft_engine_release> {
 public:
@@ -114,10 +121,15 @@ public:
 
 private:
     static clgraft_engine* create(const engine_config& config) {
-        const clgraft_engine_config dto{
-            sizeof dto,          config.device.c_str(), config.cache_dir.c_str(), config.cache_limit_bytes,
-            config.disk_cache ? 0 : 1, config.native_context, config.native_queue,      config.on_progress,
-            config.progress_user_data};
+        const clgraft_engine_config dto{sizeof dto,
+                                        config.device.c_str(),
+                                        config.cache_dir.c_str(),
+                                        config.cache_limit_bytes,
+                                        config.disk_cache ? 0 : 1,
+                                        config.native_context,
+                                        config.native_queue,
+                                        config.on_progress,
+                                        config.progress_user_data};
         return detail::query<clgraft_engine*>(clgraft_engine_create, &dto);
     }
 };

@@ -166,7 +166,8 @@ private:
 inline std::optional<format> format_of(const layout& described) {
     if (described.rank() > 4) return std::nullopt;
     for (const format named : all_formats) {
-        if (layout(described.data_type, described.shape, named).memory_order() == described.memory_order()) return named;
+        if (layout(described.data_type, described.shape, named).memory_order() == described.memory_order())
+            return named;
     }
     return std::nullopt;
 }

@@ -55,7 +55,9 @@ public:
         return create(clgraft_memory_wrap_host, owner, described, storage, bytes);
     }
 
-    layout get_layout() const { return from_dto(detail::query<const clgraft_layout*>(clgraft_memory_get_layout, get())); }
+    layout get_layout() const {
+        return from_dto(detail::query<const clgraft_layout*>(clgraft_memory_get_layout, get()));
+    }
     void* native() const { return detail::query<void*>(clgraft_memory_get_native, get()); }
 
     /// Maps the storage; a const T maps it for reading only. T is the element type, or std::byte.

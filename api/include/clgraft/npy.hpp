@@ -29,7 +29,8 @@ inline host_array load_npy(const std::string& path, data_type convert_to = data_
 /// Replaces the file whole, or not at all. The layout's order and padding play no part.
 inline void save_npy(const std::string& path, const host_array& array) {
     dto_storage storage;
-    detail::check(clgraft_save_npy(path.c_str(), to_dto(array.layout, storage), array.values.data(), array.values.size()));
+    detail::check(
+        clgraft_save_npy(path.c_str(), to_dto(array.layout, storage), array.values.data(), array.values.size()));
 }
 
 } // namespace clgraft

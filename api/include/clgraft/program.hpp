@@ -55,7 +55,8 @@ public:
 private:
     static clgraft_program* create(const engine& owner, const topology& graph, const program_options& options) {
         const clgraft_program_options dto{sizeof dto, options.streams, options.fusion ? 0 : 1,
-                                          options.buffer_reuse ? 0 : 1, static_cast<clgraft_kernel_style>(options.style)};
+                                          options.buffer_reuse ? 0 : 1,
+                                          static_cast<clgraft_kernel_style>(options.style)};
         return detail::query<clgraft_program*>(clgraft_program_create, owner.get(), graph.get(), &dto);
     }
 };

@@ -18,6 +18,9 @@ struct graph_defaults {
     bool operator==(const graph_defaults&) const = default;
 };
 
+/// The reference page of all kinds of primitive, in Markdown.
+inline std::string describe_primitives() { return detail::query_text(clgraft_describe_primitives); }
+
 using any_primitive = std::variant<custom_gpu_primitive, primitive>;
 
 /// A graph of nodes, added in any order. It needs no device. Copies refer to the same graph.
@@ -36,7 +39,8 @@ public:
 
     static topology from_json(const std::string& json, const std::string& base_dir = {}) {
         dto_storage storage;
-        return topology(detail::query<clgraft_topology*>(clgraft_topology_from_json, storage.text(json), base_dir.c_str()));
+        return topology(
+            detail::query<clgraft_topology*>(clgraft_topology_from_json, storage.text(json), base_dir.c_str()));
     }
 
     std::string to_json() const { return detail::query_text(clgraft_topology_to_json, get()); }
@@ -65,7 +69,8 @@ public:
         const auto count = detail::query<size_t>(clgraft_topology_node_count, get());
         for (size_t index = 0; index < count; ++index) {
             const clgraft_custom_gpu_primitive* kernel = nullptr;
-            const auto* other = detail::query<const clgraft_primitive*>(clgraft_topology_get_node, get(), index, &kernel);
+            const auto* other =
+                detail::query<const clgraft_primitive*>(clgraft_topology_get_node, get(), index, &kernel);
             result.push_back(kernel != nullptr ? any_primitive(from_dto(kernel)) : any_primitive(from_dto(other)));
         }
         return result;

@@ -5,7 +5,8 @@ namespace clgraft::driver::opencl {
 namespace {
 
 std::string_view code_name(cl_int code) {
-#define CLGRAFT_NAMED(name) {name, #name}
+#define CLGRAFT_NAMED(name)                                                                                            \
+    { name, #name }
     static const std::map<cl_int, std::string_view> names{
         CLGRAFT_NAMED(CL_DEVICE_NOT_AVAILABLE),
         CLGRAFT_NAMED(CL_COMPILER_NOT_AVAILABLE),
@@ -45,7 +46,8 @@ public:
     explicit opencl_device(context_pointer owner) : owner_(std::move(owner)) {}
 
     std::shared_ptr<buffer> allocate(size_t bytes) override {
-        return std::make_shared<opencl_buffer>(create_buffer(CL_MEM_READ_WRITE, std::max<size_t>(bytes, 1), nullptr), bytes);
+        return std::make_shared<opencl_buffer>(create_buffer(CL_MEM_READ_WRITE, std::max<size_t>(bytes, 1), nullptr),
+                                               bytes);
     }
 
     std::shared_ptr<buffer> wrap_native(void* native, size_t bytes) override {
@@ -100,8 +102,8 @@ private:
 
 void throw_failure(cl_int code, std::string_view call) {
     const bool no_memory = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
-    core::fail(no_memory ? status::out_of_memory : status::device_failed, "{} failed with {} ({})", call, code_name(code),
-               code);
+    core::fail(no_memory ? status::out_of_memory : status::device_failed, "{} failed with {} ({})", call,
+               code_name(code), code);
 }
 
 std::shared_ptr<device> make_device(const cl::Context& context, const cl::Device& chosen) {

@@ -63,7 +63,8 @@ std::vector<device_entry> list_devices() {
     for (const cl::Device& found : all_devices()) {
         entries.push_back({facts_of(found), [found] {
                                const std::vector<cl::Device> one{found};
-                               return make_device(create<cl::Context>("clCreateContext", one, nullptr, nullptr, nullptr), found);
+                               return make_device(
+                                   create<cl::Context>("clCreateContext", one, nullptr, nullptr, nullptr), found);
                            }});
     }
     return entries;
@@ -87,7 +88,8 @@ std::vector<device_entry> context_devices(void* native_context, void* native_que
     for (const cl::Device& member : members) {
         entries.push_back({facts_of(member), [context, member] { return make_device(context, member); }});
         const auto is_member = [&](const cl::Device& other) { return other() == member(); };
-        entries.back().facts.index = static_cast<size_t>(std::find_if(listed.begin(), listed.end(), is_member) - listed.begin());
+        entries.back().facts.index =
+            static_cast<size_t>(std::find_if(listed.begin(), listed.end(), is_member) - listed.begin());
     }
     return entries;
 }
@@ -95,15 +97,18 @@ std::vector<device_entry> context_devices(void* native_context, void* native_que
 std::string explain_absence() {
     const std::vector<cl::Platform> found = platforms();
     if (found.empty()) {
-        return "no OpenCL device: no OpenCL driver was found. Install your GPU's driver, or PoCL for the CPU (Debian and "
-               "Ubuntu: apt install pocl-opencl-icd). If one is installed, the loader does not see it: look for its .icd "
+        return "no OpenCL device: no OpenCL driver was found. Install your GPU's driver, or PoCL for the CPU (Debian "
+               "and "
+               "Ubuntu: apt install pocl-opencl-icd). If one is installed, the loader does not see it: look for its "
+               ".icd "
                "file in /etc/OpenCL/vendors, and check OCL_ICD_VENDORS, which replaces that folder and may name a "
                "driver's library, such as libnvidia-opencl.so.1";
     }
-    return fmt::format("no OpenCL device: the drivers {} are installed, but list none. PoCL lists none when it cannot "
-                       "write to its own cache folder (set POCL_CACHE_DIR) or POCL_DEVICES is wrong. A GPU driver needs "
-                       "access to its device files: join the render or video group, or pass them to the container",
-                       core::quoted_list(found, info<CL_PLATFORM_NAME, cl::Platform>));
+    return fmt::format(
+        "no OpenCL device: the drivers {} are installed, but list none. PoCL lists none when it cannot "
+        "write to its own cache folder (set POCL_CACHE_DIR) or POCL_DEVICES is wrong. A GPU driver needs "
+        "access to its device files: join the render or video group, or pass them to the container",
+        core::quoted_list(found, info<CL_PLATFORM_NAME, cl::Platform>));
 }
 
 } // namespace clgraft::driver::opencl

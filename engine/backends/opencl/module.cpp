@@ -93,7 +93,8 @@ void opencl_kernel::set_local(size_t index, size_t bytes) {
     check(clSetKernelArg(handle(), static_cast<cl_uint>(index), std::max<size_t>(bytes, 1), nullptr), "clSetKernelArg");
 }
 
-std::shared_ptr<module> build_module(const device_context& owner, const std::string& source, const std::string& options) {
+std::shared_ptr<module> build_module(const device_context& owner, const std::string& source,
+                                     const std::string& options) {
     auto result = std::make_shared<opencl_module>();
     result->target = owner.device;
     result->program = create<cl::Program>("clCreateProgramWithSource", owner.context, source, false);
@@ -123,7 +124,8 @@ std::shared_ptr<module> load_module(const device_context& owner, std::string_vie
     const size_t size = binary.size();
     const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
     cl_int code = CL_SUCCESS;
-    result->program = cl::Program(clCreateProgramWithBinary(owner.context(), 1, &result->target(), &size, &bytes, nullptr, &code));
+    result->program =
+        cl::Program(clCreateProgramWithBinary(owner.context(), 1, &result->target(), &size, &bytes, nullptr, &code));
     check(code, "clCreateProgramWithBinary");
     check(result->program.build(owner.device), "clBuildProgram");
     // Some drivers look at a binary only when a kernel is asked for.

@@ -53,7 +53,8 @@ struct opencl_kernel final : kernel {
     void set_local(size_t index, size_t bytes) override;
 };
 
-std::shared_ptr<module> build_module(const device_context& owner, const std::string& source, const std::string& options);
+std::shared_ptr<module> build_module(const device_context& owner, const std::string& source,
+                                     const std::string& options);
 std::shared_ptr<module> load_module(const device_context& owner, std::string_view binary, signature_table kernels);
 std::shared_ptr<stream> make_stream(const context_pointer& owner, void* native, bool profiling);
 std::shared_ptr<event> adopt_event(const context_pointer& owner, void* native);

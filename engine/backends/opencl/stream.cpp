@@ -56,7 +56,8 @@ public:
     }
 
     void fill(buffer& target, std::string_view pattern, size_t bytes) override {
-        check(clEnqueueFillBuffer(queue_(), handle_of(target), pattern.data(), pattern.size(), 0, bytes, 0, nullptr, nullptr),
+        check(clEnqueueFillBuffer(queue_(), handle_of(target), pattern.data(), pattern.size(), 0, bytes, 0, nullptr,
+                                  nullptr),
               "clEnqueueFillBuffer");
     }
 
@@ -69,14 +70,16 @@ public:
 
     void* map(buffer& target, size_t bytes, bool for_writing) override {
         cl_int code = CL_SUCCESS;
-        void* mapped = clEnqueueMapBuffer(queue_(), handle_of(target), CL_TRUE, CL_MAP_READ | (for_writing ? CL_MAP_WRITE : 0),
-                                          0, bytes, 0, nullptr, nullptr, &code);
+        void* mapped =
+            clEnqueueMapBuffer(queue_(), handle_of(target), CL_TRUE, CL_MAP_READ | (for_writing ? CL_MAP_WRITE : 0), 0,
+                               bytes, 0, nullptr, nullptr, &code);
         check(code, "clEnqueueMapBuffer");
         return mapped;
     }
 
     void unmap(buffer& target, void* mapped) override {
-        check(clEnqueueUnmapMemObject(queue_(), handle_of(target), mapped, 0, nullptr, nullptr), "clEnqueueUnmapMemObject");
+        check(clEnqueueUnmapMemObject(queue_(), handle_of(target), mapped, 0, nullptr, nullptr),
+              "clEnqueueUnmapMemObject");
         finish();
     }
 
@@ -113,7 +116,8 @@ std::shared_ptr<stream> make_stream(const context_pointer& owner, void* native, 
         core::refuse("native_queue belongs to another context or device than the engine");
     }
     const cl_command_queue_properties properties = info<CL_QUEUE_PROPERTIES>(queue);
-    if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) core::refuse("native_queue must be an in-order queue");
+    if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
+        core::refuse("native_queue must be an in-order queue");
     if ((properties & wanted) != wanted) core::refuse("profiling needs a native_queue with CL_QUEUE_PROFILING_ENABLE");
     return std::make_shared<opencl_stream>(owner, queue);
 }
@@ -122,7 +126,8 @@ std::shared_ptr<event> adopt_event(const context_pointer& owner, void* native) {
     const cl::Event given(static_cast<cl_event>(native), true);
     if (info<CL_EVENT_CONTEXT>(given)() != owner->context()) core::refuse("the cl_event belongs to another context");
     // A queue may wait for another's event only once that one has been flushed. A user event has no queue.
-    if (const cl::CommandQueue queue = info<CL_EVENT_COMMAND_QUEUE>(given); queue() != nullptr) check(queue.flush(), "clFlush");
+    if (const cl::CommandQueue queue = info<CL_EVENT_COMMAND_QUEUE>(given); queue() != nullptr)
+        check(queue.flush(), "clFlush");
     return std::make_shared<opencl_event>(owner, given, 0);
 }
 

@@ -66,7 +66,8 @@ std::vector<Struct> read_struct_array(const Struct* items, size_t count, const s
     check_array(items, count, what);
     std::vector<Struct> result;
     for (size_t i = 0; i < count; ++i) {
-        const auto* item = reinterpret_cast<const Struct*>(reinterpret_cast<const char*>(items) + i * items->struct_size);
+        const auto* item =
+            reinterpret_cast<const Struct*>(reinterpret_cast<const char*>(items) + i * items->struct_size);
         const std::string name = what + "[" + std::to_string(i) + "]";
         if (item->struct_size != items->struct_size) refuse(name + " differs from the first in struct_size");
         result.push_back(read_struct(item, name));

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ir/lowering.hpp"
+
+#include <clgraft/topology.hpp>
+
+#include <filesystem>
+#include <unordered_set>
+
+namespace clgraft::formats {
+
+/// A topology as the user described it, beside the engine's view of each node.
+class document {
+public:
+    /// Refuses a node that is wrong on its own, or whose id is taken, and then changes nothing.
+    void add(any_primitive described);
+
+    const std::vector<any_primitive>& descriptions() const { return descriptions_; }
+    const std::vector<core::node>& nodes() const { return nodes_; }
+
+    std::vector<std::string> outputs;
+    graph_defaults defaults;
+
+private:
+    std::vector<any_primitive> descriptions_;
+    std::vector<core::node> nodes_;
+    std::unordered_set<std::string> ids_;
+};
+
+inline constexpr int topology_format_version = 1;
+
+/// Paths in the text are relative to `base_dir`. If that is empty, they stay as they are.
+document read_topology_json(std::string_view text, const std::filesystem::path& base_dir);
+std::string write_topology_json(const document& source);
+
+} // namespace clgraft::formats

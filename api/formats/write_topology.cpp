@@ -1,0 +1,163 @@
+#include "document.hpp"
+#include "ir/errors.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+
+namespace clgraft::formats {
+namespace {
+
+using json = nlohmann::ordered_json;
+
+json to_json(int64_t value) { return value; }
+json to_json(const std::string& value) { return value; }
+json to_json(const expr& value) { return value.is_number() ? json(value.value()) : json(value.text()); }
+
+json to_json(double value) {
+    if (std::isnan(value)) return "nan";
+    if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
+    return value;
+}
+
+json to_json(const blob& bytes) {
+    const std::string_view text = bytes.text();
+    const bool is_plain =
+        std::all_of(text.begin(), text.end(), [](char c) { return (c >= ' ' && c <= '~') || c == '\n'; });
+    return is_plain ? json(text) : json(std::vector<uint8_t>(text.begin(), text.end()));
+}
+
+json to_json(const named_reals& values) {
+    json result = json::object();
+    for (const auto& [name, value] : values) result[name] = to_json(value);
+    return result;
+}
+
+json to_json(const layout& described);
+json to_json(const kernel_argument& argument);
+
+template <class Item>
+json to_json(const std::vector<Item>& items) {
+    json result = json::array();
+    for (const Item& item : items) result.push_back(to_json(item));
+    return result;
+}
+
+/// Leaves out what is empty, which is the default.
+template <class Value>
+void put(json& object, const char* key, const Value& value) {
+    if (!value.empty()) object[key] = to_json(value);
+}
+
+void put(json& object, const char* key, data_type type) {
+    if (type != data_type::unset) object[key] = to_string(type);
+}
+
+json to_json(const layout& described) {
+    json result = json::object();
+    put(result, "data_type", described.data_type);
+    if (described.source == shape_source::given) result["shape"] = to_json(described.shape);
+    if (described.source == shape_source::like_input) result["like"] = described.like_input;
+    put(result, "order", described.order);
+    for (const format named : all_formats) {
+        if (described.order == axis_order(named)) result["order"] = to_string(named);
+    }
+    if (!described.padding.empty()) {
+        put(result["padding"], "lower", described.padding.lower);
+        put(result["padding"], "upper", described.padding.upper);
+    }
+    return result;
+}
+
+json to_json(const kernel_argument& argument) {
+    json result;
+    json& value = result[to_string(argument.kind)];
+    if (argument.kind == argument_kind::input || argument.kind == argument_kind::output) {
+        value = argument.index;
+    } else {
+        value = argument.kind == argument_kind::f32 ? to_json(argument.real) : to_json(argument.integer);
+    }
+    if (argument.fill != fill_kind::none)
+        result["fill"] = argument.fill == fill_kind::real ? to_json(argument.real) : to_json(argument.integer);
+    if (argument.reinterpret) result["reinterpret"] = true;
+    put(result, "name", argument.name);
+    return result;
+}
+
+json heading(const node_base& base, std::string_view type) {
+    json result{{"id", base.id}, {"type", type}};
+    put(result, "inputs", base.input);
+    put(result, "device", base.device);
+    return result;
+}
+
+json to_json(const custom_gpu_primitive& kernel) {
+    json result = heading({kernel.id, kernel.input, kernel.device}, "custom_gpu_primitive");
+    put(result, "kernels_code", kernel.kernels_code);
+    put(result, "kernel_files", kernel.kernel_files);
+    put(result, "kernel_entry_point", kernel.kernel_entry_point);
+    result["kernel_arguments"] = to_json(kernel.kernel_arguments);
+    put(result, "build_options", kernel.build_options);
+    put(result, "output_layouts", kernel.output_layouts());
+    put(result, "gws", kernel.gws);
+    put(result, "lws", kernel.lws);
+    put(result, "include_dirs", kernel.include_dirs);
+    put(result, "input_layouts", kernel.input_layouts);
+    for (const define& item : kernel.defines)
+        result["defines"][item.name] = item.is_expression ? json{{"expr", item.value}} : json(item.value);
+    for (const auto& [name, value] : kernel.attributes) result["attributes"][name] = value;
+    if (kernel.store_hook) result["store_hook"] = true;
+    put(result, "cuda_code", kernel.cuda_code);
+    put(result, "cuda_files", kernel.cuda_files);
+    put(result, "cuda_entry_point", kernel.cuda_entry_point);
+    put(result, "cuda_build_options", kernel.cuda_build_options);
+    return result;
+}
+
+json elements_of(const data& constant) {
+    json values = json::array();
+    with_element_type(constant.layout.data_type, [&](auto zero) {
+        using element = std::conditional_t<std::is_same_v<decltype(zero), bool>, uint8_t, decltype(zero)>;
+        using wide = std::conditional_t<std::is_integral_v<element>, int64_t, double>;
+        std::vector<element> elements(constant.values.size() / sizeof zero);
+        std::copy_n(constant.values.data(), constant.values.size(), reinterpret_cast<std::byte*>(elements.data()));
+        for (const element item : elements) values.push_back(to_json(static_cast<wide>(item)));
+    });
+    return values;
+}
+
+json to_json(const primitive& generic) {
+    json result = heading(generic, generic.kind);
+    for (const auto& [name, value] : generic.attributes) {
+        const bool is_elements = generic.kind == data::kind && name == "values";
+        result[name] = is_elements ? elements_of(unpack<data>(generic))
+                                   : std::visit([](const auto& held) { return to_json(held); }, value);
+    }
+    return result;
+}
+
+} // namespace
+
+std::string write_topology_json(const document& source) {
+    json defaults = json::object();
+    put(defaults, "compute_data_type", source.defaults.compute_data_type);
+    put(defaults, "intermediate_data_type", source.defaults.intermediate_data_type);
+    put(defaults, "io_data_type", source.defaults.io_data_type);
+    // One node on each line keeps long lists of values from taking a line each.
+    std::string text = fmt::format("{{\n  \"version\": {},\n  \"nodes\": [", topology_format_version);
+    try {
+        const char* separator = "\n    ";
+        for (const any_primitive& described : source.descriptions()) {
+            text += std::exchange(separator, ",\n    ") +
+                    std::visit([](const auto& item) { return to_json(item); }, described).dump();
+        }
+        text += "\n  ]";
+        if (!defaults.empty()) text += ",\n  \"defaults\": " + defaults.dump();
+        if (!source.outputs.empty()) text += ",\n  \"outputs\": " + to_json(source.outputs).dump();
+    } catch (const json::type_error& cause) {
+        core::refuse("the topology has text that is not UTF-8, which JSON cannot hold: {}", cause.what());
+    }
+    return text + "\n}\n";
+}
+
+} // namespace clgraft::formats

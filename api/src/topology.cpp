@@ -1,0 +1,90 @@
+#include "handles.hpp"
+#include "ir/files.hpp"
+#include "table.hpp"
+
+using namespace clgraft;
+using namespace clgraft::api;
+
+namespace {
+
+formats::document& document_of(const clgraft_topology* topology) { return *required(topology, "topology").object; }
+
+clgraft_topology* make_handle(formats::document made) {
+    return new clgraft_topology(std::make_shared<formats::document>(std::move(made)));
+}
+
+} // namespace
+
+clgraft_status clgraft_describe_primitives(char** markdown) {
+    return produce(markdown, [] { return copy_string(primitives::reference_page()); });
+}
+
+clgraft_status clgraft_topology_create(clgraft_topology** topology) {
+    return produce(topology, [] { return make_handle({}); });
+}
+
+clgraft_status clgraft_topology_load(const char* path, clgraft_topology** topology) {
+    return produce(topology, [&] {
+        const std::string text = core::read_file(required_text(path, "path"));
+        try {
+            return make_handle(formats::read_topology_json(text, std::filesystem::absolute(path).parent_path()));
+        } catch (const error& failure) {
+            throw error(failure.code(), fmt::format("{}: {}", path, failure.what()), failure.node());
+        }
+    });
+}
+
+clgraft_status clgraft_topology_from_json(const char* json, const char* base_dir, clgraft_topology** topology) {
+    return produce(topology, [&] {
+        return make_handle(formats::read_topology_json(required_text(json, "json"), detail::read_text(base_dir)));
+    });
+}
+
+clgraft_status clgraft_topology_to_json(const clgraft_topology* topology, char** json) {
+    return produce(json, [&] { return copy_string(formats::write_topology_json(document_of(topology))); });
+}
+
+void clgraft_topology_retain(clgraft_topology* topology) { retain(topology); }
+void clgraft_topology_release(clgraft_topology* topology) { release(topology); }
+
+clgraft_status clgraft_topology_add_kernel(clgraft_topology* topology, const clgraft_custom_gpu_primitive* kernel) {
+    return guarded([&] { document_of(topology).add(from_dto(kernel)); });
+}
+
+clgraft_status clgraft_topology_add(clgraft_topology* topology, const clgraft_primitive* primitive) {
+    return guarded([&] { document_of(topology).add(from_dto(primitive)); });
+}
+
+clgraft_status clgraft_topology_set_outputs(clgraft_topology* topology, const char* const* names, size_t count) {
+    return guarded([&] { document_of(topology).outputs = detail::read_texts(names, count, "output"); });
+}
+
+clgraft_status clgraft_topology_set_defaults(clgraft_topology* topology, const clgraft_graph_defaults* defaults) {
+    return guarded([&] {
+        const clgraft_graph_defaults given = detail::read_struct(defaults, "the defaults");
+        document_of(topology).defaults = {detail::checked_data_type(given.compute_data_type),
+                                          detail::checked_data_type(given.intermediate_data_type),
+                                          detail::checked_data_type(given.io_data_type)};
+    });
+}
+
+clgraft_status clgraft_topology_node_count(const clgraft_topology* topology, size_t* count) {
+    return produce(count, [&] { return document_of(topology).nodes().size(); });
+}
+
+clgraft_status clgraft_topology_get_node(clgraft_topology* topology, size_t index,
+                                         const clgraft_custom_gpu_primitive** kernel,
+                                         const clgraft_primitive** primitive) {
+    return guarded([&] {
+        const std::vector<any_primitive>& all = document_of(topology).descriptions();
+        auto& as_kernel = required(kernel, "kernel");
+        auto& as_other = required(primitive, "primitive");
+        if (index >= all.size()) core::refuse("there is no node {}; the topology has {}", index, all.size());
+        const void* dto = topology->dtos.get<void>(index, [&](dto_storage& storage) {
+            return std::visit([&](const auto& item) -> const void* { return to_dto(item, storage); }, all[index]);
+        });
+        const bool is_kernel = std::holds_alternative<custom_gpu_primitive>(all[index]);
+        as_kernel = is_kernel ? static_cast<const clgraft_custom_gpu_primitive*>(dto) : nullptr;
+        as_other = is_kernel ? nullptr : static_cast<const clgraft_primitive*>(dto);
+    });
+}

@@ -1,0 +1,114 @@
+#include "loaded_model.hpp"
+
+#include <fstream>
+#include <set>
+
+namespace cli {
+namespace {
+
+using namespace clgraft;
+using profile = std::vector<profile_entry>;
+
+double quantile(std::vector<double> values, double fraction) {
+    std::sort(values.begin(), values.end());
+    const double place = fraction * static_cast<double>(values.size() - 1);
+    return std::lerp(values[static_cast<size_t>(place)], values[static_cast<size_t>(std::ceil(place))],
+                     place - std::floor(place));
+}
+
+std::vector<double> time_runs(network& net, size_t runs) {
+    std::vector<double> times;
+    const auto began = std::chrono::steady_clock::now();
+    while (runs != 0 ? times.size() < runs : times.size() < 5 || milliseconds_since(began) < 1000) {
+        const auto start = std::chrono::steady_clock::now();
+        net.enqueue().wait();
+        times.push_back(milliseconds_since(start));
+    }
+    return times;
+}
+
+/// Profiling slows launches down, so it has runs of its own.
+std::vector<profile> profile_runs(const loaded_model& model, size_t runs) {
+    network net = model.make_network({.profiling = true});
+    net.enqueue().wait();
+    std::vector<profile> profiles(runs);
+    for (profile& run : profiles) run = net.enqueue().profile();
+    return profiles;
+}
+
+/// Slowest first.
+std::vector<std::pair<std::string, double>> median_by_node(const std::vector<profile>& profiles) {
+    std::map<std::string, std::vector<double>> times;
+    for (size_t run = 0; run < profiles.size(); ++run) {
+        for (const profile_entry& entry : profiles[run]) {
+            times.try_emplace(entry.node, profiles.size()).first->second[run] +=
+                static_cast<double>(entry.end_ns - entry.start_ns) * 1e-6;
+        }
+    }
+    std::vector<std::pair<std::string, double>> medians;
+    medians.reserve(times.size());
+    for (const auto& [node, samples] : times) medians.emplace_back(node, quantile(samples, 0.5));
+    std::stable_sort(medians.begin(), medians.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+    return medians;
+}
+
+void write_trace(const std::string& path, const profile& run) {
+    json events = json::array();
+    std::set<size_t> lanes;
+    for (const profile_entry& entry : run) {
+        if (lanes.insert(entry.stream).second) {
+            events.push_back({{"ph", "M"},
+                              {"name", "thread_name"},
+                              {"pid", 0},
+                              {"tid", entry.stream},
+                              {"args", {{"name", fmt::format("stream {}: {}", entry.stream, entry.device)}}}});
+        }
+        events.push_back({{"ph", "X"},
+                          {"name", entry.node},
+                          {"pid", 0},
+                          {"tid", entry.stream},
+                          {"ts", static_cast<double>(entry.start_ns) * 1e-3},
+                          {"dur", static_cast<double>(entry.end_ns - entry.start_ns) * 1e-3}});
+    }
+    std::ofstream file(path);
+    file << json_text({{"traceEvents", events}, {"displayTimeUnit", "ms"}}) << '\n';
+    file.close();
+    if (!file) refuse("cannot write the trace to {}: {}", path, std::generic_category().message(errno));
+}
+
+} // namespace
+
+exit_code bench(const options& given) {
+    constexpr size_t profiled_runs = 9;
+    constexpr size_t listed_nodes = 20;
+    const console out(given.json);
+    const loaded_model model(given, true);
+    network net = model.make_network();
+    json report = model.first_run(net);
+    model.engine().flush_cache();
+
+    const std::vector<double> times = time_runs(net, given.runs);
+    report["runs"] = times.size();
+    report["median_ms"] = quantile(times, 0.5);
+    report["p10_ms"] = quantile(times, 0.1);
+    report["p90_ms"] = quantile(times, 0.9);
+    std::string text = describe_first_run(report) +
+                       fmt::format("median {:.4g} ms over {} runs (10% to 90%: {:.4g} to {:.4g} ms)\n",
+                                   quantile(times, 0.5), times.size(), quantile(times, 0.1), quantile(times, 0.9));
+
+    const std::vector<profile> profiles = profile_runs(model, std::min(times.size(), profiled_runs));
+    const auto nodes = median_by_node(profiles);
+    report["nodes"] = json::array();
+    text += "device time by node:\n";
+    for (const auto& [node, time] : nodes) {
+        report["nodes"].push_back({{"name", node}, {"median_ms", time}});
+        if (report["nodes"].size() <= listed_nodes) text += fmt::format("  {:10.4f} ms  {}\n", time, node);
+    }
+    if (nodes.size() > listed_nodes)
+        text += fmt::format("  and {} more, which --json lists\n", nodes.size() - listed_nodes);
+    if (!given.trace.empty()) write_trace(given.trace, profiles.back());
+    out.report(report, text);
+    return success;
+}
+
+} // namespace cli

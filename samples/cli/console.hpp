@@ -1,0 +1,47 @@
+#pragma once
+
+#include <clgraft/error.hpp>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <string>
+
+namespace cli {
+
+using json = nlohmann::ordered_json;
+
+template <class... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+    throw clgraft::error(clgraft::status::invalid_value, fmt::format(text, std::forward<Arguments>(arguments)...));
+}
+
+/// A message on standard error.
+void notice(const std::string& message);
+
+/// A clgraft_progress_callback that keeps one line up to date, if standard error is a terminal.
+void show_progress(void* user_data, size_t done, size_t total, const char* node);
+
+/// "1.5 MiB".
+std::string readable_bytes(uint64_t bytes);
+
+/// Bytes that are not UTF-8 become U+FFFD.
+std::string json_text(const json& value);
+
+/// Standard output. If it is `reserved` for a document, whatever else the process prints there, kernels and drivers
+/// too, goes to standard error from now on.
+class console {
+public:
+    explicit console(bool reserved);
+    console(const console&) = delete;
+    console& operator=(const console&) = delete;
+    ~console();
+
+    void print(const std::string& text) const;
+    /// Prints the report if standard output is reserved, otherwise the text.
+    void report(const json& document, const std::string& text) const;
+
+private:
+    std::FILE* stream_ = stdout;
+};
+
+} // namespace cli

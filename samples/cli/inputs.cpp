@@ -1,0 +1,137 @@
+#include "inputs.hpp"
+
+#include "console.hpp"
+
+#include <charconv>
+#include <random>
+#include <regex>
+
+namespace cli {
+namespace {
+
+using namespace clgraft;
+using dimension_sizes = std::map<std::string, int64_t>;
+
+template <class Number>
+std::pair<std::string, Number> split_number(const std::string& assignment, std::string_view form) {
+    const size_t equals = assignment.rfind('=');
+    const char* end = assignment.data() + assignment.size();
+    Number value{};
+    const auto parsed = std::from_chars(assignment.data() + equals + 1, end, value);
+    if (equals == std::string::npos || parsed.ec != std::errc{} || parsed.ptr != end)
+        refuse("expected {}, got \"{}\"", form, assignment);
+    return {assignment.substr(0, equals), value};
+}
+
+memory load_input(const engine& engine, const input_info& input, const std::string& file, dimension_sizes& sizes) {
+    const host_array array = load_npy(file);
+    if (array.layout.data_type != input.layout.data_type || array.layout.rank() != input.layout.rank()) {
+        refuse("expected {}, but {} holds {}", to_string(input.layout), file, to_string(array.layout));
+    }
+    for (size_t axis = 0; axis < input.layout.rank(); ++axis) {
+        const expr& declared = input.layout.shape[axis];
+        if (!declared.is_number()) sizes.emplace(declared.text(), array.layout.shape[axis].value());
+    }
+    memory result = memory::allocate(
+        engine, {array.layout.data_type, array.layout.shape, input.layout.order, input.layout.padding});
+    result.write_bytes(array.values.data(), array.values.size());
+    return result;
+}
+
+template <class Element>
+void fill_randomly(const memory& target, std::mt19937& random) {
+    std::vector<Element> elements(static_cast<size_t>(target.get_layout().count()));
+    std::uniform_real_distribution<float> values(-1, 1);
+    for (Element& element : elements) element = Element(values(random));
+    target.write(elements);
+}
+
+/// Integers stay zero: they are often indices, and zero is always one.
+memory generate_input(const engine& engine, layout described, dimension_sizes& sizes, std::mt19937& random) {
+    for (expr& size : described.shape) {
+        if (size.is_number()) continue;
+        if (!sizes.contains(size.text()) && !std::regex_match(size.text(), std::regex("[A-Za-z_]\\w*"))) {
+            refuse("its dimension \"{0}\" is not a plain name; give an --input file, or --dim \"{0}=SIZE\"",
+                   size.text());
+        }
+        if (sizes.emplace(size.text(), 1).second)
+            notice(fmt::format("taking {0} = 1; --dim {0}=SIZE sets it", size.text()));
+        size = sizes.at(size.text());
+    }
+    memory result = memory::allocate(engine, described);
+    if (described.data_type == data_type::f32) fill_randomly<float>(result, random);
+    if (described.data_type == data_type::f16) fill_randomly<half>(result, random);
+    return result;
+}
+
+dimension_sizes read_dimensions(const std::vector<std::string>& assignments, const std::vector<input_info>& declared) {
+    dimension_sizes sizes;
+    for (const std::string& assignment : assignments) {
+        const auto [name, size] = split_number<int64_t>(assignment, "--dim NAME=SIZE");
+        const auto has_it = [&, &name = name](const input_info& input) {
+            return std::any_of(input.layout.shape.begin(), input.layout.shape.end(),
+                               [&](const expr& item) { return !item.is_number() && item.text() == name; });
+        };
+        if (std::none_of(declared.begin(), declared.end(), has_it))
+            refuse("--dim: no input has a dimension named \"{}\"", name);
+        sizes[name] = size;
+    }
+    return sizes;
+}
+
+} // namespace
+
+std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
+                                                const std::vector<std::string>& names, const std::string& flag) {
+    std::map<std::string, std::string> files;
+    for (const std::string& item : given) {
+        std::string name;
+        for (const std::string& candidate : names) {
+            if (item.starts_with(candidate + '=') && candidate.size() > name.size()) name = candidate;
+        }
+        const std::string file = name.empty() ? item : item.substr(name.size() + 1);
+        if (name.empty() && names.size() == 1 && item.find('=') == std::string::npos) name = names.front();
+        if (name.empty())
+            refuse("{} {}: expected NAME=FILE.npy, where NAME is one of: {}", flag, item, fmt::join(names, ", "));
+        if (!files.emplace(name, file).second) refuse("{} names \"{}\" twice", flag, name);
+    }
+    return files;
+}
+
+std::map<std::string, memory> make_inputs(const engine& engine, const std::vector<input_info>& declared,
+                                          const options& given, bool generate) {
+    std::vector<std::string> names;
+    names.reserve(declared.size());
+    for (const input_info& input : declared) names.push_back(input.name);
+    const std::map<std::string, std::string> files = assign_files(given.inputs, names, "--input");
+    dimension_sizes sizes = read_dimensions(given.dimensions, declared);
+    std::map<std::string, memory> inputs;
+    for (const input_info& input : declared) {
+        detail::with_node(input.name, [&] {
+            if (files.contains(input.name)) {
+                inputs.emplace(input.name, load_input(engine, input, files.at(input.name), sizes));
+            } else if (!generate) {
+                refuse("this input, {}, needs --input {}=FILE.npy", to_string(input.layout), input.name);
+            }
+        });
+    }
+    std::mt19937 random; // Unseeded, so that every benchmark sees the same data.
+    for (const input_info& input : declared) {
+        if (inputs.contains(input.name)) continue;
+        inputs.emplace(input.name, detail::with_node(input.name, [&] {
+                           return generate_input(engine, input.layout, sizes, random);
+                       }));
+    }
+    return inputs;
+}
+
+void set_parameters(network& network, const std::vector<std::string>& assignments) {
+    for (const std::string& assignment : assignments) {
+        const auto [path, value] = split_number<double>(assignment, "--set NODE.NAME=VALUE");
+        const size_t dot = path.rfind('.');
+        if (dot == std::string::npos) refuse("expected --set NODE.NAME=VALUE, got \"{}\"", assignment);
+        network.set_parameter(path.substr(0, dot), path.substr(dot + 1), value);
+    }
+}
+
+} // namespace cli

@@ -1,0 +1,64 @@
+// The commands that only print what there is.
+#include "loaded_model.hpp"
+
+namespace cli {
+
+using namespace clgraft;
+
+exit_code plan(const options& given) {
+    const console out(given.json || given.dot);
+    network net = loaded_model(given, true).make_network();
+    if (given.json) {
+        out.print(net.describe_plan(plan_format::json) + '\n');
+    } else {
+        out.print(net.describe_plan(given.dot ? plan_format::dot : plan_format::text));
+    }
+    return success;
+}
+
+exit_code devices(const options& given) {
+    const console out(given.json);
+    const std::vector<device_info> all = list_devices();
+    std::optional<size_t> chosen;
+    try {
+        chosen = engine(engine_config{.disk_cache = false}).device().index;
+    } catch (const error& failure) {
+        notice(std::string("there is no default device: ") + failure.what());
+    }
+    json report;
+    std::string text;
+    for (const device_info& device : all) {
+        report["devices"].push_back({{"index", device.index},
+                                     {"name", device.name},
+                                     {"type", to_string(device.type)},
+                                     {"backend", to_string(device.backend)},
+                                     {"platform", device.platform},
+                                     {"driver_version", device.driver_version},
+                                     {"compute_units", device.compute_units},
+                                     {"global_memory_bytes", device.global_memory_bytes},
+                                     {"default", chosen == device.index}});
+        text += fmt::format("{}: {}{}\n   {}, {}, {} compute units, {}; {}, driver {}\n", device.index, device.name,
+                            chosen == device.index ? " (default)" : "", to_string(device.type),
+                            to_string(device.backend), device.compute_units, readable_bytes(device.global_memory_bytes),
+                            device.platform, device.driver_version);
+    }
+    out.report(report, text);
+    return success;
+}
+
+exit_code cache(const options& given) {
+    const console out(given.json);
+    if (given.cache_action == "clear") clear_disk_cache();
+    const json report = json::parse(describe_disk_cache());
+    out.report(report, fmt::format("{}: {} entries, {} of {}\n", report["dir"].get<std::string>(),
+                                   report["entries"].get<size_t>(), readable_bytes(report["bytes"]),
+                                   readable_bytes(report["limit_bytes"])));
+    return success;
+}
+
+exit_code primitives(const options& /*given*/) {
+    console(false).print(describe_primitives());
+    return success;
+}
+
+} // namespace cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "commands.hpp"
+#include "console.hpp"
+
+#include <clgraft/clgraft.hpp>
+
+#include <chrono>
+
+namespace cli {
+
+double milliseconds_since(std::chrono::steady_clock::time_point start);
+
+/// What run, bench and plan share: the model compiled for the device, with its inputs there.
+class loaded_model {
+public:
+    loaded_model(const options& given, bool generate_inputs);
+
+    const clgraft::engine& engine() const { return engine_; }
+    const clgraft::program& program() const { return program_; }
+    /// A network with the inputs and parameters set.
+    clgraft::network make_network(const clgraft::network_config& config = {}) const;
+    /// Runs the network to its end, and returns the report keys that run and bench share.
+    json first_run(clgraft::network& network) const;
+
+private:
+    const options& given_;
+    clgraft::engine engine_;
+    std::chrono::steady_clock::time_point have_device_ = std::chrono::steady_clock::now();
+    clgraft::program program_;
+    std::map<std::string, clgraft::memory> inputs_;
+};
+
+/// One line for a person, from the keys of first_run.
+std::string describe_first_run(const json& report);
+
+} // namespace cli

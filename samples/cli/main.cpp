@@ -1,0 +1,112 @@
+#include "commands.hpp"
+
+#include <CLI/CLI.hpp>
+#include <clgraft/error.hpp>
+
+#include <iostream>
+
+namespace {
+
+using command = cli::exit_code (*)(const cli::options&);
+
+CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<std::string>& values, const std::string& form,
+                      const std::string& help) {
+    // One value for each use, so that a MODEL after the flag is not taken for another.
+    return app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_model_options(CLI::App& app, cli::options& given) {
+    app.add_option("model", given.model, "A .json topology")->required();
+    add_list(app, "-i,--input", given.inputs, "NAME=FILE.npy", "An input; NAME= may be left out if there is only one");
+    add_list(app, "--set", given.parameters, "NODE.NAME=VALUE", "A run-time parameter");
+    app.add_option("-d,--device", given.device,
+                   "An index, cpu, gpu, opencl, cuda, gpu:1 or part of a name [$CLGRAFT_DEVICE]");
+    app.add_option("--streams", given.streams, "The most queues on each device [1]")->check(CLI::Range(1, 64));
+    add_list(app, "--plugin", given.plugins, "FILE", "A library of custom_op implementations");
+    app.add_flag("--no-fusion", given.no_fusion, "Give every elementwise node its own kernel");
+    app.add_flag("--no-reuse", given.no_reuse, "Give every tensor its own buffer");
+    app.add_option("--kernel-style", given.kernel_style, "Force a family of built-in kernels")
+        ->check(CLI::IsMember({"device", "cpu", "gpu"}));
+}
+
+void add_dimension_option(CLI::App& app, cli::options& given) {
+    add_list(app, "--dim", given.dimensions, "NAME=SIZE", "A named dimension of the inputs that are generated [1]");
+}
+
+std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& given) {
+    std::map<const CLI::App*, command> commands;
+    const auto add = [&](const char* name, const char* help, const std::string& example, command action) -> CLI::App& {
+        CLI::App* added = app.add_subcommand(name, help)->footer("Example: clgraft " + example);
+        if (action != cli::primitives)
+            added->add_flag("--json", given.json, "Print one JSON object on standard output");
+        commands[added] = action;
+        return *added;
+    };
+
+    CLI::App& run = add("run", "Run a model once", "run net.json --input x=in.npy --expect y=reference.npy", cli::run);
+    add_model_options(run, given);
+    run.add_option("-o,--output-dir", given.output_dir, "Write each output there as a .npy file");
+    add_list(run, "--expect", given.expected, "NAME=FILE.npy",
+             "Compare an output with a reference; a mismatch exits with 1");
+    run.add_option("--atol", given.atol, "The absolute tolerance [f32: 1e-5, f16: 1e-3, others: 0]")
+        ->check(CLI::NonNegativeNumber);
+    run.add_option("--rtol", given.rtol, "The relative tolerance [f32: 1e-4, f16: 2e-3, others: 0]")
+        ->check(CLI::NonNegativeNumber);
+
+    CLI::App& bench = add("bench", "Time a model, on generated inputs where none are given",
+                          "bench net.json --dim N=4096 --trace trace.json", cli::bench);
+    add_model_options(bench, given);
+    add_dimension_option(bench, given);
+    bench.add_option("--runs", given.runs, "How many runs to time [as many as fit in a second]")
+        ->check(CLI::Range(1, 100000000));
+    bench.add_option("--trace", given.trace, "Write a Chrome/Perfetto trace of one run")->type_name("FILE.json");
+
+    CLI::App& plan = add("plan", "Print a model's streams, steps, buffers and peak memory",
+                         "plan net.json --streams 2 --dot | dot -Tsvg > plan.svg", cli::plan);
+    add_model_options(plan, given);
+    add_dimension_option(plan, given);
+    plan.add_flag("--dot", given.dot, "Draw the graph for Graphviz, coloured by stream")->excludes("--json");
+
+    add("devices", "List the devices", "devices --json", cli::devices);
+    add("cache", "Inspect or clear the cache of compiled programs", "cache clear", cli::cache)
+        .add_option("action", given.cache_action, "What to do [info]")
+        ->check(CLI::IsMember({"info", "clear"}));
+    add("primitives", "Print the reference of the built-in primitives", "primitives", cli::primitives);
+    return commands;
+}
+
+int run_command_line(int argc, char** argv) {
+    CLI::App app("Runs your own GPU kernels inside a network.", "clgraft");
+    app.set_version_flag("--version", std::string("clgraft ") + clgraft_version());
+    app.require_subcommand(0, 1);
+    app.footer("Exit codes: 0 fine; 1 a mismatch; 2 bad usage, file, topology or kernel; 3 no device, or it failed.");
+    cli::options given;
+    const std::map<const CLI::App*, command> commands = add_commands(app, given);
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& usage) {
+        return app.exit(usage) == 0 ? cli::success : cli::bad_input;
+    }
+    if (!app.get_subcommands().empty()) return commands.at(app.get_subcommands().front())(given);
+    std::cerr << app.help();
+    return cli::bad_input;
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    using clgraft::status;
+    try {
+        return run_command_line(argc, argv);
+    } catch (const clgraft::error& failure) {
+        std::cerr << "clgraft: " << failure.what() << '\n';
+        if (!failure.build_log().empty()) std::cerr << "build log:\n" << failure.build_log();
+        const status code = failure.code();
+        return code == status::no_device || code == status::device_failed || code == status::out_of_memory
+                   ? cli::device_problem
+                   : cli::bad_input;
+    } catch (const std::exception& failure) {
+        std::cerr << "clgraft: " << failure.what() << '\n';
+        return cli::bad_input;
+    }
+}

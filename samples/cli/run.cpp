@@ -1,0 +1,83 @@
+#include "arrays.hpp"
+#include "inputs.hpp"
+#include "loaded_model.hpp"
+
+#include <filesystem>
+#include <set>
+
+namespace cli {
+namespace {
+
+using namespace clgraft;
+
+/// A name that stays inside the folder, and differs from those taken even where case does not count.
+std::string file_name_for(const std::string& output, std::set<std::string>& taken) {
+    std::string stem = output.substr(0, 200);
+    for (char& c : stem) {
+        if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '-' && (c != '.' || &c == stem.data())) c = '_';
+    }
+    for (size_t attempt = 1;; ++attempt) {
+        std::string name = attempt == 1 ? stem + ".npy" : fmt::format("{}-{}.npy", stem, attempt);
+        std::string folded = name;
+        for (char& c : folded) c = static_cast<char>(std::tolower(c));
+        if (taken.insert(folded).second) return name;
+    }
+}
+
+tolerance tolerance_for(data_type type, const options& given) {
+    tolerance allowed;
+    if (type == data_type::f32) allowed = {1e-5, 1e-4};
+    if (type == data_type::f16) allowed = {1e-3, 2e-3};
+    return {given.atol >= 0 ? given.atol : allowed.absolute, given.rtol >= 0 ? given.rtol : allowed.relative};
+}
+
+} // namespace
+
+exit_code run(const options& given) {
+    const console out(given.json);
+    const loaded_model model(given, false);
+    network net = model.make_network();
+    const std::vector<std::string> names = model.program().outputs();
+    // The references are read first: one of them may be the very file that an output is about to replace.
+    std::map<std::string, host_array> references;
+    for (const auto& [name, file] : assign_files(given.expected, names, "--expect")) {
+        references[name] =
+            load_npy(file, is_floating(net.get_output_layout(name).data_type) ? data_type::f32 : data_type::i64);
+    }
+    net.prepare();
+    if (!given.output_dir.empty()) std::filesystem::create_directories(given.output_dir);
+
+    json report = model.first_run(net);
+    std::string text = describe_first_run(report);
+    exit_code code = success;
+    std::set<std::string> taken;
+    for (const std::string& name : names) {
+        const memory result = net.get_output(name);
+        const host_array array{result.get_layout(), result.read_bytes()};
+        json entry{{"name", name},
+                   {"file", nullptr},
+                   {"data_type", to_string(array.layout.data_type)},
+                   {"shape", array.layout.dims()}};
+        if (!given.json) text += summarise(name, array);
+        if (!given.output_dir.empty()) {
+            const std::string path = std::filesystem::path(given.output_dir) / file_name_for(name, taken);
+            save_npy(path, array);
+            entry["file"] = path;
+            text += "  written to " + path + '\n';
+        }
+        if (references.contains(name)) {
+            const comparison verdict =
+                compare(array, references.at(name), tolerance_for(array.layout.data_type, given));
+            entry["matches"] = verdict.matches;
+            text += verdict.matches ? "  matches the reference: " + verdict.message + '\n'
+                                    : "  does not match the reference\n";
+            if (!verdict.matches) notice(fmt::format("the output \"{}\" does not match: {}", name, verdict.message));
+            if (!verdict.matches) code = mismatch;
+        }
+        report["outputs"].push_back(entry);
+    }
+    out.report(report, text);
+    return code;
+}
+
+} // namespace cli

@@ -1,0 +1,35 @@
+find_package(Catch2 REQUIRED)
+
+# Optimising the tests would double the time of a build.
+add_compile_options(-O0)
+
+add_library(clgraft_test_support STATIC support/main.cpp support/support.cpp support/process.cpp)
+target_include_directories(clgraft_test_support PUBLIC support)
+target_compile_definitions(clgraft_test_support PUBLIC CLGRAFT_CATCH_VERSION=${Catch2_VERSION_MAJOR})
+target_link_libraries(clgraft_test_support PUBLIC clgraft::clgraft Catch2::Catch2 fmt::fmt Threads::Threads)
+
+# clgraft_add_tests(NAME SOURCES file... [LIBRARIES target...] [ENVIRONMENT NAME=VALUE...])
+# Makes one Catch2 program, with a CTest test for each source file. Tests find the checkout in $CLGRAFT_SOURCE_DIR.
+function(clgraft_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "" "SOURCES;LIBRARIES;ENVIRONMENT")
+  add_executable(${name} ${given_SOURCES})
+  target_link_libraries(${name} PRIVATE clgraft_test_support ${given_LIBRARIES})
+  foreach(source IN LISTS given_SOURCES)
+    get_filename_component(stem ${source} NAME_WE)
+    clgraft_add_run(${name}.${stem} COMMAND ${name} --filenames-as-tags "[#${stem}]~[.]" ENVIRONMENT ${given_ENVIRONMENT})
+  endforeach()
+endfunction()
+
+# clgraft_add_run(NAME COMMAND word... [ENVIRONMENT NAME=VALUE...]) keeps the test out of the user's cache.
+function(clgraft_add_run name)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${given_COMMAND})
+  set(environment CLGRAFT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache CLGRAFT_SOURCE_DIR=${PROJECT_SOURCE_DIR} ${given_ENVIRONMENT})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900 SKIP_RETURN_CODE 77)
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
