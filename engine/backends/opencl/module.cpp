@@ -60,7 +60,7 @@ struct opencl_module final : module {
 
     std::unique_ptr<kernel> create_kernel(const std::string& entry_point) override {
         auto result = std::make_unique<opencl_kernel>();
-        result->handle = create<cl::Kernel>("clCreateKernel", program, entry_point.c_str());
+        result->handle = create<cl::Kernel>("clCreateKernel", program, kernels.at(entry_point).symbol.c_str());
         return result;
     }
 
@@ -111,7 +111,8 @@ std::shared_ptr<module> build_module(const device_context& owner, const std::str
     check(result->program.createKernels(&all), "clCreateKernelsInProgram");
     for (const cl::Kernel& one : all) {
         kernel_signature signature = describe_kernel(one, owner.device);
-        const std::string name = signature.symbol;
+        // PoCL renames a kernel that is called after a built-in function, such as "mix" or "normalize".
+        const std::string name = signature.symbol.substr(signature.symbol.starts_with("_cl_") ? 4 : 0);
         result->kernels.emplace(name, std::move(signature));
     }
     return result;
