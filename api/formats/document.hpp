@@ -15,14 +15,15 @@ public:
     /// Refuses a node that is wrong on its own, or whose id is taken, and then changes nothing.
     void add(any_primitive described);
 
-    const std::vector<any_primitive>& descriptions() const { return descriptions_; }
+    any_primitive description(size_t index) const;
     const std::vector<core::node>& nodes() const { return nodes_; }
 
     std::vector<std::string> outputs;
     graph_defaults defaults;
 
 private:
-    std::vector<any_primitive> descriptions_;
+    /// For each node. Null for a kernel, whose node holds its descriptor.
+    std::vector<std::shared_ptr<const primitive>> descriptions_;
     std::vector<core::node> nodes_;
     std::unordered_set<std::string> ids_;
 };

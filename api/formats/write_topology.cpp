@@ -147,9 +147,9 @@ std::string write_topology_json(const document& source) {
     std::string text = fmt::format("{{\n  \"version\": {},\n  \"nodes\": [", topology_format_version);
     try {
         const char* separator = "\n    ";
-        for (const any_primitive& described : source.descriptions()) {
+        for (size_t index = 0; index < source.nodes().size(); ++index) {
             text += std::exchange(separator, ",\n    ") +
-                    std::visit([](const auto& item) { return to_json(item); }, described).dump();
+                    std::visit([](const auto& item) { return to_json(item); }, source.description(index)).dump();
         }
         text += "\n  ]";
         if (!defaults.empty()) text += ",\n  \"defaults\": " + defaults.dump();

@@ -76,14 +76,13 @@ clgraft_status clgraft_topology_get_node(clgraft_topology* topology, size_t inde
                                          const clgraft_custom_gpu_primitive** kernel,
                                          const clgraft_primitive** primitive) {
     return guarded([&] {
-        const std::vector<any_primitive>& all = document_of(topology).descriptions();
+        const any_primitive described = document_of(topology).description(index);
         auto& as_kernel = required(kernel, "kernel");
         auto& as_other = required(primitive, "primitive");
-        if (index >= all.size()) core::refuse("there is no node {}; the topology has {}", index, all.size());
         const void* dto = topology->dtos.get<void>(index, [&](dto_storage& storage) {
-            return std::visit([&](const auto& item) -> const void* { return to_dto(item, storage); }, all[index]);
+            return std::visit([&](const auto& item) -> const void* { return to_dto(item, storage); }, described);
         });
-        const bool is_kernel = std::holds_alternative<custom_gpu_primitive>(all[index]);
+        const bool is_kernel = std::holds_alternative<custom_gpu_primitive>(described);
         as_kernel = is_kernel ? static_cast<const clgraft_custom_gpu_primitive*>(dto) : nullptr;
         as_other = is_kernel ? nullptr : static_cast<const clgraft_primitive*>(dto);
     });

@@ -133,13 +133,13 @@ std::string hook_source(const snippet_writer& writer) {
            fmt::format("CLGRAFT_FUNCTION void unit_store({0} cg_index, {1} cg_value, {2}) {{\n{4}{5}}}\n"
                        "CLGRAFT_FUNCTION void unit_store_run({0} cg_index, const {1}* cg_values, int cg_run, {2}) "
                        "{{\n{4}{6}}}\n"
-                       "#define CLGRAFT_OUTPUT {2}\n"
+                       "#define CLGRAFT_OUTPUT {7}\n"
                        "#define CLGRAFT_PASS_OUTPUT {3}\n"
                        "#define CLGRAFT_STORE(index, value) unit_store(index, value, {3})\n"
                        "#define CLGRAFT_STORE_N(index, values, count) unit_store_run(index, values, count, {3})\n",
-                       writer.index_type(), writer.value_type(), writer.parameter_list(), writer.parameter_names(),
-                       writer.locate(), writer.apply_at("0", "cg_value"),
-                       writer.space().sizes.size() > 1 ? any_run : whole_run);
+                       writer.index_type(), writer.value_type(), writer.function_parameter_list(),
+                       writer.parameter_names(), writer.locate(), writer.apply_at("0", "cg_value"),
+                       writer.space().sizes.size() > 1 ? any_run : whole_run, writer.parameter_list());
 }
 
 /// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.

@@ -49,7 +49,7 @@ snippet_writer::snippet_writer(const snippet_group& group, setup given)
     for (size_t i = 0; i <= output; ++i) {
         kernel_argument argument = i < output ? arg::input(setup_.first_input + i) : arg::output(0);
         argument.reinterpret = setup_.tensors[i].data_type == data_type::f16;
-        add_parameter(fmt::format("CLGRAFT_GLOBAL {}{}* CLGRAFT_RESTRICT", i < output ? "const " : "", storage_type(i)),
+        add_parameter(fmt::format("CLGRAFT_GLOBAL {}{}*", i < output ? "const " : "", storage_type(i)),
                       fmt::format("cg_tensor{}", i), argument);
     }
     for (const snippet& step : group.steps) {
@@ -72,7 +72,7 @@ snippet_writer::snippet_writer(const snippet_group& group, setup given)
 }
 
 void snippet_writer::add_parameter(const std::string& type, const std::string& name, kernel_argument argument) {
-    declarations_.push_back(type + " " + name);
+    types_.push_back(type);
     names_.push_back(name);
     arguments_.push_back(std::move(argument));
 }
@@ -81,7 +81,17 @@ void snippet_writer::add_size(const std::string& name, int64_t size) {
     add_parameter(index_type(), name, space_.wide ? arg::i64(size) : arg::i32(size));
 }
 
-std::string snippet_writer::parameter_list() const { return joined(declarations_); }
+std::string snippet_writer::declarations(std::string_view pointer_qualifier) const {
+    std::vector<std::string> items;
+    for (size_t i = 0; i < names_.size(); ++i) {
+        items.push_back(
+            fmt::format("{}{} {}", types_[i], types_[i].ends_with('*') ? pointer_qualifier : "", names_[i]));
+    }
+    return joined(items);
+}
+
+std::string snippet_writer::parameter_list() const { return declarations(" CLGRAFT_RESTRICT"); }
+std::string snippet_writer::function_parameter_list() const { return declarations(""); }
 std::string snippet_writer::parameter_names() const { return joined(names_); }
 std::string snippet_writer::value_type() const { return compute_type(group_.steps.front().result); }
 

@@ -43,7 +43,9 @@ public:
 
     /// Adds an integer parameter.
     void add_size(const std::string& name, int64_t size);
+    /// For a kernel, whose buffers are `restrict`; and for a function, where Oclgrind could not take that.
     std::string parameter_list() const;
+    std::string function_parameter_list() const;
     std::string parameter_names() const;
     const std::vector<kernel_argument>& arguments() const { return arguments_; }
     const std::vector<parameter_binding>& bindings() const { return bindings_; }
@@ -60,12 +62,13 @@ public:
 
 private:
     void add_parameter(const std::string& type, const std::string& name, kernel_argument argument);
+    std::string declarations(std::string_view pointer_qualifier) const;
     std::string snippet_function(size_t position) const;
 
     const snippet_group& group_;
     setup setup_;
     iteration_space space_;
-    std::vector<std::string> declarations_;
+    std::vector<std::string> types_;
     std::vector<std::string> names_;
     std::vector<kernel_argument> arguments_;
     std::vector<parameter_binding> bindings_;

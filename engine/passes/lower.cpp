@@ -9,6 +9,7 @@ graph lower(const checked_topology& topology, const std::vector<layout>& inputs,
             const std::vector<size_t>& node_devices, const lowering_setup& setup) {
     graph result;
     result.operations.reserve(topology.nodes.size());
+    result.values.reserve(topology.nodes.size());
     lowering builder(result, setup);
     std::vector<value_list> produced(topology.nodes.size());
     for (size_t i = 0; i < inputs.size(); ++i) {

@@ -147,6 +147,7 @@ checked_topology validate(std::vector<node> nodes, std::vector<std::string> outp
     for (size_t i = 0; i < nodes.size(); ++i) {
         if (nodes[i].declared_input) result.inputs.push_back(position[i]);
     }
+    result.nodes.reserve(nodes.size());
     for (const size_t index : order) {
         for (port& source : sources[index]) source.node = position[source.node];
         result.nodes.push_back(std::move(nodes[index]));

@@ -1,0 +1,180 @@
+// Descriptors through the C DTOs and JSON. No device is needed.
+#include "support.hpp"
+
+using namespace clgraft;
+using namespace test;
+
+namespace {
+
+custom_gpu_primitive kernel_with_every_field() {
+    custom_gpu_primitive full(
+        "id: \"é\"", {"a", "b:1"}, {"line 1", "", "line 3"}, "entry",
+        {arg::input(1).reinterpreted(), arg::output(0).filled(-HUGE_VAL), arg::output(1).filled(INT64_MAX),
+         arg::scratch_bytes("4 * N"), arg::local_bytes(64), arg::f32(0.1).named("rate"), arg::i32(-7), arg::u32("N"),
+         arg::i64(INT64_MIN), arg::u64(9)},
+        "-DX=1", {data_type::f16, {"N", 3, 4, 5}, format::yxfb, {{0, 0, 1, 2}, {0, 1, 0, 0}}}, {"N", 2}, {1, 2});
+    full.device = "gpu:1";
+    full.kernel_files = {"a b.cl"};
+    full.include_dirs = {"one", "two"};
+    full.extra_output_layouts = {layout::like(1, data_type::i64), {data_type::boolean, {}}};
+    full.input_layouts = {layout::unshaped(data_type::u8, {1, 0}), layout::like(1)};
+    full.defines = {{"A", "1.5f"}, {"B(x)", "x + 1"}, {"C", "N / 2", true}};
+    full.attributes = {{"axis", -1}};
+    full.store_hook = true;
+    full.cuda_code = {"cuda"};
+    full.cuda_files = {"k.cu"};
+    full.cuda_entry_point = "cuda_entry";
+    full.cuda_build_options = "--use_fast_math";
+    return full;
+}
+
+topology with_node(const std::string& node) {
+    return topology::from_json(R"({"version": 1, "nodes": [)" + node + "]}");
+}
+
+} // namespace
+
+TEST_CASE("the nine-argument constructor has clDNN's members and defaults") {
+    const custom_gpu_primitive made("id", {"in"}, {"code"}, "entry",
+                                    {{argument_kind::input, 0}, {argument_kind::output, 0}}, "-DX", f32({2, 3}));
+    CHECK(made.id == "id");
+    CHECK(made.input == std::vector<primitive_id>{"in"});
+    CHECK(made.kernels_code == std::vector<std::string>{"code"});
+    CHECK(made.kernel_entry_point == "entry");
+    CHECK(made.kernel_arguments == std::vector{arg::input(0), arg::output(0)});
+    CHECK(made.build_options == "-DX");
+    CHECK(made.output_layout == f32({2, 3}));
+    CHECK(made.gws.empty());
+    CHECK(made.lws.empty());
+    const std::vector<size_t> sizes{6, 0};
+    CHECK(custom_gpu_primitive("", {}, {}, "", {}, "", {}, sizes, sizes).lws == expr_list{6, 0});
+}
+
+TEST_CASE("a kernel survives its DTO, which does not point into the original") {
+    dto_storage storage;
+    auto original = std::make_unique<custom_gpu_primitive>(kernel_with_every_field());
+    const clgraft_custom_gpu_primitive* dto = to_dto(*original, storage);
+    *original = {};
+    original.reset();
+    CHECK(from_dto(dto) == kernel_with_every_field());
+    CHECK(std::string(dto->gws[0].text) == "N");
+    CHECK(dto->output_count == 3);
+}
+
+TEST_CASE("every kind of node survives the library and JSON") {
+    elementwise snippet("e", {"x", "d"}, "a * b + c // note\n", data_type::i32, {{"c", 0.1}});
+    snippet.input_names = {"a", "b"};
+    topology graph(kernel_with_every_field(), input_layout("x", {data_type::i8, {"N", 2}, {1, 0}}),
+                   data("d", f32({2, 2}), floats{0.1F, -HUGE_VALF, 1e-40F, -0.0F}),
+                   data("big", {data_type::i64, {2}}, std::vector<int64_t>{INT64_MAX, INT64_MIN}),
+                   data("h", {data_type::f16, {1}}, std::vector{half(0.333)}), snippet, gelu("g", "x", "tanh"),
+                   reorder("r", "x", layout::unshaped(data_type::f16, format::byxf)),
+                   activation("a", "x", "clip", {{"low", -HUGE_VAL}}), eltwise("s", {"x", "x"}, "sum"));
+    graph.set_outputs({"g", "s"});
+    graph.set_defaults({data_type::f32, data_type::f16, data_type::u8});
+    CHECK(std::get<custom_gpu_primitive>(graph.nodes().front()) == kernel_with_every_field());
+    CHECK(unpack<elementwise>(std::get<primitive>(graph.nodes().at(5))).parameters == snippet.parameters);
+
+    const topology again = topology::from_json(graph.to_json());
+    CHECK(again.nodes() == graph.nodes());
+    CHECK(again.to_json() == graph.to_json());
+    check_contains(again.to_json(), {R"("outputs": ["g","s"])", R"("io_data_type":"u8")"});
+}
+
+TEST_CASE("a shorter or longer DTO is read by its size") {
+    dto_storage storage;
+    struct {
+        clgraft_custom_gpu_primitive known;
+        int64_t future;
+    } longer{*to_dto(kernel_with_every_field(), storage), 0};
+    const topology graph;
+
+    longer.known.struct_size = offsetof(clgraft_custom_gpu_primitive, device);
+    REQUIRE(clgraft_topology_add_kernel(graph.get(), &longer.known) == CLGRAFT_STATUS_OK);
+    CHECK(std::get<custom_gpu_primitive>(graph.nodes().back()).defines.empty());
+    CHECK(std::get<custom_gpu_primitive>(graph.nodes().back()).lws == expr_list{1, 2});
+
+    longer.known.id = "second";
+    longer.known.struct_size = sizeof longer;
+    longer.future = 1;
+    CHECK(clgraft_topology_add_kernel(graph.get(), &longer.known) == CLGRAFT_STATUS_UNSUPPORTED);
+    longer.future = 0;
+    CHECK(clgraft_topology_add_kernel(graph.get(), &longer.known) == CLGRAFT_STATUS_OK);
+    longer.known.struct_size = 0;
+    CHECK(clgraft_topology_add_kernel(graph.get(), &longer.known) == CLGRAFT_STATUS_INVALID_VALUE);
+    check_contains(clgraft_last_error()->message, {"struct_size"});
+    CHECK(graph.nodes().size() == 2);
+}
+
+TEST_CASE("null arguments to the C API are errors") {
+    clgraft_topology* graph = nullptr;
+    CHECK(clgraft_topology_create(nullptr) == CLGRAFT_STATUS_INVALID_VALUE);
+    CHECK(clgraft_topology_load(nullptr, &graph) == CLGRAFT_STATUS_INVALID_VALUE);
+    CHECK(graph == nullptr);
+    CHECK(clgraft_topology_add(topology().get(), nullptr) == CLGRAFT_STATUS_INVALID_VALUE);
+    CHECK(clgraft_topology_set_outputs(topology().get(), nullptr, 2) == CLGRAFT_STATUS_INVALID_VALUE);
+    CHECK(clgraft_network_execute(nullptr, nullptr, 0, nullptr) == CLGRAFT_STATUS_INVALID_VALUE);
+    check_contains(clgraft_last_error()->message, {"network", "null"});
+    clgraft_network_release(nullptr);
+}
+
+TEST_CASE("attributes that are unknown or of the wrong type are refused") {
+    topology graph;
+    check_fails(
+        [&] {
+            graph.add(primitive{{"g", {"x"}}, "gelu", {{"aproximate", "tanh"}}});
+        },
+        {"\"g\"", "aproximate", "approximate"});
+    check_fails(
+        [&] {
+            graph.add(primitive{{"g", {"x"}}, "gelu", {{"approximate", int64_t{1}}}});
+        },
+        {"text", "integer"});
+    check_fails([&] { graph.add(primitive{{"g", {"x"}}, "jelu", {}}); }, {"jelu", "gelu"});
+    check_fails([&] { graph.add(primitive{{"g", {"x", "y"}}, "gelu", {}}); }, {"1", "2"});
+    check_fails([&] { graph.add(gelu("g", "x", "fast")); }, {"fast", "tanh"});
+    check_fails([&] { graph.add(activation("a", "x", "elu", {{"beta", 1}})); }, {"beta", "alpha"});
+    check_fails([&] { graph.add(data("d", f32({3}), floats{1, 2})); }, {"12", "8"});
+    check_fails([&] { graph.add(gelu("", "x")); }, {"no id"}, status::attribute_not_set);
+    CHECK(graph.nodes().empty());
+    graph.add(gelu("g", "x"));
+    check_fails([&] { graph.add(gelu("g", "y")); }, {"\"g\"", "same id"});
+}
+
+TEST_CASE("mistakes in JSON name their place") {
+    const auto fails = [](const std::string& node, const std::vector<std::string>& words) {
+        check_fails([&] { with_node(node); }, words);
+    };
+    const std::string kernel = R"({"id": "k", "type": "custom_gpu_primitive", "output_layouts": [{"like": 0}], )";
+    fails(kernel + R"("kernel_arguments": [], "lsw": [2]})", {"\"k\"", "lsw", "lws"});
+    fails(kernel + R"("kernel_argumnets": []})", {"kernel_argumnets"});
+    fails(kernel + R"("kernel_arguments": [{"input": 0, "output": 0}]})", {"item 0", "exactly one"});
+    fails(kernel + R"("kernel_arguments": [{"i32": 1.5}]})", {"i32", "1.5"});
+    fails(kernel + R"("kernel_arguments": [{"input": -1}]})", {"input", "-1"});
+    fails(kernel + R"("kernel_arguments": [], "gws": [18446744073709551615]})", {"gws", "64 bits"});
+    fails(kernel + R"("kernel_arguments": [], "gws": [1], "gws": [2]})", {"gws", "twice"});
+    fails(R"({"id": "x", "type": "input_layout", "layout": {"data_type": "float", "shape": [1]}})",
+          {"\"x\"", "float", "f32"});
+    fails(R"({"id": "x", "type": "input_layout", "layout": {"shap": [1]}})", {"layout", "shap"});
+    fails(R"({"id": "d", "type": "data", "values": [[1, 2], [3]]})", {"\"d\"", "differ"});
+    fails(R"({"id": "d", "type": "data", "values": [[1, 2, 3], [4, 5, 6]], "layout": {"shape": [3, 2]}})",
+          {"[3, 2]", "[2, 3]"});
+    fails(R"({"id": "d", "type": "data", "values": [300], "layout": {"data_type": "u8"}})", {"u8", "300"});
+    fails(R"({"id": "g", "type": "gelu",})", {"line 1", "JSON"});
+    fails(std::string(1000, '[') + std::string(1000, ']'), {"nested"});
+    check_fails([] { topology::from_json(R"({"version": 2, "nodes": []})"); }, {"version 2"}, status::unsupported);
+}
+
+TEST_CASE("JSON is read as people type it") {
+    const topology typed = topology::from_json(
+        "\xef\xbb\xbf{\"version\": 1.0, // a note\r\n\"nodes\": [{\"id\": \"d\", \"type\": \"data\",\r\n"
+        "\"values\": [1, 2.5, \"inf\", 4], \"layout\": {\"shape\": [2.0, \"2\"], \"order\": \"YXFB\"}}]}\r\n");
+    const auto read = unpack<data>(std::get<primitive>(typed.nodes().front()));
+    CHECK(read.values == blob::copy_of(floats{1, 2.5, HUGE_VALF, 4}));
+    CHECK(read.layout.order == axis_order(format::yxfb));
+}
+
+TEST_CASE("the reference page of the primitives is up to date") {
+    INFO("update it with: scripts/run primitives > docs/primitives.md");
+    CHECK(read_text(source_path("docs/primitives.md")) == describe_primitives());
+}
