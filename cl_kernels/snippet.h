@@ -21,6 +21,7 @@
 #define CLGRAFT_KERNEL kernel
 #define CLGRAFT_FUNCTION static inline __attribute__((always_inline, unused))
 #define CLGRAFT_GLOBAL global
+#define CLGRAFT_SNIPPET_NAMES
 #define CLGRAFT_RESTRICT restrict
 #define CLGRAFT_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define CLGRAFT_GLOBAL_ID get_global_id(0)

@@ -1,5 +1,6 @@
 #include "backends/devices.hpp"
 
+#include "backends/cuda/cuda.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
@@ -72,6 +73,10 @@ std::optional<device_entry> match(const device_list& devices, const std::string&
     return named.front();
 }
 
+bool names_cuda(const std::string& spec) {
+    return core::lower_case(std::string(core::trimmed(spec.substr(0, spec.find(':'))))) == "cuda";
+}
+
 device_entry require_match(const device_list& devices, const std::string& spec) {
     if (auto found = match(devices, spec)) return std::move(*found);
     core::fail(status::no_device, "no device matches \"{}\"; the devices are:{}", spec, describe(devices));
@@ -82,7 +87,9 @@ device_entry require_match(const device_list& devices, const std::string& spec) 
 device_list list_devices() {
     device_list devices;
     append(devices, opencl::list_devices());
-    if (devices.empty()) throw error(status::no_device, opencl::explain_absence());
+    append(devices, cuda::list_devices());
+    if (devices.empty())
+        core::fail(status::no_device, "{}\nAlso, {}", opencl::explain_absence(), cuda::explain_absence());
     return devices;
 }
 
@@ -91,10 +98,16 @@ device_entry find_device(const std::string& spec) {
     device_list devices;
     append(devices, opencl::list_devices());
     if (auto found = match(devices, spec)) return std::move(*found);
+    if (names_cuda(spec) && cuda::list_devices().empty()) {
+        core::fail(status::no_device, "no device matches \"{}\": there is {}{}{}", spec, cuda::explain_absence(),
+                   devices.empty() ? "" : ". The devices are:", describe(devices));
+    }
     return require_match(list_devices(), spec);
 }
 
 std::shared_ptr<device> open_device(const std::string& spec, void* native_context, void* native_queue) {
+    if (native_context != nullptr && names_cuda(spec))
+        core::refuse("native_context is for OpenCL alone: on CUDA the engine uses the device's primary context");
     const bool is_cuda = native_context == nullptr && native_queue != nullptr && !spec.empty() &&
                          find_device(spec).facts.backend == backend::cuda;
     const bool adopts = (native_context != nullptr || native_queue != nullptr) && !is_cuda;

@@ -43,7 +43,9 @@ public:
             add(fmt::format("{}_{}", name, i), std::to_string(items[i]));
         }
         list += " }";
-        add(name, fmt::format("({} []){}", kind_ == backend::cuda && type == "ulong" ? "unsigned long" : type, list));
+        add(name, kind_ == backend::cuda ? fmt::format("(clgraft_array<{}{}{}>)", spelled(type),
+                                                       items.empty() ? "" : ", ", fmt::join(items, ", "))
+                                         : fmt::format("({} []){}", type, list));
         add(name + "_SIZE", std::to_string(items.size()));
         add(name + "_INIT", list);
     }
@@ -60,8 +62,7 @@ public:
         for (size_t axis = full.order.size(); !full.order.empty() && axis < full.rank(); ++axis) {
             full.order.push_back(static_cast<int64_t>(axis));
         }
-        const std::string type = kernel_type_name(described.data_type);
-        add(name + "_TYPE", kind_ == backend::cuda && type == "uchar" ? "unsigned char" : type);
+        add(name + "_TYPE", spelled(kernel_type_name(described.data_type)));
         if (named) add(name + "_FORMAT_" + upper_case(to_string(*named)), "");
         add(name + "_RANK", std::to_string(described.rank()));
         add(name + "_COUNT", std::to_string(described.count()));
@@ -76,6 +77,13 @@ public:
 
 private:
     using word_set = std::set<std::string, std::less<>>;
+
+    /// Takes OpenCL C's name of a type. CUDA's char is unsigned on Arm.
+    std::string spelled(std::string_view type) const {
+        if (kind_ == backend::cuda && type == "char") return "signed char";
+        if (kind_ == backend::cuda && type.starts_with('u')) return fmt::format("unsigned {}", type.substr(1));
+        return std::string(type);
+    }
 
     bool is_word(std::string_view text) const { return source_.words.contains(text) || define_words_.contains(text); }
 

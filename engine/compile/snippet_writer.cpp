@@ -27,6 +27,28 @@ std::string with_own_math(std::string_view code) {
     return result.append(copied, code.end());
 }
 
+/// Gives each floating literal without a suffix an f. Otherwise 0.1 would be a double on some devices, and in some
+/// kernels that a snippet is fused into.
+std::string with_float_literals(std::string_view code) {
+    std::string result;
+    for (size_t start = 0, end = 1; start < code.size(); start = end++) {
+        const bool is_number =
+            is_digit(code[start]) || (code[start] == '.' && end < code.size() && is_digit(code[end]));
+        const bool is_hex = code.substr(start, 2) == "0x" || code.substr(start, 2) == "0X";
+        const std::string_view exponents = is_hex ? "pP" : "eE";
+        const auto continues = [&](char c) {
+            const bool is_sign = (c == '+' || c == '-') && exponents.find(code[end - 1]) != std::string_view::npos;
+            return is_word_character(c) || (is_number && (c == '.' || is_sign));
+        };
+        while ((is_number || is_word_character(code[start])) && end < code.size() && continues(code[end])) ++end;
+        const std::string_view token = code.substr(start, end - start);
+        result += token;
+        const bool is_real = is_number && token.find_first_of(is_hex ? "pP" : ".eE") != std::string_view::npos;
+        if (is_real && (is_digit(token.back()) || token.back() == '.')) result += 'f';
+    }
+    return result;
+}
+
 bool has_return(const std::string& code) {
     const std::vector<source_line> lines = split_source(code, "expression");
     if (std::all_of(lines.begin(), lines.end(), [](const source_line& line) { return line.code.empty(); })) {
@@ -111,9 +133,10 @@ std::string snippet_writer::snippet_function(size_t position) const {
         parameters.push_back(compute_type(type) + " " + step.input_names[i]);
     }
     for (const auto& parameter : step.parameters) parameters.push_back("float " + parameter.first);
-    const std::string code = normalise_source(step.code, "expression");
+    const std::string code = with_float_literals(normalise_source(step.code, "expression"));
     // The heading shares the snippet's label, so that a name that is a keyword is laid to this node too.
-    return fmt::format("#line 1 \"{0}{1}\"\nCLGRAFT_FUNCTION {2} unit_step{1}({3}) {{ {4}\n#line 1\n{5}\n\n; }}\n",
+    return fmt::format("#line 1 \"{0}{1}\"\nCLGRAFT_FUNCTION {2} unit_step{1}({3}) {{ CLGRAFT_SNIPPET_NAMES {4}\n#line "
+                       "1\n{5}\n\n; }}\n",
                        snippet_placeholder, position, compute_type(step.result), joined(parameters),
                        has_return(code) ? "" : "return", setup_.own_math ? with_own_math(code) : code);
 }

@@ -1,6 +1,7 @@
 #include "compile/source_library.hpp"
 
 #include "compile/source_lines.hpp"
+#include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
 #include "ir/text.hpp"
@@ -23,26 +24,6 @@ struct source_file {
     std::string_view text;
     enum { inline_code, on_disk, own_header } origin = inline_code;
 };
-
-/// Splits at white space outside quotes. The quotes stay.
-std::vector<std::string> split_options(std::string_view options) {
-    std::vector<std::string> tokens(1);
-    char quote = '\0';
-    for (const char c : options) {
-        if (c == quote) {
-            quote = '\0';
-        } else if (quote == '\0' && (c == '"' || c == '\'')) {
-            quote = c;
-        }
-        if (quote != '\0' || !is_space(c)) {
-            tokens.back() += c;
-        } else if (!tokens.back().empty()) {
-            tokens.emplace_back();
-        }
-    }
-    if (tokens.back().empty()) tokens.pop_back();
-    return tokens;
-}
 
 bool opens_conditional(const source_line& line) { return line.directive.starts_with("if"); }
 bool is_pragma_once(const source_line& line) { return line.directive == "pragma" && line.operand == "once"; }
@@ -77,9 +58,7 @@ public:
                 continue;
             }
             if (tokens[i].size() == 2 && i + 1 == tokens.size()) refuse("the build options end in -I without a folder");
-            std::string folder = tokens[i].size() > 2 ? tokens[i].substr(2) : tokens[++i];
-            if (folder.size() > 1 && (folder.front() == '"' || folder.front() == '\''))
-                folder = folder.substr(1, folder.size() - 2);
+            const std::string folder = without_quotes(tokens[i].size() > 2 ? tokens[i].substr(2) : tokens[++i]);
             for (const std::string& base : include_dirs) search_path_.push_back(fs::path(base) / folder);
             search_path_.emplace_back(folder);
         }

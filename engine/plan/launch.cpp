@@ -3,6 +3,7 @@
 #include "compile/layout_defines.hpp"
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
+#include "plan/local_size.hpp"
 
 #include <set>
 
@@ -82,7 +83,9 @@ kernel_launch::argument bind_argument(const kernel_argument& argument, const dri
     } else if (bytes < 0) {
         refuse("a size cannot be negative");
     } else if (argument.kind == argument_kind::local_bytes) {
-        if (declared.kind != parameter_kind::local_pointer) refuse("expected a local pointer");
+        if (declared.kind != parameter_kind::local_pointer) {
+            refuse("expected {}", device.backend == backend::cuda ? "a clgraft_local<T>" : "a local pointer");
+        }
         return kernel_launch::local_memory{static_cast<size_t>(bytes)};
     } else {
         owner.values.push_back({op.nodes.front() + " scratch", {data_type::u8, {bytes}}, op.device});
@@ -196,6 +199,15 @@ kernel_launch make_launch(operation& op, graph& owner, const kernel_source& sour
         launch.parameters.push_back({binding, arguments[binding.argument].kind});
     launch.size = make_size(call.descriptor, signature);
     if (!launch.is_empty()) check_size(launch.size, call.descriptor, signature, device);
+    if (!launch.is_empty() && launch.size.local[0] == 0 && device.backend == backend::cuda) {
+        const auto chosen = choose_local_size(launch.size.global, signature.max_group_size, device);
+        if (!chosen) {
+            refuse("no work-group size divides gws {} into at most {} groups. Use round_up in gws, with a bounds check "
+                   "in the kernel",
+                   to_string(call.descriptor.gws), fmt::join(device.max_group_count, " by "));
+        }
+        launch.size.local = *chosen;
+    }
     check_local_memory(launch, signature, device);
     return launch;
 }

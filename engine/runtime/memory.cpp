@@ -31,8 +31,10 @@ std::shared_ptr<memory> memory::wrap_native(const std::shared_ptr<engine>& owner
     const layout described = checked_layout(*owner, declared);
     if (native == nullptr && described.bytes() != 0) refuse("the native buffer is null");
     driver::device& device = *owner->primary().device;
-    return std::make_shared<memory>(
-        owner, described, native != nullptr ? device.wrap_native(native, described.bytes()) : device.allocate(0));
+    const auto storage = native != nullptr ? device.wrap_native(native, described.bytes()) : device.allocate(0);
+    if (storage->bytes != 0 && storage->region.start % size_of(described.data_type) != 0)
+        refuse("the native buffer is not aligned to its {} elements", to_string(described.data_type));
+    return std::make_shared<memory>(owner, described, storage);
 }
 
 std::shared_ptr<memory> memory::wrap_host(const std::shared_ptr<engine>& owner, const layout& declared, void* data,

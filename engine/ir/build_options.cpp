@@ -1,0 +1,37 @@
+#include "ir/build_options.hpp"
+
+#include "ir/text.hpp"
+
+namespace clgraft::core {
+
+std::vector<std::string> split_options(std::string_view options) {
+    std::vector<std::string> tokens(1);
+    char quote = '\0';
+    for (const char c : options) {
+        if (c == quote) {
+            quote = '\0';
+        } else if (quote == '\0' && (c == '"' || c == '\'')) {
+            quote = c;
+        }
+        if (quote != '\0' || !is_space(c)) {
+            tokens.back() += c;
+        } else if (!tokens.back().empty()) {
+            tokens.emplace_back();
+        }
+    }
+    if (tokens.back().empty()) tokens.pop_back();
+    return tokens;
+}
+
+std::string without_quotes(std::string_view token) {
+    std::string result;
+    for (size_t open = 0; (open = token.find_first_of("\"'")) != std::string_view::npos;) {
+        const size_t close = token.find(token[open], open + 1);
+        if (close == std::string_view::npos) break;
+        result.append(token.substr(0, open)).append(token.substr(open + 1, close - open - 1));
+        token.remove_prefix(close + 1);
+    }
+    return result.append(token);
+}
+
+} // namespace clgraft::core
