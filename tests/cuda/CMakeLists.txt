@@ -1,0 +1,43 @@
+option(CLGRAFT_REQUIRE_NVRTC "Fail where the CUDA tests would be skipped for want of NVRTC" OFF)
+
+# These run on any CUDA device: under CTest the recording driver's, under scripts/gpu-check a real one.
+set(device_tests elementwise.cpp kernels.cpp)
+
+set(roots $ENV{CUDA_HOME} /usr/local/cuda)
+set(target_folder targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
+find_library(CLGRAFT_NVRTC_LIBRARY nvrtc HINTS ${roots} PATH_SUFFIXES lib64 lib ${target_folder}/lib)
+find_path(CLGRAFT_CUDA_INCLUDE_DIR nvrtc.h HINTS ${roots} PATH_SUFFIXES include ${target_folder}/include)
+if(NOT CLGRAFT_NVRTC_LIBRARY OR NOT EXISTS ${CLGRAFT_CUDA_INCLUDE_DIR}/cuda.h)
+  set(reason "The CUDA tests need NVRTC and cuda.h: set CUDA_HOME to what scripts/setup-cuda prints")
+  if(CLGRAFT_REQUIRE_NVRTC)
+    message(FATAL_ERROR ${reason})
+  endif()
+  message(STATUS ${reason})
+  add_executable(clgraft_cuda_tests ${device_tests})
+  target_link_libraries(clgraft_cuda_tests PRIVATE clgraft_test_support)
+  clgraft_add_run(clgraft_cuda_tests COMMAND sh -c "echo 'SKIPPED ${reason}' && exit 77")
+  return()
+endif()
+
+add_library(clgraft_recording_driver SHARED recording/compiler.cpp recording/devices.cpp recording/host_code.cpp
+                                            recording/streams.cpp)
+target_include_directories(clgraft_recording_driver SYSTEM PUBLIC ${CLGRAFT_CUDA_INCLUDE_DIR})
+target_include_directories(clgraft_recording_driver INTERFACE recording)
+target_compile_definitions(clgraft_recording_driver PRIVATE REAL_NVRTC="${CLGRAFT_NVRTC_LIBRARY}"
+                                                            HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+target_link_libraries(clgraft_recording_driver PRIVATE ${CLGRAFT_NVRTC_LIBRARY} fmt::fmt nlohmann_json::nlohmann_json
+                                                       ${CMAKE_DL_LIBS})
+# In a folder of its own, where nothing finds it unasked.
+set(driver_folder ${PROJECT_BINARY_DIR}/recording)
+set_target_properties(clgraft_recording_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                                                          LIBRARY_OUTPUT_DIRECTORY ${driver_folder})
+set(on_recording_driver LD_LIBRARY_PATH=${driver_folder} CLGRAFT_NVRTC=${driver_folder}/libcuda.so.1 CLGRAFT_DEVICE=cuda)
+
+clgraft_add_tests(clgraft_cuda_tests SOURCES ${device_tests} ENVIRONMENT ${on_recording_driver})
+add_dependencies(clgraft_cuda_tests clgraft_recording_driver)
+
+clgraft_add_tests(clgraft_cuda_driver_tests SOURCES binaries.cpp driver.cpp LIBRARIES clgraft_recording_driver
+                  ENVIRONMENT ${on_recording_driver})
+target_include_directories(clgraft_cuda_driver_tests PRIVATE ${PROJECT_SOURCE_DIR}/engine/backends/cuda)
+target_compile_definitions(clgraft_cuda_driver_tests PRIVATE REAL_NVRTC="${CLGRAFT_NVRTC_LIBRARY}")
+add_dependencies(clgraft_cuda_driver_tests clgraft_cli)
