@@ -189,6 +189,7 @@ void require_source(const custom_gpu_primitive& kernel, const device_info& devic
 } // namespace
 
 void generate_kernel(operation& op, const graph& owner, const device_info& device, source_library& sources) {
+    if (op.outputs.empty()) return;
     const std::vector<layout> inputs = owner.layouts(op.inputs);
     const layout& output = owner.values[op.outputs.front()].layout;
     if (const auto* group = std::get_if<snippet_group>(&op.body)) {

@@ -1,12 +1,27 @@
 #include "ir/host_operator.hpp"
 
 #include "ir/errors.hpp"
+#include "ir/layouts.hpp"
 
 #include <dlfcn.h>
 
 #include <filesystem>
 
 namespace clgraft::core {
+namespace {
+
+/// With a shape, an implementation also says how it will lay the elements out: no order there means dense.
+bool agrees(const layout& inferred, const layout& merged) {
+    if (inferred.data_type != data_type::unset && inferred.data_type != merged.data_type) return false;
+    const bool is_shaped = inferred.source == shape_source::given;
+    if (merged.source == shape_source::unset || (!is_shaped && inferred.is_dense())) return true;
+    const auto storage = [](const expr_list& shape, const layout& arranged) {
+        return normalised({data_type::u8, shape, arranged.order, arranged.padding});
+    };
+    return storage(is_shaped ? inferred.shape : merged.shape, inferred) == storage(merged.shape, merged);
+}
+
+} // namespace
 
 void operator_registry::add(std::span<const clgraft_op_implementation> implementations,
                             const std::shared_ptr<void>& library) {
@@ -84,21 +99,26 @@ operator_caller::~operator_caller() {
     if (prepared_ && callbacks.release_state != nullptr) callbacks.release_state(callbacks.user_data, call_.state);
 }
 
-void operator_caller::merge_inferred(size_t index, const layout& inferred) {
+void operator_caller::merge_inferred(size_t index, const layout& given) {
     if (call_.native != nullptr) refuse("set_output_layout is for the infer callback alone");
     if (index >= outputs_.size()) refuse("it gives an output {}, but the node has {} outputs", index, outputs_.size());
-    layout& stated = outputs_[index];
-    const bool both_shaped = stated.source == shape_source::given && inferred.source == shape_source::given;
-    const bool both_typed = stated.data_type != data_type::unset && inferred.data_type != data_type::unset;
-    if ((both_shaped && stated.shape != inferred.shape) || (both_typed && stated.data_type != inferred.data_type)) {
-        refuse("it infers {} for output {}, but the node states {}", to_string(inferred), index, to_string(stated));
+    const std::vector<layout> inputs = from_dto(call_.input_layouts, call_.input_count, "input");
+    const expression_scope scope{nullptr, inputs};
+    layout inferred = given.source == shape_source::like_input ? resolve_layout(given, scope) : given;
+    for (expr& size : inferred.shape) size = evaluate(size, scope);
+
+    layout merged = outputs_[index];
+    if (merged.data_type == data_type::unset) merged.data_type = inferred.data_type;
+    if (merged.source == shape_source::unset) {
+        if (merged.is_dense()) merged = layout(merged.data_type, {}, inferred.order, inferred.padding);
+        merged.source = inferred.source;
+        merged.shape = inferred.shape;
     }
-    if (stated.data_type == data_type::unset) stated.data_type = inferred.data_type;
-    if (stated.source != shape_source::unset) return;
-    if (stated.is_dense()) stated = layout(stated.data_type, {}, inferred.order, inferred.padding);
-    stated.source = inferred.source;
-    stated.shape = inferred.shape;
-    stated.like_input = inferred.like_input;
+    if (!agrees(inferred, merged)) {
+        refuse("it infers {} for output {}, but the node states {}", to_string(inferred), index,
+               to_string(outputs_[index]));
+    }
+    outputs_[index] = std::move(merged);
 }
 
 void operator_caller::check(clgraft_status code) {

@@ -127,7 +127,6 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
 
 value_list lowering::add(const custom_op& descriptor, value_list inputs) {
     if (descriptor.custom_op_id.empty()) fail(status::attribute_not_set, "custom_op_id is not set");
-    if (descriptor.output_layouts.empty()) fail(status::attribute_not_set, "output_layouts is not set");
     custom_op resolved = descriptor;
     if (resolved.compute_data_type == data_type::unset) resolved.compute_data_type = setup_.defaults.compute_data_type;
     if (resolved.compute_data_type == data_type::unset) {

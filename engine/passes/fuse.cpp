@@ -37,7 +37,7 @@ public:
         }
         for (size_t index = operations.size(); index-- > 0;) place_hooked_kernel(index);
         for (const group& current : groups_) merge(current);
-        std::erase_if(operations, [](const operation& op) { return op.outputs.empty(); });
+        std::erase_if(operations, [](const operation& op) { return op.nodes.empty(); });
     }
 
 private:
@@ -90,7 +90,7 @@ private:
         groups_[consumer].hooked_kernel = index;
     }
 
-    /// Leaves the fused operation at the root. The operations that it took in are left without outputs.
+    /// Leaves the fused operation at the root. The operations that it took in are left empty.
     void merge(const group& current) {
         std::vector<operation>& operations = graph_.operations;
         const size_t root = current.members.front();

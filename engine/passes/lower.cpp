@@ -20,7 +20,7 @@ graph lower(const checked_topology& topology, const std::vector<layout>& inputs,
 
     std::vector<std::vector<bool>> is_graph_output(topology.nodes.size());
     for (const port& output : topology.outputs) {
-        is_graph_output[output.node].resize(std::max<size_t>(topology.nodes[output.node].output_count, 1));
+        is_graph_output[output.node].resize(topology.nodes[output.node].output_count);
         is_graph_output[output.node][output.output] = true;
     }
     for (size_t i = 0; i < topology.nodes.size(); ++i) {
@@ -48,8 +48,10 @@ graph lower(const checked_topology& topology, const std::vector<layout>& inputs,
 void drop_dead_operations(graph& target) {
     std::vector<bool> needed(target.values.size());
     for (const value_id id : target.outputs) needed[id] = true;
+    // An operation with no outputs is there for its effect on the host.
     const auto is_dead = [&](const operation& op) {
-        return std::none_of(op.outputs.begin(), op.outputs.end(), [&](value_id id) { return needed[id]; });
+        return !op.outputs.empty() &&
+               std::none_of(op.outputs.begin(), op.outputs.end(), [&](value_id id) { return needed[id]; });
     };
     for (auto op = target.operations.rbegin(); op != target.operations.rend(); ++op) {
         if (is_dead(*op)) continue;

@@ -30,10 +30,15 @@ port_index index_ports(const std::vector<node>& nodes) {
 }
 
 port find_port(const port_index& ports, const std::vector<node>& nodes, const std::string& name, std::string_view use) {
-    if (const auto found = ports.find(name); found != ports.end()) return found->second;
+    const auto existing = [&](port found) {
+        if (nodes[found.node].output_count == 0)
+            fail(status::attribute_not_set, "{} is \"{}\", whose output_layouts is not set", use, name);
+        return found;
+    };
+    if (const auto found = ports.find(name); found != ports.end()) return existing(found->second);
     const size_t colon = name.rfind(':');
     if (const auto owner = ports.find(name.substr(0, colon)); owner != ports.end() && owner->second.output == 0) {
-        if (name.substr(colon) == ":0") return owner->second;
+        if (name.substr(colon) == ":0") return existing(owner->second);
         refuse("{} is \"{}\", but \"{}\" has {} outputs", use, name, owner->first,
                nodes[owner->second.node].output_count);
     }
@@ -80,7 +85,7 @@ std::vector<std::string> unconsumed_outputs(const std::vector<node>& nodes, cons
     }
     std::vector<std::string> names;
     for (size_t i = 0; i < nodes.size(); ++i) {
-        for (size_t output = 0; output < std::max<size_t>(nodes[i].output_count, 1); ++output) {
+        for (size_t output = 0; output < nodes[i].output_count; ++output) {
             if (!consumed.contains({i, output})) names.push_back(output_name(nodes[i].id, output));
         }
     }
