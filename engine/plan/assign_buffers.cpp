@@ -6,6 +6,17 @@
 namespace clgraft::core {
 namespace {
 
+/// Like std::find_if, but it gives up after a few items. Another stream may have freed thousands of buffers that are
+/// not safe yet, and trying them all for each task would be quadratic. Giving up only costs a new buffer.
+template <class Iterator, class Test>
+Iterator find_soon(Iterator first, Iterator last, Test test) {
+    constexpr int max_tries = 32;
+    for (int tries = 0; first != last && tries < max_tries; ++first, ++tries) {
+        if (test(*first)) return first;
+    }
+    return last;
+}
+
 /// The buffers that hold no live tensor.
 class free_buffers {
 public:
@@ -30,9 +41,9 @@ public:
             const bool may_follow = place.second < task.clock.size() && task.clock[place.second] > 0;
             if (place.first != tensor.device || !may_follow) continue;
             const auto fitting = candidates.lower_bound(tensor.bytes);
-            auto found = std::find_if(fitting, candidates.end(), is_safe);
+            auto found = find_soon(fitting, candidates.end(), is_safe);
             if (found == candidates.end()) {
-                const auto smaller = std::find_if(std::make_reverse_iterator(fitting), candidates.rend(), is_safe);
+                const auto smaller = find_soon(std::make_reverse_iterator(fitting), candidates.rend(), is_safe);
                 if (smaller == candidates.rend()) continue;
                 found = std::prev(smaller.base());
             }
