@@ -8,6 +8,9 @@ namespace {
 // Two serve a caller who holds each result until the next has come.
 constexpr size_t max_pooled_outputs = 3;
 
+/// Oclgrind runs kernels on the thread that submits them, and aborts if two threads do so at once.
+bool serves_one_thread(const device_slot* slot) { return slot->device->facts.platform == "Oclgrind"; }
+
 } // namespace
 
 network_resources::network_resources(std::vector<device_slot*> devices, void* native_queue, bool profiling)
@@ -89,6 +92,7 @@ bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resour
         const bool on_host = !std::holds_alternative<kernel_launch>(item.work) || item.device != 0;
         needs_threads_ = needs_threads_ || (on_host && queues_.size() > 1);
     }
+    if (std::any_of(resources.devices().begin(), resources.devices().end(), serves_one_thread)) needs_threads_ = false;
     for (size_t index = 0; index < caller_outputs.size(); ++index) {
         if (!caller_outputs[index]) free_output(index, owner);
     }

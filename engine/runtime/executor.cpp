@@ -3,6 +3,13 @@
 #include "ir/errors.hpp"
 
 namespace clgraft::core {
+namespace {
+
+void poll(const std::atomic<bool>& terminate) {
+    if (terminate.load(std::memory_order_relaxed)) fail(status::cancelled, "the run was cancelled");
+}
+
+} // namespace
 
 /// Counters and notifications belong to a run, not to the plan.
 struct executor::run {
@@ -30,7 +37,7 @@ executor::~executor() {
 
 executor::step_result executor::execute(run& current, size_t stream, const step& next) noexcept {
     try {
-        if (current.terminate.load(std::memory_order_relaxed)) fail(status::cancelled, "the run was cancelled");
+        poll(current.terminate);
         if (const auto* launch = std::get_if<launch_step>(&next)) {
             task_timing* timing = current.timings != nullptr ? &(*current.timings)[launch->task] : nullptr;
             if (timing != nullptr) timing->stream = stream;
@@ -104,6 +111,8 @@ void executor::submit(bound_plan& bound, const std::atomic<bool>& terminate, std
     }
     current_ = nullptr;
     if (current.first_error) std::rethrow_exception(current.first_error);
+    // A cancel during the last step counts too.
+    poll(terminate);
 }
 
 } // namespace clgraft::core

@@ -204,8 +204,11 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     auto result = std::make_shared<event>(event{program_->owner(), nullptr});
     if (profiling_) {
         result->timings.emplace();
-        for (const task& item : current.tasks)
-            result->timings->push_back({item.label(), current.device_names[item.device], 0, {}, {}});
+        for (const task& item : current.tasks) {
+            const bool is_copy = std::holds_alternative<transfer>(item.work);
+            const std::string name = is_copy ? "copy of " + current.values[item.inputs.front()].name : item.label();
+            result->timings->push_back({name, current.device_names[item.device], 0, {}, {}});
+        }
     }
     try {
         order_after(wait_for, outputs);
