@@ -2,7 +2,9 @@
 
 #include "compile/layout_defines.hpp"
 #include "compile/snippet_writer.hpp"
+#include "ir/build_options.hpp"
 #include "ir/errors.hpp"
+#include "ir/text.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -114,7 +116,6 @@ kernel_call elementwise_kernel(const snippet_group& group, std::vector<layout> t
         is_cpu ? write_chunked(writer, device, kernel) : write_packed(writer, tensors, device, kernel);
     code_for(kernel, device).push_back(writer.functions() + body);
     kernel.kernel_entry_point = "unit_elementwise";
-    kernel.build_options = "-cl-single-precision-constant";
     kernel.kernel_arguments = writer.arguments();
     kernel.output_layout = output;
     return call;
@@ -142,6 +143,21 @@ std::string hook_source(const snippet_writer& writer) {
                        writer.space().sizes.size() > 1 ? any_run : whole_run, writer.parameter_list());
 }
 
+/// Hides the kernel's macros from source that is not its own: they may have the names of a snippet's variables.
+std::string without_macros_of(const custom_gpu_primitive& kernel, const device_info& device,
+                              const std::string& source) {
+    std::vector<std::string> names =
+        macros_of(device.backend == backend::cuda ? kernel.cuda_build_options : kernel.build_options);
+    for (const define& item : kernel.defines) names.push_back(leading_word(item.name));
+    std::string before;
+    std::string after;
+    for (const std::string& name : names) {
+        before += fmt::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", name);
+        after += fmt::format("#pragma pop_macro(\"{}\")\n", name);
+    }
+    return before + source + after;
+}
+
 /// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.
 void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layout& output, const device_info& device) {
     custom_gpu_primitive& kernel = call.descriptor;
@@ -152,7 +168,8 @@ void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layo
                                 {kernel.output_layout, tensors, own_inputs, true, device.type == device_type::cpu});
 
     std::vector<std::string>& code = code_for(kernel, device);
-    code.insert(code.begin(), hook_source(writer) + fmt::format("#line 1 \"{}0\"", file_placeholder));
+    code.insert(code.begin(), without_macros_of(kernel, device, hook_source(writer)) +
+                                  fmt::format("#line 1 \"{}0\"", file_placeholder));
 
     std::vector<kernel_argument>& arguments = kernel.kernel_arguments;
     const auto hooked = std::find_if(arguments.begin(), arguments.end(), [](const kernel_argument& argument) {

@@ -109,7 +109,7 @@ std::string kernel_source::batch_text() const {
         after += fmt::format("#undef {}\n", word);
     }
     for (const std::string& macro : body->macros) after += fmt::format("#undef {}\n", macro);
-    for (const define& item : defines) after += fmt::format("#undef {}\n", item.name.substr(0, item.name.find('(')));
+    for (const define& item : defines) after += fmt::format("#undef {}\n", leading_word(item.name));
     return before + text() + after;
 }
 

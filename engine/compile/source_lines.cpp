@@ -92,7 +92,7 @@ std::vector<source_line> split_source(std::string_view text, const std::string& 
         line.physical_lines += static_cast<size_t>(std::count(line.text.begin(), line.text.end(), '\n'));
         if (!line.code.starts_with('#')) continue;
         const std::string_view rest = trimmed(std::string_view(line.code).substr(1));
-        line.directive.assign(rest.begin(), std::find_if_not(rest.begin(), rest.end(), is_word_character));
+        line.directive = leading_word(rest);
         line.operand = trimmed(rest.substr(line.directive.size()));
     }
     return lines;

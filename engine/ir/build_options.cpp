@@ -34,4 +34,23 @@ std::string without_quotes(std::string_view token) {
     return result.append(token);
 }
 
+std::vector<std::string> macros_of(std::string_view options) {
+    std::vector<std::string> names;
+    const std::vector<std::string> tokens = split_options(options);
+    for (size_t i = 0; i < tokens.size(); ++i) {
+        if (!tokens[i].starts_with("-D")) continue;
+        const std::string text =
+            without_quotes(tokens[i] == "-D" && i + 1 < tokens.size() ? tokens[++i] : tokens[i].substr(2));
+        names.push_back(leading_word(text));
+    }
+    return names;
+}
+
+bool relaxes_math(std::string_view options) {
+    const auto parts = {"-math",    "_math",          "no-signed-zeros", "denorms-are-zero",
+                        "ftz=true", "prec-div=false", "prec-sqrt=false"};
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](const char* part) { return options.find(part) != std::string_view::npos; });
+}
+
 } // namespace clgraft::core

@@ -43,7 +43,7 @@ private:
     }
 
     std::string word() {
-        std::string result(rest_.begin(), std::find_if_not(rest_.begin(), rest_.end(), is_word_character));
+        std::string result = leading_word(rest_);
         if (result.empty()) expected("a number or a name");
         rest_ = trimmed(rest_.substr(result.size()));
         return result;

@@ -17,6 +17,11 @@ inline bool is_identifier(std::string_view text) {
     return !text.empty() && !is_digit(text.front()) && std::all_of(text.begin(), text.end(), is_word_character);
 }
 
+/// The identifier that the text starts with: "F" of "F(x)" or "F=1".
+inline std::string leading_word(std::string_view text) {
+    return {text.begin(), std::find_if_not(text.begin(), text.end(), is_word_character)};
+}
+
 inline bool is_whole_number(std::string_view text) {
     return !text.empty() && std::all_of(text.begin(), text.end(), is_digit);
 }

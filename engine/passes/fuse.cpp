@@ -1,3 +1,4 @@
+#include "ir/build_options.hpp"
 #include "passes/passes.hpp"
 
 #include <set>
@@ -79,6 +80,8 @@ private:
         const auto* call = std::get_if<kernel_call>(&op.body);
         const size_t consumer = call != nullptr && call->descriptor.store_hook ? sole_consumer(op) : none;
         if (consumer == none || groups_[consumer].hooked_kernel != none) return;
+        // The kernel's options would apply to the group too, and void its accuracy.
+        if (relaxes_math(call->descriptor.build_options) || relaxes_math(call->descriptor.cuda_build_options)) return;
         const size_t root = groups_[consumer].members.front();
         const auto shape_of = [&](const operation& item) { return graph_.values[item.outputs.front()].layout.shape; };
         if (shape_of(op) != shape_of(graph_.operations[root])) return;

@@ -172,3 +172,17 @@ TEST_CASE("a hook stays alone where fusing would lose a value") {
     ran = run_counting({x, two, eltwise("y", {"two", "two:1"}, "sum")}, input);
     CHECK(ran.results.at("y").read<float>() == floats{11, 12});
 }
+
+TEST_CASE("a hooked kernel's macros and options do not reach the nodes that follow", "[simulate]") {
+    custom_gpu_primitive node = kernel(
+        "k", {"x"}, "kernel void k(global const float* x, CLGRAFT_OUTPUT) { CLGRAFT_STORE(0, fabs(*x) * p + a); }",
+        f32({1}));
+    node.store_hook = true;
+    node.defines = {{"p", "2"}, {"x0", "0"}};
+    const bool relaxed = GENERATE(false, true);
+    node.build_options = relaxed ? "-D a=1 -cl-fast-relaxed-math" : "-D a=1";
+    const outcome ran =
+        run_counting({input_layout("x", f32({1})), node, gelu("y", "k")}, {{"x", tensor(f32({1}), floats{-0.25})}});
+    CHECK(ran.launches == (relaxed ? 2 : 1));
+    check_close(ran.results.at("y").read<float>(), {gelu_reference(1.5)}, gelu_atol, gelu_rtol);
+}
