@@ -41,3 +41,9 @@ clgraft_add_tests(clgraft_cuda_driver_tests SOURCES binaries.cpp driver.cpp LIBR
 target_include_directories(clgraft_cuda_driver_tests PRIVATE ${PROJECT_SOURCE_DIR}/engine/backends/cuda)
 target_compile_definitions(clgraft_cuda_driver_tests PRIVATE REAL_NVRTC="${CLGRAFT_NVRTC_LIBRARY}")
 add_dependencies(clgraft_cuda_driver_tests clgraft_cli)
+
+clgraft_add_run(clgraft_cuda_tests.portable COMMAND clgraft_api_tests "[portable]" ENVIRONMENT ${on_recording_driver})
+
+# A fault in a destructor fails no call that a test can see.
+get_directory_property(all_tests TESTS)
+set_tests_properties(${all_tests} PROPERTIES FAIL_REGULAR_EXPRESSION "recording driver:")

@@ -32,7 +32,7 @@ constexpr bool declares(driver::cuda::function<Ours...> /*ours*/, Result (* /*th
 
 std::vector<recording::compilation> compile_without_spills(const topology& graph) {
     recording::take();
-    const program built(engine(engine_config{.disk_cache = false}), graph, {.fusion = false});
+    const program built(engine(engine_config{.disk_cache = false}), graph);
     const std::vector<recording::compilation> compilations = recording::take().compilations;
     REQUIRE(!compilations.empty());
     for (const recording::compilation& done : compilations) {
@@ -44,7 +44,7 @@ std::vector<recording::compilation> compile_without_spills(const topology& graph
     return compilations;
 }
 
-/// The first column of the table under a primitive's heading in the reference.
+/// The first column of a table in the primitives' reference.
 std::vector<std::string> rows_of(const std::string& table_heading) {
     const std::string reference = describe_primitives();
     const size_t start = reference.find(table_heading);
@@ -114,6 +114,18 @@ TEST_CASE("reorders between all types, and 64-bit indices, compile with no spill
     graph.add(input_layout("long", {data_type::i8, {(int64_t{1} << 31) + 5}}));
     graph.add(activation("rectified", "long", "relu"));
     compile_without_spills(graph);
+}
+
+TEST_CASE("a hooked kernel and its epilogue compile with no spills") {
+    custom_gpu_primitive hooked = cuda_kernel("quads", {"x"}, R"(__global__ void k(const float* x, CLGRAFT_OUTPUT) {
+            const float values[4] = {x[I], x[I] + 1, x[I] + 2, x[I] + 3};
+            CLGRAFT_STORE_N(4 * I, values, 4);
+        })",
+                                              {arg::input(0), arg::output(0)}, f32({6, 10}), {15});
+    hooked.store_hook = true;
+    const topology graph(input_layout("x", f32({15})), input_layout("bias", f32({10})), hooked,
+                         eltwise("sum", {"quads", "bias"}, "sum"), gelu("y", "sum"));
+    CHECK(compile_without_spills(graph).size() == 1);
 }
 
 TEST_CASE("a kernel with 200 parameters is checked") {

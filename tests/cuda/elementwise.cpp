@@ -142,3 +142,18 @@ TEST_CASE("a kernel with a store hook takes the chain after it") {
     check_close(run(net, {"y"}, {{"x", tensor(f32({3, 7}), x)}}).at("y").read<float>(), expected, 1e-5, 1e-5);
     CHECK(launches(net) == 1);
 }
+
+TEST_CASE("a literal stays a float when its snippet joins a user's kernel", "[opencl]") {
+    custom_gpu_primitive hooked =
+        cuda_kernel("copy", {"x"}, "__global__ void k(const float* x, CLGRAFT_OUTPUT) { CLGRAFT_STORE(I, x[I]); }",
+                    {arg::input(0), arg::output(0)}, f32({2}));
+    hooked.kernels_code = {
+        "kernel void k(global const float* x, CLGRAFT_OUTPUT) { int i = get_global_id(0); CLGRAFT_STORE(i, x[i]); }"};
+    hooked.store_hook = true;
+    for (const engine& device : {shared_engine(), engine(engine_config{.device = "opencl"})}) {
+        const named_memories results =
+            run({input_layout("x", f32({2})), hooked, elementwise("y", {"copy"}, "x0 > 0.1")},
+                {{"x", tensor(f32({2}), floats{0.1F, 0.2F}, device)}}, {}, device);
+        CHECK(results.at("y").read<float>() == floats{0, 1});
+    }
+}
