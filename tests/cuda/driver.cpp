@@ -37,7 +37,8 @@ struct application {
 
     static recording::history take() {
         recording::history seen = recording::take();
-        CHECK(seen.faults == std::vector<std::string>{});
+        CAPTURE(seen.faults);
+        CHECK(seen.faults.empty());
         return seen;
     }
 
