@@ -1,5 +1,6 @@
 #include "compile/kernel_cache.hpp"
 
+#include "compile/macro_stack.hpp"
 #include "ir/errors.hpp"
 
 #include <thread>
@@ -129,6 +130,7 @@ void kernel_cache::build(const batch& members) noexcept {
             built.members.push_back(member->source->key);
             built.key = hasher().add(built.key).add(member->source->key).result();
         }
+        if (device_->facts.backend == backend::cuda) text = without_macro_pragmas(text, first.body->options);
         built.module = device_->build(text, first.body->options, entry_points);
         ++services_.compiles;
         const std::lock_guard lock(mutex_);

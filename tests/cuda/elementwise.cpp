@@ -126,12 +126,15 @@ TEST_CASE("an error in a fused snippet names its node") {
 TEST_CASE("a kernel with a store hook takes the chain after it") {
     custom_gpu_primitive hooked = cuda_kernel("pairs", {"x"}, R"(
         __global__ void mix(const float* x, CLGRAFT_OUTPUT, float scale) {
-            const float values[2] = {x[3 * I] * scale, x[3 * I + 1] * scale};
+            const float values[2] = {x[3 * I] * scale * x0, x[3 * I + 1] * scale * x0};
             CLGRAFT_STORE_N(3 * I, values, 2);
-            CLGRAFT_STORE(3 * I + 2, x[3 * I + 2] * scale);
+            CLGRAFT_STORE(3 * I + 2, x[3 * I + 2] * scale * a);
         })",
-                                              {arg::input(0), arg::output(0), arg::f32(0.5)}, f32({3, 7}), {7});
+                                              {arg::input(0), arg::output(0), arg::f32(0.25)}, f32({3, 7}), {7});
     hooked.cuda_entry_point = "mix";
+    // The snippets have variables of these names.
+    hooked.cuda_build_options = "-Dx0=2";
+    hooked.defines.push_back({"a", "2"});
     hooked.store_hook = true;
     const floats x = random_floats(21);
     const floats bias = random_floats(7, 2);
