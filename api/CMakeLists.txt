@@ -11,3 +11,5 @@ target_compile_definitions(clgraft PRIVATE CLGRAFT_VERSION="${PROJECT_VERSION}")
 target_link_options(clgraft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--no-undefined)
 set_target_properties(clgraft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                          LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+
+add_subdirectory(onnxruntime)
