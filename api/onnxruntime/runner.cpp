@@ -13,6 +13,13 @@ namespace {
 // An application may bring a new stream for every run.
 constexpr size_t max_idle_workers = 64;
 
+memory empty_memory(const shared_engine& owner, const layout& described) {
+    // Given a null pointer the engine allocates a byte, and freeing that would wait for a CUDA device.
+    alignas(64) static std::byte never_accessed;
+    return memory::wrap_native(owner.get(), described,
+                               owner.device().backend == backend::cuda ? &never_accessed : nullptr);
+}
+
 /// Gives the tensors of one run their memories: the inputs in order, then the outputs.
 class binder {
 public:
@@ -44,7 +51,7 @@ private:
     memory choose(const tensor& given, bool is_output) {
         const engine& target = owner_.get();
         const size_t bytes = given.layout.bytes();
-        if (bytes == 0) return memory::wrap_native(target, given.layout, nullptr);
+        if (bytes == 0) return empty_memory(owner_, given.layout);
         if (owner_.device().backend == backend::cuda) return memory::wrap_native(target, given.layout, given.data);
 
         // A network holds its memories until its next run, when ONNX Runtime may have freed the storage. That does no
@@ -101,7 +108,7 @@ runner::worker runner::take_worker(const shared_engine& owner, void* stream, con
     }
     worker made{key, stream, network(known->second, {.native_queue = stream}), known->second.outputs()};
     // Asked for an output's layout, a network allocates the output unless one is bound.
-    const memory placeholder = memory::wrap_native(owner.get(), layout(data_type::u8, {0}), nullptr);
+    const memory placeholder = empty_memory(owner, layout(data_type::u8, {0}));
     for (const std::string& name : made.outputs) made.net.set_output_memory(name, placeholder);
     return made;
 }

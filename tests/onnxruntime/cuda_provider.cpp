@@ -12,8 +12,6 @@ using namespace test;
 
 namespace {
 
-using names = std::vector<std::string>;
-
 /// What ONNX Runtime would own: a stream and the tensors.
 class provider {
 public:
@@ -31,7 +29,7 @@ public:
         cuStreamDestroy(stream);
         cuCtxPopCurrent(&context_);
         cuDevicePrimaryCtxRelease(device_);
-        CHECK(recording::take().faults == names{});
+        CHECK(recording::take().faults.empty());
     }
 
     /// The values arrive in the order of `on`, so a kernel on another stream would not find them.
@@ -62,10 +60,10 @@ private:
 
 /// Computes, and checks that this made one launch on the stream, with no copy, allocation or wait.
 recording::history check_only_launches(const mock::cuda_node& node, OrtKernelContext& run) {
-    CHECK(recording::take().faults == names{});
+    CHECK(recording::take().faults.empty());
     node.compute(run);
     recording::history seen = recording::take();
-    CHECK(seen.faults == names{});
+    CHECK(seen.faults.empty());
     for (const std::string& call : seen.calls) {
         CAPTURE(call);
         CHECK(!call.starts_with("cuMem"));
@@ -83,10 +81,12 @@ std::vector<double> gelu_of(const floats& x) {
     return y;
 }
 
-const std::string split =
-    R"json({
-    "cuda_code": "__global__ void k(const float* a, const float* b, float* sum, float* rest, int n) { const int i = )json"
-    R"json(blockIdx.x * blockDim.x + threadIdx.x; sum[i] = a[i] + b[i]; rest[n - 1 - i] = a[i] - b[i]; }",
+const std::string split = R"json({
+    "cuda_code": ["__global__ void k(const float* a, const float* b, float* sum, float* rest, int n) {",
+                  "    const int i = blockIdx.x * blockDim.x + threadIdx.x;",
+                  "    sum[i] = a[i] + b[i];",
+                  "    rest[n - 1 - i] = a[i] - b[i];",
+                  "}"],
     "kernel_entry_point": "k",
     "kernel_arguments": [{"input": 0}, {"input": 1}, {"output": 0}, {"output": 1}, {"i32": "count(0)"}],
     "output_layouts": [{"like": 0}, {"data_type": "f32", "shape": ["count(0)"]}]})json";
@@ -169,13 +169,15 @@ TEST_CASE("threads with no current context share a node, and its end frees what 
     CHECK(recording::live_objects() == before);
 }
 
-TEST_CASE("an empty tensor launches nothing") {
+TEST_CASE("an empty tensor launches and allocates nothing") {
     provider host;
     OrtKernelContext run{{{{0, 3}}}, {{}}, host.stream};
     recording::take();
     mock::cuda_node("CustomGelu").compute(run);
     CHECK(run.outputs[0].shape == std::vector<int64_t>{0, 3});
-    CHECK(recording::take().launches.empty());
+    const recording::history seen = recording::take();
+    CHECK(seen.launches.empty());
+    CHECK(std::count(seen.calls.begin(), seen.calls.end(), "cuMemAlloc") == 0);
 }
 
 TEST_CASE("the device is that of the tensors, or of the stream where there is no input") {

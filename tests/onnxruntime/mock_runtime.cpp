@@ -20,6 +20,11 @@ OrtStatus* give(Result* result, Value value) {
     return nullptr;
 }
 
+template <class Object>
+Object* owned_by_caller(Object value) {
+    return new Object(std::move(value));
+}
+
 OrtStatus* give_text(const std::string& text, char* buffer, size_t* size) {
     if (buffer != nullptr) std::copy_n(text.c_str(), std::min(*size, text.size() + 1), buffer);
     return give(size, text.size() + 1);
@@ -27,10 +32,12 @@ OrtStatus* give_text(const std::string& text, char* buffer, size_t* size) {
 
 OrtApi make_api() {
     OrtApi api{};
-    api.CreateStatus = [](OrtErrorCode, const char* message) noexcept { return new OrtStatus{{message}}; };
+    api.CreateStatus = [](OrtErrorCode, const char* message) noexcept { return owned_by_caller(OrtStatus{{message}}); };
     api.GetErrorMessage = [](const OrtStatus* status) noexcept { return status->c_str(); };
     api.ReleaseStatus = [](OrtStatus* status) noexcept { delete status; };
-    api.CreateCustomOpDomain = [](const char*, auto out) noexcept { return give(out, new OrtCustomOpDomain); };
+    api.CreateCustomOpDomain = [](const char*, auto out) noexcept {
+        return give(out, owned_by_caller(OrtCustomOpDomain{}));
+    };
     api.CustomOpDomain_Add = [](auto domain, auto op) noexcept { return give(&domain->emplace_back(), op); };
 
     api.KernelInfo_GetNodeName = [](auto, auto out, auto size) noexcept { return give_text("mine", out, size); };
@@ -58,7 +65,7 @@ OrtApi make_api() {
     };
     api.MemoryInfoGetId = [](auto info, auto out) noexcept { return give(out, info->device); };
     api.GetTensorTypeAndShape = [](auto value, auto out) noexcept {
-        return give(out, new OrtTensorTypeAndShapeInfo{value->shape});
+        return give(out, owned_by_caller(OrtTensorTypeAndShapeInfo{value->shape}));
     };
     api.ReleaseTensorTypeAndShapeInfo = [](OrtTensorTypeAndShapeInfo* info) noexcept { delete info; };
     api.GetTensorElementType = [](auto, auto out) noexcept { return give(out, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT); };
