@@ -13,6 +13,8 @@
 #define CLGRAFT_VECTOR_LOOP _Pragma("unroll")
 #define CLGRAFT_BITS(value) __float_as_int(value)
 #define CLGRAFT_FROM_BITS(bits) __int_as_float(bits)
+#define CLGRAFT_TYPE_OF(expression) decltype(expression)
+#define clgraft_any_abs(x) abs(x)
 
 #include <clgraft/snippet_cuda.h>
 
@@ -27,6 +29,15 @@
 #define CLGRAFT_GLOBAL_ID get_global_id(0)
 #define CLGRAFT_BITS(value) as_int(value)
 #define CLGRAFT_FROM_BITS(bits) as_float(bits)
+#define CLGRAFT_TYPE_OF(expression) __typeof__(expression)
+
+#define CLGRAFT_ABS(type)                                                                                              \
+    CLGRAFT_FUNCTION __attribute__((overloadable)) type clgraft_any_abs(type x) { return x <= 0 ? 0 - x : x; }
+CLGRAFT_ABS(float)
+CLGRAFT_ABS(int)
+CLGRAFT_ABS(uint)
+CLGRAFT_ABS(long)
+CLGRAFT_ABS(ulong)
 
 // A snippet that can end without a value would give garbage.
 #pragma clang diagnostic error "-Wreturn-type"
@@ -57,6 +68,11 @@ CLGRAFT_FUNCTION ushort clgraft_to_half(float value) {
 }
 
 #endif
+
+// The operands are brought to one type, as in a sum.
+#define clgraft_any_min(a, b) min((CLGRAFT_TYPE_OF((a) + (b)))(a), (CLGRAFT_TYPE_OF((a) + (b)))(b))
+#define clgraft_any_max(a, b) max((CLGRAFT_TYPE_OF((a) + (b)))(a), (CLGRAFT_TYPE_OF((a) + (b)))(b))
+#define clgraft_any_clamp(x, low, high) clgraft_any_min(clgraft_any_max(x, low), high)
 
 #include <clgraft/snippet_math.h>
 

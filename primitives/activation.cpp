@@ -14,6 +14,8 @@ struct function_row {
     named_reals constants = {};
     bool takes_integers = false;
     data_type result = data_type::unset;
+    /// Where signed integers could overflow in `code`, which is undefined.
+    std::string_view integer_code = {};
 };
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -62,8 +64,8 @@ const std::vector<function_row>& rows() {
         {"floor", "", "floor(x0)"},
         {"ceil", "", "ceil(x0)"},
         {"round", "to nearest, ties to even", "rint(x0)"},
-        {"abs", "", "x0 <= 0 ? 0 - x0 : x0", {}, true},
-        {"negative", "-x", "-x0", {}, true},
+        {"abs", "", "clgraft_abs(x0)", {}, true, {}, "x0 < 0 ? 0 - (ulong)x0 : x0"},
+        {"negative", "-x", "-x0", {}, true, {}, "0 - (ulong)x0"},
         {"sign", "-1, 0 or 1", "x0 > 0 ? 1 : x0 < 0 ? -1 : x0", {}, true},
         {"not", "x is zero", "x0 == 0", {}, true, data_type::boolean},
         {"is_nan", "", "x0 != x0", {}, false, data_type::boolean},
@@ -92,7 +94,8 @@ node snippet_node(const node_base& described, const function_row& row) {
         const layout source = builder.layout_of(inputs.front());
         if (!is_floating(source.data_type) && !row.takes_integers)
             refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
-        return builder.add(snippet, inputs);
+        const bool wraps = !is_floating(source.data_type) && !row.integer_code.empty();
+        return builder.add(wraps ? elementwise({}, {}, std::string(row.integer_code)) : snippet, inputs);
     });
 }
 

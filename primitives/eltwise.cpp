@@ -16,6 +16,7 @@ struct mode_row {
     data_type result = data_type::unset;
 };
 
+// Integers wrap, by way of ulong: a signed overflow is undefined, and fusing could change its result.
 // A zero or -1 divisor never reaches the division, where it could trap.
 constexpr std::string_view integer_division = "x1 == 0 ? 0 : x1 == -1 ? (long)(0 - (ulong)x0) : x0 / x1";
 constexpr std::string_view integer_remainder = "x1 == 0 || x1 == -1 ? 0 : x0 % x1";
@@ -30,16 +31,17 @@ constexpr std::string_view integer_power =
     "return y;";
 
 constexpr std::array rows{
-    mode_row{"sum", "", "x0 + x1", {}, arity::two_or_more},
-    mode_row{"sub", "", "x0 - x1"},
-    mode_row{"prod", "", "x0 * x1", {}, arity::two_or_more},
+    mode_row{"sum", "", "x0 + x1", "(ulong)x0 + x1", arity::two_or_more},
+    mode_row{"sub", "", "x0 - x1", "(ulong)x0 - x1"},
+    mode_row{"prod", "", "x0 * x1", "(ulong)x0 * x1", arity::two_or_more},
     mode_row{"div", "Integers truncate, and give 0 for a zero divisor", "x0 / x1", integer_division},
     mode_row{"fmod", "The remainder, with the sign of the first input", "fmod(x0, x1)", integer_remainder},
     mode_row{"mod", "The remainder, with the sign of the second input", float_modulo, integer_modulo},
     mode_row{"pow", "", "pow(x0, x1)", integer_power},
     mode_row{"min", "NaN if either is", "x0 < x1 || x0 != x0 ? x0 : x1", {}, arity::two_or_more},
     mode_row{"max", "NaN if either is", "x0 > x1 || x0 != x0 ? x0 : x1", {}, arity::two_or_more},
-    mode_row{"prelu", "The first input, times the second below zero", "x0 < 0 ? x0 * x1 : x0"},
+    mode_row{"prelu", "The first input, times the second below zero", "x0 < 0 ? x0 * x1 : x0",
+             "x0 < 0 ? (ulong)x0 * x1 : x0"},
     mode_row{"equal", "", "x0 == x1", {}, arity::two, data_type::boolean},
     mode_row{"not_equal", "", "x0 != x1", {}, arity::two, data_type::boolean},
     mode_row{"less", "", "x0 < x1", {}, arity::two, data_type::boolean},

@@ -38,8 +38,9 @@ std::span<const primitive_kind> all_kinds() {
         row<gelu>("GELU of f32 or f16. Each form is within 1.5e-6 + 1e-6 |y| of its formula, plus one unit in the last "
                   "place for f16. NaN and +inf stay, and -inf gives zero."),
         row<activation>("A function of one input.", activation_details),
-        row<eltwise>("Arithmetic, comparison and logic. The inputs have one type, and broadcast as in NumPy.",
-                     eltwise_details),
+        row<eltwise>(
+            "Arithmetic, comparison and logic. The inputs have one type, and broadcast as in NumPy. Integers wrap.",
+            eltwise_details),
     };
     return kinds;
 }

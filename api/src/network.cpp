@@ -38,6 +38,12 @@ clgraft_status clgraft_network_set_parameter(clgraft_network* network, const cha
         [&] { network_of(network).set_parameter(required_text(node, "node"), required_text(name, "name"), value); });
 }
 
+clgraft_status clgraft_network_set_integer_parameter(clgraft_network* network, const char* node, const char* name,
+                                                     int64_t value) {
+    return guarded(
+        [&] { network_of(network).set_parameter(required_text(node, "node"), required_text(name, "name"), value); });
+}
+
 clgraft_status clgraft_network_prepare(clgraft_network* network) {
     return guarded([&] { network_of(network).prepare(); });
 }

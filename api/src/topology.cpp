@@ -19,6 +19,16 @@ clgraft_status clgraft_describe_primitives(char** markdown) {
     return produce(markdown, [] { return copy_string(primitives::reference_page()); });
 }
 
+clgraft_status clgraft_evaluate(const char* expression, const clgraft_named_integer* dimensions, size_t count,
+                                int64_t* value) {
+    return produce(value, [&] {
+        core::named_integers sizes;
+        for (const clgraft_named_integer& item : detail::read_array(dimensions, count, "dimensions"))
+            detail::insert_once(sizes, item.name, item.value);
+        return core::evaluate(required_text(expression, "expression"), {&sizes});
+    });
+}
+
 clgraft_status clgraft_topology_create(clgraft_topology** topology) {
     return produce(topology, [] { return make_handle({}); });
 }

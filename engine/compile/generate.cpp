@@ -2,6 +2,7 @@
 
 #include "compile/layout_defines.hpp"
 #include "compile/snippet_writer.hpp"
+#include "compile/source_lines.hpp"
 #include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
@@ -149,13 +150,7 @@ std::string without_macros_of(const custom_gpu_primitive& kernel, const device_i
     std::vector<std::string> names =
         macros_of(device.backend == backend::cuda ? kernel.cuda_build_options : kernel.build_options);
     for (const define& item : kernel.defines) names.push_back(leading_word(item.name));
-    std::string before;
-    std::string after;
-    for (const std::string& name : names) {
-        before += fmt::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", name);
-        after += fmt::format("#pragma pop_macro(\"{}\")\n", name);
-    }
-    return before + source + after;
+    return with_own_macros(names, source);
 }
 
 /// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.
@@ -183,9 +178,22 @@ void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layo
     for (const parameter_binding& added : writer.bindings()) {
         call.parameters.push_back({added.node, added.name, position + added.argument});
     }
+    call.hook_position = position;
+    call.hook_surplus = writer.arguments().size() - 1;
     call.snippet_nodes = nodes_of(call.epilogue);
     kernel.output_layout = output;
     kernel.store_hook = false;
+}
+
+/// A kernel that wrote to its output directly would skip the nodes that were fused into it.
+void require_hook_use(const custom_gpu_primitive& kernel, const expanded_source& source) {
+    const auto names = [&](std::string_view macro) {
+        return source.words.contains(macro) ||
+               std::any_of(kernel.defines.begin(), kernel.defines.end(),
+                           [&](const define& item) { return item.value.find(macro) != std::string::npos; });
+    };
+    if (names("CLGRAFT_OUTPUT") && (names("CLGRAFT_STORE") || names("CLGRAFT_STORE_N"))) return;
+    refuse("with store_hook, the kernel must declare output 0 as CLGRAFT_OUTPUT and write it with CLGRAFT_STORE");
 }
 
 void require_source(const custom_gpu_primitive& kernel, const device_info& device) {
@@ -224,7 +232,9 @@ void generate_kernel(operation& op, const graph& owner, const device_info& devic
         const std::string& name = kernel.kernel_arguments[position].name;
         if (!name.empty()) call->parameters.push_back({op.nodes.front(), name, position});
     }
-    if (kernel.store_hook) apply_hook(*call, inputs, output, device);
+    if (!kernel.store_hook) return;
+    require_hook_use(kernel, *sources.expand(kernel, device.backend));
+    apply_hook(*call, inputs, output, device);
 }
 
 } // namespace clgraft::core

@@ -2,6 +2,7 @@
 
 #include "compile/cache_entry.hpp"
 #include "compile/snippet_writer.hpp"
+#include "compile/source_lines.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
 
@@ -65,6 +66,18 @@ mapped_line map_log_line(std::string rest, const kernel_source& source) {
     return result;
 }
 
+std::string define_lines(const std::vector<define>& defines) {
+    std::string result = "#line 1 \"defines\"\n";
+    for (const define& item : defines) {
+        result += "#define " + item.name;
+        // On one line, a comment would take in the lines that followed it.
+        const std::string value = normalise_source(item.value, item.name);
+        for (const source_line& line : split_source(value, item.name)) result += " " + line.code;
+        result += "\n\n";
+    }
+    return result;
+}
+
 } // namespace
 
 kernel_source make_kernel_source(const kernel_call& call, const std::string& node, const driver::device_facts& device,
@@ -72,7 +85,7 @@ kernel_source make_kernel_source(const kernel_call& call, const std::string& nod
     const custom_gpu_primitive& kernel = call.descriptor;
     const bool cuda = device.backend == backend::cuda;
     kernel_source source{{},
-                         kernel.defines,
+                         define_lines(kernel.defines),
                          sources.expand(kernel, device.backend),
                          cuda && !kernel.cuda_entry_point.empty() ? kernel.cuda_entry_point : kernel.kernel_entry_point,
                          call.generated,
@@ -83,21 +96,9 @@ kernel_source make_kernel_source(const kernel_call& call, const std::string& nod
     key.add(device.driver_version).add(device.compiler_identity).add(source.body->hash).add(source.generated);
     // An OpenCL program holds all of its source's kernels; a CUDA one only those that were asked for.
     key.add(cuda ? source.entry_point : "");
-    for (const define& item : source.defines) key.add(item.name).add(item.value);
+    key.add(source.defines);
     source.key = key.result();
     return source;
-}
-
-std::string kernel_source::text() const {
-    std::string result = "#line 1 \"defines\"\n";
-    for (const define& item : defines) {
-        result += "#define " + item.name + " ";
-        for (const char c : item.value) {
-            if (c != '\r') result += c == '\n' ? std::string(" \\\n") : std::string(1, c);
-        }
-        result += "\n\n";
-    }
-    return result + body->text;
 }
 
 std::string kernel_source::batch_text() const {
@@ -109,7 +110,6 @@ std::string kernel_source::batch_text() const {
         after += fmt::format("#undef {}\n", word);
     }
     for (const std::string& macro : body->macros) after += fmt::format("#undef {}\n", macro);
-    for (const define& item : defines) after += fmt::format("#undef {}\n", leading_word(item.name));
     return before + text() + after;
 }
 

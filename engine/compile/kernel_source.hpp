@@ -12,7 +12,8 @@ namespace clgraft::core {
 struct kernel_source {
     /// Covers all that decides the binary, the device and its driver too.
     digest key;
-    std::vector<define> defines;
+    /// As #define lines.
+    std::string defines;
     std::shared_ptr<const expanded_source> body;
     std::string entry_point;
     bool generated = false;
@@ -20,7 +21,7 @@ struct kernel_source {
     std::vector<std::string> snippet_nodes;
 
     /// The text of a program that holds this kernel alone.
-    std::string text() const;
+    std::string text() const { return defines + body->text; }
     /// The kernel's part of a shared program: its file-scope names take batch_suffix(), and its macros end with it.
     std::string batch_text() const;
     std::string batch_suffix() const { return "_" + key.hex(); }

@@ -1,9 +1,8 @@
 #include "compile/snippet_writer.hpp"
 
+#include "compile/snippet_text.hpp"
 #include "compile/source_lines.hpp"
 #include "ir/errors.hpp"
-#include "ir/layouts.hpp"
-#include "ir/text.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -14,51 +13,6 @@ std::string compute_type(data_type type) {
 }
 
 std::string joined(const std::vector<std::string>& items) { return fmt::format("{}", fmt::join(items, ", ")); }
-
-std::string with_own_math(std::string_view code) {
-    std::string result;
-    const char* copied = code.data();
-    for (const std::string_view word : words_of(code)) {
-        const bool is_call = trimmed({word.end(), code.end()}).starts_with('(');
-        if (!is_call || (word != "exp" && word != "log" && word != "tanh" && word != "erf")) continue;
-        result.append(copied, word.data()) += "clgraft_";
-        copied = word.data();
-    }
-    return result.append(copied, code.end());
-}
-
-/// Gives each floating literal without a suffix an f. Otherwise 0.1 would be a double on some devices, and in some
-/// kernels that a snippet is fused into.
-std::string with_float_literals(std::string_view code) {
-    std::string result;
-    for (size_t start = 0, end = 1; start < code.size(); start = end++) {
-        const bool is_number =
-            is_digit(code[start]) || (code[start] == '.' && end < code.size() && is_digit(code[end]));
-        const bool is_hex = code.substr(start, 2) == "0x" || code.substr(start, 2) == "0X";
-        const std::string_view exponents = is_hex ? "pP" : "eE";
-        const auto continues = [&](char c) {
-            const bool is_sign = (c == '+' || c == '-') && exponents.find(code[end - 1]) != std::string_view::npos;
-            return is_word_character(c) || (is_number && (c == '.' || is_sign));
-        };
-        while ((is_number || is_word_character(code[start])) && end < code.size() && continues(code[end])) ++end;
-        const std::string_view token = code.substr(start, end - start);
-        result += token;
-        const bool is_real = is_number && token.find_first_of(is_hex ? "pP" : ".eE") != std::string_view::npos;
-        if (is_real && (is_digit(token.back()) || token.back() == '.')) result += 'f';
-    }
-    return result;
-}
-
-bool has_return(const std::string& code) {
-    const std::vector<source_line> lines = split_source(code, "expression");
-    if (std::all_of(lines.begin(), lines.end(), [](const source_line& line) { return line.code.empty(); })) {
-        fail(status::attribute_not_set, "its expression is empty");
-    }
-    return std::any_of(lines.begin(), lines.end(), [](const source_line& line) {
-        const std::vector<std::string_view> words = words_of(line.code);
-        return std::find(words.begin(), words.end(), "return") != words.end();
-    });
-}
 
 /// Strides of 0 and 1 decide what code is fast, so they are part of the source.
 bool is_fixed_stride(int64_t stride, size_t dimension) { return stride == 0 || (stride == 1 && dimension == 0); }
@@ -133,12 +87,14 @@ std::string snippet_writer::snippet_function(size_t position) const {
         parameters.push_back(compute_type(type) + " " + step.input_names[i]);
     }
     for (const auto& parameter : step.parameters) parameters.push_back("float " + parameter.first);
-    const std::string code = with_float_literals(normalise_source(step.code, "expression"));
+    const snippet_text text = prepare_snippet(step.code, setup_.own_math);
     // The heading shares the snippet's label, so that a name that is a keyword is laid to this node too.
-    return fmt::format("#line 1 \"{0}{1}\"\nCLGRAFT_FUNCTION {2} unit_step{1}({3}) {{ CLGRAFT_SNIPPET_NAMES {4}\n#line "
-                       "1\n{5}\n\n; }}\n",
-                       snippet_placeholder, position, compute_type(step.result), joined(parameters),
-                       has_return(code) ? "" : "return", setup_.own_math ? with_own_math(code) : code);
+    return with_own_macros(text.macros,
+                           fmt::format("#line 1 \"{0}{1}\"\n"
+                                       "CLGRAFT_FUNCTION {2} unit_step{1}({3}) {{ CLGRAFT_SNIPPET_NAMES {4}\n"
+                                       "#line 1\n{5}\n\n; }}\n",
+                                       snippet_placeholder, position, compute_type(step.result), joined(parameters),
+                                       text.is_expression ? "return" : "", text.code));
 }
 
 std::string snippet_writer::functions() const {

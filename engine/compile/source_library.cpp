@@ -48,10 +48,16 @@ std::string guard_of(const std::vector<source_line>& lines) {
 
 class expander {
 public:
-    expander(source_library& library, const std::vector<std::string>& include_dirs, const std::string& options)
+    expander(source_library& library, const std::vector<std::string>& include_dirs, const std::string& options,
+             const std::vector<define>& defines)
         : library_(library), search_path_(include_dirs.begin(), include_dirs.end()) {
+        for (const define& item : defines) result_.macros.insert(leading_word(item.name));
         const std::vector<std::string> tokens = split_options(options);
         for (size_t i = 0; i < tokens.size(); ++i) {
+            if (tokens[i].starts_with("-i") || tokens[i].starts_with("--include") ||
+                tokens[i].starts_with("--pre-include")) {
+                refuse("the build option {} would read files behind the cache's back; use #include and -I", tokens[i]);
+            }
             if (!tokens[i].starts_with("-I")) {
                 result_.options += (result_.options.empty() ? "" : " ") + tokens[i];
                 note_words(tokens[i].starts_with("-D") ? tokens[i].substr(2) : tokens[i]);
@@ -84,7 +90,10 @@ public:
             emit(fmt::format("#ifndef {0}\n#define {0}", guard));
             result_.macros.insert(guard);
         }
-        add_lines(source, lines, number, conditional, !once && !guard.empty() ? 1 : 0);
+        // The guard's own #ifndef is sure to pass only if nothing has named its macro so far.
+        const bool passes =
+            !once && !guard.empty() && !result_.words.contains(guard) && !result_.macros.contains(guard);
+        add_lines(source, lines, number, conditional, passes ? 1 : 0);
         if (once) emit("#endif");
         open_files_.erase(opened);
         if (conditional) defined_guards_.erase(guard);
@@ -212,10 +221,11 @@ std::shared_ptr<const expanded_source> source_library::expand(const custom_gpu_p
         request.add(list->size());
         for (const std::string& item : *list) request.add(item);
     }
+    for (const define& item : kernel.defines) request.add(item.name);
     std::shared_ptr<const expanded_source>& known = expansions_[request.result()];
     if (known) return known;
 
-    expander worker(*this, kernel.include_dirs, options);
+    expander worker(*this, kernel.include_dirs, options, kernel.defines);
     std::string joined;
     for (const std::string& piece : code) joined += normalise_source(piece, code_name) + '\n';
     if (!code.empty()) worker.add({code_name, joined}, false);

@@ -25,7 +25,8 @@ struct expanded_source {
     digest hash;
     /// What each placeholder stands for.
     std::vector<std::string> files;
-    /// These three leave out comments and clgraft's own headers, and take in the options.
+    /// These three leave out comments and clgraft's own headers. The words take in the options, and the macros the
+    /// descriptor's defines.
     std::set<std::string, std::less<>> words;
     std::set<std::string> macros;
     bool pastes_tokens = false;

@@ -108,4 +108,14 @@ std::vector<std::string_view> words_of(std::string_view code) {
     return words;
 }
 
+std::string with_own_macros(const std::vector<std::string>& names, const std::string& source) {
+    std::string before;
+    std::string after;
+    for (const std::string& name : names) {
+        before += fmt::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", name);
+        after += fmt::format("#undef {0}\n#pragma pop_macro(\"{0}\")\n", name);
+    }
+    return before + source + after;
+}
+
 } // namespace clgraft::core

@@ -28,4 +28,7 @@ std::vector<source_line> split_source(std::string_view text, const std::string& 
 /// Every run of letters, digits and underscores. The result points into `code`.
 std::vector<std::string_view> words_of(std::string_view code);
 
+/// The source, set apart from what surrounds it: neither sees the other's macros of these names.
+std::string with_own_macros(const std::vector<std::string>& names, const std::string& source);
+
 } // namespace clgraft::core

@@ -67,6 +67,9 @@ struct kernel_call {
     std::vector<parameter_binding> parameters = {};
     /// The node that each snippet in the source came from.
     std::vector<std::string> snippet_nodes = {};
+    /// Where the store hook's arguments stand in for the one that the user wrote, and how many more they are.
+    std::optional<size_t> hook_position = {};
+    size_t hook_surplus = 0;
 };
 
 struct host_call {

@@ -24,6 +24,7 @@ memory_use measure(const plan& described) {
     for (const auto& buffer : std::set(described.constants.begin(), described.constants.end()))
         use.constants += buffer ? buffer->bytes : 0;
     for (const schedule::buffer& buffer : described.schedule.buffers) use.intermediates += buffer.bytes;
+    for (const value_id id : described.unshared) use.intermediates += described.values[id].layout.bytes();
     return use;
 }
 

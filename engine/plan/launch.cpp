@@ -103,6 +103,29 @@ std::string describe(const kernel_argument& argument, const operation& op, const
     return fmt::format("{} {}, {}", kind, argument.index, to_string(owner.values[id].layout));
 }
 
+/// Counts and lists the parameters as the user wrote them, with CLGRAFT_OUTPUT as one.
+void check_parameter_count(const kernel_call& call, const std::string& entry_point,
+                           const std::vector<driver::parameter>& declared) {
+    const size_t given = call.descriptor.kernel_arguments.size();
+    const auto hook =
+        std::find_if(declared.begin(), declared.end(), [](const auto& item) { return item.name == "cg_tensor0"; });
+    const auto position = static_cast<size_t>(hook - declared.begin());
+    // CUDA reports no names.
+    if (call.hook_position && (hook == declared.end() || position != call.hook_position) && !declared.empty() &&
+        !declared.front().name.empty()) {
+        refuse("with store_hook, parameter {} of the kernel \"{}\" must be CLGRAFT_OUTPUT", *call.hook_position,
+               entry_point);
+    }
+    if (declared.size() == given) return;
+    std::vector<std::string> shown;
+    for (size_t i = 0; i < declared.size(); ++i) {
+        shown.push_back(i == call.hook_position ? "CLGRAFT_OUTPUT" : describe(declared[i]));
+        if (i == call.hook_position) i += call.hook_surplus;
+    }
+    refuse("kernel_arguments has {} entries, but the kernel \"{}\" has {} parameters: {}", given - call.hook_surplus,
+           entry_point, shown.size(), quoted_list(shown));
+}
+
 driver::launch_size make_size(const custom_gpu_primitive& kernel, const driver::kernel_signature& signature) {
     const auto is_negative = [](const expr& size) { return size.value() < 0; };
     if (std::any_of(kernel.gws.begin(), kernel.gws.end(), is_negative) ||
@@ -169,34 +192,42 @@ void check_local_memory(const kernel_launch& launch, const driver::kernel_signat
 
 } // namespace
 
-std::string encode_scalar(argument_kind kind, double value) { return encode(kind, value); }
+std::string encode_scalar(argument_kind kind, const std::variant<int64_t, double>& value) {
+    const auto* real = std::get_if<double>(&value);
+    if (real != nullptr && kind != argument_kind::f32 && std::fabs(*real) >= 0x1p53) {
+        refuse("a floating-point number as large as {} has lost its last digits; pass it as an integer", *real);
+    }
+    return std::visit([&](auto held) { return encode(kind, held); }, value);
+}
 
 kernel_launch make_launch(operation& op, graph& owner, const kernel_source& source, const compiled_program& compiled,
                           const driver::device_facts& device) {
     const kernel_call& call = std::get<kernel_call>(op.body);
     const std::vector<kernel_argument>& arguments = call.descriptor.kernel_arguments;
-    kernel_launch launch{compiled.module, source.entry_point + compiled.suffix, {}, {}, {}};
+    kernel_launch launch{compiled.module, source.entry_point + compiled.suffix, {}, {}, call.parameters, {}};
     const auto found = compiled.module->kernels.find(launch.entry_point);
     if (found == compiled.module->kernels.end()) {
         refuse("the source has no kernel named \"{}\"; its kernels are: {}", source.entry_point,
                quoted_keys(compiled.module->kernels));
     }
     const driver::kernel_signature& signature = found->second;
-    if (signature.parameters.size() != arguments.size()) {
-        refuse("kernel_arguments has {} entries, but the kernel \"{}\" has {} parameters: {}", arguments.size(),
-               source.entry_point, signature.parameters.size(),
-               quoted_list(signature.parameters, [](const auto& item) { return describe(item); }));
-    }
+    check_parameter_count(call, source.entry_point, signature.parameters);
     for (size_t i = 0; i < arguments.size(); ++i) {
         try {
             launch.arguments.push_back(bind_argument(arguments[i], signature.parameters[i], op, owner, device));
         } catch (const error& mismatch) {
-            refuse("argument {} ({}) does not fit the parameter \"{}\": {}", i, describe(arguments[i], op, owner),
+            const size_t written =
+                i > call.hook_position
+                    ? std::max(i, call.hook_position.value_or(0) + call.hook_surplus) - call.hook_surplus
+                    : i;
+            refuse("argument {} ({}) does not fit the parameter \"{}\": {}", written, describe(arguments[i], op, owner),
                    describe(signature.parameters[i]), mismatch.what());
         }
     }
-    for (const parameter_binding& binding : call.parameters)
-        launch.parameters.push_back({binding, arguments[binding.argument].kind});
+    for (size_t i = 0; i < arguments.size(); ++i) {
+        if (signature.parameters[i].kind == parameter_kind::constant_pointer)
+            launch.in_constant_memory.push_back(std::get<value_id>(launch.arguments[i]));
+    }
     launch.size = make_size(call.descriptor, signature);
     if (!launch.is_empty()) check_size(launch.size, call.descriptor, signature, device);
     if (!launch.is_empty() && launch.size.local[0] == 0 && device.backend == backend::cuda) {

@@ -14,16 +14,13 @@ struct kernel_launch {
     /// A buffer, the bytes of a scalar, or local memory.
     using argument = std::variant<value_id, std::string, local_memory>;
 
-    struct parameter {
-        parameter_binding binding;
-        argument_kind kind = argument_kind::f32;
-    };
-
     std::shared_ptr<driver::module> module;
     std::string entry_point;
     std::vector<argument> arguments;
     driver::launch_size size;
-    std::vector<parameter> parameters;
+    std::vector<parameter_binding> parameters;
+    /// The tensors whose parameters are `constant`.
+    std::vector<value_id> in_constant_memory;
 
     bool is_empty() const { return size.global[0] == 0 || size.global[1] == 0 || size.global[2] == 0; }
 };
@@ -33,6 +30,6 @@ kernel_launch make_launch(operation& op, graph& owner, const kernel_source& sour
                           const driver::device_facts& device);
 
 /// The bytes of a scalar argument. Throws if the kind cannot hold the value.
-std::string encode_scalar(argument_kind kind, double value);
+std::string encode_scalar(argument_kind kind, const std::variant<int64_t, double>& value);
 
 } // namespace clgraft::core

@@ -87,7 +87,7 @@ task make_task(operation& op, graph& owner, device_kernels& kernels, const drive
     return result;
 }
 
-schedule schedule_tasks(const plan& target, const program_options& options) {
+schedule schedule_tasks(plan& target, const program_options& options) {
     schedule_input input{{}, {}, std::max<size_t>(options.streams, 1), options.buffer_reuse};
     for (const value& tensor : target.values) input.tensors.push_back({tensor.layout.bytes(), tensor.device, false});
     for (const task& item : target.tasks) {
@@ -95,6 +95,13 @@ schedule schedule_tasks(const plan& target, const program_options& options) {
         for (const value_id id : item.outputs) input.tensors[id].intermediate = true;
     }
     for (const value_id id : target.outputs) input.tensors[id].intermediate = false;
+    for (const task& item : target.tasks) {
+        const auto* launch = std::get_if<kernel_launch>(&item.work);
+        if (launch == nullptr) continue;
+        for (const value_id id : launch->in_constant_memory) {
+            if (std::exchange(input.tensors[id].intermediate, false)) target.unshared.insert(id);
+        }
+    }
     return make_schedule(input);
 }
 

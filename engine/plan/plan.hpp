@@ -37,6 +37,9 @@ struct plan {
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
     std::vector<task> tasks;
+    /// Intermediate tensors with a buffer of their own: a device's limit on constant memory counts a buffer's whole
+    /// size.
+    std::set<value_id> unshared;
     /// They run once, in order, to make constants.
     std::vector<task> folded_tasks;
     core::schedule schedule;

@@ -70,6 +70,10 @@ bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resour
     for (value_id id = 0; id < buffers_.size(); ++id) {
         if (order.buffer_of[id] != schedule::no_buffer) buffers_[id] = shared[order.buffer_of[id]];
     }
+    for (const value_id id : plan_->unshared) {
+        buffers_[id] =
+            resources.devices()[plan_->values[id].device]->device->allocate(plan_->values[id].layout.bytes());
+    }
     std::vector<size_t> stream_of(plan_->tasks.size());
     for (size_t stream = 0; stream < order.streams.size(); ++stream) {
         for (const step& item : order.streams[stream].steps) {
@@ -128,8 +132,8 @@ void bound_plan::attach(const std::vector<std::shared_ptr<memory>>& inputs,
     for (; !stale_.empty(); stale_.pop_back()) tasks_[stale_.back()].bind(buffers_);
 }
 
-void bound_plan::set_parameter(const std::string& node, const std::string& name, double value) {
-    for (bound_task& item : tasks_) item.set_parameter(node, name, value);
+void bound_plan::set_parameter(const std::string& node, const std::string& name, const std::string& bytes) {
+    for (bound_task& item : tasks_) item.set_parameter(node, name, bytes);
 }
 
 } // namespace clgraft::core

@@ -47,7 +47,7 @@ public:
     /// Points the tasks at these inputs and outputs. Only what has changed costs anything.
     void attach(const std::vector<std::shared_ptr<memory>>& inputs,
                 const std::vector<std::shared_ptr<memory>>& outputs);
-    void set_parameter(const std::string& node, const std::string& name, double value);
+    void set_parameter(const std::string& node, const std::string& name, const std::string& bytes);
     void run(size_t task, task_timing* timing) { tasks_[task].run(buffers_, timing); }
     /// Returns whether this is the first time.
     bool note_run() { return !std::exchange(has_run_, true); }

@@ -36,11 +36,10 @@ void bound_task::bind(const buffer_table& buffers) {
     }
 }
 
-void bound_task::set_parameter(const std::string& node, const std::string& name, double value) {
+void bound_task::set_parameter(const std::string& node, const std::string& name, const std::string& bytes) {
     if (!kernel_) return;
-    for (const auto& [binding, kind] : std::get<kernel_launch>(task_->work).parameters) {
-        if (binding.node == node && binding.name == name)
-            kernel_->set_scalar(binding.argument, encode_scalar(kind, value));
+    for (const parameter_binding& binding : std::get<kernel_launch>(task_->work).parameters) {
+        if (binding.node == node && binding.name == name) kernel_->set_scalar(binding.argument, bytes);
     }
 }
 

@@ -16,7 +16,7 @@ public:
     /// Sets the kernel's buffer arguments. Call it before the first run, and when one of the task's buffers has
     /// changed.
     void bind(const buffer_table& buffers);
-    void set_parameter(const std::string& node, const std::string& name, double value);
+    void set_parameter(const std::string& node, const std::string& name, const std::string& bytes);
     /// A kernel is only enqueued. With `timing`, sets its events.
     void run(const buffer_table& buffers, task_timing* timing);
 

@@ -9,7 +9,7 @@ namespace clgraft::core {
 engine::engine(const engine_config& config) : caller_queue_(config.native_queue) {
     if (config.disk_cache) services_.disk.emplace(config.cache_dir, config.cache_limit_bytes);
     if (config.on_progress != nullptr) {
-        services_.on_progress = [config](size_t done, size_t total, const std::string& node) {
+        services_.on_progress = [config](size_t done, size_t total, const std::string& node) noexcept {
             config.on_progress(config.progress_user_data, done, total, node.c_str());
         };
     }

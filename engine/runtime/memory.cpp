@@ -57,8 +57,23 @@ memory::~memory() {
     }
 }
 
+void memory::await_users(bool writing) {
+    const auto pending = conflicts(writing, 0);
+    std::exception_ptr failure;
+    for (const std::shared_ptr<driver::event>& user : pending) {
+        try {
+            user->wait();
+        } catch (const error&) {
+            failure = std::current_exception();
+        }
+    }
+    // A failed run fails every read and one write. After that the contents are the caller's again.
+    if (failure && writing) note_use(true, {});
+    if (failure) std::rethrow_exception(failure);
+}
+
 void* memory::map(bool for_writing) {
-    for (const auto& pending : conflicts(for_writing, 0)) pending->wait();
+    await_users(for_writing);
     // An empty tensor has nothing to map, but its pointer is still not null.
     void* mapped = buffer_->bytes != 0 ? owner_->primary().transfers->map(*buffer_, buffer_->bytes, for_writing) : this;
     const std::lock_guard lock(mutex_);
@@ -92,7 +107,7 @@ void memory::check_dense_size(const void* dense, size_t bytes) const {
 void memory::write(const void* dense, size_t bytes) {
     check_dense_size(dense, bytes);
     if (layout_.is_dense() && bytes != 0) {
-        for (const auto& pending : conflicts(true, 0)) pending->wait();
+        await_users(true);
         owner_->primary().transfers->write(*buffer_, dense, bytes);
         return;
     }

@@ -48,6 +48,7 @@ public:
     void note_use(bool writing, const memory_user& user);
 
 private:
+    void await_users(bool writing);
     void check_dense_size(const void* dense, size_t bytes) const;
 
     std::shared_ptr<engine> owner_;

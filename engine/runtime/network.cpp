@@ -86,11 +86,12 @@ void network::set_output(const std::string& name, std::shared_ptr<memory> output
     caller_outputs_[index] = std::move(output);
 }
 
-void network::set_parameter(const std::string& node, const std::string& name, double value) {
+void network::set_parameter(const std::string& node, const std::string& name,
+                            const std::variant<int64_t, double>& value) {
     const argument_kind kind = program_->parameter_kind(node, name);
-    with_node(node, [&] { encode_scalar(kind, value); });
-    parameters_[{node, name}] = value;
-    for (const std::shared_ptr<bound_plan>& bound : bound_plans_) bound->set_parameter(node, name, value);
+    const std::string bytes = with_node(node, [&] { return encode_scalar(kind, value); });
+    parameters_[{node, name}] = bytes;
+    for (const std::shared_ptr<bound_plan>& bound : bound_plans_) bound->set_parameter(node, name, bytes);
 }
 
 const plan& network::prepare() {
@@ -167,7 +168,12 @@ void network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, c
     const auto follow_users = [&](const memory_list& memories, bool writing) {
         for (const std::shared_ptr<memory>& used : memories) {
             for (const auto& pending : used->conflicts(writing, sequence_)) {
-                if (!pending->is_complete()) queue.wait(*pending);
+                if (!pending->is_complete()) {
+                    queue.wait(*pending);
+                } else if (!writing) {
+                    // It throws if the run that should have written this input failed.
+                    pending->wait();
+                }
             }
         }
     };

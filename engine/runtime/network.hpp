@@ -15,7 +15,7 @@ public:
 
     void set_input(const std::string& name, std::shared_ptr<memory> input);
     void set_output(const std::string& name, std::shared_ptr<memory> output);
-    void set_parameter(const std::string& node, const std::string& name, double value);
+    void set_parameter(const std::string& node, const std::string& name, const std::variant<int64_t, double>& value);
     /// The plan for the inputs that are set. One with no named dimensions need not be.
     const plan& prepare();
     const layout& output_layout(const std::string& name);
@@ -47,7 +47,8 @@ private:
     memory_list inputs_;
     memory_list caller_outputs_;
     memory_list latest_outputs_;
-    std::map<std::pair<std::string, std::string>, double> parameters_;
+    /// By node and name: the argument's bytes.
+    std::map<std::pair<std::string, std::string>, std::string> parameters_;
     recent<bound_plan> bound_plans_;
     /// Null when the input shapes have changed.
     std::shared_ptr<bound_plan> current_;

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <random>
 #include <regex>
+#include <set>
 
 namespace cli {
 namespace {
@@ -23,6 +24,22 @@ std::pair<std::string, Number> split_number(const std::string& assignment, std::
     return {assignment.substr(0, equals), value};
 }
 
+std::optional<std::string> dimension_name(const expr& size) {
+    static const std::regex name(R"(\s*([A-Za-z_]\w*)\s*)");
+    std::smatch found;
+    return std::regex_match(size.text(), found, name) ? std::optional(found.str(1)) : std::nullopt;
+}
+
+std::set<std::string> dimension_names(const std::vector<input_info>& declared) {
+    std::set<std::string> names;
+    for (const input_info& input : declared) {
+        for (const expr& size : input.layout.shape) {
+            if (const auto name = dimension_name(size)) names.insert(*name);
+        }
+    }
+    return names;
+}
+
 memory load_input(const engine& engine, const input_info& input, const std::string& file, dimension_sizes& sizes) {
     const host_array array = load_npy(file);
     if (array.layout.data_type != input.layout.data_type || array.layout.rank() != input.layout.rank()) {
@@ -30,7 +47,7 @@ memory load_input(const engine& engine, const input_info& input, const std::stri
     }
     for (size_t axis = 0; axis < input.layout.rank(); ++axis) {
         const expr& declared = input.layout.shape[axis];
-        if (!declared.is_number()) sizes.emplace(declared.text(), array.layout.shape[axis].value());
+        if (const auto name = dimension_name(declared)) sizes.emplace(*name, array.layout.shape[axis].value());
     }
     memory result = memory::allocate(
         engine, {array.layout.data_type, array.layout.shape, input.layout.order, input.layout.padding});
@@ -47,36 +64,26 @@ void fill_randomly(const memory& target, std::mt19937& random) {
 }
 
 /// Integers stay zero: they are often indices, and zero is always one.
-memory generate_input(const engine& engine, layout described, dimension_sizes& sizes, std::mt19937& random) {
-    for (expr& size : described.shape) {
-        if (size.is_number()) continue;
-        if (!sizes.contains(size.text()) && !std::regex_match(size.text(), std::regex("[A-Za-z_]\\w*"))) {
-            refuse("its dimension \"{0}\" is not a plain name; give an --input file, or --dim \"{0}=SIZE\"",
-                   size.text());
-        }
-        if (sizes.emplace(size.text(), 1).second)
-            notice(fmt::format("taking {0} = 1; --dim {0}=SIZE sets it", size.text()));
-        size = sizes.at(size.text());
-    }
+memory generate_input(const engine& engine, layout described, const dimension_sizes& sizes, std::mt19937& random) {
+    for (expr& size : described.shape) size = evaluate_expression(size, sizes);
     memory result = memory::allocate(engine, described);
     if (described.data_type == data_type::f32) fill_randomly<float>(result, random);
     if (described.data_type == data_type::f16) fill_randomly<half>(result, random);
     return result;
 }
 
-dimension_sizes read_dimensions(const std::vector<std::string>& assignments, const std::vector<input_info>& declared) {
-    dimension_sizes sizes;
+/// Adds the dimensions that no file has given a size.
+void complete_dimensions(dimension_sizes& sizes, const std::vector<std::string>& assignments,
+                         const std::set<std::string>& names) {
     for (const std::string& assignment : assignments) {
         const auto [name, size] = split_number<int64_t>(assignment, "--dim NAME=SIZE");
-        const auto has_it = [&, &name = name](const input_info& input) {
-            return std::any_of(input.layout.shape.begin(), input.layout.shape.end(),
-                               [&](const expr& item) { return !item.is_number() && item.text() == name; });
-        };
-        if (std::none_of(declared.begin(), declared.end(), has_it))
-            refuse("--dim: no input has a dimension named \"{}\"", name);
-        sizes[name] = size;
+        if (!names.contains(name)) refuse("--dim: no input has a dimension named \"{}\"", name);
+        if (sizes.emplace(name, size).first->second != size)
+            refuse("--dim {}, but {} is already {}", assignment, name, sizes[name]);
     }
-    return sizes;
+    for (const std::string& name : names) {
+        if (sizes.emplace(name, 1).second) notice(fmt::format("taking {0} = 1; --dim {0}=SIZE sets it", name));
+    }
 }
 
 } // namespace
@@ -104,7 +111,7 @@ std::map<std::string, memory> make_inputs(const engine& engine, const std::vecto
     names.reserve(declared.size());
     for (const input_info& input : declared) names.push_back(input.name);
     const std::map<std::string, std::string> files = assign_files(given.inputs, names, "--input");
-    dimension_sizes sizes = read_dimensions(given.dimensions, declared);
+    dimension_sizes sizes;
     std::map<std::string, memory> inputs;
     for (const input_info& input : declared) {
         detail::with_node(input.name, [&] {
@@ -115,6 +122,7 @@ std::map<std::string, memory> make_inputs(const engine& engine, const std::vecto
             }
         });
     }
+    complete_dimensions(sizes, given.dimensions, dimension_names(declared));
     std::mt19937 random; // Unseeded, so that every benchmark sees the same data.
     for (const input_info& input : declared) {
         if (inputs.contains(input.name)) continue;
@@ -130,7 +138,14 @@ void set_parameters(network& network, const std::vector<std::string>& assignment
         const auto [path, value] = split_number<double>(assignment, "--set NODE.NAME=VALUE");
         const size_t dot = path.rfind('.');
         if (dot == std::string::npos) refuse("expected --set NODE.NAME=VALUE, got \"{}\"", assignment);
-        network.set_parameter(path.substr(0, dot), path.substr(dot + 1), value);
+        const std::string node = path.substr(0, dot);
+        const std::string name = path.substr(dot + 1);
+        // A double would drop the last digits of a long integer.
+        if (std::regex_match(assignment.substr(path.size()), std::regex("=-?[0-9]+"))) {
+            network.set_parameter(node, name, split_number<int64_t>(assignment, "an integer of 64 bits").second);
+        } else {
+            network.set_parameter(node, name, value);
+        }
     }
 }
 

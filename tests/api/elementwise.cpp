@@ -136,9 +136,21 @@ TEST_CASE("a snippet that is not a function of its inputs is refused") {
         check_fails([&] { program(shared_engine(), {input_layout("x", f32({2})), node}); }, words, code);
     };
     fails({"y", {"x"}, " // nothing"}, {"\"y\"", "empty"}, status::attribute_not_set);
+    fails({"y", {"x"}, "x0 *= 2; x0 + 1"}, {"several statements", "return"}, status::invalid_value);
     fails({"y", {}, "1"}, {"at least one input"}, status::invalid_value);
     fails({"y", {"x"}, "x0", data_type::unset, {{"a b", 1}}}, {"a b", "identifier"}, status::invalid_value);
     fails({"y", {"x"}, "x0", data_type::unset, {{"x0", 1}}}, {"x0", "twice"}, status::invalid_value);
     fails({"y", {"x"}, "x0 + x1"}, {"\"y\"", "x1"}, status::build_failed);
     fails({"y", {"x"}, "if (x0 > 0) return x0;"}, {"\"y\"", "return"}, status::build_failed);
+}
+
+TEST_CASE("min, max, clamp and abs take any mix of scalars, and a double stays one", "[portable]") {
+    const named_memories results = run(
+        {input_layout("x", f32({3})), input_layout("n", i32({3})),
+         elementwise("mixed", {"x", "n"}, "max(x0, 0) + min(x1, 0.5) + abs(x0) + clamp(x0, -1, x1) + (abs(x1) - 10)"),
+         elementwise("wide", {"x"}, "log(1 + exp((double)x0))")},
+        {{"x", tensor(f32({3}), floats{-20.5, 2, 100})}, {"n", tensor(i32({3}), ints{-1, 3, 0})}});
+    CHECK(results.at("mixed").read<float>() == floats{9.5, -0.5, 190});
+    check_close(results.at("wide").read<float>(), {std::log1p(std::exp(-20.5)), std::log1p(std::exp(2.0)), 100}, 0,
+                1e-6);
 }

@@ -186,3 +186,46 @@ TEST_CASE("a hooked kernel's macros and options do not reach the nodes that foll
     CHECK(ran.launches == (relaxed ? 2 : 1));
     check_close(ran.results.at("y").read<float>(), {gelu_reference(1.5)}, gelu_atol, gelu_rtol);
 }
+
+TEST_CASE("a kernel that claims the hook must write through it") {
+    const auto fails = [](const std::string& code, const std::vector<kernel_argument>& more,
+                          const std::vector<std::string>& words) {
+        custom_gpu_primitive node = kernel("k", {"x"}, code, grid);
+        node.store_hook = true;
+        node.kernel_arguments.insert(node.kernel_arguments.end(), more.begin(), more.end());
+        check_fails([&] { program(shared_engine(), {input_layout("x", grid), node, gelu("y", "k")}); }, words);
+    };
+    fails(unary("x[i]"), {}, {"\"k\"", "CLGRAFT_OUTPUT", "CLGRAFT_STORE"});
+    fails(unary("x[i]") + "kernel void other(CLGRAFT_OUTPUT) { CLGRAFT_STORE(0, 1); }", {},
+          {"parameter 1", "CLGRAFT_OUTPUT"});
+
+    // Messages count the hook's arguments as the one that the user wrote.
+    custom_gpu_primitive node = hooked("k", 1);
+    const auto build = [&] {
+        program(shared_engine(),
+                {input_layout("x", grid), node, input_layout("row", f32({11})), eltwise("y", {"k", "row"}, "sum")});
+    };
+    node.kernel_arguments.back() = arg::i32(1);
+    check_fails(build, {"argument 2", "float shift"});
+    node.kernel_arguments.pop_back();
+    check_fails(build, {"2 entries", "3 parameters", R"("CLGRAFT_OUTPUT", "float shift")"});
+}
+
+TEST_CASE("integers wrap, fused or not", "[portable]") {
+    const topology graph(input_layout("x", i32({2})), eltwise("twice", {"x", "x"}, "sum"),
+                         activation("minus", "x", "negative"),
+                         elementwise("y", {"twice", "minus"}, "(long)x0 + x1", data_type::i64));
+    CHECK(run(graph, {{"x", tensor(i32({2}), ints{INT32_MAX, INT32_MIN})}}, {.fusion = GENERATE(true, false)})
+              .at("y")
+              .read<int64_t>() == std::vector<int64_t>{int64_t{-2} - INT32_MAX, INT32_MIN});
+}
+
+TEST_CASE("a snippet's macros end with it", "[portable]") {
+    const auto scaled = [](const std::string& id, const std::string& input, const std::string& factor) {
+        return elementwise(id, {input}, "#ifndef K\n#define K " + factor + "\n#endif\nK * x0");
+    };
+    CHECK(run({input_layout("x", f32({1})), scaled("a", "x", "2"), scaled("y", "a", "5")},
+              {{"x", tensor(f32({1}), floats{1})}})
+              .at("y")
+              .read<float>() == floats{10});
+}

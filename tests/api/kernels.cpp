@@ -63,7 +63,7 @@ TEST_CASE("work sizes reach the kernel as they were given") {
 TEST_CASE("defines and build options reach the kernel") {
     custom_gpu_primitive node =
         kernel("y", {"x"}, unary("TWICE(x[i]) + WIDTH-NEGATIVE + OPTION + INDIRECT"), layout::like(0));
-    node.defines = {{"TWICE(v)", "(2 *\n (v))"},
+    node.defines = {{"TWICE(v)", "(2 * // a comment\n (v))"},
                     {"WIDTH", "dim(0, 1) * 10", true},
                     {"NEGATIVE", "-N", true},
                     {"INDIRECT", "INPUT0_DIMS[0] // rows"}};
@@ -169,4 +169,29 @@ TEST_CASE("a long chain, given last node first, builds and runs") {
         graph.add(kernel(std::to_string(i), {std::to_string(i - 1)}, unary("x[i] + 1"), f32({1})));
     graph.add(input_layout("0", f32({1})));
     CHECK(run(graph, {{"0", tensor(f32({1}), floats{0.5})}}).at("10000").read<float>() == floats{10000.5});
+}
+
+TEST_CASE("a 64-bit parameter keeps every digit") {
+    custom_gpu_primitive node =
+        kernel("y", {}, "kernel void k(global long* y, long seed) { *y = seed; }", {data_type::i64, {}});
+    node.kernel_arguments.push_back(arg::i64(0).named("seed"));
+    topology graph;
+    graph.add(node);
+    network net(shared_engine(), graph);
+    net.set_parameter("y", "seed", 1234567890123456789);
+    CHECK(net.execute().at("y").get_memory().read<int64_t>().front() == 1234567890123456789);
+    check_fails([&] { net.set_parameter("y", "seed", 1234567890123456789.0); }, {"as an integer"});
+}
+
+TEST_CASE("a constant parameter never gets a larger buffer than the device allows", "[simulate]") {
+    const layout large = f32({40000});
+    custom_gpu_primitive first = kernel("a", {"x"}, unary("x[i] + 1"), large);
+    first.gws = {1};
+    custom_gpu_primitive second = first;
+    second.id = "b";
+    second.input = {"a"};
+    const topology graph(
+        input_layout("x", f32({1})), first, second, kernel("c", {"b"}, unary("x[i] + 1"), f32({1})),
+        kernel("y", {"c"}, "kernel void k(constant float* x, global float* y) { *y = *x; }", f32({1})));
+    CHECK(run(graph, {{"x", tensor(f32({1}), floats{1})}}).at("y").read<float>() == floats{4});
 }

@@ -119,3 +119,15 @@ TEST_CASE("paths in a topology file are relative to it") {
          "defines": {"C": -0.5}, "kernel_arguments": [{"input": 0}, {"output": 0}], "output_layouts": [{"like": 0}]}]})");
     CHECK(run(topology::load(path), {}).at("y").read<float>() == floats{320.5});
 }
+
+TEST_CASE("a guard that is defined from outside hides only its own header") {
+    const scratch_folder folder;
+    folder.write("a.h", "#ifndef A_H\n#define A_H\n#include \"b.h\"\n#endif\n");
+    folder.write("b.h", "#ifndef B_H\n#define B_H\n#define SCALE 10\n#endif\n");
+    const std::string path = folder.write("k.cl", "#include \"a.h\"\n#include \"b.h\"\n" + unary("SCALE"));
+    CHECK(result_for_one(from_files({path}, "-DA_H")) == 10);
+    custom_gpu_primitive node = from_files({path});
+    node.defines = {{"A_H"}};
+    CHECK(result_for_one(node) == 10);
+    check_fails([&] { result_for_one(from_files({path}, "-include b.h")); }, {"-include", "#include"});
+}

@@ -72,6 +72,9 @@ TEST_CASE("bench generates the inputs that it is not given") {
     work.check_exit(0, {"bench", "net.json", "--runs", "1"}, {"N = 1", "--dim"});
     work.check_exit(2, {"bench", "net.json", "--dim", "M=3"}, {"[1, 2]", "[1, 3]"});
     work.check_exit(2, {"bench", "net.json", "--dim", "K=3"}, {"\"K\""});
+    work.check_exit(2, {"bench", "net.json", "-i", "x=x.npy", "--dim", "N=3"}, {"N=3", "already 2"});
+    work.save({input_layout("a", f32({"2 * N", "3"})), input_layout("b", f32({" N"}))});
+    check_contains(work.run({"plan", "net.json", "--dim", "N=4", "--dot"}).out, {"f32[8, 3]", "f32[4]"});
 }
 
 TEST_CASE("bad usage, files and kernels exit with 2") {

@@ -133,11 +133,15 @@ typedef struct clgraft_define {
     int64_t is_expression; /* non-zero: value is an integer expression, and the kernel sees its result */
 } clgraft_define;
 
-/* What attr(NAME) gives in the node's expressions. */
+/* An attribute of a node, for attr(NAME), or the size of a named dimension. */
 typedef struct clgraft_named_integer {
     const char* name;
     int64_t value;
 } clgraft_named_integer;
+
+/* The value of an expression over these named dimensions. */
+CLGRAFT_API clgraft_status clgraft_evaluate(const char* expression, const clgraft_named_integer* dimensions,
+                                            size_t count, int64_t* value);
 
 /* <clgraft/custom_gpu_primitive.hpp> describes each field. */
 typedef struct clgraft_custom_gpu_primitive {
@@ -292,7 +296,8 @@ CLGRAFT_API const clgraft_device_info* clgraft_device_list_get(const clgraft_dev
 
 typedef struct clgraft_engine clgraft_engine;
 
-/* Called before each program is compiled, and with done == total after the last. One call at a time. */
+/* Called before each program is compiled, and with done == total after the last. One call at a time.
+ * It must not throw. */
 typedef void (*clgraft_progress_callback)(void* user_data, size_t done, size_t total, const char* node);
 
 typedef struct clgraft_engine_config {
@@ -514,6 +519,8 @@ CLGRAFT_API clgraft_status clgraft_network_set_output(clgraft_network* network, 
 /* Changes a named scalar argument, or a parameter of an elementwise node, for later runs. Nothing is compiled. */
 CLGRAFT_API clgraft_status clgraft_network_set_parameter(clgraft_network* network, const char* node, const char* name,
                                                          double value);
+CLGRAFT_API clgraft_status clgraft_network_set_integer_parameter(clgraft_network* network, const char* node,
+                                                                 const char* name, int64_t value);
 /* Compiles, checks and allocates for the shapes of the inputs that are set, which execute otherwise does itself. */
 CLGRAFT_API clgraft_status clgraft_network_prepare(clgraft_network* network);
 /* These two prepare first. The layout is valid until the network next prepares for other shapes. */

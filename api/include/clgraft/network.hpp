@@ -64,6 +64,10 @@ public:
         detail::check(clgraft_network_set_parameter(get(), node.c_str(), name.c_str(), value));
     }
 
+    void set_parameter(const primitive_id& node, const std::string& name, std::integral auto value) {
+        detail::check(clgraft_network_set_integer_parameter(get(), node.c_str(), name.c_str(), expr(value).value()));
+    }
+
     void prepare() { detail::check(clgraft_network_prepare(get())); }
 
     layout get_output_layout(const std::string& name) {

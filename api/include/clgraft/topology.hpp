@@ -21,6 +21,14 @@ struct graph_defaults {
 /// The reference page of all kinds of primitive, in Markdown.
 inline std::string describe_primitives() { return detail::query_text(clgraft_describe_primitives); }
 
+/// The value of an expression over these named dimensions.
+inline int64_t evaluate_expression(const expr& expression, const std::map<std::string, int64_t>& dimensions) {
+    std::vector<clgraft_named_integer> sizes;
+    sizes.reserve(dimensions.size());
+    for (const auto& [name, size] : dimensions) sizes.push_back({name.c_str(), size});
+    return detail::query<int64_t>(clgraft_evaluate, to_string(expression).c_str(), sizes.data(), sizes.size());
+}
+
 using any_primitive = std::variant<custom_gpu_primitive, primitive>;
 
 /// A graph of nodes, added in any order. It needs no device. Copies refer to the same graph.
