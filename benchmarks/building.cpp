@@ -86,6 +86,6 @@ bool add_scaling(const std::string& task, const std::string& unit, int turns, bo
 
 const bool registered = bench::add_child_task("first_result", first_result) &&
                         bench::add("first_result_of_20_kernels", 3, warm_against_cold) &&
-                        add_scaling("build_time", "ms", 15, false) && add_scaling("build_memory", "mib", 1, true);
+                        add_scaling("build_time", "ms", 41, false) && add_scaling("build_memory", "mib", 1, true);
 
 } // namespace

@@ -16,14 +16,14 @@ engine opencl_engine() {
 void chain_of_launches(benchmark::State& state) {
     constexpr size_t length = 1000;
     constexpr size_t items = 16;
-    const std::string source =
-        "kernel void step(global const float* x, global float* y) { y[get_global_id(0)] = x[get_global_id(0)] + 1; }";
+    const std::string source = "kernel void add_one(global const float* x, global float* y) { y[get_global_id(0)] = "
+                               "x[get_global_id(0)] + 1; }";
     const engine device = opencl_engine();
     const layout described(data_type::f32, {items});
     topology graph;
     graph.add(input_layout("0", described));
     for (size_t i = 1; i <= length; ++i) {
-        graph.add(custom_gpu_primitive(std::to_string(i), {std::to_string(i - 1)}, {source}, "step",
+        graph.add(custom_gpu_primitive(std::to_string(i), {std::to_string(i - 1)}, {source}, "add_one",
                                        {arg::input(0), arg::output(0)}, "", described));
     }
     network net(device, graph);
@@ -34,7 +34,7 @@ void chain_of_launches(benchmark::State& state) {
     const cl::CommandQueue queue(context, cl::Device(static_cast<cl_device_id>(device.native().device), true));
     const cl::Program program(context, source, true);
     const std::array buffers{memory::allocate(device, described), memory::allocate(device, described)};
-    std::array kernels{cl::Kernel(program, "step"), cl::Kernel(program, "step")};
+    std::array kernels{cl::Kernel(program, "add_one"), cl::Kernel(program, "add_one")};
     for (size_t i = 0; i < 2; ++i) {
         kernels.at(i).setArg(0, cl::Buffer(static_cast<cl_mem>(buffers.at(i).native()), true));
         kernels.at(i).setArg(1, cl::Buffer(static_cast<cl_mem>(buffers.at(1 - i).native()), true));
@@ -70,7 +70,7 @@ void two_branches(benchmark::State& state, int iterations) {
 }
 
 const bool registered =
-    bench::add("chain_of_1000_launches", 301, chain_of_launches) &&
+    bench::add("chain_of_1000_launches", 1001, chain_of_launches) &&
     bench::add("two_long_branches", 41, [](benchmark::State& state) { two_branches(state, 10'000'000); }) &&
     bench::add("two_tiny_branches", 2001, [](benchmark::State& state) { two_branches(state, 1); });
 

@@ -133,6 +133,9 @@ private:
 
 } // namespace
 
-void fuse(graph& target) { fuser(target).run(); }
+void fuse(graph& target) {
+    const auto is_snippet = [](const operation& op) { return std::holds_alternative<snippet_group>(op.body); };
+    if (std::any_of(target.operations.begin(), target.operations.end(), is_snippet)) fuser(target).run();
+}
 
 } // namespace clgraft::core

@@ -15,7 +15,7 @@ using port_index = std::unordered_map<std::string, port>;
 using source_lists = std::vector<std::vector<port>>;
 
 port_index index_ports(const std::vector<node>& nodes) {
-    port_index ports;
+    port_index ports(nodes.size());
     for (size_t i = 0; i < nodes.size(); ++i) {
         for (size_t output = 0; output < std::max<size_t>(nodes[i].output_count, 1); ++output) {
             const auto [entry, is_new] = ports.try_emplace(output_name(nodes[i].id, output), port{i, output});

@@ -134,6 +134,7 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, sou
     if (recipe.options.fusion) fuse(lowered);
 
     std::vector<device_kernels> kernels(recipe.devices.size());
+    kernels.front().sources.reserve(lowered.operations.size());
     for (operation& op : lowered.operations) {
         with_node(op.nodes.front(), [&] {
             const driver::device_facts& device = *recipe.devices[op.device].facts;
@@ -154,7 +155,10 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, sou
         (op.folded ? result.folded_tasks : result.tasks).push_back(with_node(op.nodes.front(), [&] {
             return make_task(op, lowered, kernels[op.device], *recipe.devices[op.device].facts);
         }));
+        // Freed while it is in the processor's cache, its memory serves the next tasks.
+        op = {};
     }
+    lowered.operations = std::vector<operation>();
     result.input_layouts = inputs;
     result.values = std::move(lowered.values);
     result.inputs = std::move(lowered.inputs);

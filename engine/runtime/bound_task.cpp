@@ -6,7 +6,7 @@ namespace clgraft::core {
 
 bound_task::bound_task(const task& planned, const plan& owner, const std::vector<device_slot*>& devices,
                        driver::stream& queue)
-    : task_(&planned), queue_(&queue) {
+    : task_(&planned), queue_(&queue), has_fills_(!planned.fills.empty()) {
     with_node(planned.nodes.front(), [&] {
         if (const auto* call = std::get_if<host_call>(&planned.work)) {
             std::vector<layout> inputs;
@@ -17,6 +17,7 @@ bound_task::bound_task(const task& planned, const plan& owner, const std::vector
         } else if (std::holds_alternative<transfer>(planned.work)) {
             source_queue_ = devices[owner.values[planned.inputs.front()].device]->device->open_stream(nullptr, false);
         } else if (const auto& launch = std::get<kernel_launch>(planned.work); !launch.is_empty()) {
+            size_ = launch.size;
             kernel_ = launch.module->create_kernel(launch.entry_point);
             for (size_t i = 0; i < launch.arguments.size(); ++i) {
                 const kernel_launch::argument& argument = launch.arguments[i];
@@ -43,20 +44,21 @@ void bound_task::set_parameter(const std::string& node, const std::string& name,
     }
 }
 
-void bound_task::run(const buffer_table& buffers, task_timing* timing) {
-    with_node(task_->nodes.front(), [&] {
-        const bool on_host = operator_ || source_queue_;
-        const bool needs_markers = timing != nullptr && (on_host || !task_->fills.empty());
-        if (needs_markers) timing->first = queue_->record(true);
+void bound_task::run(const buffer_table& buffers, task_timing* timing) try {
+    const bool on_host = operator_ || source_queue_;
+    const bool needs_markers = timing != nullptr && (on_host || has_fills_);
+    if (needs_markers) timing->first = queue_->record(true);
+    if (has_fills_) {
         for (const task::fill& fill : task_->fills) queue_->fill(*buffers[fill.target], fill.pattern, fill.bytes);
-        if (kernel_) {
-            auto launched = queue_->launch(*kernel_, std::get<kernel_launch>(task_->work).size,
-                                           timing != nullptr && !needs_markers);
-            if (launched) timing->last = std::move(launched);
-        }
-        if (on_host) run_on_host(buffers);
-        if (needs_markers) timing->last = queue_->record(true);
-    });
+    }
+    if (kernel_) {
+        auto launched = queue_->launch(*kernel_, size_, timing != nullptr && !needs_markers);
+        if (launched) timing->last = std::move(launched);
+    }
+    if (on_host) run_on_host(buffers);
+    if (needs_markers) timing->last = queue_->record(true);
+} catch (const error&) {
+    with_node(task_->nodes.front(), [] { throw; });
 }
 
 void bound_task::run_on_host(const buffer_table& buffers) {

@@ -27,6 +27,9 @@ private:
     driver::stream* queue_;
     /// Null for a kernel that has no work-items.
     std::unique_ptr<driver::kernel> kernel_;
+    /// Copies of what a plain launch needs of the task, so that a long run reads one compact array.
+    driver::launch_size size_;
+    bool has_fills_;
     std::unique_ptr<operator_caller> operator_;
     /// For a transfer: a queue of the device that it reads from.
     std::shared_ptr<driver::stream> source_queue_;
