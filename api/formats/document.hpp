@@ -4,6 +4,7 @@
 
 #include <clgraft/topology.hpp>
 
+#include <deque>
 #include <filesystem>
 #include <unordered_set>
 
@@ -16,7 +17,7 @@ public:
     void add(any_primitive described);
 
     any_primitive description(size_t index) const;
-    const std::vector<core::node>& nodes() const { return nodes_; }
+    const std::deque<core::node>& nodes() const { return nodes_; }
 
     std::vector<std::string> outputs;
     graph_defaults defaults;
@@ -24,7 +25,7 @@ public:
 private:
     /// For each node. Null for a kernel, whose node holds its descriptor.
     std::vector<std::shared_ptr<const primitive>> descriptions_;
-    std::vector<core::node> nodes_;
+    std::deque<core::node> nodes_;
     std::unordered_set<std::string> ids_;
 };
 

@@ -112,7 +112,7 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
         const layout wanted = requested_layout(descriptor.input_layouts[i], seen[i], scope);
         if (wanted != seen[i]) inputs[i] = convert(inputs[i], wanted);
     }
-    std::copy_n(graph_.layouts(inputs).begin(), seen.size(), seen.begin());
+    for (size_t i = 0; i < descriptor.input_layouts.size(); ++i) seen[i] = layout_of(inputs[i]);
 
     std::vector<layout> outputs = descriptor.output_layouts();
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = resolve_output(i, outputs[i], scope);

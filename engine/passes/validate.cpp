@@ -152,12 +152,19 @@ checked_topology validate(std::vector<node> nodes, std::vector<std::string> outp
     for (size_t i = 0; i < nodes.size(); ++i) {
         if (nodes[i].declared_input) result.inputs.push_back(position[i]);
     }
-    result.nodes.reserve(nodes.size());
-    for (const size_t index : order) {
-        for (port& source : sources[index]) source.node = position[source.node];
-        result.nodes.push_back(std::move(nodes[index]));
-        result.sources.push_back(std::move(sources[index]));
+    for (std::vector<port>& list : sources) {
+        for (port& source : list) source.node = position[source.node];
     }
+    // Sorted in place, since a second array of nodes would be as large as the first.
+    for (size_t i = 0; i < nodes.size(); ++i) {
+        for (size_t target = position[i]; target != i; target = position[i]) {
+            std::swap(nodes[i], nodes[target]);
+            std::swap(sources[i], sources[target]);
+            std::swap(position[i], position[target]);
+        }
+    }
+    result.nodes = std::move(nodes);
+    result.sources = std::move(sources);
     return result;
 }
 
