@@ -2,6 +2,14 @@
 #include "nodes.hpp"
 
 namespace clgraft::primitives {
+namespace {
+
+node with_declared_layouts(node made) {
+    made.free_layouts = false;
+    return made;
+}
+
+} // namespace
 
 node make_node(const custom_gpu_primitive& described) {
     node result{{described.id, described.input, described.device}, described.output_count()};
@@ -25,8 +33,9 @@ node make_node(const input_layout& described) {
 
 node make_node(const data& described) {
     require_inputs(described, 0);
-    return lowered_by(described, [values = core::make_constant(described.layout, described.values)](
-                                     lowering& builder, const value_list& /*inputs*/) { return builder.add(values); });
+    return with_declared_layouts(
+        lowered_by(described, [values = core::make_constant(described.layout, described.values)](
+                                  lowering& builder, const value_list& /*inputs*/) { return builder.add(values); }));
 }
 
 node make_node(const elementwise& described) {
@@ -44,9 +53,10 @@ node make_node(const custom_op& described) {
 
 node make_node(const reorder& described) {
     require_inputs(described, 1);
-    return lowered_by(described, [wanted = described.output_layout](lowering& builder, const value_list& inputs) {
-        return builder.convert(inputs.front(), builder.requested(wanted, inputs.front()));
-    });
+    return with_declared_layouts(
+        lowered_by(described, [wanted = described.output_layout](lowering& builder, const value_list& inputs) {
+            return builder.convert(inputs.front(), builder.requested(wanted, inputs.front()));
+        }));
 }
 
 } // namespace clgraft::primitives

@@ -9,16 +9,25 @@ namespace clgraft::primitives {
 using core::lowering;
 using core::node;
 using core::refuse;
+using core::value_id;
 using core::value_list;
 
 inline void require_inputs(const node_base& described, size_t count) {
     if (described.input.size() != count) refuse("it takes {} inputs, got {}", count, described.input.size());
 }
 
-/// A node with one output.
+inline void require_inputs(const node_base& described, size_t least, size_t most) {
+    if (least == most) return require_inputs(described, least);
+    const size_t given = described.input.size();
+    if (given < least) refuse("it takes at least {} inputs, got {}", least, given);
+    if (given > most) refuse("it takes at most {} inputs, got {}", most, given);
+}
+
+/// A node with one output, whose layouts are the engine's to choose.
 template <class Lower>
 node lowered_by(const node_base& described, Lower lower) {
     node result{described};
+    result.free_layouts = true;
     result.lower = [lower](lowering& builder, const value_list& inputs) { return value_list{lower(builder, inputs)}; };
     return result;
 }

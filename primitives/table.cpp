@@ -1,20 +1,9 @@
 #include "table.hpp"
 
-#include "nodes.hpp"
+#include "rows.hpp"
 
 namespace clgraft::primitives {
 namespace {
-
-template <typed_primitive T>
-primitive_kind row(std::string_view summary, std::string (*details)() = nullptr) {
-    primitive_kind kind{
-        T::kind, summary, {}, [](const primitive& generic) { return make_node(unpack<T>(generic)); }, details};
-    const T defaults;
-    T::fields(defaults, [&](const char* name, const auto& member, const char* description) {
-        kind.fields.push_back({name, detail::to_attribute(member), description});
-    });
-    return kind;
-}
 
 std::string default_text(const attribute& value) {
     if (const auto* integer = std::get_if<int64_t>(&value)) return fmt::format("`{}`", *integer);
@@ -23,10 +12,8 @@ std::string default_text(const attribute& value) {
     return text != nullptr && !text->empty() ? fmt::format("`{}`", *text) : "";
 }
 
-} // namespace
-
-std::span<const primitive_kind> all_kinds() {
-    static const std::array kinds{
+std::vector<primitive_kind> basic_kinds() {
+    return {
         row<input_layout>("An input of the network."),
         row<data>("A constant."),
         row<elementwise>(
@@ -42,6 +29,18 @@ std::span<const primitive_kind> all_kinds() {
             "Arithmetic, comparison and logic. The inputs have one type, and broadcast as in NumPy. Integers wrap.",
             eltwise_details),
     };
+}
+
+} // namespace
+
+std::span<const primitive_kind> all_kinds() {
+    static const std::vector<primitive_kind> kinds = [] {
+        std::vector<primitive_kind> all;
+        for (const auto family : {basic_kinds, linear_kinds, reduction_kinds, movement_kinds}) {
+            for (primitive_kind& kind : family()) all.push_back(std::move(kind));
+        }
+        return all;
+    }();
     return kinds;
 }
 
@@ -72,8 +71,8 @@ std::string reference_page() {
         "`clgraft primitives` prints this page. Every primitive has an `id`, its `inputs` and an optional `device`.\n"
         "An attribute has the same name in C++, C and JSON. [kernels.md](kernels.md) covers `custom_gpu_primitive`.\n";
     for (const primitive_kind& kind : all_kinds()) {
-        page += fmt::format("\n## {}\n\n{}\n\n| Attribute | Type | Default | Meaning |\n| --- | --- | --- | --- |\n",
-                            kind.name, kind.summary);
+        page += fmt::format("\n## {}\n\n{}\n", kind.name, kind.summary);
+        if (!kind.fields.empty()) page += "\n| Attribute | Type | Default | Meaning |\n| --- | --- | --- | --- |\n";
         for (const field& item : kind.fields) {
             page += fmt::format("| `{}` | {} | {} | {} |\n", item.name, attribute_type_name(item.default_value),
                                 default_text(item.default_value), item.description);

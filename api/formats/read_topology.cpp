@@ -174,6 +174,7 @@ attribute as_attribute(const json& value, const attribute& like) {
     case CLGRAFT_ATTRIBUTE_LAYOUT: return as_layout(value);
     case CLGRAFT_ATTRIBUTE_LAYOUTS: return as_layouts(value, "output");
     case CLGRAFT_ATTRIBUTE_BYTES: return as_bytes(value);
+    case CLGRAFT_ATTRIBUTE_EXPRESSIONS: return as_expr_list(value);
     default: return map_of(as_real)(value);
     }
 }

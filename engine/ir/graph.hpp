@@ -75,6 +75,8 @@ struct kernel_call {
 struct host_call {
     custom_op descriptor;
     std::shared_ptr<const host_operator> implementation;
+    /// As the node sees them, whatever other views their buffers have.
+    std::vector<layout> input_layouts;
 };
 
 /// A copy from one device to another.
@@ -82,15 +84,27 @@ struct transfer {
     size_t bytes = 0;
 };
 
+/// The output is the input's buffer, under another shape or order. Neither has padding.
+struct view {};
+
 struct operation {
     /// The nodes whose work this is; the first answers for its errors.
     std::vector<std::string> nodes;
     size_t device = 0;
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
-    std::variant<kernel_call, snippet_group, host_call, transfer> body;
+    std::variant<kernel_call, snippet_group, host_call, transfer, view> body;
     /// It depends on constants alone, and runs once when the plan is made.
     bool folded = false;
+};
+
+/// A place where a node could have been lowered in several ways.
+struct choice {
+    std::string node;
+    std::string name;
+    /// Those that are usable here, the default first.
+    std::vector<std::string> options;
+    std::string chosen;
 };
 
 struct graph {
@@ -100,6 +114,7 @@ struct graph {
     /// In the order of the program's inputs and outputs. Each output is a distinct result of an operation on device 0.
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
+    std::vector<choice> choices;
 
     std::vector<layout> layouts(const std::vector<value_id>& ids) const {
         std::vector<layout> result;

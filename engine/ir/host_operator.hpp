@@ -1,7 +1,7 @@
 #pragma once
 
 #include <clgraft/op_implementation.hpp>
-#include <clgraft/primitives.hpp>
+#include <clgraft/primitives/basic.hpp>
 
 #include <map>
 #include <memory>

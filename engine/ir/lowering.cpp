@@ -61,6 +61,63 @@ layout lowering::requested(const layout& wanted, value_id source) const {
     return requested_layout(wanted, current, {&setup_.dimensions, {&current, 1}});
 }
 
+int64_t lowering::evaluate(const expr& expression, const value_list& inputs) const {
+    if (expression.is_number()) return expression.value();
+    const std::vector<layout> seen = graph_.layouts(inputs);
+    return core::evaluate(expression, {&setup_.dimensions, seen});
+}
+
+std::vector<int64_t> lowering::evaluate(const expr_list& expressions, const value_list& inputs) const {
+    std::vector<int64_t> results;
+    for (const expr& expression : expressions) results.push_back(evaluate(expression, inputs));
+    return results;
+}
+
+std::shared_ptr<const constant> lowering::require_known(value_id id, std::string_view what) const {
+    if (auto data = known(id)) return data;
+    std::set<value_id> sources{id};
+    for (auto op = graph_.operations.rbegin(); op != graph_.operations.rend(); ++op) {
+        const auto is_source = [&](value_id output) { return sources.contains(output); };
+        if (std::any_of(op->outputs.begin(), op->outputs.end(), is_source))
+            sources.insert(op->inputs.begin(), op->inputs.end());
+    }
+    values_needed needed;
+    for (const value_id input : graph_.inputs) {
+        if (!sources.contains(input)) continue;
+        if (layout_of(input).count() > max_specialising_count) {
+            fail(status::unsupported,
+                 "{} must be known before the run, but depends on the values of the input \"{}\", which has more than "
+                 "{} elements",
+                 what, graph_.values[input].name, max_specialising_count);
+        }
+        needed.inputs.push_back(input);
+    }
+    if (!needed.inputs.empty()) throw needed;
+    fail(status::unsupported, "{} must be known before the run, but \"{}\" is only worked out on the device", what,
+         graph_.values[id].name);
+}
+
+std::string lowering::choose(const std::string& name, const std::vector<option>& options) {
+    choice made{id_, name, {}, {}};
+    for (const option& item : options) {
+        if (item.usable) made.options.push_back(item.name);
+    }
+    if (made.options.empty()) fail(status::unsupported, "no option of \"{}\" is usable here", name);
+    made.chosen = made.options.front();
+    for (const std::string& key : {name, id_ + "." + name}) {
+        const auto selected = setup_.choices.find(key);
+        if (selected == setup_.choices.end()) continue;
+        const auto found = std::find_if(options.begin(), options.end(),
+                                        [&](const option& item) { return item.name == selected->second; });
+        if (found == options.end()) {
+            refuse("\"{}\" has no option \"{}\"; it has: {}", name, selected->second,
+                   quoted_list(options, [](const option& item) { return item.name; }));
+        }
+        if (found->usable) made.chosen = found->name;
+    }
+    return graph_.choices.emplace_back(std::move(made)).chosen;
+}
+
 value_id lowering::add_input(const layout& described) {
     graph_.values.push_back({id_, described});
     return graph_.values.size() - 1;
@@ -125,6 +182,12 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     return add_operation(std::move(inputs), outputs, std::move(call));
 }
 
+value_list lowering::add_unit(const custom_gpu_primitive& descriptor, value_list inputs) {
+    value_list results = add(descriptor, std::move(inputs));
+    std::get<kernel_call>(graph_.operations.back().body).generated = true;
+    return results;
+}
+
 value_list lowering::add(const custom_op& descriptor, value_list inputs) {
     if (descriptor.custom_op_id.empty()) fail(status::attribute_not_set, "custom_op_id is not set");
     custom_op resolved = descriptor;
@@ -139,11 +202,20 @@ value_list lowering::add(const custom_op& descriptor, value_list inputs) {
     std::vector<layout>& outputs = resolved.output_layouts;
     for (size_t i = 0; i < outputs.size(); ++i) {
         if (outputs[i].source == shape_source::like_input) outputs[i] = resolve_output(i, outputs[i], scope);
-        for (expr& size : outputs[i].shape) size = evaluate(size, scope);
+        for (expr& size : outputs[i].shape) size = core::evaluate(size, scope);
     }
     outputs = operator_caller(implementation, resolved, seen, device().backend).infer();
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = resolve_output(i, outputs[i], scope);
-    return add_operation(std::move(inputs), outputs, host_call{resolved, std::move(implementation)});
+    return add_operation(std::move(inputs), outputs, host_call{resolved, std::move(implementation), seen});
+}
+
+value_id lowering::add(const elementwise& descriptor, value_list inputs) {
+    const expr_list shape = broadcast_shape(graph_.layouts(inputs));
+    const auto leader = std::find_if(inputs.begin(), inputs.end(), [&](value_id id) {
+        return !graph_.values[id].data && graph_.values[id].layout.shape == shape;
+    });
+    const axis_order order = leader != inputs.end() ? layout_of(*leader).order : axis_order();
+    return add(descriptor, std::move(inputs), order, {});
 }
 
 value_id lowering::add(const elementwise& descriptor, value_list inputs, const axis_order& order,

@@ -24,6 +24,9 @@ struct node : node_base {
     std::shared_ptr<const custom_gpu_primitive> kernel = {};
     /// The scalars that the caller can change between runs.
     std::map<std::string, argument_kind> parameters = {};
+    /// It takes inputs in any order and padding, and may give outputs in any order. Users still see them as dense and
+    /// in logical order: nodes without this flag, and the graph's outputs, get a copy where they are not.
+    bool free_layouts = false;
     /// For any other node: a pure function of its fields, input layouts and device. It returns the node's outputs.
     std::function<value_list(lowering&, const value_list& inputs)> lower = {};
 };
@@ -37,7 +40,23 @@ struct lowering_setup {
     named_integers dimensions;
     graph_defaults defaults;
     const operator_registry* operators = nullptr;
+    /// By "NAME" or "NODE.NAME".
+    std::map<std::string, std::string> choices = {};
 };
+
+/// One way to lower a node.
+struct option {
+    std::string name;
+    bool usable = true;
+};
+
+/// Thrown where lowering needs the values of these graph inputs. It starts again with them as constants.
+struct values_needed {
+    std::vector<value_id> inputs;
+};
+
+/// The most elements of an input whose values may specialise a plan.
+inline constexpr int64_t max_specialising_count = 4096;
 
 /// Builds the graph. Each `add` infers and checks its outputs, and inserts the copies and reorders that it needs.
 class lowering {
@@ -51,26 +70,54 @@ public:
     layout layout_of(value_id id) const { return graph_.values[id].layout; }
     /// What `wanted` asks of the tensor: an unset type or shape is its own.
     layout requested(const layout& wanted, value_id source) const;
+    /// An expression over the named dimensions and these inputs.
+    int64_t evaluate(const expr& expression, const value_list& inputs) const;
+    std::vector<int64_t> evaluate(const expr_list& expressions, const value_list& inputs) const;
+
+    /// The elements, if the host has them; otherwise null.
+    std::shared_ptr<const constant> known(value_id id) const { return graph_.values[id].data; }
+    /// The elements of a value that decides a shape or the like. If it comes from small graph inputs, the plan is
+    /// specialised for their values. Refuses, naming it as `what`, if only the device could work it out.
+    std::shared_ptr<const constant> require_known(value_id id, std::string_view what) const;
+
+    /// The first usable option, unless the user has selected another that is usable. The plan lists the choice.
+    std::string choose(const std::string& name, const std::vector<option>& options);
 
     value_id add_input(const layout& described);
     value_id add(std::shared_ptr<const constant> data);
     value_list add(const custom_gpu_primitive& descriptor, value_list inputs);
+    /// The same, for a kernel that may share a program with others: its file-scope names start with "unit_".
+    value_list add_unit(const custom_gpu_primitive& descriptor, value_list inputs);
     value_list add(const custom_op& descriptor, value_list inputs);
-    /// The result is dense and in logical order, unless an order or padding is given.
-    value_id add(const elementwise& descriptor, value_list inputs, const axis_order& order = {},
-                 const padding& margins = {});
+    /// The result has no padding, and the order of the first input that has its shape and is not a constant.
+    value_id add(const elementwise& descriptor, value_list inputs);
+    value_id add(const elementwise& descriptor, value_list inputs, const axis_order& order, const padding& margins);
     /// A copy with another type, order or padding. Floats become integers by truncating and saturating, NaN as zero.
     value_id convert(value_id source, const layout& target);
+
+    // These three copy only if the elements do not already lie as they must. Their results have no padding.
+    /// The tensor in this order; by default, dense. An unset type is its own.
+    value_id arrange(value_id source, const axis_order& order = {}, data_type type = data_type::unset);
+    /// The same elements, in logical order, under another shape. The result may have any order.
+    value_id reshape(value_id source, const std::vector<int64_t>& shape);
+    /// Axis i of the result is axes[i] of the source.
+    value_id permute(value_id source, const std::vector<int64_t>& axes);
+
     /// The value itself if it is on the current device, else its one copy there.
     value_id on_device(value_id source);
 
 private:
     value_list add_operation(value_list inputs, const std::vector<layout>& outputs, decltype(operation::body) body);
+    value_id add_view(value_id source, const layout& described);
     layout resolve_output(size_t index, const layout& declared, const expression_scope& scope) const;
 
     graph& graph_;
     const lowering_setup& setup_;
     std::map<std::pair<value_id, size_t>, value_id> copies_;
+    /// By source and layout.
+    std::map<std::pair<value_id, std::string>, value_id> arranged_;
+    /// For each result of permute, its arguments.
+    std::map<value_id, std::pair<value_id, std::vector<int64_t>>> permuted_;
     std::string id_;
     size_t device_ = 0;
     std::vector<bool> is_graph_output_;

@@ -5,44 +5,117 @@
 
 namespace clgraft::core {
 
-graph lower(const checked_topology& topology, const std::vector<layout>& inputs,
+namespace {
+
+using known_inputs = std::map<size_t, std::shared_ptr<const constant>>;
+
+/// Lowers once, with the `known` inputs as constants.
+class graph_lowerer {
+public:
+    graph_lowerer(const checked_topology& topology, const lowering_setup& setup)
+        : topology_(topology), builder_(result_, setup), produced_(topology.nodes.size()) {
+        result_.operations.reserve(topology.nodes.size());
+        result_.values.reserve(topology.nodes.size());
+    }
+
+    /// The inputs come first, so the id of each is its index.
+    void add_inputs(const std::vector<layout>& inputs, const known_inputs& known) {
+        for (size_t i = 0; i < inputs.size(); ++i) {
+            builder_.begin(topology_.nodes[topology_.inputs[i]].id, 0, {});
+            result_.inputs.push_back(builder_.add_input(inputs[i]));
+            produced_[topology_.inputs[i]] = {result_.inputs.back()};
+        }
+        for (const auto& [index, data] : known) {
+            builder_.begin(topology_.nodes[topology_.inputs[index]].id, 0, {});
+            produced_[topology_.inputs[index]] = {builder_.add(data)};
+        }
+    }
+
+    void add_nodes(const std::vector<size_t>& node_devices) {
+        std::vector<std::vector<bool>> is_graph_output(topology_.nodes.size());
+        for (const port& output : topology_.outputs) {
+            is_graph_output[output.node].resize(topology_.nodes[output.node].output_count);
+            is_graph_output[output.node][output.output] = true;
+        }
+        for (size_t i = 0; i < topology_.nodes.size(); ++i) {
+            const node& current = topology_.nodes[i];
+            if (current.declared_input) continue;
+            value_list arguments;
+            for (const port& source : topology_.sources[i])
+                arguments.push_back(current.free_layouts ? produced(source) : as_declared(source));
+            builder_.begin(current.id, node_devices[i], std::move(is_graph_output[i]));
+            produced_[i] = with_node(current.id, [&] {
+                return current.kernel ? builder_.add(*current.kernel, arguments) : current.lower(builder_, arguments);
+            });
+        }
+    }
+
+    graph finish() {
+        value_list ids;
+        for (const port& output : topology_.outputs) {
+            const value_id id = as_declared(output);
+            builder_.begin(topology_.nodes[output.node].id, 0, {});
+            ids.push_back(builder_.on_device(id));
+        }
+        // The caller may keep or bind each output, so none can share its buffer with an input, a constant or another.
+        const std::vector<value_id> storage = viewed_values(result_);
+        std::set<value_id> taken(result_.inputs.begin(), result_.inputs.end());
+        for (size_t i = 0; i < ids.size(); ++i) {
+            builder_.begin(topology_.nodes[topology_.outputs[i].node].id, 0, {});
+            const bool is_shared = result_.values[storage[ids[i]]].data || !taken.insert(storage[ids[i]]).second;
+            result_.outputs.push_back(is_shared ? builder_.convert(ids[i], builder_.layout_of(ids[i])) : ids[i]);
+        }
+        return std::move(result_);
+    }
+
+private:
+    value_id produced(const port& source) const { return produced_[source.node].at(source.output); }
+
+    /// The value as users must see it. The copy, if it takes one, is its producer's work.
+    value_id as_declared(const port& source) {
+        const value_id id = produced(source);
+        const node& producer = topology_.nodes[source.node];
+        if (!producer.free_layouts || result_.values[id].layout.is_dense()) return id;
+        builder_.begin(producer.id, result_.values[id].device, {});
+        return builder_.arrange(id);
+    }
+
+    const checked_topology& topology_;
+    graph result_;
+    lowering builder_;
+    std::vector<value_list> produced_;
+};
+
+void check_choices(const graph& lowered, const lowering_setup& setup) {
+    if (setup.choices.empty()) return;
+    std::set<std::string> names;
+    std::set<std::string> of_nodes;
+    for (const choice& made : lowered.choices) {
+        names.insert(made.name);
+        of_nodes.insert(made.node + "." + made.name);
+    }
+    for (const auto& selected : setup.choices) {
+        if (!names.contains(selected.first) && !of_nodes.contains(selected.first))
+            refuse("no node has the choice \"{}\"; the choices are: {}", selected.first, quoted_list(names));
+    }
+}
+
+} // namespace
+
+graph lower(const checked_topology& topology, const std::vector<layout>& inputs, const input_reader& read_input,
             const std::vector<size_t>& node_devices, const lowering_setup& setup) {
-    graph result;
-    result.operations.reserve(topology.nodes.size());
-    result.values.reserve(topology.nodes.size());
-    lowering builder(result, setup);
-    std::vector<value_list> produced(topology.nodes.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        builder.begin(topology.nodes[topology.inputs[i]].id, 0, {});
-        result.inputs.push_back(builder.add_input(inputs[i]));
-        produced[topology.inputs[i]] = {result.inputs.back()};
+    for (known_inputs known;;) {
+        try {
+            graph_lowerer lowerer(topology, setup);
+            lowerer.add_inputs(inputs, known);
+            lowerer.add_nodes(node_devices);
+            graph result = lowerer.finish();
+            check_choices(result, setup);
+            return result;
+        } catch (const values_needed& needed) {
+            for (const value_id index : needed.inputs) known[index] = make_constant(inputs[index], read_input(index));
+        }
     }
-
-    std::vector<std::vector<bool>> is_graph_output(topology.nodes.size());
-    for (const port& output : topology.outputs) {
-        is_graph_output[output.node].resize(topology.nodes[output.node].output_count);
-        is_graph_output[output.node][output.output] = true;
-    }
-    for (size_t i = 0; i < topology.nodes.size(); ++i) {
-        const node& current = topology.nodes[i];
-        if (current.declared_input) continue;
-        value_list arguments;
-        for (const port& source : topology.sources[i]) arguments.push_back(produced[source.node][source.output]);
-        builder.begin(current.id, node_devices[i], std::move(is_graph_output[i]));
-        produced[i] = with_node(current.id, [&] {
-            return current.kernel ? builder.add(*current.kernel, arguments) : current.lower(builder, arguments);
-        });
-    }
-
-    // The caller may keep or bind each output, so none can share its buffer with an input, a constant or another.
-    std::set<value_id> taken(result.inputs.begin(), result.inputs.end());
-    for (const port& output : topology.outputs) {
-        builder.begin(topology.nodes[output.node].id, 0, {});
-        value_id id = builder.on_device(produced[output.node][output.output]);
-        if (result.values[id].data || !taken.insert(id).second) id = builder.convert(id, builder.layout_of(id));
-        result.outputs.push_back(id);
-    }
-    return result;
 }
 
 void drop_dead_operations(graph& target) {

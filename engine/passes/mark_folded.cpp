@@ -9,6 +9,7 @@ bool is_fixed_function(const operation& op) {
         const auto& arguments = call->descriptor.kernel_arguments;
         return std::all_of(arguments.begin(), arguments.end(), [](const auto& item) { return item.name.empty(); });
     }
+    if (std::holds_alternative<view>(op.body)) return true;
     const auto* group = std::get_if<snippet_group>(&op.body);
     return group != nullptr && group->steps.front().parameters.empty();
 }
@@ -19,7 +20,8 @@ void mark_folded_operations(graph& target) {
     std::vector<bool> is_constant(target.values.size());
     std::vector<bool> is_output(target.values.size());
     for (size_t id = 0; id < target.values.size(); ++id) is_constant[id] = target.values[id].data != nullptr;
-    for (const value_id id : target.outputs) is_output[id] = true;
+    const std::vector<value_id> storage = viewed_values(target);
+    for (const value_id id : target.outputs) is_output[storage[id]] = true;
     for (operation& op : target.operations) {
         op.folded = !op.inputs.empty() && is_fixed_function(op) &&
                     std::all_of(op.inputs.begin(), op.inputs.end(), [&](value_id id) { return is_constant[id]; }) &&

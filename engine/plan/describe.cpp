@@ -63,6 +63,11 @@ std::string as_text(const plan& described) {
         for (const step& item : order.streams[i].steps) text += "  " + step_text(described, item) + '\n';
     }
     for (const task& folded : described.folded_tasks) text += "folded into a constant: " + folded.label() + '\n';
+    for (const choice& made : described.choices) {
+        if (made.options.size() > 1)
+            text += fmt::format("choice {}.{}={} (of {})\n", made.node, made.name, made.chosen,
+                                fmt::join(made.options, ", "));
+    }
     const auto names = tensors_by_buffer(described);
     for (size_t i = 0; i < order.buffers.size(); ++i) {
         text += fmt::format("buffer {} on {}, {} bytes: {}\n", i, described.device_names[order.buffers[i].device],
@@ -80,11 +85,12 @@ std::string as_json(const plan& described) {
         const auto* launch = std::get_if<kernel_launch>(&item.work);
         return launch != nullptr && !launch->is_empty();
     });
-    json result{{"launches", launches},
-                {"peak_bytes", use.peak()},
-                {"constant_bytes", use.constants},
-                {"streams", json::array()},
-                {"buffers", json::array()}};
+    json result{{"launches", launches},     {"peak_bytes", use.peak()}, {"constant_bytes", use.constants},
+                {"streams", json::array()}, {"buffers", json::array()}, {"choices", json::array()}};
+    for (const choice& made : described.choices) {
+        result["choices"].push_back(
+            {{"node", made.node}, {"name", made.name}, {"options", made.options}, {"chosen", made.chosen}});
+    }
     for (const schedule::stream& stream : described.schedule.streams) {
         json steps = json::array();
         for (const step& item : stream.steps) steps.push_back(step_text(described, item));

@@ -3,7 +3,6 @@
 #include "compile/generate.hpp"
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
-#include "passes/passes.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -14,6 +13,11 @@ lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& 
         device_info& seen = setup.devices.emplace_back(*device.facts);
         if (recipe.options.style == kernel_style::cpu) seen.type = device_type::cpu;
         if (recipe.options.style == kernel_style::gpu) seen.type = device_type::gpu;
+    }
+    for (const std::string& assignment : recipe.options.choices) {
+        const size_t equals = assignment.rfind('=');
+        if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);
+        setup.choices[assignment.substr(0, equals)] = assignment.substr(equals + 1);
     }
     return setup;
 }
@@ -126,9 +130,18 @@ void check_buffer_size(const layout& described, const device_info& device) {
            device.name, device.max_buffer_bytes);
 }
 
-plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, source_library& sources) {
+bool plan::serves(const std::vector<layout>& layouts, const input_reader& read_input) const {
+    return layouts == input_layouts && std::all_of(input_values.begin(), input_values.end(), [&](const auto& item) {
+               return read_input(item.first) == item.second;
+           });
+}
+
+plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
+               source_library& sources) {
+    plan result;
     const lowering_setup setup = make_setup(recipe, inputs);
-    graph lowered = lower(recipe.topology, inputs, recipe.node_devices, setup);
+    const auto read_and_note = [&](size_t index) { return result.input_values[index] = read_input(index); };
+    graph lowered = lower(recipe.topology, inputs, read_and_note, recipe.node_devices, setup);
     drop_dead_operations(lowered);
     mark_folded_operations(lowered);
     if (recipe.options.fusion) fuse(lowered);
@@ -145,7 +158,7 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, sou
                 kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
         });
     }
-    plan result;
+    resolve_views(lowered);
     for (size_t i = 0; i < kernels.size(); ++i) {
         kernels[i].programs = recipe.devices[i].kernels->get(kernels[i].sources);
         result.device_names.push_back(recipe.devices[i].facts->name);
@@ -160,6 +173,7 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, sou
     }
     lowered.operations = std::vector<operation>();
     result.input_layouts = inputs;
+    result.choices = std::move(lowered.choices);
     result.values = std::move(lowered.values);
     result.inputs = std::move(lowered.inputs);
     result.outputs = std::move(lowered.outputs);

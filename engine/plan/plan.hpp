@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/validate.hpp"
+#include "passes/passes.hpp"
 #include "plan/launch.hpp"
 #include "plan/schedule.hpp"
 
@@ -32,7 +32,13 @@ struct task {
 
 /// All that a run needs for one set of input shapes, except its own buffers and kernel objects. Immutable once made.
 struct plan {
+    /// Whether it was made for these inputs.
+    bool serves(const std::vector<layout>& layouts, const input_reader& read_input) const;
+
     std::vector<layout> input_layouts;
+    /// By index, the elements of the inputs that it is specialised for.
+    std::map<size_t, blob> input_values;
+    std::vector<choice> choices;
     std::vector<value> values;
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
@@ -63,7 +69,8 @@ struct plan_recipe {
 };
 
 /// Lowers, fuses, compiles, checks and schedules. Nothing is launched.
-plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, source_library& sources);
+plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
+               source_library& sources);
 
 /// Refuses a tensor that the device cannot hold in one buffer.
 void check_buffer_size(const layout& described, const device_info& device);

@@ -9,9 +9,7 @@ bound_task::bound_task(const task& planned, const plan& owner, const std::vector
     : task_(&planned), queue_(&queue), has_fills_(!planned.fills.empty()) {
     with_node(planned.nodes.front(), [&] {
         if (const auto* call = std::get_if<host_call>(&planned.work)) {
-            std::vector<layout> inputs;
-            for (const value_id id : planned.inputs) inputs.push_back(owner.values[id].layout);
-            operator_ = std::make_unique<operator_caller>(call->implementation, call->descriptor, inputs,
+            operator_ = std::make_unique<operator_caller>(call->implementation, call->descriptor, call->input_layouts,
                                                           devices[planned.device]->device->facts.backend);
             operator_->prepare(queue.native);
         } else if (std::holds_alternative<transfer>(planned.work)) {

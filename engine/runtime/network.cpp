@@ -1,6 +1,7 @@
 #include "runtime/network.hpp"
 
 #include "ir/errors.hpp"
+#include "ir/layouts.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -34,6 +35,12 @@ void refuse_overlaps(std::vector<extent> extents) {
     }
 }
 
+blob read_elements(memory& source) {
+    std::vector<std::byte> bytes(dense_bytes(source.get_layout()));
+    source.read(bytes.data(), bytes.size());
+    return bytes;
+}
+
 void store_programs(const plan& ran, const std::vector<device_slot*>& devices) {
     std::set<const driver::module*> modules;
     for (const std::vector<task>* tasks : {&ran.tasks, &ran.folded_tasks}) {
@@ -48,7 +55,8 @@ void store_programs(const plan& ran, const std::vector<device_slot*>& devices) {
 } // namespace
 
 network::network(std::shared_ptr<program> compiled, const network_config& config)
-    : program_(std::move(compiled)), profiling_(config.profiling), sequence_(next_sequence()),
+    : program_(std::move(compiled)), profiling_(config.profiling), on_caller_queue_(config.native_queue != nullptr),
+      sequence_(next_sequence()),
       resources_(program_->devices(),
                  config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
                  config.profiling),
@@ -94,19 +102,34 @@ void network::set_parameter(const std::string& node, const std::string& name,
     for (const std::shared_ptr<bound_plan>& bound : bound_plans_) bound->set_parameter(node, name, bytes);
 }
 
-const plan& network::prepare() {
-    if (current_) return current_->plan();
+memory& network::required_input(size_t index) const {
+    if (!inputs_[index])
+        with_node(program_->input(index).id, [] { fail(status::attribute_not_set, "this input is not set"); });
+    return *inputs_[index];
+}
+
+const plan& network::prepare(const std::vector<std::shared_ptr<event>>& wait_for) {
+    if (current_ && current_->plan().input_values.empty()) return current_->plan();
+    current_.reset();
+    std::map<size_t, blob> values;
+    const input_reader read_input = [&](size_t index) {
+        // The caller's own work may still be writing the input.
+        for (const std::shared_ptr<event>& earlier : wait_for) earlier->native->wait();
+        if (on_caller_queue_) resources_.main_queue().finish();
+        const auto [entry, is_new] = values.try_emplace(index);
+        if (is_new) entry->second = read_elements(required_input(index));
+        return entry->second;
+    };
     std::vector<layout> layouts;
     for (size_t i = 0; i < inputs_.size(); ++i) {
-        const std::optional<layout> known = inputs_[i] ? inputs_[i]->get_layout() : program_->fixed_layout(i);
-        if (!known) with_node(program_->input(i).id, [] { fail(status::attribute_not_set, "this input is not set"); });
-        layouts.push_back(*known);
+        const std::optional<layout> fixed = inputs_[i] ? std::nullopt : program_->fixed_layout(i);
+        layouts.push_back(fixed ? *fixed : required_input(i).get_layout());
     }
     std::shared_ptr<bound_plan> bound =
-        bound_plans_.find([&](const bound_plan& item) { return item.plan().input_layouts == layouts; });
+        bound_plans_.find([&](const bound_plan& item) { return item.plan().serves(layouts, read_input); });
     if (!bound) {
-        bound =
-            std::make_shared<bound_plan>(program_->plan_for(layouts), resources_, program_->owner(), caller_outputs_);
+        bound = std::make_shared<bound_plan>(program_->plan_for(layouts, read_input), resources_, program_->owner(),
+                                             caller_outputs_);
         for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
@@ -146,11 +169,7 @@ void network::check_memories(const memory_list& outputs) const {
         extents.push_back({reinterpret_cast<uintptr_t>(buffer.region.space), buffer.region.start,
                            buffer.region.start + buffer.bytes, is_output, &name});
     };
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-        if (!inputs_[i])
-            with_node(program_->input(i).id, [] { fail(status::attribute_not_set, "this input is not set"); });
-        check(*inputs_[i], false, program_->input(i).id);
-    }
+    for (size_t i = 0; i < inputs_.size(); ++i) check(required_input(i), false, program_->input(i).id);
     for (size_t i = 0; i < outputs.size(); ++i) check(*outputs[i], true, program_->topology().output_names[i]);
     refuse_overlaps(std::move(extents));
 }
@@ -202,7 +221,7 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     terminate_ = false;
     while (!in_flight_.empty() && in_flight_.front().done->is_complete()) retire_oldest_run();
     latest_outputs_.clear();
-    const plan& current = prepare();
+    const plan& current = prepare(wait_for);
     memory_list outputs = choose_outputs();
     check_memories(outputs);
     current_->attach(inputs_, outputs);

@@ -16,8 +16,9 @@ public:
     void set_input(const std::string& name, std::shared_ptr<memory> input);
     void set_output(const std::string& name, std::shared_ptr<memory> output);
     void set_parameter(const std::string& node, const std::string& name, const std::variant<int64_t, double>& value);
-    /// The plan for the inputs that are set. One with no named dimensions need not be.
-    const plan& prepare();
+    /// The plan for the inputs that are set. One with no named dimensions need not be. Where the plan depends on an
+    /// input's values, the host waits for them, and for these events.
+    const plan& prepare(const std::vector<std::shared_ptr<event>>& wait_for = {});
     const layout& output_layout(const std::string& name);
     std::shared_ptr<event> execute(const std::vector<std::shared_ptr<event>>& wait_for);
     std::shared_ptr<memory> output(const std::string& name) const;
@@ -33,6 +34,7 @@ private:
         bool is_first_of_plan = false;
     };
 
+    memory& required_input(size_t index) const;
     memory_list choose_outputs();
     void check_memories(const memory_list& outputs) const;
     void order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs);
@@ -42,6 +44,7 @@ private:
 
     std::shared_ptr<program> program_;
     bool profiling_;
+    bool on_caller_queue_;
     uint64_t sequence_;
     network_resources resources_;
     memory_list inputs_;

@@ -46,7 +46,13 @@ program::program(std::shared_ptr<engine> owner, checked_topology topology, const
         input_indices_[input(i).id] = i;
         if (const auto described = fixed_layout(i)) fixed.push_back(*described);
     }
-    if (fixed.size() == input_indices_.size()) plan_for(fixed);
+    if (fixed.size() != input_indices_.size()) return;
+    struct depends_on_values {};
+    try {
+        plan_for(fixed, [](size_t /*index*/) -> blob { throw depends_on_values(); });
+    } catch (const depends_on_values&) {
+        // A network makes the plan when it has them.
+    }
 }
 
 size_t program::input_index(const std::string& name) const { return look_up(input_indices_, name, "inputs"); }
@@ -64,15 +70,15 @@ std::optional<layout> program::fixed_layout(size_t index) const {
     return is_fixed ? std::optional(normalised(declared)) : std::nullopt;
 }
 
-std::shared_ptr<const plan> program::plan_for(const std::vector<layout>& inputs) {
+std::shared_ptr<const plan> program::plan_for(const std::vector<layout>& inputs, const input_reader& read_input) {
     const auto find = [&] {
         const std::lock_guard lock(plans_mutex_);
-        return plans_.find([&](const plan& candidate) { return candidate.input_layouts == inputs; });
+        return plans_.find([&](const plan& candidate) { return candidate.serves(inputs, read_input); });
     };
     if (auto known = find()) return known;
     const std::lock_guard making(making_mutex_);
     if (auto known = find()) return known;
-    auto made = std::make_shared<plan>(make_plan(recipe_, inputs, sources_));
+    auto made = std::make_shared<plan>(make_plan(recipe_, inputs, read_input, sources_));
     constants_.provide(*made, devices_);
     const std::lock_guard lock(plans_mutex_);
     plans_.add(made);

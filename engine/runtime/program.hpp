@@ -8,7 +8,7 @@ namespace clgraft::core {
 /// A checked topology on an engine, and its plans for the latest input shapes. Thread-safe.
 class program {
 public:
-    /// Reads every kernel's files. If no input has a named dimension, also makes the one plan there can be.
+    /// Reads every kernel's files. If there can be only one plan, also makes it.
     program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options);
 
     const std::shared_ptr<engine>& owner() const { return owner_; }
@@ -24,7 +24,7 @@ public:
 
     /// The input's layout, unless it has named dimensions.
     std::optional<layout> fixed_layout(size_t index) const;
-    std::shared_ptr<const plan> plan_for(const std::vector<layout>& inputs);
+    std::shared_ptr<const plan> plan_for(const std::vector<layout>& inputs, const input_reader& read_input);
 
 private:
     std::shared_ptr<engine> owner_;

@@ -17,7 +17,8 @@ struct options {
     bool no_fusion = false;
     bool no_reuse = false;
     std::vector<std::string> plugins;
-    /// These four hold NAME=VALUE.
+    /// These hold NAME=VALUE.
+    std::vector<std::string> choices;
     std::vector<std::string> inputs;
     std::vector<std::string> dimensions;
     std::vector<std::string> parameters;

@@ -17,6 +17,7 @@ program_options options_of(const options& given) {
     program_options chosen{given.streams, !given.no_fusion, !given.no_reuse};
     if (given.kernel_style == "cpu") chosen.style = kernel_style::cpu;
     if (given.kernel_style == "gpu") chosen.style = kernel_style::gpu;
+    chosen.choices = given.choices;
     return chosen;
 }
 

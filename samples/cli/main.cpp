@@ -27,6 +27,7 @@ void add_model_options(CLI::App& app, cli::options& given) {
     app.add_flag("--no-reuse", given.no_reuse, "Give every tensor its own buffer");
     app.add_option("--kernel-style", given.kernel_style, "Force a family of built-in kernels")
         ->check(CLI::IsMember({"device", "cpu", "gpu"}));
+    add_list(app, "--choose", given.choices, "[NODE.]NAME=OPTION", "Select a variant; plan lists them");
 }
 
 void add_dimension_option(CLI::App& app, cli::options& given) {

@@ -185,16 +185,17 @@ typedef struct clgraft_custom_gpu_primitive {
 
 typedef int64_t clgraft_attribute_type;
 enum {
-    CLGRAFT_ATTRIBUTE_INTEGER = 0,    /* integer */
-    CLGRAFT_ATTRIBUTE_REAL = 1,       /* real */
-    CLGRAFT_ATTRIBUTE_TEXT = 2,       /* text; also a data type, by its name */
-    CLGRAFT_ATTRIBUTE_INTEGERS = 3,   /* integers, count */
-    CLGRAFT_ATTRIBUTE_REALS = 4,      /* reals, count */
-    CLGRAFT_ATTRIBUTE_TEXTS = 5,      /* texts, count */
-    CLGRAFT_ATTRIBUTE_LAYOUT = 6,     /* layout */
-    CLGRAFT_ATTRIBUTE_LAYOUTS = 7,    /* layouts, count */
-    CLGRAFT_ATTRIBUTE_BYTES = 8,      /* bytes, count */
-    CLGRAFT_ATTRIBUTE_NAMED_REALS = 9 /* texts, reals, count */
+    CLGRAFT_ATTRIBUTE_INTEGER = 0,     /* integer */
+    CLGRAFT_ATTRIBUTE_REAL = 1,        /* real */
+    CLGRAFT_ATTRIBUTE_TEXT = 2,        /* text; also a data type, by its name */
+    CLGRAFT_ATTRIBUTE_INTEGERS = 3,    /* integers, count */
+    CLGRAFT_ATTRIBUTE_REALS = 4,       /* reals, count */
+    CLGRAFT_ATTRIBUTE_TEXTS = 5,       /* texts, count */
+    CLGRAFT_ATTRIBUTE_LAYOUT = 6,      /* layout */
+    CLGRAFT_ATTRIBUTE_LAYOUTS = 7,     /* layouts, count */
+    CLGRAFT_ATTRIBUTE_BYTES = 8,       /* bytes, count */
+    CLGRAFT_ATTRIBUTE_NAMED_REALS = 9, /* texts, reals, count */
+    CLGRAFT_ATTRIBUTE_EXPRESSIONS = 10 /* expressions, count. INTEGERS may stand for it */
 };
 
 typedef struct clgraft_attribute {
@@ -211,6 +212,7 @@ typedef struct clgraft_attribute {
     const char* const* texts;
     const clgraft_layout* const* layouts;
     const void* bytes;
+    const clgraft_expr* expressions;
 } clgraft_attribute;
 
 typedef struct clgraft_primitive {
@@ -473,6 +475,9 @@ typedef struct clgraft_program_options {
     int64_t disable_fusion;
     int64_t disable_buffer_reuse;
     clgraft_kernel_style kernel_style;
+    /* Each is "NAME=OPTION", or "NODE.NAME=OPTION" for one node: it selects a variant wherever that one is usable. */
+    const char* const* choices;
+    size_t choice_count;
 } clgraft_program_options;
 
 typedef struct clgraft_input_info {

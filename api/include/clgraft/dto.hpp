@@ -101,6 +101,7 @@ inline clgraft_attribute to_dto(const std::string& name, const attribute& value,
     if (const auto* reals = std::get_if<std::vector<double>>(&value)) dto.reals = storage.array(*reals);
     if (const auto* texts = std::get_if<std::vector<std::string>>(&value)) dto.texts = storage.texts(*texts);
     if (const auto* layouts = std::get_if<std::vector<layout>>(&value)) dto.layouts = to_dto(*layouts, storage);
+    if (const auto* items = std::get_if<expr_list>(&value)) dto.expressions = to_dto(*items, storage);
     if (const auto* bytes = std::get_if<blob>(&value)) dto.bytes = storage.keep(*bytes)->data();
     if (const auto* named = std::get_if<named_reals>(&value)) {
         dto.texts = storage.array(*named, [&](const auto& item) { return storage.text(item.first); });
@@ -228,6 +229,7 @@ inline attribute from_dto(const clgraft_attribute& dto) {
         for (size_t i = 0; i < dto.count; ++i) insert_once(result, keys[i].c_str(), values[i]);
         return result;
     }
+    case CLGRAFT_ATTRIBUTE_EXPRESSIONS: return from_dto(dto.expressions, dto.count, name);
     default: refuse("\"" + name + "\" has the unknown attribute type " + std::to_string(dto.type));
     }
 }

@@ -15,11 +15,11 @@ using named_reals = std::map<std::string, double>;
 
 /// The alternatives are in the order of clgraft_attribute_type.
 using attribute = std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
-                               std::vector<std::string>, layout, std::vector<layout>, blob, named_reals>;
+                               std::vector<std::string>, layout, std::vector<layout>, blob, named_reals, expr_list>;
 
 inline std::string attribute_type_name(const attribute& value) {
-    return std::array{"integer", "real",   "text",    "integers", "reals",
-                      "texts",   "layout", "layouts", "bytes",    "named reals"}
+    return std::array{"integer", "real",    "text",  "integers",    "reals",      "texts",
+                      "layout",  "layouts", "bytes", "named reals", "expressions"}
         .at(value.index());
 }
 
@@ -31,6 +31,12 @@ struct node_base {
     std::string device = {};
 
     bool operator==(const node_base&) const = default;
+};
+
+/// The base of primitives that are made from an id and inputs, and whose attributes are then set as members.
+struct built_in : node_base {
+    built_in() = default;
+    built_in(primitive_id name, std::vector<primitive_id> inputs) : node_base{std::move(name), std::move(inputs)} {}
 };
 
 /// Any primitive but custom_gpu_primitive, as a kind with named attributes. An attribute left out has its default.
@@ -60,6 +66,9 @@ attribute to_attribute(const Field& field) {
 
 template <class Field>
 void from_attribute(const std::string& name, const attribute& value, Field& field) {
+    if constexpr (std::is_same_v<Field, expr_list>) {
+        if (const auto* integers = std::get_if<std::vector<int64_t>>(&value)) return void(field = *integers);
+    }
     const attribute expected = to_attribute(field);
     if (value.index() != expected.index()) {
         refuse("\"" + name + "\" takes " + attribute_type_name(expected) + ", got " + attribute_type_name(value));
@@ -68,6 +77,7 @@ void from_attribute(const std::string& name, const attribute& value, Field& fiel
         field = parse_data_type(std::get<std::string>(value));
     } else if constexpr (std::is_integral_v<Field>) {
         field = static_cast<Field>(std::get<int64_t>(value));
+        if (field != std::get<int64_t>(value)) refuse("\"" + name + "\" is a flag, and takes 0 or 1");
     } else {
         field = std::get<Field>(value);
     }
@@ -98,7 +108,8 @@ T unpack(const primitive& generic) {
             if (const auto given = left.extract(name)) detail::from_attribute(name, given.mapped(), field);
         });
         if (!left.empty()) {
-            detail::refuse("unknown attribute \"" + left.begin()->first + "\"; " + generic.kind + " has: " + known);
+            detail::refuse("unknown attribute \"" + left.begin()->first + "\"; " + generic.kind +
+                           " has: " + (known.empty() ? "none" : known));
         }
         return result;
     });

@@ -21,6 +21,9 @@ struct program_options {
     bool fusion = true;
     bool buffer_reuse = true;
     kernel_style style = kernel_style::of_device;
+    /// Each is "NAME=OPTION", or "NODE.NAME=OPTION" for one node: it selects a variant wherever that one is usable. A
+    /// plan in JSON lists the choices that there are.
+    std::vector<std::string> choices = {};
 };
 
 struct input_info {
@@ -54,9 +57,14 @@ public:
 
 private:
     static clgraft_program* create(const engine& owner, const topology& graph, const program_options& options) {
-        const clgraft_program_options dto{sizeof dto, options.streams, options.fusion ? 0 : 1,
+        dto_storage storage;
+        const clgraft_program_options dto{sizeof dto,
+                                          options.streams,
+                                          options.fusion ? 0 : 1,
                                           options.buffer_reuse ? 0 : 1,
-                                          static_cast<clgraft_kernel_style>(options.style)};
+                                          static_cast<clgraft_kernel_style>(options.style),
+                                          storage.texts(options.choices),
+                                          options.choices.size()};
         return detail::query<clgraft_program*>(clgraft_program_create, owner.get(), graph.get(), &dto);
     }
 };

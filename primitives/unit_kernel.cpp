@@ -1,0 +1,101 @@
+#include "unit_kernel.hpp"
+
+#include <embedded_files.hpp>
+
+namespace clgraft::primitives {
+
+unit_kernel::unit_kernel(lowering& builder, std::string_view file, std::string entry_point) : builder_(builder) {
+    auto& code = builder.device().backend == backend::cuda ? descriptor_.cuda_code : descriptor_.kernels_code;
+    code.emplace_back(embedded_file(file).value());
+    descriptor_.kernel_entry_point = std::move(entry_point);
+}
+
+unit_kernel& unit_kernel::define(const std::string& name, std::string value) {
+    descriptor_.defines.push_back({name, std::move(value)});
+    return *this;
+}
+
+unit_kernel& unit_kernel::define(const std::string& name, int64_t value) {
+    return define(name, value < 0 ? fmt::format("({})", value) : std::to_string(value));
+}
+
+kernel_argument unit_kernel::typed(const std::string& name, data_type type, kernel_argument buffer) {
+    const std::string stored = std::array{"void", "float", "ushort", "signed char", "uchar", "int", "long", "uchar"}.at(
+        static_cast<size_t>(type));
+    const bool is_half = type == data_type::f16;
+    define(name + "_TYPE", stored).define(name + "_VALUE", is_half ? "float" : stored);
+    define(name + "_LOAD(x)", is_half ? "clgraft_from_half(x)" : "(x)");
+    define(name + "_STORE(x)", is_half ? "clgraft_to_half(x)" : "(x)");
+    buffer.reinterpret = is_half;
+    return buffer;
+}
+
+unit_kernel& unit_kernel::input(const std::string& name, value_id id) {
+    argument(typed(name, builder_.layout_of(id).data_type, arg::input(inputs_.size())));
+    inputs_.push_back(id);
+    descriptor_.input.push_back(name);
+    return *this;
+}
+
+unit_kernel& unit_kernel::output(const std::string& name, const layout& described) {
+    argument(typed(name, described.data_type, arg::output(outputs_.size())));
+    outputs_.push_back(described);
+    return *this;
+}
+
+unit_kernel& unit_kernel::hooked_output(const std::string& name, const layout& described) {
+    descriptor_.store_hook = true;
+    return output(name, described);
+}
+
+unit_kernel& unit_kernel::ints(std::initializer_list<int64_t> values) {
+    for (const int64_t value : values) {
+        if (value != static_cast<int32_t>(value))
+            core::fail(status::unsupported, "its kernel takes sizes below 2^31, and one is {}", value);
+        argument(arg::i32(value));
+    }
+    return *this;
+}
+
+unit_kernel& unit_kernel::longs(std::initializer_list<int64_t> values) {
+    for (const int64_t value : values) argument(arg::i64(value));
+    return *this;
+}
+
+unit_kernel& unit_kernel::argument(kernel_argument added) {
+    descriptor_.kernel_arguments.push_back(std::move(added));
+    return *this;
+}
+
+value_list unit_kernel::launch(const std::vector<int64_t>& groups, const std::vector<int64_t>& local_size) {
+    descriptor_.set_output_layouts(outputs_);
+    descriptor_.lws = local_size;
+    for (size_t i = 0; i < groups.size(); ++i) descriptor_.gws.emplace_back(groups[i] * local_size.at(i));
+    return builder_.add_unit(descriptor_, inputs_);
+}
+
+size_t checked_axis(int64_t axis, size_t rank) {
+    const auto count = static_cast<int64_t>(rank);
+    if (axis < -count || axis >= count) refuse("there is no axis {} at rank {}", axis, rank);
+    return static_cast<size_t>(axis < 0 ? axis + count : axis);
+}
+
+data_type common_float_type(const lowering& builder, const value_list& inputs) {
+    const data_type type = builder.layout_of(inputs.front()).data_type;
+    if (!is_floating(type)) refuse("it takes f32 or f16, got {}", to_string(builder.layout_of(inputs.front())));
+    for (size_t i = 1; i < inputs.size(); ++i) {
+        if (const data_type other = builder.layout_of(inputs[i]).data_type; other != type)
+            refuse("input 0 is {}, but input {} is {}; convert one with a reorder", to_string(type), i,
+                   to_string(other));
+    }
+    return type;
+}
+
+axis_order channels_last(size_t rank) {
+    axis_order order = std::vector<int64_t>(rank);
+    std::iota(order.begin(), order.end(), 0);
+    if (rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+    return order;
+}
+
+} // namespace clgraft::primitives

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "nodes.hpp"
+
+namespace clgraft::primitives {
+
+/// Puts together the descriptor of a built-in's kernel. Arguments are added in the order of its parameters.
+///
+/// The source is a file of cl_kernels/. Its file-scope names start with "unit_", so that it can share a program with
+/// others, and CUDA devices get the same text: see <clgraft/portable.h>. Each distinct set of defines is compiled, so
+/// sizes that can change are arguments.
+///
+/// A tensor named T defines T_TYPE, what its buffer holds (ushort for f16); T_VALUE, what one computes with (float for
+/// f16); and the conversions T_LOAD(stored) and T_STORE(value).
+class unit_kernel {
+public:
+    unit_kernel(lowering& builder, std::string_view file, std::string entry_point);
+
+    unit_kernel& define(const std::string& name, std::string value);
+    unit_kernel& define(const std::string& name, int64_t value);
+    unit_kernel& input(const std::string& name, value_id id);
+    unit_kernel& output(const std::string& name, const layout& described);
+    /// Output 0, as CLGRAFT_OUTPUT.
+    unit_kernel& hooked_output(const std::string& name, const layout& described);
+    /// Parameters of type int.
+    unit_kernel& ints(std::initializer_list<int64_t> values);
+    /// Parameters of type long.
+    unit_kernel& longs(std::initializer_list<int64_t> values);
+    unit_kernel& argument(kernel_argument added);
+
+    /// Adds the kernel to the graph, and returns its outputs. `groups` counts work-groups. The local size must not
+    /// depend on a size that can change, since PoCL compiles again for each.
+    value_list launch(const std::vector<int64_t>& groups, const std::vector<int64_t>& local_size);
+
+private:
+    kernel_argument typed(const std::string& name, data_type type, kernel_argument buffer);
+
+    lowering& builder_;
+    custom_gpu_primitive descriptor_;
+    value_list inputs_;
+    std::vector<layout> outputs_;
+};
+
+/// Whether to prefer kernels shaped for a CPU: few work-items, each alone in its group, with long vectorised loops.
+inline bool is_cpu(const lowering& builder) {
+    return builder.device().type == device_type::cpu && builder.device().backend == backend::opencl;
+}
+
+inline int64_t ceil_div(int64_t size, int64_t share) { return size / share + (size % share > 0 ? 1 : 0); }
+
+/// From 0 to rank - 1. A negative axis counts from the end.
+size_t checked_axis(int64_t axis, size_t rank);
+
+/// Refuses inputs that differ in type, or are neither f32 nor f16. Returns the type.
+data_type common_float_type(const lowering& builder, const value_list& inputs);
+
+/// The order in which convolutions keep their tensors: batch, the spatial axes, channels.
+axis_order channels_last(size_t rank);
+
+} // namespace clgraft::primitives
