@@ -33,6 +33,7 @@ kernel_argument as_argument(const json& value) {
         return is_real ? argument.filled(as_real(fill)) : argument.filled(as_expr(fill));
     });
     object.read("reinterpret", argument.reinterpret, as_flag);
+    object.read("partial", argument.partial, as_flag);
     object.read("name", argument.name, as_text);
     object.finish();
     if (kinds != 1)

@@ -80,6 +80,7 @@ json to_json(const kernel_argument& argument) {
     if (argument.fill != fill_kind::none)
         result["fill"] = argument.fill == fill_kind::real ? to_json(argument.real) : to_json(argument.integer);
     if (argument.reinterpret) result["reinterpret"] = true;
+    if (argument.partial) result["partial"] = true;
     put(result, "name", argument.name);
     return result;
 }

@@ -46,7 +46,7 @@ clgraft_status clgraft_engine_create(const clgraft_engine_config* config, clgraf
         return new clgraft_engine(std::make_shared<core::engine>(
             engine_config{detail::read_text(given.device), detail::read_text(given.cache_dir), given.cache_limit_bytes,
                           given.disable_disk_cache == 0, given.native_context, given.native_queue, given.on_progress,
-                          given.progress_user_data}));
+                          given.progress_user_data, given.on_launch, given.launch_user_data}));
     });
 }
 

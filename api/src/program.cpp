@@ -8,9 +8,12 @@ clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topo
     return produce(program, [&] {
         const formats::document& source = *required(topology, "topology").object;
         const clgraft_program_options given = read_optional(options, "the program's options");
-        const program_options chosen{given.streams, given.disable_fusion == 0, given.disable_buffer_reuse == 0,
+        const program_options chosen{given.streams,
+                                     given.disable_fusion == 0,
+                                     given.disable_buffer_reuse == 0,
                                      detail::read_enum(given.kernel_style, kernel_style::gpu, "kernel style"),
-                                     detail::read_texts(given.choices, given.choice_count, "choice")};
+                                     detail::read_texts(given.choices, given.choice_count, "choice"),
+                                     given.check != 0};
         return new clgraft_program(std::make_shared<core::program>(
             required(engine, "engine").object,
             core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults), chosen));

@@ -20,6 +20,7 @@ void check_argument(const custom_gpu_primitive& kernel, size_t position) {
     if (argument.fill != fill_kind::none && !is_output) {
         refuse("argument {} is {}, and only an output can have a fill", position, kind);
     }
+    if (argument.partial && !is_output) refuse("argument {} is {}, and only an output can be partial", position, kind);
     if (argument.reinterpret && !is_tensor) {
         refuse("argument {} is {}, and only an input or output can be reinterpreted", position, kind);
     }

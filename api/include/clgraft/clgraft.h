@@ -124,6 +124,7 @@ typedef struct clgraft_kernel_argument {
     double real;
     int64_t reinterpret; /* non-zero: the parameter may point to another element type */
     const char* name;    /* lets clgraft_network_set_parameter() change a scalar between runs */
+    int64_t partial;     /* non-zero: the kernel may leave elements of this output unwritten, and so undefined */
 } clgraft_kernel_argument;
 
 typedef struct clgraft_define {
@@ -302,6 +303,10 @@ typedef struct clgraft_engine clgraft_engine;
  * It must not throw. */
 typedef void (*clgraft_progress_callback)(void* user_data, size_t done, size_t total, const char* node);
 
+/* Called before each launch of a kernel or host operator, and with a null node once that has ended. Fused nodes are
+ * joined by " + ". One call at a time. It must neither throw nor call clgraft. */
+typedef void (*clgraft_launch_callback)(void* user_data, const char* node);
+
 typedef struct clgraft_engine_config {
     size_t struct_size;
     /* An index, a type ("gpu", "cpu:1"), a backend ("cuda", "opencl:0") or part of a name. Default: $CLGRAFT_DEVICE,
@@ -316,6 +321,9 @@ typedef struct clgraft_engine_config {
     void* native_queue;
     clgraft_progress_callback on_progress;
     void* progress_user_data;
+    /* For naming the node that crashes or hangs. With it set, the engine launches one node at a time, and waits. */
+    clgraft_launch_callback on_launch;
+    void* launch_user_data;
 } clgraft_engine_config;
 
 typedef struct clgraft_native_handles {
@@ -478,6 +486,8 @@ typedef struct clgraft_program_options {
     /* Each is "NAME=OPTION", or "NODE.NAME=OPTION" for one node: it selects a variant wherever that one is usable. */
     const char* const* choices;
     size_t choice_count;
+    /* Non-zero: every run is a checked one, which is slow and has ended when execute returns: <clgraft/check.h>. */
+    int64_t check;
 } clgraft_program_options;
 
 typedef struct clgraft_input_info {

@@ -4,3 +4,4 @@
 #include <clgraft/network.hpp>
 #include <clgraft/npy.hpp>
 #include <clgraft/primitives.hpp>
+#include <clgraft/signature.hpp>

@@ -49,6 +49,7 @@ struct kernel_argument {
     fill_kind fill = fill_kind::none;
     bool reinterpret = false;
     std::string name = {};
+    bool partial = false;
 
     /// An output that is filled before every launch, padding included.
     template <class Value>
@@ -61,6 +62,13 @@ struct kernel_argument {
             result.fill = fill_kind::integer;
             result.integer = value;
         }
+        return result;
+    }
+
+    /// An output of which the kernel may leave elements unwritten, and so undefined. A checked run allows that.
+    kernel_argument partly_written() const {
+        kernel_argument result = *this;
+        result.partial = true;
         return result;
     }
 

@@ -65,7 +65,8 @@ inline const clgraft_custom_gpu_primitive* to_dto(const custom_gpu_primitive& ke
                                        to_dto(argument.integer, storage),
                                        argument.real,
                                        argument.reinterpret ? 1 : 0,
-                                       storage.text(argument.name)};
+                                       storage.text(argument.name),
+                                       argument.partial ? 1 : 0};
     });
     dto.kernel_argument_count = kernel.kernel_arguments.size();
     dto.output_layouts = to_dto(kernel.output_layouts(), storage);
@@ -184,7 +185,7 @@ inline custom_gpu_primitive from_dto(const clgraft_custom_gpu_primitive* given) 
             kernel.kernel_arguments.push_back({read_enum(item.kind, argument_kind::u64, "argument kind"), item.index,
                                                from_dto(item.integer), item.real,
                                                read_enum(item.fill, fill_kind::real, "fill"), item.reinterpret != 0,
-                                               read_text(item.name)});
+                                               read_text(item.name), item.partial != 0});
         }
         kernel.build_options = read_text(dto.build_options);
         kernel.set_output_layouts(from_dto(dto.output_layouts, dto.output_count, "output"));

@@ -70,6 +70,8 @@ struct engine_config {
     void* native_queue = nullptr;
     clgraft_progress_callback on_progress = nullptr;
     void* progress_user_data = nullptr;
+    clgraft_launch_callback on_launch = nullptr;
+    void* launch_user_data = nullptr;
 };
 
 struct cache_stats {
@@ -129,7 +131,9 @@ private:
                                         config.native_context,
                                         config.native_queue,
                                         config.on_progress,
-                                        config.progress_user_data};
+                                        config.progress_user_data,
+                                        config.on_launch,
+                                        config.launch_user_data};
         return detail::query<clgraft_engine*>(clgraft_engine_create, &dto);
     }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <clgraft/check.hpp>
 #include <clgraft/event.hpp>
 #include <clgraft/memory.hpp>
 #include <clgraft/program.hpp>
@@ -97,6 +98,13 @@ public:
         std::map<primitive_id, network_output> results;
         for (const std::string& name : outputs_) results.emplace(name, network_output(get_output(name), done));
         return results;
+    }
+
+    /// What the latest run found, if the program was made with program_options::check.
+    check_report get_check_report() const {
+        const clgraft_check_entry* entries = nullptr;
+        const auto count = detail::query<size_t>(clgraft_network_get_check_report, get(), &entries);
+        return from_dto(entries, count);
     }
 
     /// May be called from any thread.

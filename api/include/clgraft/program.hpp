@@ -24,6 +24,8 @@ struct program_options {
     /// Each is "NAME=OPTION", or "NODE.NAME=OPTION" for one node: it selects a variant wherever that one is usable. A
     /// plan in JSON lists the choices that there are.
     std::vector<std::string> choices = {};
+    /// Every run is a checked one, which is slow: network::get_check_report has what it found.
+    bool check = false;
 };
 
 struct input_info {
@@ -64,7 +66,8 @@ private:
                                           options.buffer_reuse ? 0 : 1,
                                           static_cast<clgraft_kernel_style>(options.style),
                                           storage.texts(options.choices),
-                                          options.choices.size()};
+                                          options.choices.size(),
+                                          options.check ? 1 : 0};
         return detail::query<clgraft_program*>(clgraft_program_create, owner.get(), graph.get(), &dto);
     }
 };
