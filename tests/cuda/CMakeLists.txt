@@ -43,6 +43,8 @@ target_compile_definitions(clgraft_cuda_driver_tests PRIVATE REAL_NVRTC="${CLGRA
 add_dependencies(clgraft_cuda_driver_tests clgraft_cli)
 
 clgraft_add_run(clgraft_cuda_tests.portable COMMAND clgraft_api_tests "[portable]" ENVIRONMENT ${on_recording_driver})
+clgraft_add_run(clgraft_cuda_tests.built_ins COMMAND clgraft_built_in_tests "[table]"
+                ENVIRONMENT ${on_recording_driver} CLGRAFT_LARGE_CASES=compile)
 
 # A fault in a destructor fails no call that a test can see.
 get_directory_property(all_tests TESTS)

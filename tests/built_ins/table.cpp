@@ -1,0 +1,204 @@
+#include "table.hpp"
+
+#include "table_tensors.hpp"
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <deque>
+#include <set>
+
+namespace test {
+
+using namespace clgraft;
+
+namespace {
+
+/// Each is "NODE.NAME=OPTION".
+using forced_choices = std::vector<std::string>;
+
+std::string setting(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+/// A case with its data, and the variants of it that are still to run.
+struct prepared_case {
+    const table_case* source = nullptr;
+    /// What the ids of its nodes start with.
+    std::string prefix;
+    host_tensors inputs;
+    host_tensors expected;
+    std::map<std::string, guarded_memory> memories;
+    std::deque<forced_choices> waiting;
+    std::set<std::string> tried;
+
+    std::string input_id(size_t index) const { return fmt::format("{}x{}", prefix, index); }
+
+    std::string node_id(size_t index) const {
+        const std::string& own = source->nodes[index].id;
+        return prefix + (own.empty() ? fmt::format("node{}", index) : own);
+    }
+
+    std::string output_id(size_t index) const {
+        return node_id(source->nodes.size() - 1) + (index == 0 ? "" : fmt::format(":{}", index));
+    }
+
+    bool is_small() const {
+        size_t count = 0;
+        for (const host_tensor& item : inputs) count += item.values.size();
+        for (const host_tensor& item : expected) count += item.values.size();
+        return source->is_small.value_or(count <= 4096);
+    }
+};
+
+using case_list = std::vector<prepared_case*>;
+
+prepared_case prepare(const table_case& source, size_t position) {
+    INFO(source.name);
+    prepared_case result;
+    result.source = &source;
+    result.prefix = fmt::format("{} #{}/", source.name, position);
+    std::replace(result.prefix.begin(), result.prefix.end(), '=', ' ');
+    for (const input_spec& spec : source.inputs) {
+        const size_t index = result.inputs.size();
+        result.inputs.push_back(make_values(spec, static_cast<unsigned>(position * 16 + index + 1)));
+        if (spec.is_constant) continue;
+        const std::vector<std::byte> bytes = encode(result.inputs.back());
+        const guarded_memory stored(spec.layout);
+        stored.get().write_bytes(bytes.data(), bytes.size());
+        result.memories.emplace(result.input_id(index), stored);
+    }
+    result.expected = source.reference(result.inputs);
+    REQUIRE(!result.expected.empty());
+    return result;
+}
+
+void add_nodes(topology& graph, const prepared_case& item) {
+    std::vector<std::string> before;
+    for (size_t i = 0; i < item.inputs.size(); ++i) {
+        const input_spec& spec = item.source->inputs[i];
+        before.push_back(item.input_id(i));
+        if (spec.is_constant) {
+            graph.add(data(before.back(), spec.layout, blob(encode(item.inputs[i]))));
+        } else {
+            graph.add(input_layout(before.back(), spec.layout));
+        }
+    }
+    for (size_t i = 0; i < item.source->nodes.size(); ++i) {
+        primitive node = item.source->nodes[i];
+        node.id = item.node_id(i);
+        for (std::string& input : node.input) input.insert(0, item.prefix);
+        if (node.input.empty()) node.input = before;
+        graph.add(node);
+        before = {node.id};
+    }
+}
+
+topology topology_of(const case_list& batch) {
+    topology graph;
+    std::vector<std::string> outputs;
+    for (const prepared_case* item : batch) {
+        add_nodes(graph, *item);
+        for (size_t i = 0; i < item->expected.size(); ++i) outputs.push_back(item->output_id(i));
+    }
+    graph.set_outputs(outputs);
+    return graph;
+}
+
+void set_inputs(network& net, const case_list& batch) {
+    for (const prepared_case* item : batch) {
+        for (const auto& [id, stored] : item->memories) net.set_input_data(id, stored.get());
+    }
+}
+
+/// Runs once, and compares. `label` says what kind of run this is.
+void check_results(network& net, const case_list& batch, const std::string& label) {
+    std::map<std::string, guarded_memory> outputs;
+    for (const prepared_case* item : batch) {
+        for (size_t i = 0; i < item->expected.size(); ++i) {
+            const std::string id = item->output_id(i);
+            net.set_output_memory(id, outputs.emplace(id, net.get_output_layout(id)).first->second.get());
+        }
+    }
+    net.enqueue().wait();
+    for (const prepared_case* item : batch) {
+        for (size_t i = 0; i < item->expected.size(); ++i) {
+            const guarded_memory& result = outputs.at(item->output_id(i));
+            std::string fault = compare(result.get(), item->expected[i], item->source->allowed);
+            if (!result.guards_are_intact()) fault += "; a guard region was written";
+            INFO(fmt::format("{}, {}, forcing {}", item->output_id(i), label, item->waiting.front()));
+            CHECK(fault == "");
+        }
+    }
+}
+
+/// Queues each option that the plan lists and that has not been tried, with the forced choices that led to it.
+void find_variants(prepared_case& item, const nlohmann::json& choices) {
+    const forced_choices current = item.waiting.front();
+    forced_choices leading;
+    for (const nlohmann::json& choice : choices) {
+        const auto node = choice.at("node").get<std::string>();
+        if (!node.starts_with(item.prefix)) continue;
+        const std::string key = fmt::format("{}.{}=", node, choice.at("name").get<std::string>());
+        const std::string chosen = key + choice.at("chosen").get<std::string>();
+        item.tried.insert(chosen);
+        for (const nlohmann::json& option : choice.at("options")) {
+            if (!item.tried.insert(key + option.get<std::string>()).second) continue;
+            item.waiting.emplace_back(leading).push_back(key + option.get<std::string>());
+        }
+        if (std::find(current.begin(), current.end(), chosen) != current.end()) leading.push_back(chosen);
+    }
+}
+
+/// Each round takes the next variant of every case that has one.
+void check_variants(case_list batch, kernel_style style, bool only_compile) {
+    for (prepared_case* item : batch) {
+        item->waiting.emplace_back();
+        item->tried.clear();
+    }
+    while (!batch.empty()) {
+        program_options options{.buffer_reuse = !checks_accesses(shared_engine()), .style = style};
+        for (const prepared_case* item : batch)
+            options.choices.insert(options.choices.end(), item->waiting.front().begin(), item->waiting.front().end());
+        network net(shared_engine(), topology_of(batch), options);
+        set_inputs(net, batch);
+        net.prepare();
+        if (!only_compile) check_results(net, batch, style == kernel_style::cpu ? "CPU style" : "GPU style");
+        const nlohmann::json plan = nlohmann::json::parse(net.describe_plan(plan_format::json));
+        for (prepared_case* item : batch) {
+            find_variants(*item, plan.at("choices"));
+            item->waiting.pop_front();
+        }
+        std::erase_if(batch, [](const prepared_case* item) { return item->waiting.empty(); });
+    }
+}
+
+} // namespace
+
+void check_cases(const std::vector<table_case>& cases) {
+    const std::string large = setting("CLGRAFT_LARGE_CASES");
+    std::deque<prepared_case> prepared;
+    case_list to_run;
+    case_list to_compile;
+    for (size_t i = 0; i < cases.size(); ++i) {
+        if (cases[i].name.find(setting("CLGRAFT_CASE")) == std::string::npos) continue;
+        prepared_case& item = prepared.emplace_back(prepare(cases[i], i));
+        if (large.empty() || item.is_small()) {
+            to_run.push_back(&item);
+        } else if (large == "compile") {
+            to_compile.push_back(&item);
+        }
+    }
+    try {
+        for (const kernel_style style : {kernel_style::cpu, kernel_style::gpu}) {
+            if (style == kernel_style::cpu && shared_engine().device().backend == backend::cuda) continue;
+            check_variants(to_run, style, false);
+            check_variants(to_compile, style, true);
+        }
+    } catch (const error& failure) {
+        FAIL(failure.what() << '\n' << failure.build_log());
+    }
+}
+
+} // namespace test
