@@ -8,14 +8,14 @@ namespace clgraft::formats {
 void document::add(any_primitive described) {
     core::node made = primitives::make_node(described);
     if (!ids_.insert(made.id).second) core::with_node(made.id, [] { core::refuse("another node has the same id"); });
+    if (auto* generic = std::get_if<primitive>(&described))
+        made.description = std::make_shared<const primitive>(std::move(*generic));
     nodes_.push_back(std::move(made));
-    auto* generic = std::get_if<primitive>(&described);
-    descriptions_.push_back(generic != nullptr ? std::make_shared<const primitive>(std::move(*generic)) : nullptr);
 }
 
 any_primitive document::description(size_t index) const {
     if (index >= nodes_.size()) core::refuse("there is no node {}; the topology has {}", index, nodes_.size());
-    if (descriptions_[index]) return *descriptions_[index];
+    if (nodes_[index].description) return *nodes_[index].description;
     return *nodes_[index].kernel;
 }
 

@@ -23,8 +23,6 @@ public:
     graph_defaults defaults;
 
 private:
-    /// For each node. Null for a kernel, whose node holds its descriptor.
-    std::vector<std::shared_ptr<const primitive>> descriptions_;
     std::deque<core::node> nodes_;
     std::unordered_set<std::string> ids_;
 };

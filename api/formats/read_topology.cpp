@@ -62,38 +62,63 @@ std::vector<std::string> as_texts(const json& value) {
     return value.is_string() ? std::vector{as_text(value)} : list_of(as_text)(value);
 }
 
-custom_gpu_primitive read_kernel(object_reader& object, const node_base& base, const fs::path& base_dir) {
-    const auto as_paths = [&](const json& value) {
+auto paths_from(const fs::path& base_dir) {
+    return [&base_dir](const json& value) {
         std::vector<std::string> paths = as_texts(value);
         for (std::string& path : paths) path = (base_dir / path).string();
         return paths;
     };
+}
+
+/// The keys that a kernel and its variants have in common, but for kernel_arguments, which only a kernel must have.
+template <class Kernel>
+void read_kernel_fields(object_reader& object, const fs::path& base_dir, Kernel& kernel) {
+    std::map<std::string, define> defines;
+    std::map<std::string, std::vector<int64_t>> tunables;
+    object.read("kernels_code", kernel.kernels_code, as_texts);
+    object.read("kernel_files", kernel.kernel_files, paths_from(base_dir));
+    object.read("kernel_entry_point", kernel.kernel_entry_point, as_text);
+    object.read("build_options", kernel.build_options, as_text);
+    object.read("gws", kernel.gws, as_expr_list);
+    object.read("lws", kernel.lws, as_expr_list);
+    object.read("defines", defines, map_of(as_define));
+    object.read("tunables", tunables, map_of(list_of(as_integer)));
+    object.read("constraints", kernel.constraints, as_texts);
+    object.read("cuda_code", kernel.cuda_code, as_texts);
+    object.read("cuda_files", kernel.cuda_files, paths_from(base_dir));
+    object.read("cuda_entry_point", kernel.cuda_entry_point, as_text);
+    object.read("cuda_build_options", kernel.cuda_build_options, as_text);
+    for (const auto& [name, item] : defines) kernel.defines.push_back({name, item.value, item.is_expression});
+    for (const auto& [name, values] : tunables) kernel.tunables.push_back({name, values});
+}
+
+kernel_variant read_variant(const json& value, const fs::path& base_dir) {
+    kernel_variant variant;
+    object_reader object(value);
+    object.require("name", variant.name, as_text);
+    object.read("guard", variant.guard, as_text);
+    object.read("kernel_arguments", variant.kernel_arguments, list_of(as_argument));
+    read_kernel_fields(object, base_dir, variant);
+    object.finish();
+    return variant;
+}
+
+custom_gpu_primitive read_kernel(object_reader& object, const node_base& base, const fs::path& base_dir) {
     custom_gpu_primitive kernel;
     kernel.id = base.id;
     kernel.input = base.input;
     kernel.device = base.device;
     std::vector<layout> outputs;
-    std::map<std::string, define> defines;
-    object.read("kernels_code", kernel.kernels_code, as_texts);
-    object.read("kernel_files", kernel.kernel_files, as_paths);
-    object.read("kernel_entry_point", kernel.kernel_entry_point, as_text);
+    read_kernel_fields(object, base_dir, kernel);
     object.require("kernel_arguments", kernel.kernel_arguments, list_of(as_argument));
-    object.read("build_options", kernel.build_options, as_text);
     object.require("output_layouts", outputs, [](const json& value) { return as_layouts(value, "output"); });
-    object.read("gws", kernel.gws, as_expr_list);
-    object.read("lws", kernel.lws, as_expr_list);
-    object.read("include_dirs", kernel.include_dirs, as_paths);
+    object.read("include_dirs", kernel.include_dirs, paths_from(base_dir));
     object.read("input_layouts", kernel.input_layouts, list_of(as_layout));
-    object.read("defines", defines, map_of(as_define));
     object.read("attributes", kernel.attributes, map_of(as_integer));
     object.read("store_hook", kernel.store_hook, as_flag);
-    object.read("cuda_code", kernel.cuda_code, as_texts);
-    object.read("cuda_files", kernel.cuda_files, as_paths);
-    object.read("cuda_entry_point", kernel.cuda_entry_point, as_text);
-    object.read("cuda_build_options", kernel.cuda_build_options, as_text);
+    object.read("variants", kernel.variants, list_of([&](const json& value) { return read_variant(value, base_dir); }));
     object.finish();
     kernel.set_output_layouts(outputs);
-    for (const auto& [name, item] : defines) kernel.defines.push_back({name, item.value, item.is_expression});
     // This makes headers and relative -I folders relative to the topology file too.
     std::vector<std::string>& folders = kernel.include_dirs;
     if (!base_dir.empty() && std::find(folders.begin(), folders.end(), base_dir) == folders.end())

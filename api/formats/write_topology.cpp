@@ -92,26 +92,41 @@ json heading(const node_base& base, std::string_view type) {
     return result;
 }
 
-json to_json(const custom_gpu_primitive& kernel) {
-    json result = heading({kernel.id, kernel.input, kernel.device}, "custom_gpu_primitive");
+/// The keys that a kernel and its variants have in common.
+template <class Kernel>
+void put_kernel_fields(json& result, const Kernel& kernel) {
     put(result, "kernels_code", kernel.kernels_code);
     put(result, "kernel_files", kernel.kernel_files);
     put(result, "kernel_entry_point", kernel.kernel_entry_point);
-    result["kernel_arguments"] = to_json(kernel.kernel_arguments);
+    put(result, "kernel_arguments", kernel.kernel_arguments);
     put(result, "build_options", kernel.build_options);
-    put(result, "output_layouts", kernel.output_layouts());
     put(result, "gws", kernel.gws);
     put(result, "lws", kernel.lws);
-    put(result, "include_dirs", kernel.include_dirs);
-    put(result, "input_layouts", kernel.input_layouts);
     for (const define& item : kernel.defines)
         result["defines"][item.name] = item.is_expression ? json{{"expr", item.value}} : json(item.value);
-    for (const auto& [name, value] : kernel.attributes) result["attributes"][name] = value;
-    if (kernel.store_hook) result["store_hook"] = true;
+    for (const tunable& item : kernel.tunables) result["tunables"][item.name] = item.values;
+    put(result, "constraints", kernel.constraints);
     put(result, "cuda_code", kernel.cuda_code);
     put(result, "cuda_files", kernel.cuda_files);
     put(result, "cuda_entry_point", kernel.cuda_entry_point);
     put(result, "cuda_build_options", kernel.cuda_build_options);
+}
+
+json to_json(const custom_gpu_primitive& kernel) {
+    json result = heading({kernel.id, kernel.input, kernel.device}, "custom_gpu_primitive");
+    put_kernel_fields(result, kernel);
+    if (kernel.kernel_arguments.empty()) result["kernel_arguments"] = json::array();
+    put(result, "output_layouts", kernel.output_layouts());
+    put(result, "include_dirs", kernel.include_dirs);
+    put(result, "input_layouts", kernel.input_layouts);
+    for (const auto& [name, value] : kernel.attributes) result["attributes"][name] = value;
+    if (kernel.store_hook) result["store_hook"] = true;
+    for (const kernel_variant& variant : kernel.variants) {
+        json item{{"name", variant.name}};
+        put(item, "guard", variant.guard);
+        put_kernel_fields(item, variant);
+        result["variants"].push_back(std::move(item));
+    }
     return result;
 }
 

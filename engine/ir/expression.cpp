@@ -20,7 +20,7 @@ public:
         : text_(text), rest_(trimmed(text)), scope_(scope), shapes_known_(shapes_known) {}
 
     number run() {
-        const number result = sum();
+        const number result = conditional();
         if (!rest_.empty()) expected("an operator");
         return result;
     }
@@ -32,11 +32,13 @@ private:
         problem(fmt::format("expected {} at {}", what, rest_.empty() ? "the end" : fmt::format("\"{}\"", rest_)));
     }
 
-    bool take(char symbol) {
+    bool take(std::string_view symbol) {
         if (!rest_.starts_with(symbol)) return false;
-        rest_ = trimmed(rest_.substr(1));
+        rest_ = trimmed(rest_.substr(symbol.size()));
         return true;
     }
+
+    bool take(char symbol) { return take(std::string_view(&symbol, 1)); }
 
     void require(char symbol) {
         if (!take(symbol)) expected(fmt::format("'{}'", symbol));
@@ -50,7 +52,7 @@ private:
     }
 
     number apply(char operation, number left, number right) const {
-        if (!left || !right) return {};
+        if (!left || !right || skipping_) return {};
         const int64_t a = *left;
         const int64_t b = *right;
         int64_t result = 0;
@@ -86,17 +88,75 @@ private:
     number sum() { return chain("+-", &evaluator::product); }
     number product() { return chain("*/%", &evaluator::nested_factor); }
 
-    number nested_factor() {
+    /// An operand that does not count is only checked for syntax and names, so it may divide by zero.
+    number operand_if(bool counts, number (evaluator::*operand)()) {
+        const bool before = std::exchange(skipping_, skipping_ || !counts);
+        const number result = nested(operand);
+        skipping_ = before;
+        return result;
+    }
+
+    std::string_view take_comparison() {
+        for (const std::string_view symbol : {"==", "!=", "<=", ">=", "<", ">"}) {
+            if (take(symbol)) return symbol;
+        }
+        return {};
+    }
+
+    number comparison() {
+        const number a = sum();
+        const std::string_view symbol = take_comparison();
+        if (symbol.empty()) return a;
+        const number b = sum();
+        // C and Python read "a < b < c" differently.
+        if (!take_comparison().empty()) problem("comparisons do not chain; join them with &&");
+        if (!a || !b) return {};
+        if (symbol == "!=") return *a != *b ? 1 : 0;
+        return symbol.find(*a < *b ? '<' : *a > *b ? '>' : '=') != std::string_view::npos ? 1 : 0;
+    }
+
+    /// `decisive` is the truth of an operand that makes the rest irrelevant.
+    number logic(std::string_view symbol, bool decisive, number (evaluator::*operand)()) {
+        number result = (this->*operand)();
+        while (take(symbol)) {
+            const bool is_open = result && (*result != 0) != decisive;
+            const number next = operand_if(is_open, operand);
+            if (is_open) result = next;
+            if (result) result = *result != 0 ? 1 : 0;
+        }
+        return result;
+    }
+
+    number conjunction() { return logic("&&", false, &evaluator::comparison); }
+
+    number conditional() {
+        const number test = logic("||", true, &evaluator::conjunction);
+        if (!take('?')) return test;
+        const number yes = operand_if(test && *test != 0, &evaluator::conditional);
+        require(':');
+        const number no = operand_if(test == 0, &evaluator::conditional);
+        if (!test) return {};
+        return *test != 0 ? yes : no;
+    }
+
+    number nested(number (evaluator::*operand)()) {
         if (++depth_ > max_depth) problem(fmt::format("it is nested more than {} deep", max_depth));
-        const number result = factor();
+        const number result = (this->*operand)();
         --depth_;
         return result;
     }
 
+    number nested_factor() { return nested(&evaluator::factor); }
+    number known(int64_t value) const { return shapes_known_ ? number(value) : number(); }
+
     number factor() {
         if (take('-')) return apply('-', 0, nested_factor());
         if (take('+')) return nested_factor();
-        if (take('(')) return closed(sum());
+        if (take('!')) {
+            const number operand = nested_factor();
+            return operand ? number(*operand == 0 ? 1 : 0) : operand;
+        }
+        if (take('(')) return closed(conditional());
         const std::string name = word();
         if (is_digit(name.front())) {
             int64_t value = 0;
@@ -105,8 +165,11 @@ private:
             return value;
         }
         if (take('(')) return closed(call(name));
-        const int64_t size = look_up(scope_.dimensions, name, "dimension");
-        return shapes_known_ ? number(size) : number();
+        if (scope_.tunables == nullptr || scope_.tunables->empty())
+            return known(look_up(scope_.dimensions, name, "dimension"));
+        if (scope_.dimensions != nullptr && scope_.dimensions->contains(name))
+            return known(scope_.dimensions->at(name));
+        return known(look_up(scope_.tunables, name, "tunable"));
     }
 
     number closed(number value) {
@@ -121,6 +184,7 @@ private:
     }
 
     const layout* input(number index) const {
+        if (skipping_) return nullptr;
         if (index && (*index < 0 || *index >= std::ssize(scope_.inputs))) {
             problem(fmt::format("there is no input {}; the node has {}", *index, scope_.inputs.size()));
         }
@@ -128,25 +192,36 @@ private:
     }
 
     number dimension(const layout* of, number axis) const {
-        if (of == nullptr) return {};
+        if (of == nullptr || !axis) return {};
         const int64_t rank = std::ssize(of->shape);
         if (*axis < -rank || *axis >= rank) problem(fmt::format("{} has no axis {}", to_string(*of), *axis));
         return of->shape[static_cast<size_t>(*axis < 0 ? *axis + rank : *axis)].value();
     }
 
+    number device_fact(const std::string& name) const {
+        if (scope_.device == nullptr) problem("device() cannot be used here");
+        const device_info& device = *scope_.device;
+        const named_integers facts{
+            {"is_cpu", device.type == device_type::cpu},       {"is_gpu", device.type == device_type::gpu},
+            {"is_cuda", device.backend == backend::cuda},      {"compute_units", device.compute_units},
+            {"local_memory_bytes", device.local_memory_bytes}, {"max_work_group_size", device.max_work_group_size}};
+        return known(look_up(&facts, name, "device fact"));
+    }
+
     number call(const std::string& name) {
+        if (name == "device") return device_fact(word());
         if (name == "attr") return look_up(scope_.attributes, word(), "attribute");
         if (name == "count") {
-            const layout* of = input(sum());
+            const layout* of = input(conditional());
             return of != nullptr ? number(of->count()) : number();
         }
         if (name != "dim" && name != "min" && name != "max" && name != "ceil_div" && name != "round_up") {
             problem("unknown function \"" + name +
-                    "\"; the functions are min, max, ceil_div, round_up, dim, count, attr");
+                    "\"; the functions are min, max, ceil_div, round_up, dim, count, attr, device");
         }
-        const number a = sum();
+        const number a = conditional();
         require(',');
-        const number b = sum();
+        const number b = conditional();
         if (name == "dim") return dimension(input(a), b);
         if (!a || !b) return {};
         if (name == "min") return std::min(*a, *b);
@@ -159,6 +234,7 @@ private:
     std::string_view rest_;
     const expression_scope& scope_;
     bool shapes_known_;
+    bool skipping_ = false;
     int depth_ = 0;
 };
 
@@ -170,6 +246,16 @@ int64_t evaluate(const expr& expression, const expression_scope& scope) {
 
 void check_expression(const expr& expression, const expression_scope& scope) {
     if (!expression.is_number()) evaluator(expression.text(), scope, false).run();
+}
+
+std::vector<std::string> names_in(std::string_view text) {
+    std::vector<std::string> names;
+    while (!text.empty()) {
+        std::string word = leading_word(text);
+        text.remove_prefix(std::max<size_t>(word.size(), 1));
+        if (is_identifier(word)) names.push_back(std::move(word));
+    }
+    return names;
 }
 
 } // namespace clgraft::core

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <clgraft/engine.hpp>
 #include <clgraft/layout.hpp>
 
 #include <map>
@@ -15,6 +16,9 @@ struct expression_scope {
     const named_integers* dimensions = nullptr;
     std::span<const layout> inputs = {};
     const named_integers* attributes = nullptr;
+    /// These two are null in a layout, which must be the same however and wherever a node runs.
+    const device_info* device = nullptr;
+    const named_integers* tunables = nullptr;
 };
 
 /// Throws on bad syntax, an unknown name, overflow and division by zero.
@@ -22,5 +26,8 @@ int64_t evaluate(const expr& expression, const expression_scope& scope);
 
 /// Checks syntax and names alone, for use before shapes are known: the scope's values are not read.
 void check_expression(const expr& expression, const expression_scope& scope);
+
+/// The identifiers in an expression's text, whatever they stand for.
+std::vector<std::string> names_in(std::string_view text);
 
 } // namespace clgraft::core

@@ -102,9 +102,11 @@ struct operation {
 struct choice {
     std::string node;
     std::string name;
-    /// Those that are usable here, the default first.
-    std::vector<std::string> options;
+    /// Those that are usable here, the default first. Nodes may share the list.
+    std::shared_ptr<const std::vector<std::string>> options;
     std::string chosen;
+    /// A stored result of tuning chose it.
+    bool tuned = false;
 };
 
 struct graph {

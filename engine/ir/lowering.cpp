@@ -53,6 +53,7 @@ std::shared_ptr<const constant> make_constant(const layout& declared, const blob
 void lowering::begin(const std::string& id, size_t device, std::vector<bool> is_graph_output) {
     id_ = id;
     device_ = device;
+    preferred_ = nullptr;
     is_graph_output_ = std::move(is_graph_output);
 }
 
@@ -95,27 +96,6 @@ std::shared_ptr<const constant> lowering::require_known(value_id id, std::string
     if (!needed.inputs.empty()) throw needed;
     fail(status::unsupported, "{} must be known before the run, but \"{}\" is only worked out on the device", what,
          graph_.values[id].name);
-}
-
-std::string lowering::choose(const std::string& name, const std::vector<option>& options) {
-    choice made{id_, name, {}, {}};
-    for (const option& item : options) {
-        if (item.usable) made.options.push_back(item.name);
-    }
-    if (made.options.empty()) fail(status::unsupported, "no option of \"{}\" is usable here", name);
-    made.chosen = made.options.front();
-    for (const std::string& key : {name, id_ + "." + name}) {
-        const auto selected = setup_.choices.find(key);
-        if (selected == setup_.choices.end()) continue;
-        const auto found = std::find_if(options.begin(), options.end(),
-                                        [&](const option& item) { return item.name == selected->second; });
-        if (found == options.end()) {
-            refuse("\"{}\" has no option \"{}\"; it has: {}", name, selected->second,
-                   quoted_list(options, [](const option& item) { return item.name; }));
-        }
-        if (found->usable) made.chosen = found->name;
-    }
-    return graph_.choices.emplace_back(std::move(made)).chosen;
 }
 
 value_id lowering::add_input(const layout& described) {
@@ -177,7 +157,11 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     kernel_call call{descriptor};
     call.descriptor.input_layouts.clear();
     call.descriptor.set_output_layouts(outputs);
-    evaluate_in_place(call.descriptor, scope);
+    expression_scope of_launch{&setup_.dimensions, seen, &descriptor.attributes, &device()};
+    const named_integers tunables = specialise(call.descriptor, of_launch);
+    of_launch.tunables = &tunables;
+    evaluate_in_place(call.descriptor, of_launch);
+    if (call.descriptor.lws.empty()) choose_local_size(call.descriptor);
     if (descriptor.store_hook) call.epilogue.steps.push_back({id_, {}, {}, {}, {}, outputs.front().data_type});
     return add_operation(std::move(inputs), outputs, std::move(call));
 }

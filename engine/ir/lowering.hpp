@@ -9,11 +9,14 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 
 namespace clgraft::core {
 
 class lowering;
 using value_list = std::vector<value_id>;
+/// Options, by the name of their choice.
+using selection = std::map<std::string, std::string>;
 
 /// A primitive as the engine sees it: the engine knows no kind, only how to ask for descriptors.
 struct node : node_base {
@@ -29,6 +32,8 @@ struct node : node_base {
     bool free_layouts = false;
     /// For any other node: a pure function of its fields, input layouts and device. It returns the node's outputs.
     std::function<value_list(lowering&, const value_list& inputs)> lower = {};
+    /// The kind and attributes that `lower` was made from. Tuning tells nodes apart by them.
+    std::shared_ptr<const primitive> description = {};
 };
 
 /// Checks the data against its layout.
@@ -41,7 +46,9 @@ struct lowering_setup {
     graph_defaults defaults;
     const operator_registry* operators = nullptr;
     /// By "NAME" or "NODE.NAME".
-    std::map<std::string, std::string> choices = {};
+    selection choices = {};
+    /// If set, it is asked before each node is lowered, and may give what to pass to `lowering::prefer`.
+    std::function<const selection*(const node&, const lowering&, const value_list& inputs)> advise = {};
 };
 
 /// One way to lower a node.
@@ -66,6 +73,11 @@ public:
     /// What is added from now on belongs to this node. `is_graph_output` has an entry for each of its outputs.
     void begin(const std::string& id, size_t device, std::vector<bool> is_graph_output);
 
+    /// For the current node's choices, where the user has selected nothing. It may be null, and must outlive the node.
+    void prefer(const selection* options) { preferred_ = options; }
+
+    const lowering_setup& setup() const { return setup_; }
+    size_t device_index() const { return device_; }
     const device_info& device() const { return setup_.devices[device_]; }
     layout layout_of(value_id id) const { return graph_.values[id].layout; }
     /// What `wanted` asks of the tensor: an unset type or shape is its own.
@@ -80,8 +92,11 @@ public:
     /// specialised for their values. Refuses, naming it as `what`, if only the device could work it out.
     std::shared_ptr<const constant> require_known(value_id id, std::string_view what) const;
 
-    /// The first usable option, unless the user has selected another that is usable. The plan lists the choice.
+    /// The first usable option, unless the user or tuning has selected another that is usable. The plan lists the
+    /// choice.
     std::string choose(const std::string& name, const std::vector<option>& options);
+    /// Refuses a selection of the user's whose choice or option no node has had.
+    void check_selections() const;
 
     value_id add_input(const layout& described);
     value_id add(std::shared_ptr<const constant> data);
@@ -107,6 +122,14 @@ public:
     value_id on_device(value_id source);
 
 private:
+    using option_names = std::shared_ptr<const std::vector<std::string>>;
+
+    /// What the user has selected for this choice of the current node, or null.
+    const std::string* selected(const std::string& name) const;
+    std::string choose_among(const std::string& name, option_names usable, const std::vector<option>& others);
+    /// Leaves the descriptor with neither variants nor tunables, and returns the values of the latter.
+    named_integers specialise(custom_gpu_primitive& kernel, const expression_scope& scope);
+    void choose_local_size(custom_gpu_primitive& kernel);
     value_list add_operation(value_list inputs, const std::vector<layout>& outputs, decltype(operation::body) body);
     value_id add_view(value_id source, const layout& described);
     layout resolve_output(size_t index, const layout& declared, const expression_scope& scope) const;
@@ -118,6 +141,11 @@ private:
     std::map<std::pair<value_id, std::string>, value_id> arranged_;
     /// For each result of permute, its arguments.
     std::map<value_id, std::pair<value_id, std::vector<int64_t>>> permuted_;
+    /// By global size and device.
+    std::map<std::array<int64_t, 4>, option_names> local_sizes_;
+    /// For each key of the setup's choices, the options of the nodes that it applies to, usable or not.
+    std::map<std::string, std::set<std::string>> offered_;
+    const selection* preferred_ = nullptr;
     std::string id_;
     size_t device_ = 0;
     std::vector<bool> is_graph_output_;

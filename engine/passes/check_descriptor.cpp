@@ -2,6 +2,7 @@
 
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
+#include "ir/variants.hpp"
 
 #include <set>
 
@@ -58,9 +59,37 @@ void check_defines(const custom_gpu_primitive& kernel, const expression_scope& s
     }
 }
 
-} // namespace
+/// Returns their names.
+named_integers check_tunables(const custom_gpu_primitive& kernel, const named_integers& dimensions) {
+    named_integers names;
+    for (const tunable& item : kernel.tunables) {
+        const std::string& name = item.name;
+        if (!is_identifier(name)) refuse("the tunable \"{}\" is not a C identifier", name);
+        if (!names.emplace(name, 0).second) refuse("the tunable \"{}\" is given twice", name);
+        if (name == variant_choice || name == local_size_choice)
+            refuse("the tunable \"{}\" has the name of a choice that every kernel has", name);
+        if (dimensions.contains(name)) refuse("\"{}\" is both a tunable and a dimension", name);
+        for (const define& other : kernel.defines) {
+            if (leading_word(other.name) == name) refuse("\"{}\" is both a tunable and a define", name);
+        }
+        if (item.values.empty()) refuse("the tunable \"{}\" has no values", name);
+        std::set<int64_t> values;
+        for (const int64_t value : item.values) {
+            if (!values.insert(value).second) refuse("the tunable \"{}\" has the value {} twice", name, value);
+        }
+    }
+    return names;
+}
 
-void check_descriptor(const custom_gpu_primitive& kernel, const named_integers& dimensions) {
+std::map<std::string, argument_kind> named_arguments(const custom_gpu_primitive& kernel) {
+    std::map<std::string, argument_kind> kinds;
+    for (const kernel_argument& argument : kernel.kernel_arguments) {
+        if (!argument.name.empty()) kinds[argument.name] = argument.kind;
+    }
+    return kinds;
+}
+
+void check_kernel(const custom_gpu_primitive& kernel, const named_integers& dimensions) {
     if (kernel.kernels_code.empty() && kernel.kernel_files.empty() && kernel.cuda_code.empty() &&
         kernel.cuda_files.empty()) {
         fail(status::attribute_not_set, "it has no source: set kernels_code or kernel_files");
@@ -77,20 +106,55 @@ void check_descriptor(const custom_gpu_primitive& kernel, const named_integers& 
     }
 
     const std::vector<layout> inputs(kernel.input.size());
-    const expression_scope scope{&dimensions, inputs, &kernel.attributes};
-    const auto check_all = [&](const expr_list& items) {
-        for (const expr& item : items) check_expression(item, scope);
+    const device_info device;
+    const named_integers tunables = check_tunables(kernel, dimensions);
+    const expression_scope of_layouts{&dimensions, inputs, &kernel.attributes};
+    const expression_scope scope{&dimensions, inputs, &kernel.attributes, &device, &tunables};
+    const auto check_all = [](const auto& items, const expression_scope& names) {
+        for (const auto& item : items) check_expression(item, names);
     };
-    check_all(kernel.gws);
-    check_all(kernel.lws);
-    for (const layout& declared : kernel.output_layouts()) check_all(declared.shape);
-    for (const layout& declared : kernel.input_layouts) check_all(declared.shape);
+    check_all(kernel.gws, scope);
+    check_all(kernel.lws, scope);
+    check_all(kernel.constraints, scope);
+    for (const layout& declared : kernel.output_layouts()) check_all(declared.shape, of_layouts);
+    for (const layout& declared : kernel.input_layouts) check_all(declared.shape, of_layouts);
     for (size_t position = 0; position < kernel.kernel_arguments.size(); ++position) {
         check_argument(kernel, position);
         check_expression(kernel.kernel_arguments[position].integer, scope);
     }
     check_outputs_are_passed(kernel);
     check_defines(kernel, scope);
+}
+
+void check_variant(const custom_gpu_primitive& general, const kernel_variant& variant,
+                   const named_integers& dimensions) {
+    const std::vector<layout> inputs(general.input.size());
+    const device_info device;
+    if (!variant.guard.empty()) check_expression(variant.guard, {&dimensions, inputs, &general.attributes, &device});
+    const custom_gpu_primitive merged = with_variant(general, variant);
+    check_kernel(merged, dimensions);
+    if (named_arguments(merged) != named_arguments(general)) {
+        refuse("its named arguments must be the general kernel's, with the same types: {}",
+               quoted_keys(named_arguments(general)));
+    }
+}
+
+} // namespace
+
+void check_descriptor(const custom_gpu_primitive& kernel, const named_integers& dimensions) {
+    check_kernel(kernel, dimensions);
+    std::set<std::string> names;
+    for (const kernel_variant& variant : kernel.variants) {
+        if (!is_identifier(variant.name)) refuse("the variant \"{}\" is not a C identifier", variant.name);
+        if (variant.name == general_variant)
+            refuse("\"{}\" is the kernel behind the variants, and cannot name one", variant.name);
+        if (!names.insert(variant.name).second) refuse("the variant \"{}\" is given twice", variant.name);
+        try {
+            check_variant(kernel, variant, dimensions);
+        } catch (const error& failure) {
+            fail(failure.code(), "variant \"{}\": {}", variant.name, failure.what());
+        }
+    }
 }
 
 } // namespace clgraft::core

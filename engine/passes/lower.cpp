@@ -45,12 +45,14 @@ public:
                 arguments.push_back(current.free_layouts ? produced(source) : as_declared(source));
             builder_.begin(current.id, node_devices[i], std::move(is_graph_output[i]));
             produced_[i] = with_node(current.id, [&] {
+                if (const auto& advise = builder_.setup().advise) builder_.prefer(advise(current, builder_, arguments));
                 return current.kernel ? builder_.add(*current.kernel, arguments) : current.lower(builder_, arguments);
             });
         }
     }
 
     graph finish() {
+        builder_.check_selections();
         value_list ids;
         for (const port& output : topology_.outputs) {
             const value_id id = as_declared(output);
@@ -86,20 +88,6 @@ private:
     std::vector<value_list> produced_;
 };
 
-void check_choices(const graph& lowered, const lowering_setup& setup) {
-    if (setup.choices.empty()) return;
-    std::set<std::string> names;
-    std::set<std::string> of_nodes;
-    for (const choice& made : lowered.choices) {
-        names.insert(made.name);
-        of_nodes.insert(made.node + "." + made.name);
-    }
-    for (const auto& selected : setup.choices) {
-        if (!names.contains(selected.first) && !of_nodes.contains(selected.first))
-            refuse("no node has the choice \"{}\"; the choices are: {}", selected.first, quoted_list(names));
-    }
-}
-
 } // namespace
 
 graph lower(const checked_topology& topology, const std::vector<layout>& inputs, const input_reader& read_input,
@@ -109,9 +97,7 @@ graph lower(const checked_topology& topology, const std::vector<layout>& inputs,
             graph_lowerer lowerer(topology, setup);
             lowerer.add_inputs(inputs, known);
             lowerer.add_nodes(node_devices);
-            graph result = lowerer.finish();
-            check_choices(result, setup);
-            return result;
+            return lowerer.finish();
         } catch (const values_needed& needed) {
             for (const value_id index : needed.inputs) known[index] = make_constant(inputs[index], read_input(index));
         }

@@ -1,3 +1,4 @@
+#include "ir/variants.hpp"
 #include "plan/plan.hpp"
 
 #include <nlohmann/json.hpp>
@@ -64,9 +65,9 @@ std::string as_text(const plan& described) {
     }
     for (const task& folded : described.folded_tasks) text += "folded into a constant: " + folded.label() + '\n';
     for (const choice& made : described.choices) {
-        if (made.options.size() > 1)
-            text += fmt::format("choice {}.{}={} (of {})\n", made.node, made.name, made.chosen,
-                                fmt::join(made.options, ", "));
+        if (made.options->size() > 1 && made.chosen != any_local_size)
+            text += fmt::format("choice {}.{}={} ({}of {})\n", made.node, made.name, made.chosen,
+                                made.tuned ? "tuned; " : "", fmt::join(*made.options, ", "));
     }
     const auto names = tensors_by_buffer(described);
     for (size_t i = 0; i < order.buffers.size(); ++i) {
@@ -88,8 +89,11 @@ std::string as_json(const plan& described) {
     json result{{"launches", launches},     {"peak_bytes", use.peak()}, {"constant_bytes", use.constants},
                 {"streams", json::array()}, {"buffers", json::array()}, {"choices", json::array()}};
     for (const choice& made : described.choices) {
-        result["choices"].push_back(
-            {{"node", made.node}, {"name", made.name}, {"options", made.options}, {"chosen", made.chosen}});
+        result["choices"].push_back({{"node", made.node},
+                                     {"name", made.name},
+                                     {"options", *made.options},
+                                     {"chosen", made.chosen},
+                                     {"tuned", made.tuned}});
     }
     for (const schedule::stream& stream : described.schedule.streams) {
         json steps = json::array();

@@ -2,6 +2,7 @@
 
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
+#include "ir/variants.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -33,8 +34,11 @@ program::program(std::shared_ptr<engine> owner, checked_topology topology, const
                 device_of_spec[item.device] = index;
             }
             recipe_.node_devices.push_back(device_of_spec[item.device]);
-            if (item.kernel)
-                sources_.expand(*item.kernel, devices_[recipe_.node_devices.back()]->device->facts.backend);
+            if (!item.kernel) return;
+            const backend kind = devices_[recipe_.node_devices.back()]->device->facts.backend;
+            sources_.expand(*item.kernel, kind);
+            for (const kernel_variant& variant : item.kernel->variants)
+                sources_.expand(with_variant(*item.kernel, variant), kind);
         });
         if (!item.parameters.empty()) nodes_with_parameters_[item.id] = &item;
     }

@@ -144,7 +144,44 @@ typedef struct clgraft_named_integer {
 CLGRAFT_API clgraft_status clgraft_evaluate(const char* expression, const clgraft_named_integer* dimensions,
                                             size_t count, int64_t* value);
 
-/* <clgraft/custom_gpu_primitive.hpp> describes each field. */
+/* <clgraft/custom_gpu_primitive.hpp> describes each field of these three. */
+typedef struct clgraft_tunable {
+    size_t struct_size;
+    const char* name;
+    const int64_t* values;
+    size_t value_count;
+} clgraft_tunable;
+
+typedef struct clgraft_kernel_variant {
+    size_t struct_size;
+    const char* name;
+    const char* guard;
+    const char* kernel_entry_point;
+    const char* cuda_entry_point;
+    const char* const* kernels_code;
+    size_t kernels_code_count;
+    const char* const* kernel_files;
+    size_t kernel_file_count;
+    const char* const* cuda_code;
+    size_t cuda_code_count;
+    const char* const* cuda_files;
+    size_t cuda_file_count;
+    const char* build_options;
+    const char* cuda_build_options;
+    const clgraft_kernel_argument* kernel_arguments;
+    size_t kernel_argument_count;
+    const clgraft_expr* gws;
+    size_t gws_count;
+    const clgraft_expr* lws;
+    size_t lws_count;
+    const clgraft_define* defines;
+    size_t define_count;
+    const clgraft_tunable* tunables;
+    size_t tunable_count;
+    const char* const* constraints;
+    size_t constraint_count;
+} clgraft_kernel_variant;
+
 typedef struct clgraft_custom_gpu_primitive {
     size_t struct_size;
     const char* id;
@@ -180,6 +217,12 @@ typedef struct clgraft_custom_gpu_primitive {
     size_t cuda_file_count;
     const char* cuda_entry_point;
     const char* cuda_build_options;
+    const clgraft_tunable* tunables;
+    size_t tunable_count;
+    const char* const* constraints;
+    size_t constraint_count;
+    const clgraft_kernel_variant* variants;
+    size_t variant_count;
 } clgraft_custom_gpu_primitive;
 
 /* ---- Every other primitive: a kind with named attributes (docs/primitives.md) ---- */
@@ -324,6 +367,9 @@ typedef struct clgraft_engine_config {
     /* For naming the node that crashes or hangs. With it set, the engine launches one node at a time, and waits. */
     clgraft_launch_callback on_launch;
     void* launch_user_data;
+    /* Where tuning results are kept: see <clgraft/tuning.h>. Default: $CLGRAFT_TUNING, else clgraft/tuning.jsonl in the
+     * XDG data folder. "off" selects no file, so that no result is used or stored. */
+    const char* tuning_file;
 } clgraft_engine_config;
 
 typedef struct clgraft_native_handles {

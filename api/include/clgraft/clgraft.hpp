@@ -5,3 +5,4 @@
 #include <clgraft/npy.hpp>
 #include <clgraft/primitives.hpp>
 #include <clgraft/signature.hpp>
+#include <clgraft/tuning.hpp>

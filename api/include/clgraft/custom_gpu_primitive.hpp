@@ -112,6 +112,43 @@ struct define {
     bool operator==(const define&) const = default;
 };
 
+/// An integer that `clgraft tune` may vary. The source sees it as a define; work sizes, arguments, defines and
+/// constraints can name it.
+struct tunable {
+    std::string name;
+    /// In order of preference: the default is the first that the constraints allow.
+    std::vector<int64_t> values = {};
+
+    bool operator==(const tunable&) const = default;
+};
+
+/// Another way to compute the same outputs. What it leaves empty is as in the general kernel.
+struct kernel_variant {
+    std::string name;
+    /// An expression. The variant is usable where it is not zero, or everywhere if it is empty.
+    std::string guard = {};
+    /// With either of these two, neither of the general kernel's entry points applies.
+    std::string kernel_entry_point = {};
+    std::string cuda_entry_point = {};
+    /// With any of these four, none of the general kernel's source applies.
+    std::vector<std::string> kernels_code = {};
+    std::vector<std::string> kernel_files = {};
+    std::vector<std::string> cuda_code = {};
+    std::vector<std::string> cuda_files = {};
+    std::string build_options = {};
+    std::string cuda_build_options = {};
+    std::vector<kernel_argument> kernel_arguments = {};
+    /// With a gws, the general kernel's lws does not apply.
+    expr_list gws = {};
+    expr_list lws = {};
+    /// These three add to the general kernel's, and replace those of the same name.
+    std::vector<define> defines = {};
+    std::vector<tunable> tunables = {};
+    std::vector<std::string> constraints = {};
+
+    bool operator==(const kernel_variant&) const = default;
+};
+
 /// A kernel as a node of a network. Built-in primitives are lowered to this same descriptor.
 struct custom_gpu_primitive {
     custom_gpu_primitive() = default;
@@ -162,6 +199,12 @@ struct custom_gpu_primitive {
     /// Empty: kernel_entry_point.
     std::string cuda_entry_point;
     std::string cuda_build_options;
+
+    std::vector<tunable> tunables;
+    /// Expressions that must not be zero. They rule out combinations of the tunables.
+    std::vector<std::string> constraints;
+    /// The first that is usable runs in place of the general kernel, which the other members describe.
+    std::vector<kernel_variant> variants;
 
     size_t output_count() const { return 1 + extra_output_layouts.size(); }
 

@@ -39,22 +39,20 @@ inline const clgraft_layout* const* to_dto(const std::vector<layout>& layouts, d
     return storage.array(layouts, [&](const layout& described) { return to_dto(described, storage); });
 }
 
-inline const clgraft_custom_gpu_primitive* to_dto(const custom_gpu_primitive& kernel, dto_storage& storage) {
-    auto dto = detail::sized<clgraft_custom_gpu_primitive>();
+namespace detail {
+/// The fields that a kernel and its variants have in common.
+template <class Kernel, class Dto>
+void write_kernel_fields(const Kernel& kernel, Dto& dto, dto_storage& storage) {
     const auto list = [&](const std::vector<std::string>& items, const char* const*& first, size_t& count) {
         first = storage.texts(items);
         count = items.size();
     };
-    list(kernel.input, dto.inputs, dto.input_count);
     list(kernel.kernels_code, dto.kernels_code, dto.kernels_code_count);
     list(kernel.kernel_files, dto.kernel_files, dto.kernel_file_count);
-    list(kernel.include_dirs, dto.include_dirs, dto.include_dir_count);
     list(kernel.cuda_code, dto.cuda_code, dto.cuda_code_count);
     list(kernel.cuda_files, dto.cuda_files, dto.cuda_file_count);
-    dto.id = storage.text(kernel.id);
     dto.kernel_entry_point = storage.text(kernel.kernel_entry_point);
     dto.build_options = storage.text(kernel.build_options);
-    dto.device = storage.text(kernel.device);
     dto.cuda_entry_point = storage.text(kernel.cuda_entry_point);
     dto.cuda_build_options = storage.text(kernel.cuda_build_options);
     dto.kernel_arguments = storage.array(kernel.kernel_arguments, [&](const kernel_argument& argument) {
@@ -69,10 +67,6 @@ inline const clgraft_custom_gpu_primitive* to_dto(const custom_gpu_primitive& ke
                                        argument.partial ? 1 : 0};
     });
     dto.kernel_argument_count = kernel.kernel_arguments.size();
-    dto.output_layouts = to_dto(kernel.output_layouts(), storage);
-    dto.output_count = kernel.output_count();
-    dto.input_layouts = to_dto(kernel.input_layouts, storage);
-    dto.input_layout_count = kernel.input_layouts.size();
     dto.gws = to_dto(kernel.gws, storage);
     dto.gws_count = kernel.gws.size();
     dto.lws = to_dto(kernel.lws, storage);
@@ -82,11 +76,41 @@ inline const clgraft_custom_gpu_primitive* to_dto(const custom_gpu_primitive& ke
                               item.is_expression ? 1 : 0};
     });
     dto.define_count = kernel.defines.size();
+    dto.tunables = storage.array(kernel.tunables, [&](const tunable& item) {
+        return clgraft_tunable{sizeof(clgraft_tunable), storage.text(item.name), storage.array(item.values),
+                               item.values.size()};
+    });
+    dto.tunable_count = kernel.tunables.size();
+    list(kernel.constraints, dto.constraints, dto.constraint_count);
+}
+} // namespace detail
+
+inline const clgraft_custom_gpu_primitive* to_dto(const custom_gpu_primitive& kernel, dto_storage& storage) {
+    auto dto = detail::sized<clgraft_custom_gpu_primitive>();
+    detail::write_kernel_fields(kernel, dto, storage);
+    dto.inputs = storage.texts(kernel.input);
+    dto.input_count = kernel.input.size();
+    dto.include_dirs = storage.texts(kernel.include_dirs);
+    dto.include_dir_count = kernel.include_dirs.size();
+    dto.id = storage.text(kernel.id);
+    dto.device = storage.text(kernel.device);
+    dto.output_layouts = to_dto(kernel.output_layouts(), storage);
+    dto.output_count = kernel.output_count();
+    dto.input_layouts = to_dto(kernel.input_layouts, storage);
+    dto.input_layout_count = kernel.input_layouts.size();
     dto.attributes = storage.array(kernel.attributes, [&](const auto& item) {
         return clgraft_named_integer{storage.text(item.first), item.second};
     });
     dto.attribute_count = kernel.attributes.size();
     dto.store_hook = kernel.store_hook ? 1 : 0;
+    dto.variants = storage.array(kernel.variants, [&](const kernel_variant& variant) {
+        auto item = detail::sized<clgraft_kernel_variant>();
+        item.name = storage.text(variant.name);
+        item.guard = storage.text(variant.guard);
+        detail::write_kernel_fields(variant, item, storage);
+        return item;
+    });
+    dto.variant_count = kernel.variants.size();
     return storage.keep(dto);
 }
 
@@ -171,6 +195,35 @@ inline std::vector<layout> from_dto(const clgraft_layout* const* layouts, size_t
     return result;
 }
 
+namespace detail {
+template <class Dto, class Kernel>
+void read_kernel_fields(const Dto& dto, Kernel& kernel) {
+    kernel.kernels_code = read_texts(dto.kernels_code, dto.kernels_code_count, "kernels_code");
+    kernel.kernel_entry_point = read_text(dto.kernel_entry_point);
+    kernel.build_options = read_text(dto.build_options);
+    kernel.gws = from_dto(dto.gws, dto.gws_count, "gws");
+    kernel.lws = from_dto(dto.lws, dto.lws_count, "lws");
+    kernel.kernel_files = read_texts(dto.kernel_files, dto.kernel_file_count, "kernel_files");
+    kernel.cuda_code = read_texts(dto.cuda_code, dto.cuda_code_count, "cuda_code");
+    kernel.cuda_files = read_texts(dto.cuda_files, dto.cuda_file_count, "cuda_files");
+    kernel.cuda_entry_point = read_text(dto.cuda_entry_point);
+    kernel.cuda_build_options = read_text(dto.cuda_build_options);
+    for (const auto& item : read_struct_array(dto.kernel_arguments, dto.kernel_argument_count, "kernel_arguments")) {
+        kernel.kernel_arguments.push_back({read_enum(item.kind, argument_kind::u64, "argument kind"), item.index,
+                                           from_dto(item.integer), item.real,
+                                           read_enum(item.fill, fill_kind::real, "fill"), item.reinterpret != 0,
+                                           read_text(item.name), item.partial != 0});
+    }
+    for (const auto& item : read_struct_array(dto.defines, dto.define_count, "defines")) {
+        kernel.defines.push_back({read_text(item.name), read_text(item.value), item.is_expression != 0});
+    }
+    for (const auto& item : read_struct_array(dto.tunables, dto.tunable_count, "tunables")) {
+        kernel.tunables.push_back({read_text(item.name), read_array(item.values, item.value_count, "values")});
+    }
+    kernel.constraints = read_texts(dto.constraints, dto.constraint_count, "constraints");
+}
+} // namespace detail
+
 inline custom_gpu_primitive from_dto(const clgraft_custom_gpu_primitive* given) {
     using namespace detail;
     const clgraft_custom_gpu_primitive dto = read_struct(given, "the custom_gpu_primitive");
@@ -178,34 +231,19 @@ inline custom_gpu_primitive from_dto(const clgraft_custom_gpu_primitive* given) 
     kernel.id = read_text(dto.id);
     with_node(kernel.id, [&] {
         kernel.input = read_texts(dto.inputs, dto.input_count, "input");
-        kernel.kernels_code = read_texts(dto.kernels_code, dto.kernels_code_count, "kernels_code");
-        kernel.kernel_entry_point = read_text(dto.kernel_entry_point);
-        for (const auto& item :
-             read_struct_array(dto.kernel_arguments, dto.kernel_argument_count, "kernel_arguments")) {
-            kernel.kernel_arguments.push_back({read_enum(item.kind, argument_kind::u64, "argument kind"), item.index,
-                                               from_dto(item.integer), item.real,
-                                               read_enum(item.fill, fill_kind::real, "fill"), item.reinterpret != 0,
-                                               read_text(item.name), item.partial != 0});
-        }
-        kernel.build_options = read_text(dto.build_options);
+        read_kernel_fields(dto, kernel);
         kernel.set_output_layouts(from_dto(dto.output_layouts, dto.output_count, "output"));
-        kernel.gws = from_dto(dto.gws, dto.gws_count, "gws");
-        kernel.lws = from_dto(dto.lws, dto.lws_count, "lws");
         kernel.device = read_text(dto.device);
-        kernel.kernel_files = read_texts(dto.kernel_files, dto.kernel_file_count, "kernel_files");
         kernel.include_dirs = read_texts(dto.include_dirs, dto.include_dir_count, "include_dirs");
         kernel.input_layouts = from_dto(dto.input_layouts, dto.input_layout_count, "input_layouts");
-        for (const auto& item : read_struct_array(dto.defines, dto.define_count, "defines")) {
-            kernel.defines.push_back({read_text(item.name), read_text(item.value), item.is_expression != 0});
-        }
         for (const auto& item : read_array(dto.attributes, dto.attribute_count, "attributes")) {
             insert_once(kernel.attributes, item.name, item.value);
         }
         kernel.store_hook = dto.store_hook != 0;
-        kernel.cuda_code = read_texts(dto.cuda_code, dto.cuda_code_count, "cuda_code");
-        kernel.cuda_files = read_texts(dto.cuda_files, dto.cuda_file_count, "cuda_files");
-        kernel.cuda_entry_point = read_text(dto.cuda_entry_point);
-        kernel.cuda_build_options = read_text(dto.cuda_build_options);
+        for (const auto& item : read_struct_array(dto.variants, dto.variant_count, "variants")) {
+            kernel.variants.push_back({read_text(item.name), read_text(item.guard)});
+            read_kernel_fields(item, kernel.variants.back());
+        }
     });
     return kernel;
 }

@@ -72,6 +72,7 @@ struct engine_config {
     void* progress_user_data = nullptr;
     clgraft_launch_callback on_launch = nullptr;
     void* launch_user_data = nullptr;
+    std::string tuning_file = {};
 };
 
 struct cache_stats {
@@ -133,7 +134,8 @@ private:
                                         config.on_progress,
                                         config.progress_user_data,
                                         config.on_launch,
-                                        config.launch_user_data};
+                                        config.launch_user_data,
+                                        config.tuning_file.c_str()};
         return detail::query<clgraft_engine*>(clgraft_engine_create, &dto);
     }
 };
