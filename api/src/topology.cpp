@@ -1,5 +1,7 @@
 #include "handles.hpp"
 #include "ir/files.hpp"
+#include "ir/text.hpp"
+#include "onnx/import.hpp"
 #include "table.hpp"
 
 using namespace clgraft;
@@ -35,8 +37,11 @@ clgraft_status clgraft_topology_create(clgraft_topology** topology) {
 
 clgraft_status clgraft_topology_load(const char* path, clgraft_topology** topology) {
     return produce(topology, [&] {
-        const std::string text = core::read_file(required_text(path, "path"));
+        const std::filesystem::path file = required_text(path, "path");
+        const bool is_onnx = core::lower_case(file.extension()) == ".onnx";
+        const std::string text = is_onnx ? "" : core::read_file(file);
         try {
+            if (is_onnx) return make_handle(formats::onnx::import_model(formats::onnx::read_model(file)));
             return make_handle(formats::read_topology_json(text, std::filesystem::absolute(path).parent_path()));
         } catch (const error& failure) {
             throw error(failure.code(), fmt::format("{}: {}", path, failure.what()), failure.node());

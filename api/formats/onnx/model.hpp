@@ -1,0 +1,105 @@
+// An ONNX model as the importer's passes see it: a flat list of nodes, joined by the names of tensors.
+#pragma once
+
+#include <clgraft/primitive.hpp>
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <tuple>
+
+namespace clgraft::formats::onnx {
+
+struct binding;
+
+struct tensor {
+    clgraft::layout layout;
+    blob values = {};
+    /// Why it cannot be held. That is an error only if the tensor is used.
+    std::string problem = {};
+};
+
+/// An attribute, or a reference to one of the enclosing function's.
+struct node_attribute {
+    attribute value;
+    /// Set for a tensor, whose bytes are the value.
+    std::optional<layout> tensor_layout = {};
+    std::string reference = {};
+    /// As for a tensor.
+    std::string problem = {};
+};
+
+using attribute_map = std::map<std::string, node_attribute>;
+
+/// Who made a node, which decides whether a binding can take its place.
+enum class origin { model, recognised, importer };
+
+struct node {
+    /// Its own name, else that of its first output.
+    std::string name;
+    std::string type;
+    /// An empty name is an optional one that is left out. Neither list ends with one.
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    attribute_map attributes = {};
+    /// The version of its domain; zero if that is not imported.
+    int64_t opset = 0;
+    /// Empty for ONNX's own.
+    std::string domain = {};
+    std::string overload = {};
+    onnx::origin origin = origin::model;
+    const binding* bound = nullptr;
+
+    /// Whether it is this operator of ONNX's, with ONNX's meaning.
+    bool is(std::string_view op_type) const { return type == op_type && domain.empty() && bound == nullptr; }
+    std::string full_type() const { return domain.empty() ? type : domain + "::" + type; }
+};
+
+/// An operator of the importer's own making, named after its one output.
+inline node added_node(const std::string& output, std::string type, std::vector<std::string> inputs,
+                       attribute_map attributes = {}) {
+    constexpr int64_t opset_with_gelu = 20;
+    node result{output, std::move(type), std::move(inputs), {output}, std::move(attributes), opset_with_gelu};
+    result.origin = origin::importer;
+    return result;
+}
+
+struct function {
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    /// Each with its default, if it has one.
+    std::map<std::string, std::optional<node_attribute>> attributes;
+    std::vector<node> nodes;
+};
+
+/// What the model says of a tensor.
+struct declaration {
+    data_type type = data_type::unset;
+    /// A size that the inputs do not decide is empty.
+    std::optional<std::vector<std::optional<expr>>> shape = {};
+};
+
+struct model {
+    std::vector<std::pair<std::string, layout>> inputs;
+    std::vector<std::string> outputs;
+    std::map<std::string, tensor> constants;
+    std::vector<node> nodes;
+    std::map<std::string, declaration> declared;
+    /// By domain, name and overload.
+    std::map<std::tuple<std::string, std::string, std::string>, function> functions;
+};
+
+/// `wanted`, or it with the first number after `separator` that makes it free.
+template <class IsTaken>
+std::string free_name(const std::string& wanted, std::string_view separator, IsTaken is_taken) {
+    std::string name = wanted;
+    for (size_t number = 2; is_taken(name); ++number) name = wanted + std::string(separator) + std::to_string(number);
+    return name;
+}
+
+/// Each weight is read into the one buffer that its tensor then owns.
+model read_model(const std::filesystem::path& path);
+/// External data is refused if `folder` is empty.
+model read_model(std::span<const std::byte> bytes, const std::filesystem::path& folder);
+
+} // namespace clgraft::formats::onnx

@@ -1,0 +1,147 @@
+#include "read_tensor.hpp"
+
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+
+#include <charconv>
+#include <fstream>
+
+namespace clgraft::formats::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+using core::refuse;
+using onnx_schema::TensorProto;
+
+static_assert(std::endian::native == std::endian::little, "ONNX's raw data is used as it lies in the file");
+
+template <class Container>
+blob adopt(Container&& items) {
+    const auto owner = std::make_shared<const std::remove_cvref_t<Container>>(std::forward<Container>(items));
+    return {owner, std::as_bytes(std::span(owner->data(), static_cast<size_t>(owner->size())))};
+}
+
+/// ONNX widens every smaller type to an int32 in this list.
+template <class Element>
+blob narrowed(const TensorProto& source) {
+    std::vector<Element> elements;
+    for (const int32_t value : source.int32_data()) elements.push_back(static_cast<Element>(value));
+    return adopt(std::move(elements));
+}
+
+blob listed_values(TensorProto& source, data_type type) {
+    switch (type) {
+    case data_type::f32: return adopt(std::move(*source.mutable_float_data()));
+    case data_type::i64: return adopt(std::move(*source.mutable_int64_data()));
+    case data_type::i32: return adopt(std::move(*source.mutable_int32_data()));
+    case data_type::f16: return narrowed<uint16_t>(source);
+    default: return narrowed<uint8_t>(source);
+    }
+}
+
+uint64_t as_byte_count(const std::string& key, const std::string& text) {
+    uint64_t value = 0;
+    const char* end = text.data() + text.size();
+    const auto parsed = std::from_chars(text.data(), end, value);
+    if (parsed.ec != std::errc{} || parsed.ptr != end) refuse("has the external {} \"{}\", not a number", key, text);
+    return value;
+}
+
+/// Links are followed, so one cannot lead out.
+fs::path confined_path(const std::string& location, const std::vector<fs::path>& folders) {
+    if (folders.empty())
+        refuse("has its values in the file \"{}\", and a model that is given as bytes needs base_dir", location);
+    const fs::path relative = fs::path(location).lexically_normal();
+    const auto refuse_outside = [&] {
+        refuse("has its values in \"{}\", which is outside the model's folder {}", location, folders.front().string());
+    };
+    if (relative.empty() || location.find('\0') != std::string::npos) refuse("has external data with no location");
+    if (relative.is_absolute() || *relative.begin() == "..") refuse_outside();
+    std::error_code cause;
+    fs::path found = fs::canonical(folders.front() / relative, cause);
+    if (cause || !fs::is_regular_file(found)) {
+        refuse("has its values in {}, which cannot be read: {}", (folders.front() / relative).string(),
+               cause ? cause.message() : "it is not a regular file");
+    }
+    const auto holds = [&](const fs::path& folder) {
+        return std::mismatch(folder.begin(), folder.end(), found.begin(), found.end()).first == folder.end();
+    };
+    if (std::none_of(folders.begin(), folders.end(), holds)) refuse_outside();
+    return found;
+}
+
+blob external_values(const TensorProto& source, size_t bytes, const std::vector<fs::path>& folders) {
+    std::string location;
+    uint64_t offset = 0;
+    uint64_t length = bytes;
+    for (const auto& entry : source.external_data()) {
+        if (entry.key() == "location") location = entry.value();
+        if (entry.key() == "offset") offset = as_byte_count(entry.key(), entry.value());
+        if (entry.key() == "length") length = as_byte_count(entry.key(), entry.value());
+    }
+    if (length != bytes) refuse("takes {} bytes, but its external data has the length {}", bytes, length);
+    const fs::path path = confined_path(location, folders);
+    const uintmax_t size = fs::file_size(path);
+    if (offset > size || length > size - offset)
+        refuse("takes {} bytes at offset {} of {}, which has only {} bytes", length, offset, path.string(), size);
+
+    const std::shared_ptr<void> buffer(::operator new(bytes), [](void* memory) { ::operator delete(memory); });
+    std::ifstream file(path, std::ios::binary);
+    file.seekg(static_cast<std::streamoff>(offset));
+    if (!file.read(static_cast<char*>(buffer.get()), static_cast<std::streamsize>(bytes)))
+        refuse("has its values in {}, which cannot be read: {}", path.string(), std::generic_category().message(errno));
+    return {buffer, {static_cast<const std::byte*>(buffer.get()), bytes}};
+}
+
+tensor read_or_refuse(TensorProto& source, const std::vector<fs::path>& folders) {
+    const data_type type = type_from_code(source.data_type());
+    if (type == data_type::unset) refuse("{}", describe_missing_type(source.data_type()));
+    if (source.has_segment()) refuse("is stored in segments, which are not supported");
+    tensor result{{type, std::vector<int64_t>(source.dims().begin(), source.dims().end())}};
+    size_t bytes = 0;
+    try {
+        bytes = core::normalised(result.layout).bytes();
+    } catch (const error& failure) {
+        refuse("has a bad shape: {}", failure.what());
+    }
+    if (source.data_location() == TensorProto::EXTERNAL) {
+        result.values = external_values(source, bytes, folders);
+    } else {
+        result.values =
+            source.has_raw_data() ? adopt(std::move(*source.mutable_raw_data())) : listed_values(source, type);
+    }
+    if (result.values.size() != bytes)
+        refuse("is {}, which takes {} bytes, but it has {}", to_string(result.layout), bytes, result.values.size());
+    return result;
+}
+
+} // namespace
+
+data_type type_from_code(int32_t code) {
+    switch (code) {
+    case TensorProto::FLOAT: return data_type::f32;
+    case TensorProto::FLOAT16: return data_type::f16;
+    case TensorProto::INT8: return data_type::i8;
+    case TensorProto::UINT8: return data_type::u8;
+    case TensorProto::INT32: return data_type::i32;
+    case TensorProto::INT64: return data_type::i64;
+    case TensorProto::BOOL: return data_type::boolean;
+    default: return data_type::unset;
+    }
+}
+
+std::string describe_missing_type(int32_t code) {
+    return fmt::format("has the element type {}, which is not supported; the types are FLOAT, FLOAT16, INT8, UINT8, "
+                       "INT32, INT64 and BOOL",
+                       TensorProto::DataType_IsValid(code) ? TensorProto::DataType_Name(code) : std::to_string(code));
+}
+
+tensor read_tensor(TensorProto& source, const std::vector<fs::path>& folders) {
+    try {
+        return read_or_refuse(source, folders);
+    } catch (const error& failure) {
+        return {{}, {}, failure.what()};
+    }
+}
+
+} // namespace clgraft::formats::onnx

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model.hpp"
+
+#include <onnx_schema.pb.h>
+
+namespace clgraft::formats::onnx {
+
+/// Unset for a type that the engine lacks.
+data_type type_from_code(int32_t code);
+/// For the message about such a type: "has the type ...".
+std::string describe_missing_type(int32_t code);
+
+/// Takes the bytes out of `source`. External data is found from the first of `folders`, and must lie in one of them.
+tensor read_tensor(onnx_schema::TensorProto& source, const std::vector<std::filesystem::path>& folders);
+
+} // namespace clgraft::formats::onnx
