@@ -18,4 +18,11 @@
 #define CLGRAFT_GROUP_ID get_group_id(0)
 #endif
 
+// Unrolls a long loop, except on a CPU: PoCL would take many seconds to compile it.
+#if !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__))
+#define CLGRAFT_GPU_UNROLL _Pragma("unroll 1")
+#else
+#define CLGRAFT_GPU_UNROLL _Pragma("unroll")
+#endif
+
 #endif

@@ -80,15 +80,20 @@ size_t checked_axis(int64_t axis, size_t rank) {
     return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }
 
-data_type common_float_type(const lowering& builder, const value_list& inputs) {
+data_type common_type(const lowering& builder, const value_list& inputs) {
     const data_type type = builder.layout_of(inputs.front()).data_type;
-    if (!is_floating(type)) refuse("it takes f32 or f16, got {}", to_string(builder.layout_of(inputs.front())));
     for (size_t i = 1; i < inputs.size(); ++i) {
         if (const data_type other = builder.layout_of(inputs[i]).data_type; other != type)
             refuse("input 0 is {}, but input {} is {}; convert one with a reorder", to_string(type), i,
                    to_string(other));
     }
     return type;
+}
+
+data_type common_float_type(const lowering& builder, const value_list& inputs) {
+    const layout first = builder.layout_of(inputs.front());
+    if (!is_floating(first.data_type)) refuse("it takes f32 or f16, got {}", to_string(first));
+    return common_type(builder, inputs);
 }
 
 axis_order channels_last(size_t rank) {

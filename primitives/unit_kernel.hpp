@@ -51,7 +51,9 @@ inline int64_t ceil_div(int64_t size, int64_t share) { return size / share + (si
 /// From 0 to rank - 1. A negative axis counts from the end.
 size_t checked_axis(int64_t axis, size_t rank);
 
-/// Refuses inputs that differ in type, or are neither f32 nor f16. Returns the type.
+/// Refuses inputs that differ in type. Returns the type.
+data_type common_type(const lowering& builder, const value_list& inputs);
+/// Also refuses one that is neither f32 nor f16.
 data_type common_float_type(const lowering& builder, const value_list& inputs);
 
 /// The order in which convolutions keep their tensors: batch, the spatial axes, channels.

@@ -3,12 +3,6 @@
 #include "unit_kernel.hpp"
 
 namespace clgraft::primitives {
-namespace {
-
-// Kernels count positions in int. Within this, no sum or product of two attributes overflows 64 bits either.
-constexpr int64_t max_extent = int64_t{1} << 29;
-
-} // namespace
 
 window_axes read_window(const windowed& described, const layout& input, const std::vector<int64_t>& size) {
     if (input.rank() < 3 || input.rank() > 5)

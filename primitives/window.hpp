@@ -6,6 +6,9 @@
 
 namespace clgraft::primitives {
 
+/// Kernels count positions in int. Within this, no sum or product of two attributes overflows 64 bits either.
+inline constexpr int64_t max_extent = int64_t{1} << 29;
+
 /// A window along one spatial axis. Element k of window i lies at i * stride + k * dilation - pad_begin.
 struct window_axis {
     int64_t input = 1;

@@ -1,0 +1,180 @@
+#include "built_ins.hpp"
+#include "ir/layouts.hpp"
+#include "linear/product.hpp"
+#include "linear/winograd.hpp"
+
+namespace clgraft::primitives {
+namespace {
+
+using shape = std::vector<int64_t>;
+
+int64_t gpu_group_size(const lowering& builder) {
+    return std::min<int64_t>(128, static_cast<int64_t>(builder.device().max_work_group_size));
+}
+
+/// The window's size, from filters [_, _, spatial...].
+shape window_size(const layout& input, const layout& filters, int64_t groups) {
+    if (input.rank() < 3 || filters.rank() != input.rank()) {
+        refuse("the input is [batch, channels, spatial...] and the filters have its rank, but they are {} and {}",
+               to_string(input.shape), to_string(filters.shape));
+    }
+    if (groups < 1 || input.shape[1].value() % groups != 0 || filters.shape[0].value() % groups != 0)
+        refuse("{} groups do not divide the input {} and the filters {}", groups, to_string(input.shape), to_string(filters.shape));
+    const shape dims = filters.dims();
+    return {dims.begin() + 2, dims.end()};
+}
+
+/// Adds input 2, if there is one, and rounds the f32 sums to the type.
+value_id finish(lowering& builder, value_id sums, const value_list& inputs, data_type type) {
+    const layout described = builder.layout_of(sums);
+    if (inputs.size() < 3) return builder.arrange(sums, described.order, type);
+    if (const layout bias = builder.layout_of(inputs[2]); bias.shape != expr_list{described.shape[1]})
+        refuse("the bias must be [{}], got {}", described.shape[1].value(), to_string(bias.shape));
+    shape per_channel(described.rank() - 1, 1);
+    per_channel.front() = described.shape[1].value();
+    return builder.add(elementwise({}, {}, "x0 + x1", type), {sums, builder.reshape(inputs[2], per_channel)}, described.order, {});
+}
+
+/// The filters as [spatial..., channels, filters] in memory.
+axis_order taps_first(size_t rank) {
+    axis_order order = shape(rank - 2);
+    std::iota(order.begin(), order.end(), 2);
+    order.insert(order.end(), {1, 0});
+    return order;
+}
+
+value_id channels_last_input(lowering& builder, const checked_convolution& wanted) {
+    return builder.arrange(wanted.input, channels_last(wanted.output.rank()), is_cpu(builder) ? data_type::f32 : data_type::unset);
+}
+
+value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted) {
+    const bool on_cpu = is_cpu(builder);
+    const int64_t pixels = wanted.output.count() / wanted.channels;
+    unit_kernel kernel(builder, on_cpu ? "depthwise_cpu.cl" : "depthwise_gpu.cl", "unit_depthwise");
+    kernel.input("X", channels_last_input(builder, wanted));
+    kernel.input("W", builder.arrange(wanted.filters, taps_first(wanted.output.rank()), on_cpu ? data_type::f32 : data_type::unset));
+    add_window(kernel.hooked_output("Y", wanted.output).ints({pixels, wanted.channels}), wanted.axes);
+    if (on_cpu) return kernel.launch({share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8)}, {1}).front();
+    return kernel.launch({ceil_div(wanted.output.count(), gpu_group_size(builder))}, {gpu_group_size(builder)}).front();
+}
+
+/// A product for each group: its rows are the output's pixels, and its columns the group's filters.
+value_id convolve_directly(lowering& builder, const checked_convolution& wanted) {
+    const int64_t depth = wanted.channels / wanted.groups;
+    const int64_t columns = wanted.filter_count / wanted.groups;
+    const int64_t taps = tap_count(wanted.axes);
+    product each{wanted.output.count() / wanted.filter_count, columns, depth, {channels_last_input(builder, wanted), {}, wanted.channels, 1}};
+    if (is_cpu(builder)) {
+        each.b = {builder.arrange(wanted.filters), {}, taps, depth * taps};
+        each.b_tap_stride = 1;
+    } else {
+        each.b = {builder.arrange(wanted.filters, taps_first(wanted.output.rank())), {}, wanted.filter_count, 1};
+    }
+    for (int64_t group = 0; group < wanted.groups; ++group) {
+        each.batch.push_back({each.batch.size(), each.batch.size(), group * columns});
+        each.a.offsets.push_back(group * depth);
+        each.b.offsets.push_back(group * columns * each.b.column_stride);
+    }
+    each.output = wanted.output;
+    each.output_row_stride = wanted.filter_count;
+    const auto is_pointwise = [](const window_axis& axis) {
+        return axis.size == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
+    };
+    if (!std::all_of(wanted.axes.begin(), wanted.axes.end(), is_pointwise)) each.window = wanted.axes;
+    return multiply(builder, each);
+}
+
+value_id convolve(lowering& builder, const checked_convolution& wanted) {
+    const bool suits = suits_winograd(builder, wanted);
+    std::vector<core::option> options{{"depthwise", wanted.groups == wanted.channels && wanted.groups == wanted.filter_count},
+                                      {"direct"}, {"winograd", suits}};
+    if (suits && gains_by_winograd(wanted)) std::swap(options[1], options[2]);
+    const std::string form = builder.choose("convolution", options);
+    if (form == "winograd") return convolve_by_winograd(builder, wanted);
+    return form == "depthwise" ? convolve_depthwise(builder, wanted) : convolve_directly(builder, wanted);
+}
+
+/// The windows of a deconvolution, whose `output` is the larger side.
+window_axes spread_window(const deconvolution& described, const layout& input, const shape& size) {
+    window_axes axes = read_window(described, input, size);
+    const shape& extra = described.output_padding;
+    if (!extra.empty() && extra.size() != size.size())
+        refuse("output_padding {} must have one entry for each of the {} spatial axes", to_string(expr_list(extra)), size.size());
+    for (size_t i = 0; i < size.size(); ++i) {
+        window_axis& axis = axes.at(3 - size.size() + i);
+        const int64_t more = extra.empty() ? 0 : extra[i];
+        if (more < 0 || more > max_extent) refuse("output_padding {} must be from 0 to {}", to_string(expr_list(extra)), max_extent);
+        const int64_t reach = (axis.input - 1) * axis.stride + axis.span() + more;
+        axis.output = reach - axis.pad_begin - axis.pad_end;
+        if (described.auto_pad != "none") {
+            axis.output = axis.input * axis.stride;
+            const int64_t total = std::max<int64_t>(reach - axis.output, 0);
+            axis.pad_begin = described.auto_pad == "same_upper" ? total / 2 : total - total / 2;
+        }
+        if (axis.output < 0 || axis.output > max_extent)
+            refuse("spatial axis {} of the output would have {} elements", i, axis.output);
+    }
+    return axes;
+}
+
+/// What each input pixel gives through each tap is one product; those that meet in an output pixel are then summed.
+value_id deconvolve(lowering& builder, const checked_convolution& wanted) {
+    const layout input = builder.layout_of(wanted.input);
+    const int64_t depth = wanted.channels / wanted.groups;
+    const int64_t filters = wanted.filter_count / wanted.groups;
+    const int64_t rows = input.count() / wanted.channels;
+    const int64_t columns = tap_count(wanted.axes) * filters;
+    product each{rows, columns, depth, {channels_last_input(builder, wanted), {}, wanted.channels, 1},
+                 {builder.arrange(wanted.filters, channels_last(input.rank())), {}, columns, 1}, {},
+                 core::normalised({data_type::f32, {wanted.groups, rows, columns}}), columns};
+    for (int64_t group = 0; group < wanted.groups; ++group) {
+        each.batch.push_back({each.batch.size(), each.batch.size(), group * rows * columns});
+        each.a.offsets.push_back(group * depth);
+        each.b.offsets.push_back(group * depth * columns);
+    }
+    const int64_t run = is_cpu(builder) ? 128 : 1;
+    const int64_t group_size = is_cpu(builder) ? 32 : gpu_group_size(builder);
+    const int64_t items = wanted.output.count() / filters * ceil_div(filters, run);
+    unit_kernel kernel(builder, "overlap_add.cl", "unit_overlap_add");
+    kernel.define("RUN", run).input("PARTS", multiply(builder, each)).hooked_output("Y", wanted.output);
+    add_window(kernel.ints({wanted.images, wanted.groups, filters}).longs({items}), wanted.axes);
+    return kernel.launch({ceil_div(items, group_size)}, {group_size}).front();
+}
+
+value_id apply(lowering& builder, const value_list& inputs, int64_t filter_count, int64_t groups, const window_axes& axes,
+               value_id (*sum)(lowering&, const checked_convolution&)) {
+    const data_type type = common_float_type(builder, inputs);
+    const layout input = builder.layout_of(inputs[0]);
+    const layout output = core::normalised({data_type::f32, output_shape(input, filter_count, axes), channels_last(input.rank())});
+    if (output.count() == 0 || input.count() == 0) return finish(builder, empty_sum(builder, output), inputs, type);
+    if (const int64_t pixels = output.count() / filter_count; pixels > 2'000'000'000)
+        core::fail(status::unsupported, "its output has {} pixels; the most is 2e9", pixels);
+    const checked_convolution wanted{inputs[0], inputs[1], input.shape[0].value(), input.shape[1].value(), filter_count, groups, axes, output};
+    return finish(builder, sum(builder, wanted), inputs, type);
+}
+
+} // namespace
+
+value_id lower(const convolution& described, lowering& builder, const value_list& inputs) {
+    const layout input = builder.layout_of(inputs[0]);
+    const layout filters = builder.layout_of(inputs[1]);
+    const window_axes axes = slide_window(described, input, window_size(input, filters, described.groups));
+    if (const int64_t depth = input.shape[1].value() / described.groups; filters.shape[1].value() != depth) {
+        refuse("the filters must be [filters, {}, spatial...] for the input {} in {} groups, got {}", depth,
+               to_string(input.shape), described.groups, to_string(filters.shape));
+    }
+    return apply(builder, inputs, filters.shape[0].value(), described.groups, axes, convolve);
+}
+
+value_id lower(const deconvolution& described, lowering& builder, const value_list& inputs) {
+    const layout input = builder.layout_of(inputs[0]);
+    const layout filters = builder.layout_of(inputs[1]);
+    const window_axes axes = spread_window(described, input, window_size(input, filters, described.groups));
+    if (filters.shape[0] != input.shape[1]) {
+        refuse("the filters must be [{}, filters of a group, spatial...] for the input {}, got {}", input.shape[1].value(),
+               to_string(input.shape), to_string(filters.shape));
+    }
+    return apply(builder, inputs, filters.shape[1].value() * described.groups, described.groups, axes, deconvolve);
+}
+
+} // namespace clgraft::primitives

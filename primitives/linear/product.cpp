@@ -1,0 +1,127 @@
+#include "linear/product.hpp"
+
+namespace clgraft::primitives {
+namespace {
+
+// As in product_packed.cl.
+constexpr int64_t strip = 6;
+constexpr int64_t panel = 16;
+constexpr int64_t max_panels = 16;
+
+template <class T>
+value_id add_constant(lowering& builder, data_type type, const std::vector<T>& values) {
+    return builder.add(core::make_constant({type, {values.size()}}, blob::copy_of(values)));
+}
+
+value_id batch_table(lowering& builder, const product& wanted) {
+    std::vector<int64_t> table;
+    for (const product::member& member : wanted.batch)
+        table.insert(table.end(), {wanted.a.offsets[member.a], wanted.b.offsets[member.b], member.output});
+    return add_constant(builder, data_type::i64, table);
+}
+
+int64_t total_depth(const product& wanted) { return wanted.depth * (wanted.window ? tap_count(*wanted.window) : 1); }
+
+/// Nothing here depends on the number of rows, so that the plans for all lengths of a sequence share the result.
+matrices pack(lowering& builder, const product& wanted) {
+    const matrices& b = wanted.b;
+    const int64_t count = std::ssize(b.offsets);
+    const int64_t panels = ceil_div(wanted.columns, panel);
+    const int64_t depth = total_depth(wanted);
+    unit_kernel kernel(builder, "product_pack.cl", "unit_pack");
+    kernel.input("B", b.tensor).input("OFFSETS", add_constant(builder, data_type::i64, b.offsets));
+    kernel.output("P", {builder.layout_of(b.tensor).data_type, {count, panels, depth, panel}});
+    kernel.longs({count, depth / wanted.depth, wanted.depth, wanted.columns, wanted.b_tap_stride, b.row_stride,
+                  b.column_stride});
+    matrices packed{kernel.launch({share_count(builder, count * panels, depth * 8)}, {1}).front(), {}};
+    for (int64_t i = 0; i < count; ++i) packed.offsets.push_back(i * panels * depth * panel);
+    return packed;
+}
+
+value_id multiply_tiled(lowering& builder, const product& wanted) {
+    const device_info& device = builder.device();
+    const data_type type = wanted.output.data_type;
+    const int64_t shortest = std::min(wanted.rows, wanted.columns);
+    const auto tiles = [&](int64_t side) {
+        return ceil_div(wanted.rows, side) * ceil_div(wanted.columns, side) * std::ssize(wanted.batch);
+    };
+    const bool takes_256 = device.max_work_group_size >= 256 && type == data_type::f32;
+    // The largest tile that still gives each compute unit work.
+    std::vector<core::option> options{{"32"}, {"64", takes_256}, {"128", takes_256}};
+    if (shortest > 32) std::swap(options[0], options[1]);
+    if (shortest > 128 && tiles(128) >= static_cast<int64_t>(device.compute_units)) std::swap(options[0], options[2]);
+    const int64_t tile = std::stoll(builder.choose("gemm_tile", options));
+    const int64_t side = tile > 32 ? 16 : device.max_work_group_size >= 64 ? 8 : 4;
+
+    unit_kernel kernel(builder, "product_tiled.cl", "unit_product");
+    kernel.define("TILE", tile).define("SIDE", side).define("DEPTH", tile == 64 ? 16 : 8);
+    // Integers wrap.
+    kernel.define("SUM", type == data_type::f32 ? "float" : type == data_type::i64 ? "ulong" : "uint");
+    kernel.define("WINDOW", wanted.window ? 1 : 0);
+    kernel.define("A_ALONG_DEPTH", wanted.window || wanted.a.column_stride == 1 ? 1 : 0);
+    kernel.define("B_ALONG_DEPTH", wanted.b.column_stride != 1 ? 1 : 0);
+    kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
+    kernel.hooked_output("Y", wanted.output).ints({wanted.rows, wanted.columns, total_depth(wanted)});
+    kernel.longs({wanted.a.row_stride, wanted.a.column_stride, wanted.b.column_stride, wanted.b.row_stride,
+                  wanted.output_row_stride});
+    if (wanted.window) add_window(kernel.ints({wanted.depth}), *wanted.window);
+    return kernel.launch({tiles(tile)}, {side * side}).front();
+}
+
+} // namespace
+
+bool packs(const lowering& builder, data_type type) { return is_cpu(builder) && is_floating(type); }
+
+value_id multiply(lowering& builder, const product& wanted) {
+    // Kernels round their counts up to whole tiles, in int.
+    if (const int64_t longest = std::max({wanted.rows, wanted.columns, total_depth(wanted)}); longest > 2'000'000'000)
+        core::fail(status::unsupported, "a side of its matrices has {} elements; the most is 2e9", longest);
+    if (!packs(builder, wanted.output.data_type)) return multiply_tiled(builder, wanted);
+    product packed = wanted;
+    packed.b = pack(builder, wanted);
+    return multiply_packed(builder, packed);
+}
+
+value_id multiply_packed(lowering& builder, const product& wanted) {
+    const data_type b_type = builder.layout_of(wanted.b.tensor).data_type;
+    const int64_t depth = total_depth(wanted);
+    const int64_t panels = ceil_div(wanted.columns, panel);
+    // The second cache holds this block and the next, and what passes through of A and the output.
+    const int64_t block_bytes = 1024 * std::stoll(builder.choose("gemm_block_kib", {{"128"}, {"32"}, {"512"}}));
+    const int64_t widest =
+        std::clamp<int64_t>(block_bytes / (depth * panel * static_cast<int64_t>(size_of(b_type))), 1, max_panels);
+    const int64_t panels_in_block = ceil_div(panels, ceil_div(panels, widest));
+
+    unit_kernel kernel(builder, "product_packed.cl", "unit_product");
+    kernel.define("WINDOW", wanted.window ? 1 : 0).define("HALF_PANELS", b_type == data_type::f16 ? 1 : 0);
+    kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
+    kernel.hooked_output("Y", wanted.output);
+    kernel.ints({std::ssize(wanted.batch), wanted.rows, wanted.columns, panels_in_block});
+    kernel.longs({wanted.depth, depth * panel, wanted.a.row_stride, wanted.output_row_stride});
+    if (wanted.window) {
+        const std::vector<float> zeros(static_cast<size_t>(wanted.depth * wanted.window->back().size));
+        add_window(kernel.input("ZEROS", add_constant(builder, data_type::f32, zeros)), *wanted.window);
+    }
+    const int64_t units = std::ssize(wanted.batch) * ceil_div(panels, panels_in_block) * ceil_div(wanted.rows, strip);
+    return kernel.launch({share_count(builder, units, depth * strip * panels_in_block)}, {1}).front();
+}
+
+void add_window(unit_kernel& kernel, const window_axes& axes) {
+    for (const window_axis& axis : axes)
+        kernel.ints({axis.input, axis.output, axis.size, axis.stride, axis.dilation, axis.pad_begin});
+}
+
+int64_t tap_count(const window_axes& axes) { return axes[0].size * axes[1].size * axes[2].size; }
+
+int64_t share_count(const lowering& builder, int64_t units, int64_t cycles) {
+    // Less work than this is done sooner than another thread wakes.
+    constexpr int64_t least_cycles = 20000;
+    const int64_t most = static_cast<int64_t>(builder.device().compute_units);
+    return std::min(most, std::max<int64_t>(units / ceil_div(least_cycles, cycles), std::min<int64_t>(units, 1)));
+}
+
+value_id empty_sum(lowering& builder, const layout& described) {
+    return builder.add(core::make_constant(described, std::vector<std::byte>(described.bytes())));
+}
+
+} // namespace clgraft::primitives

@@ -1,0 +1,25 @@
+#include "rows.hpp"
+
+namespace clgraft::primitives {
+
+std::vector<primitive_kind> linear_kinds() {
+    return {
+        row<gemm>(2, 3,
+                  "`alpha A B + beta C`, where C is optional and broadcasts to the product. Batch axes and vectors are "
+                  "as in NumPy's `matmul`. It takes f32, f16 (summed in f32), i32 or i64."),
+        row<fully_connected>(2, 3,
+                             "Inputs: x, weights `[outputs, the last axes of x...]` and an optional bias. Those last "
+                             "axes become one of `outputs` elements. The types are those of `gemm`."),
+        row<convolution>(
+            2, 3,
+            "Inputs: x `[batch, channels, one to three spatial axes]`, filters `[filters, channels / groups, "
+            "spatial...]` and an optional bias `[filters]`, of f32 or f16 (summed in f32). On a CPU, large 3x3 "
+            "convolutions use Winograd's form, which rounds a few times as much and spreads an infinity or NaN over a "
+            "tile of 4x4 results; the choice `convolution=direct` turns it off."),
+        row<deconvolution>(2, 3,
+                           "The transpose of `convolution`: its pads are cut from the output. Inputs: x, filters "
+                           "`[channels, filters / groups, spatial...]` and an optional bias."),
+    };
+}
+
+} // namespace clgraft::primitives
