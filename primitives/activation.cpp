@@ -74,14 +74,6 @@ const std::vector<function_row>& rows() {
     return table;
 }
 
-/// Exact, and the same in every locale.
-std::string float_literal(double value) {
-    const std::optional<float> rounded = core::checked_cast<float>(value);
-    if (!rounded) refuse("f32 cannot hold the value {}", value);
-    return std::isfinite(*rounded) ? fmt::format("{:a}f", *rounded)
-                                   : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
-}
-
 node snippet_node(const node_base& described, const function_row& row) {
     require_inputs(described, 1);
     std::string code;
@@ -100,6 +92,13 @@ node snippet_node(const node_base& described, const function_row& row) {
 }
 
 } // namespace
+
+std::string float_literal(double value) {
+    const std::optional<float> rounded = core::checked_cast<float>(value);
+    if (!rounded) refuse("f32 cannot hold the value {}", value);
+    return std::isfinite(*rounded) ? fmt::format("{:a}f", *rounded)
+                                   : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
+}
 
 node make_node(const gelu& described) {
     if (described.approximate != "none" && described.approximate != "tanh") {

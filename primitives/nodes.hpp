@@ -42,6 +42,9 @@ node make_node(const gelu& described);
 node make_node(const activation& described);
 node make_node(const eltwise& described);
 
+/// The value as an f32 in a snippet: exact, and the same in every locale.
+std::string float_literal(double value);
+
 std::string activation_details();
 std::string eltwise_details();
 

@@ -19,7 +19,8 @@ shape window_size(const layout& input, const layout& filters, int64_t groups) {
                to_string(input.shape), to_string(filters.shape));
     }
     if (groups < 1 || input.shape[1].value() % groups != 0 || filters.shape[0].value() % groups != 0)
-        refuse("{} groups do not divide the input {} and the filters {}", groups, to_string(input.shape), to_string(filters.shape));
+        refuse("{} groups do not divide the input {} and the filters {}", groups, to_string(input.shape),
+               to_string(filters.shape));
     const shape dims = filters.dims();
     return {dims.begin() + 2, dims.end()};
 }
@@ -32,7 +33,8 @@ value_id finish(lowering& builder, value_id sums, const value_list& inputs, data
         refuse("the bias must be [{}], got {}", described.shape[1].value(), to_string(bias.shape));
     shape per_channel(described.rank() - 1, 1);
     per_channel.front() = described.shape[1].value();
-    return builder.add(elementwise({}, {}, "x0 + x1", type), {sums, builder.reshape(inputs[2], per_channel)}, described.order, {});
+    return builder.add(elementwise({}, {}, "x0 + x1", type), {sums, builder.reshape(inputs[2], per_channel)},
+                       described.order, {});
 }
 
 /// The filters as [spatial..., channels, filters] in memory.
@@ -44,7 +46,8 @@ axis_order taps_first(size_t rank) {
 }
 
 value_id channels_last_input(lowering& builder, const checked_convolution& wanted) {
-    return builder.arrange(wanted.input, channels_last(wanted.output.rank()), is_cpu(builder) ? data_type::f32 : data_type::unset);
+    return builder.arrange(wanted.input, channels_last(wanted.output.rank()),
+                           is_cpu(builder) ? data_type::f32 : data_type::unset);
 }
 
 value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted) {
@@ -52,9 +55,12 @@ value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted
     const int64_t pixels = wanted.output.count() / wanted.channels;
     unit_kernel kernel(builder, on_cpu ? "depthwise_cpu.cl" : "depthwise_gpu.cl", "unit_depthwise");
     kernel.input("X", channels_last_input(builder, wanted));
-    kernel.input("W", builder.arrange(wanted.filters, taps_first(wanted.output.rank()), on_cpu ? data_type::f32 : data_type::unset));
+    kernel.input("W", builder.arrange(wanted.filters, taps_first(wanted.output.rank()),
+                                      on_cpu ? data_type::f32 : data_type::unset));
     add_window(kernel.hooked_output("Y", wanted.output).ints({pixels, wanted.channels}), wanted.axes);
-    if (on_cpu) return kernel.launch({share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8)}, {1}).front();
+    if (on_cpu)
+        return kernel.launch({share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8)}, {1})
+            .front();
     return kernel.launch({ceil_div(wanted.output.count(), gpu_group_size(builder))}, {gpu_group_size(builder)}).front();
 }
 
@@ -63,7 +69,10 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
     const int64_t depth = wanted.channels / wanted.groups;
     const int64_t columns = wanted.filter_count / wanted.groups;
     const int64_t taps = tap_count(wanted.axes);
-    product each{wanted.output.count() / wanted.filter_count, columns, depth, {channels_last_input(builder, wanted), {}, wanted.channels, 1}};
+    product each{wanted.output.count() / wanted.filter_count,
+                 columns,
+                 depth,
+                 {channels_last_input(builder, wanted), {}, wanted.channels, 1}};
     if (is_cpu(builder)) {
         each.b = {builder.arrange(wanted.filters), {}, taps, depth * taps};
         each.b_tap_stride = 1;
@@ -86,8 +95,10 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
 
 value_id convolve(lowering& builder, const checked_convolution& wanted) {
     const bool suits = suits_winograd(builder, wanted);
-    std::vector<core::option> options{{"depthwise", wanted.groups == wanted.channels && wanted.groups == wanted.filter_count},
-                                      {"direct"}, {"winograd", suits}};
+    std::vector<core::option> options{
+        {"depthwise", wanted.groups == wanted.channels && wanted.groups == wanted.filter_count},
+        {"direct"},
+        {"winograd", suits}};
     if (suits && gains_by_winograd(wanted)) std::swap(options[1], options[2]);
     const std::string form = builder.choose("convolution", options);
     if (form == "winograd") return convolve_by_winograd(builder, wanted);
@@ -99,11 +110,13 @@ window_axes spread_window(const deconvolution& described, const layout& input, c
     window_axes axes = read_window(described, input, size);
     const shape& extra = described.output_padding;
     if (!extra.empty() && extra.size() != size.size())
-        refuse("output_padding {} must have one entry for each of the {} spatial axes", to_string(expr_list(extra)), size.size());
+        refuse("output_padding {} must have one entry for each of the {} spatial axes", to_string(expr_list(extra)),
+               size.size());
     for (size_t i = 0; i < size.size(); ++i) {
         window_axis& axis = axes.at(3 - size.size() + i);
         const int64_t more = extra.empty() ? 0 : extra[i];
-        if (more < 0 || more > max_extent) refuse("output_padding {} must be from 0 to {}", to_string(expr_list(extra)), max_extent);
+        if (more < 0 || more > max_extent)
+            refuse("output_padding {} must be from 0 to {}", to_string(expr_list(extra)), max_extent);
         const int64_t reach = (axis.input - 1) * axis.stride + axis.span() + more;
         axis.output = reach - axis.pad_begin - axis.pad_end;
         if (described.auto_pad != "none") {
@@ -124,9 +137,14 @@ value_id deconvolve(lowering& builder, const checked_convolution& wanted) {
     const int64_t filters = wanted.filter_count / wanted.groups;
     const int64_t rows = input.count() / wanted.channels;
     const int64_t columns = tap_count(wanted.axes) * filters;
-    product each{rows, columns, depth, {channels_last_input(builder, wanted), {}, wanted.channels, 1},
-                 {builder.arrange(wanted.filters, channels_last(input.rank())), {}, columns, 1}, {},
-                 core::normalised({data_type::f32, {wanted.groups, rows, columns}}), columns};
+    product each{rows,
+                 columns,
+                 depth,
+                 {channels_last_input(builder, wanted), {}, wanted.channels, 1},
+                 {builder.arrange(wanted.filters, channels_last(input.rank())), {}, columns, 1},
+                 {},
+                 core::normalised({data_type::f32, {wanted.groups, rows, columns}}),
+                 columns};
     for (int64_t group = 0; group < wanted.groups; ++group) {
         each.batch.push_back({each.batch.size(), each.batch.size(), group * rows * columns});
         each.a.offsets.push_back(group * depth);
@@ -141,15 +159,17 @@ value_id deconvolve(lowering& builder, const checked_convolution& wanted) {
     return kernel.launch({ceil_div(items, group_size)}, {group_size}).front();
 }
 
-value_id apply(lowering& builder, const value_list& inputs, int64_t filter_count, int64_t groups, const window_axes& axes,
-               value_id (*sum)(lowering&, const checked_convolution&)) {
+value_id apply(lowering& builder, const value_list& inputs, int64_t filter_count, int64_t groups,
+               const window_axes& axes, value_id (*sum)(lowering&, const checked_convolution&)) {
     const data_type type = common_float_type(builder, inputs);
     const layout input = builder.layout_of(inputs[0]);
-    const layout output = core::normalised({data_type::f32, output_shape(input, filter_count, axes), channels_last(input.rank())});
+    const layout output =
+        core::normalised({data_type::f32, output_shape(input, filter_count, axes), channels_last(input.rank())});
     if (output.count() == 0 || input.count() == 0) return finish(builder, empty_sum(builder, output), inputs, type);
     if (const int64_t pixels = output.count() / filter_count; pixels > 2'000'000'000)
         core::fail(status::unsupported, "its output has {} pixels; the most is 2e9", pixels);
-    const checked_convolution wanted{inputs[0], inputs[1], input.shape[0].value(), input.shape[1].value(), filter_count, groups, axes, output};
+    const checked_convolution wanted{
+        inputs[0], inputs[1], input.shape[0].value(), input.shape[1].value(), filter_count, groups, axes, output};
     return finish(builder, sum(builder, wanted), inputs, type);
 }
 
@@ -171,8 +191,8 @@ value_id lower(const deconvolution& described, lowering& builder, const value_li
     const layout filters = builder.layout_of(inputs[1]);
     const window_axes axes = spread_window(described, input, window_size(input, filters, described.groups));
     if (filters.shape[0] != input.shape[1]) {
-        refuse("the filters must be [{}, filters of a group, spatial...] for the input {}, got {}", input.shape[1].value(),
-               to_string(input.shape), to_string(filters.shape));
+        refuse("the filters must be [{}, filters of a group, spatial...] for the input {}, got {}",
+               input.shape[1].value(), to_string(input.shape), to_string(filters.shape));
     }
     return apply(builder, inputs, filters.shape[1].value() * described.groups, described.groups, axes, deconvolve);
 }

@@ -63,7 +63,8 @@ value_id multiply_batches(lowering& builder, value_id a, value_id b, shape batch
     }
     product wanted{a_dims[a_dims.size() - 2], b_dims.back(), depth, matrices_of(builder, a), matrices_of(builder, b)};
     for (int64_t i = 0, count = count_of(batch); i < count; ++i)
-        wanted.batch.push_back({matrix_for(i, batch, a_dims), matrix_for(i, batch, b_dims), i * wanted.rows * wanted.columns});
+        wanted.batch.push_back(
+            {matrix_for(i, batch, a_dims), matrix_for(i, batch, b_dims), i * wanted.rows * wanted.columns});
     wanted.output = output;
     wanted.output_row_stride = wanted.columns;
     return multiply(builder, wanted);
@@ -73,7 +74,9 @@ value_id multiply_batches(lowering& builder, value_id a, value_id b, shape batch
 value_id matmul(lowering& builder, value_id a, value_id b) {
     const layout a_given = builder.layout_of(a);
     const layout b_given = builder.layout_of(b);
-    const auto shapes = [&] { return fmt::format("A is {} and B is {}", to_string(a_given.shape), to_string(b_given.shape)); };
+    const auto shapes = [&] {
+        return fmt::format("A is {} and B is {}", to_string(a_given.shape), to_string(b_given.shape));
+    };
     if (a_given.rank() == 0 || b_given.rank() == 0) refuse("it takes no scalars, but {}", shapes());
     shape a_dims = a_given.dims();
     shape b_dims = b_given.dims();
@@ -118,7 +121,8 @@ value_id lower(const gemm& described, lowering& builder, const value_list& input
     if (inputs.size() > 2) {
         const std::array operands{builder.layout_of(product), builder.layout_of(inputs[2])};
         if (expr_list(core::broadcast_shape(operands)) != operands[0].shape)
-            refuse("C is {}, which is larger than the product, {}", to_string(operands[1].shape), to_string(operands[0].shape));
+            refuse("C is {}, which is larger than the product, {}", to_string(operands[1].shape),
+                   to_string(operands[0].shape));
     }
     // As in BLAS, a beta of zero leaves C unread.
     if (inputs.size() > 2 && described.beta != 0) {

@@ -21,7 +21,9 @@ unit_kernel stage(lowering& builder, int64_t number) {
 } // namespace
 
 bool suits_winograd(const lowering& builder, const checked_convolution& wanted) {
-    const auto is_plain = [](const window_axis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1; };
+    const auto is_plain = [](const window_axis& axis) {
+        return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+    };
     return is_cpu(builder) && wanted.output.rank() == 4 && wanted.groups == 1 && is_plain(wanted.axes[1]) &&
            is_plain(wanted.axes[2]) && wanted.channels % lanes == 0 && wanted.filter_count % lanes == 0;
 }
@@ -29,7 +31,8 @@ bool suits_winograd(const lowering& builder, const checked_convolution& wanted) 
 bool gains_by_winograd(const checked_convolution& wanted) {
     // The transformed filters are four times as large, so with few tiles the time goes into fetching them.
     const int64_t pixels = wanted.output.count() / wanted.filter_count;
-    return wanted.channels >= 32 && wanted.filter_count >= 32 && tile_count(wanted) >= 12 && pixels >= 8 * tile_count(wanted);
+    return wanted.channels >= 32 && wanted.filter_count >= 32 && tile_count(wanted) >= 12 &&
+           pixels >= 8 * tile_count(wanted);
 }
 
 value_id convolve_by_winograd(lowering& builder, const checked_convolution& wanted) {
@@ -51,11 +54,16 @@ value_id convolve_by_winograd(lowering& builder, const checked_convolution& want
     };
     const auto pitch = [&](int64_t columns) { return matrix_layout(columns).shape.back().value(); };
     unit_kernel spread = stage(builder, 1);
-    spread.input("X", builder.arrange(wanted.input, channels_last(4), data_type::f32)).output("V", matrix_layout(channels));
-    spread.ints(tiling).ints({y.input, x.input, channels}).longs({pitch(channels) / lanes}).ints({y.pad_begin, x.pad_begin});
+    spread.input("X", builder.arrange(wanted.input, channels_last(4), data_type::f32))
+        .output("V", matrix_layout(channels));
+    spread.ints(tiling)
+        .ints({y.input, x.input, channels})
+        .longs({pitch(channels) / lanes})
+        .ints({y.pad_begin, x.pad_begin});
     const value_id inputs = spread.launch({share_count(builder, tiles, channels * 20)}, {1}).front();
 
-    product each{tiles, filters, channels, {inputs, {}, channels, 1}, {packed, {}}, {}, matrix_layout(filters), filters};
+    product each{tiles,  filters, channels, {inputs, {}, channels, 1}, {packed, {}}, {}, matrix_layout(filters),
+                 filters};
     for (size_t point = 0; point < points; ++point) {
         const auto index = static_cast<int64_t>(point);
         each.a.offsets.push_back(index * pitch(channels));
