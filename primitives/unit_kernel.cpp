@@ -43,6 +43,20 @@ unit_kernel& unit_kernel::output(const std::string& name, const layout& describe
     return *this;
 }
 
+unit_kernel& unit_kernel::input_bits(value_id id) {
+    argument(arg::input(inputs_.size()).reinterpreted());
+    inputs_.push_back(id);
+    descriptor_.input.emplace_back("bits");
+    return *this;
+}
+
+unit_kernel& unit_kernel::output_bits(const layout& described) {
+    argument(arg::output(outputs_.size()).reinterpreted());
+    outputs_.push_back(described);
+    const size_t bytes = size_of(described.data_type);
+    return define("BITS", bytes == 1 ? "uchar" : bytes == 2 ? "ushort" : bytes == 4 ? "uint" : "ulong");
+}
+
 unit_kernel& unit_kernel::hooked_output(const std::string& name, const layout& described) {
     descriptor_.store_hook = true;
     return output(name, described);

@@ -20,6 +20,10 @@ public:
     unit_kernel& define(const std::string& name, int64_t value);
     unit_kernel& input(const std::string& name, value_id id);
     unit_kernel& output(const std::string& name, const layout& described);
+    /// For a kernel that only moves elements: the output defines BITS, the unsigned type of their size, so that types
+    /// of one size share a binary.
+    unit_kernel& input_bits(value_id id);
+    unit_kernel& output_bits(const layout& described);
     /// Output 0, as CLGRAFT_OUTPUT.
     unit_kernel& hooked_output(const std::string& name, const layout& described);
     /// Parameters of type int.

@@ -1,0 +1,50 @@
+// What the primitives that move data have in common.
+#pragma once
+
+#include "built_ins.hpp"
+#include "ir/layouts.hpp"
+#include "unit_kernel.hpp"
+
+namespace clgraft::primitives {
+
+/// How a kernel of <clgraft/shares.h> sees its output.
+struct row_shape {
+    int64_t rows = 0;
+    int64_t width = 0;
+};
+
+/// Passes the sizes as INDEX, then CLGRAFT_SHARE_PARAMETERS, and adds the kernel. `input_count` bounds the positions
+/// that it reads.
+value_id launch_shares(lowering& builder, unit_kernel& kernel, std::vector<int64_t> sizes, row_shape output,
+                       int64_t input_count);
+
+/// A tensor without padding, as it lies in memory around one of its axes.
+struct around_axis {
+    around_axis(const layout& described, size_t axis);
+
+    int64_t outer = 1;
+    int64_t length = 1;
+    int64_t inner = 1;
+};
+
+/// The tensor in its own order, without padding.
+inline value_id unpadded(lowering& builder, value_id id) { return builder.arrange(id, builder.layout_of(id).order); }
+
+/// An element's bytes as an integer, for a kernel that casts it to BITS. Refuses a value that the type cannot hold.
+int64_t element_bits(data_type type, double value);
+
+/// `gather`, with no check of the indices: one that is out of range gives the filler.
+value_id gather_or_fill(lowering& builder, value_id source, size_t axis, value_id indices, int64_t filler_bits);
+
+template <class Element>
+value_id add_table(lowering& builder, const layout& described, const std::vector<Element>& values) {
+    return builder.add(core::make_constant(described, blob::copy_of(values)));
+}
+
+/// The position of the value among the names. Refuses any other, as a value of this attribute.
+size_t position_among(std::string_view attribute, const std::string& value, const std::vector<std::string>& names);
+
+/// Refuses a list that does not have one entry for each axis.
+void require_one_for_each_axis(std::string_view attribute, size_t entries, const layout& described);
+
+} // namespace clgraft::primitives
