@@ -3,6 +3,7 @@
 #include "compile/layout_defines.hpp"
 #include "compile/snippet_writer.hpp"
 #include "compile/source_lines.hpp"
+#include "compile/tiled_walk.hpp"
 #include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
@@ -113,9 +114,9 @@ kernel_call elementwise_kernel(const snippet_group& group, std::vector<layout> t
     snippet_writer writer(group, {output, tensors, 0, false, is_cpu});
     kernel_call call{{}, true, {}, writer.bindings(), nodes_of(group)};
     custom_gpu_primitive& kernel = call.descriptor;
-    const std::string body =
-        is_cpu ? write_chunked(writer, device, kernel) : write_packed(writer, tensors, device, kernel);
-    code_for(kernel, device).push_back(writer.functions() + body);
+    std::optional<std::string> body = write_tiled(writer, device, kernel);
+    if (!body) body = is_cpu ? write_chunked(writer, device, kernel) : write_packed(writer, tensors, device, kernel);
+    code_for(kernel, device).push_back(writer.functions() + *body);
     kernel.kernel_entry_point = "unit_elementwise";
     kernel.kernel_arguments = writer.arguments();
     kernel.output_layout = output;

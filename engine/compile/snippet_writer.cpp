@@ -168,6 +168,10 @@ std::string snippet_writer::element(size_t tensor, std::string_view step) const 
 std::string snippet_writer::apply(const element_source& element_of, std::string_view value) const {
     const size_t output = setup_.tensors.size() - 1;
     const auto is_half = [&](size_t tensor) { return setup_.tensors[tensor].data_type == data_type::f16; };
+    // A trip through float would cost time, and change the bits of some NaNs.
+    const auto copies_half = [](const snippet& step) { return step.code == "x0" && step.result == data_type::f16; };
+    if (output == 1 && is_half(0) && std::all_of(group_.steps.begin(), group_.steps.end(), copies_half))
+        return fmt::format("{} = {};\n", element_of(output), element_of(0));
     std::vector<std::string> passed;
     if (setup_.takes_value) passed.emplace_back(value);
     for (size_t i = 0; i < output; ++i)

@@ -74,7 +74,8 @@ value_id gather_or_fill(lowering& builder, value_id source, size_t axis, value_i
     const gathering work{unpadded(builder, source), builder.arrange(indices), core::normalised(output), filler_bits};
     const around_axis around(input, axis);
     const int64_t picks = picked.count();
-    if (around.inner == 1) return work.launch(builder, "gather_elements", {around.length, 1, 1, 0}, {around.outer, picks});
+    if (around.inner == 1)
+        return work.launch(builder, "gather_elements", {around.length, 1, 1, 0}, {around.outer, picks});
     return work.rows(builder, {&around.length, 1}, picks, 0, {around.outer * picks, around.inner});
 }
 

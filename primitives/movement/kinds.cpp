@@ -47,42 +47,49 @@ value_id lower(const triangle& described, lowering& builder, const value_list& i
 
 std::vector<primitive_kind> movement_kinds() {
     return {
-        row<reshape>(1, 1,
-                     "The same elements, in logical order, under another shape. It takes any type, as do the other "
-                     "primitives that move data. It launches nothing unless the engine keeps the input in an order that "
-                     "the new shape cannot describe. A size of 0 is a size: `dim(0, AXIS)` keeps one of the input's."),
-        row<permute>(1, 1,
-                     "The axes in another order; a negative one counts from the end. The elements move only when a reader "
-                     "needs them to, and then inside the kernel that makes them if that has a store hook."),
-        row<concatenation>(1, any_number,
-                           "The inputs side by side along an axis. They have one type, and differ in no other axis. Any "
-                           "may be empty."),
+        row<reshape>(
+            1, 1,
+            "The same elements, in logical order, under another shape. It takes any type, as do the other "
+            "primitives that move data. It launches nothing unless the engine keeps the input in an order that "
+            "the new shape cannot describe. A size of 0 is a size: `dim(0, AXIS)` keeps one of the input's."),
+        row<permute>(
+            1, 1,
+            "The axes in another order; a negative one counts from the end. The elements move only when a reader "
+            "needs them to, and then inside the kernel that makes them if that has a store hook."),
+        row<concatenation>(
+            1, any_number,
+            "The inputs side by side along an axis. They have one type, and differ in no other axis. Any "
+            "may be empty."),
         row<slice>(1, 1, "A range of each of some axes, which may be empty. The whole input is free."),
-        row<gather>(2, 2,
-                    "Input 0 at the indices in input 1, whose axes take the place of `axis`. Indices are i32 or i64, and "
-                    "a negative one counts from the end. One that is out of range is refused if the indices are a "
-                    "constant. Otherwise it reads nothing, and gives NaN for floats and 0 for the other types."),
+        row<gather>(
+            2, 2,
+            "Input 0 at the indices in input 1, whose axes take the place of `axis`. Indices are i32 or i64, and "
+            "a negative one counts from the end. One that is out of range is refused if the indices are a "
+            "constant. Otherwise it reads nothing, and gives NaN for floats and 0 for the other types."),
         row<gather_elements>(2, 2,
                              "For each index in input 1, the element of input 0 at the same place, but at that index "
                              "along `axis`. Input 1 has the rank of input 0, and is no larger along the other axes. "
                              "Indices are as for `gather`."),
-        row<gather_nd>(2, 2,
-                       "The last axis of input 1 holds tuples of indices into the axes of input 0 that follow the batch "
-                       "axes. The output has the other axes of input 1, and then those of input 0 that a tuple does not "
-                       "reach. Indices are as for `gather`."),
+        row<gather_nd>(
+            2, 2,
+            "The last axis of input 1 holds tuples of indices into the axes of input 0 that follow the batch "
+            "axes. The output has the other axes of input 1, and then those of input 0 that a tuple does not "
+            "reach. Indices are as for `gather`."),
         row<broadcast>(1, 1, "The input, repeated along new axes and along those of size 1."),
         row<tile>(1, 1, "The input, repeated along each axis. Zero repeats give an empty tensor."),
-        row<pad>(1, 2,
-                 "Input 0 with margins. Negative pads remove their elements first, and the margins repeat what is left. "
-                 "`reflect` does not repeat the edge, and goes back and forth if the margin is longer than the axis. "
-                 "Input 1, if given, is the constant: one element of the same type."),
+        row<pad>(
+            1, 2,
+            "Input 0 with margins. Negative pads remove their elements first, and the margins repeat what is left. "
+            "`reflect` does not repeat the edge, and goes back and forth if the margin is longer than the axis. "
+            "Input 1, if given, is the constant: one element of the same type."),
         row<triangle>(1, 1, "The input, of rank 2 or more, with zeros outside a triangle of each matrix."),
-        row<resample>(1, 1,
-                      "ONNX's Resize, along any axes. `nearest` moves elements of any type exactly. `linear` and `cubic` "
-                      "take all types but bool and work in float; integers are then rounded to nearest, and saturate. "
-                      "Samples past an edge repeat it. An axis that keeps its size, scale and region is left as it is. "
-                      "With scales, `align_corners` and `tf_crop_and_resize` take the output length before it is rounded "
-                      "down, as ONNX's reference does."),
+        row<resample>(
+            1, 1,
+            "ONNX's Resize, along any axes. `nearest` moves elements of any type exactly. `linear` and `cubic` "
+            "take all types but bool and work in float; integers are then rounded to nearest, and saturate. "
+            "Samples past an edge repeat it. An axis that keeps its size, scale and region is left as it is. "
+            "With scales, `align_corners` and `tf_crop_and_resize` take the output length before it is rounded "
+            "down, as ONNX's reference does."),
     };
 }
 

@@ -14,7 +14,9 @@ enum class rounding { prefer_floor, prefer_ceil, floor, ceil };
 constexpr double float_limit = 0x1p23;
 
 /// A scale is usually a float that stands for a decimal, as in 10 * 0.7f. Rounding to float gives what was meant.
-double as_meant(double scaled) { return scaled < float_limit ? static_cast<double>(static_cast<float>(scaled)) : scaled; }
+double as_meant(double scaled) {
+    return scaled < float_limit ? static_cast<double>(static_cast<float>(scaled)) : scaled;
+}
 
 struct resampled_axis {
     size_t index = 0;
@@ -38,8 +40,8 @@ public:
               position_among("coordinates", described.coordinates,
                              {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
                               "tf_half_pixel_for_nn", "tf_crop_and_resize"}))),
-          rounding_(static_cast<rounding>(position_among("rounding", described.rounding,
-                                                         {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}))) {}
+          rounding_(static_cast<rounding>(position_among(
+              "rounding", described.rounding, {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}))) {}
 
     value_id run(value_id source) {
         const layout input = builder_.layout_of(source);
@@ -84,7 +86,8 @@ private:
             if (!scales.empty() && !(scales[i] > 0 && scaled < 0x1p62))
                 refuse("the scale of axis {} must be positive and give a size below 2^62, got {}", i, scales[i]);
             if (!scales.empty()) axis.given_scale = scales[i];
-            axis.new_length = sizes.empty() ? static_cast<int64_t>(as_meant(scaled)) : builder_.evaluate(sizes[i], {source});
+            axis.new_length =
+                sizes.empty() ? static_cast<int64_t>(as_meant(scaled)) : builder_.evaluate(sizes[i], {source});
             axes.push_back(axis);
         }
         return axes;
@@ -118,7 +121,8 @@ private:
     /// The slack keeps a region that ends on the last element from being rounded past it.
     bool is_outside(const resampled_axis& axis, double at) const {
         constexpr double slack = 1e-9;
-        return coordinates_ == coordinates::crop && !(at >= -slack && at <= static_cast<double>(axis.length - 1) + slack);
+        return coordinates_ == coordinates::crop &&
+               !(at >= -slack && at <= static_cast<double>(axis.length - 1) + slack);
     }
 
     static int64_t clamped(const resampled_axis& axis, double at) {
@@ -161,7 +165,8 @@ private:
             const double at = origin(axis, place);
             sources.push_back(is_outside(axis, at) ? axis.length : clamped(axis, rounded(at)));
         }
-        return gather_or_fill(builder_, source, axis.index, add_table(builder_, {data_type::i64, {axis.new_length}}, sources),
+        return gather_or_fill(builder_, source, axis.index,
+                              add_table(builder_, {data_type::i64, {axis.new_length}}, sources),
                               outside_bits(builder_.layout_of(source).data_type));
     }
 
@@ -208,7 +213,8 @@ private:
 
     /// Gives the sums their type, and the places outside the input their value. It all runs in the last pass.
     value_id finish(value_id sums, const std::vector<resampled_axis>& passes, data_type type) {
-        const std::string code = is_floating(type) ? "x0" : fmt::format("clgraft_saturate_{}(rint(x0))", to_string(type));
+        const std::string code =
+            is_floating(type) ? "x0" : fmt::format("clgraft_saturate_{}(rint(x0))", to_string(type));
         value_id result = type == data_type::f32 ? sums : builder_.add(elementwise({}, {}, code, type), {sums});
         for (const resampled_axis& axis : passes) {
             std::vector<uint8_t> outside;
