@@ -15,24 +15,22 @@
 #define LOAD_PANEL(b, k) ((global const float16*)(b))[k]
 #endif
 
-#define STEP(k)                                                                                                        \
+// These are macros because PoCL optimises a function before it inlines it, and the sums would then stay in memory.
+#define STEP(height, k)                                                                                                \
     {                                                                                                                  \
-        const float16 weights = LOAD_PANEL(b, k);                                                                      \
+        const float16 weights = LOAD_PANEL(panel, k);                                                                  \
         _Pragma("unroll") for (int r = 0; r < height; ++r) sums[r] += rows[r][k] * weights;                            \
     }
 
-// `height` is a constant in each call. Each fourth step fetches from `ahead`, which then moves on by `pace`.
-CLGRAFT_FUNCTION void unit_accumulate(float16* sums, int height, global const float* const* rows,
-                                      global const B_TYPE* b, long depth, global const B_TYPE* ahead, long pace) {
-    long k = 0;
-#pragma unroll 1
-    for (; k + 4 <= depth; k += 4, ahead += pace) {
-        CLGRAFT_PREFETCH(ahead);
-        STEP(k) STEP(k + 1) STEP(k + 2) STEP(k + 3)
-    }
-#pragma unroll 1
-    for (; k < depth; ++k) STEP(k)
-}
+// Each fourth step fetches from `ahead`, which then moves on by `pace`.
+#define ACCUMULATE(height, run)                                                                                        \
+    long k = 0;                                                                                                        \
+    _Pragma("unroll 1") for (; k + 4 <= run; k += 4, ahead += pace) {                                                  \
+        CLGRAFT_PREFETCH(ahead);                                                                                       \
+        STEP(height, k) STEP(height, k + 1) STEP(height, k + 2) STEP(height, k + 3)                                    \
+    }                                                                                                                  \
+    _Pragma("unroll 1") for (; k < run; ++k) STEP(height, k)                                                           \
+    panel += run * 16;
 
 #if WINDOW
 // Where no row meets the padding at the sides, the taps along x are one run of memory.
@@ -41,24 +39,20 @@ CLGRAFT_FUNCTION void unit_accumulate(float16* sums, int height, global const fl
         for (int y = 0; y < size_y * dilation_y; y += dilation_y) {                                                    \
             for (int x = 0; x < (in_one_run ? 1 : size_x * dilation_x); x += dilation_x) {                             \
                 const long shift = CLGRAFT_PIXEL_AT(0, z, y, x) * a_stride, run = in_one_run ? size_x * depth : depth; \
-                global const float* taps[STRIP];                                                                       \
+                global const float* rows[STRIP];                                                                       \
                 _Pragma("unroll") for (int r = 0; r < height; ++r) {                                                   \
                     const bool inside = CLGRAFT_IS_INSIDE(corners[r].z + z, corners[r].y + y, corners[r].x + x);       \
-                    taps[r] = inside ? a + (starts[r] + shift) : zeros;                                                \
+                    rows[r] = inside ? a + (starts[r] + shift) : zeros;                                                \
                 }                                                                                                      \
-                unit_accumulate(sums, height, taps, panel, run, ahead, pace);                                          \
-                panel += run * 16;                                                                                     \
-                ahead += run / 4 * pace;                                                                               \
+                ACCUMULATE(height, run)                                                                                \
             }                                                                                                          \
         }                                                                                                              \
     }
 #else
 #define MULTIPLY(height)                                                                                               \
-    global const float* taps[STRIP];                                                                                   \
-    _Pragma("unroll") for (int r = 0; r < height; ++r) taps[r] = a + starts[r];                                        \
-    unit_accumulate(sums, height, taps, panel, depth, ahead, pace);                                                    \
-    panel += depth * 16;                                                                                               \
-    ahead += depth / 4 * pace;
+    global const float* rows[STRIP];                                                                                   \
+    _Pragma("unroll") for (int r = 0; r < height; ++r) rows[r] = a + starts[r];                                        \
+    ACCUMULATE(height, depth)
 #endif
 
 #define MULTIPLY_BLOCK(height)                                                                                         \
@@ -119,10 +113,9 @@ kernel void unit_product(global const float* restrict a, global const B_TYPE* re
             global const B_TYPE* panel = first_of_block;
             if (height > 4) {
                 MULTIPLY_BLOCK(6)
-            } else if (height > 2) {
-                MULTIPLY_BLOCK(4)
             } else {
-                MULTIPLY_BLOCK(2)
+                // Fewer rows would only wait for the latency of their sums.
+                MULTIPLY_BLOCK(4)
             }
             const int width = min(block_width * 16, column_count - first_panel * 16);
             const long index = batches[batch * 3 + 2] + first_row * output_stride + first_panel * 16;

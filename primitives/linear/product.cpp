@@ -116,8 +116,10 @@ int64_t tap_count(const window_axes& axes) { return axes[0].size * axes[1].size 
 int64_t share_count(const lowering& builder, int64_t units, int64_t cycles) {
     // Less work than this is done sooner than another thread wakes.
     constexpr int64_t least_cycles = 20000;
-    const int64_t most = static_cast<int64_t>(builder.device().compute_units);
-    return std::min(most, std::max<int64_t>(units / ceil_div(least_cycles, cycles), std::min<int64_t>(units, 1)));
+    const auto cores = static_cast<int64_t>(builder.device().compute_units);
+    const int64_t useful = units / ceil_div(least_cycles, cycles);
+    // Several shares for each core let one take over from another that is late. A part of a round would idle the rest.
+    return useful < cores ? std::max<int64_t>(useful, 1) : std::min<int64_t>(useful / cores, 4) * cores;
 }
 
 value_id empty_sum(lowering& builder, const layout& described) {

@@ -1,6 +1,8 @@
 #include "backends/opencl/objects.hpp"
 #include "ir/errors.hpp"
 
+#include <sys/mman.h>
+
 namespace clgraft::driver::opencl {
 namespace {
 
@@ -41,11 +43,37 @@ struct opencl_buffer final : buffer {
     }
 };
 
+constexpr size_t huge_page = size_t{2} << 20U;
+
+/// Host memory that starts on a huge page and asks for such pages. A CPU takes far fewer faults in filling it, and far
+/// fewer misses of its address cache in streaming through it.
+class huge_pages {
+public:
+    explicit huge_pages(size_t bytes)
+        : size_(bytes + huge_page),
+          mapped_(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+        if (mapped_ == MAP_FAILED) core::fail(status::out_of_memory, "allocating {} bytes failed", bytes);
+        madvise(start(), bytes, MADV_HUGEPAGE);
+    }
+    huge_pages(const huge_pages&) = delete;
+    huge_pages& operator=(const huge_pages&) = delete;
+    ~huge_pages() { munmap(mapped_, size_); }
+
+    void* start() const {
+        return static_cast<char*>(mapped_) + (huge_page - reinterpret_cast<uintptr_t>(mapped_) % huge_page) % huge_page;
+    }
+
+private:
+    size_t size_;
+    void* mapped_;
+};
+
 class opencl_device final : public device {
 public:
     explicit opencl_device(context_pointer owner) : owner_(std::move(owner)) {}
 
     std::shared_ptr<buffer> allocate(size_t bytes) override {
+        if (facts.type == device_type::cpu && bytes >= huge_page) return allocate_huge(bytes);
         return std::make_shared<opencl_buffer>(create_buffer(CL_MEM_READ_WRITE, std::max<size_t>(bytes, 1), nullptr),
                                                bytes);
     }
@@ -91,6 +119,17 @@ public:
     }
 
 private:
+    std::shared_ptr<buffer> allocate_huge(size_t bytes) {
+        auto pages = std::make_unique<huge_pages>(bytes);
+        std::shared_ptr<buffer> result = wrap_host(pages->start(), bytes);
+        // Queued work, and callers who have the cl_mem, may keep it longer than we do.
+        const auto release = [](cl_mem /*buffer*/, void* owned) { delete static_cast<huge_pages*>(owned); };
+        check(clSetMemObjectDestructorCallback(static_cast<cl_mem>(result->native), release, pages.get()),
+              "clSetMemObjectDestructorCallback");
+        static_cast<void>(pages.release());
+        return result;
+    }
+
     cl::Buffer create_buffer(cl_mem_flags flags, size_t bytes, void* data) const {
         return create<cl::Buffer>(fmt::format("allocating {} bytes", bytes), owner_->context, flags, bytes, data);
     }
