@@ -1,6 +1,6 @@
 // Functions of one input, as rows of snippets. They fuse exactly as a user's do.
+#include "built_ins.hpp"
 #include "ir/layouts.hpp"
-#include "nodes.hpp"
 
 #include <embedded_files.hpp>
 
@@ -74,42 +74,14 @@ const std::vector<function_row>& rows() {
     return table;
 }
 
-node snippet_node(const node_base& described, const function_row& row) {
-    require_inputs(described, 1);
-    std::string code;
-    for (const auto& [name, value] : row.constants)
-        code += fmt::format("const float {} = {};\n", name, float_literal(value));
-    code += row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code)
-                                                                : fmt::format("return {};", row.code);
-    const elementwise snippet(described.id, {}, code, row.result);
-    return lowered_by(described, [snippet, row](lowering& builder, const value_list& inputs) {
-        const layout source = builder.layout_of(inputs.front());
-        if (!is_floating(source.data_type) && !row.takes_integers)
-            refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
-        const bool wraps = !is_floating(source.data_type) && !row.integer_code.empty();
-        return builder.add(wraps ? elementwise({}, {}, std::string(row.integer_code)) : snippet, inputs);
-    });
-}
-
-} // namespace
-
-std::string float_literal(double value) {
-    const std::optional<float> rounded = core::checked_cast<float>(value);
-    if (!rounded) refuse("f32 cannot hold the value {}", value);
-    return std::isfinite(*rounded) ? fmt::format("{:a}f", *rounded)
-                                   : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
-}
-
-node make_node(const gelu& described) {
+function_row row_of(const gelu& described) {
     if (described.approximate != "none" && described.approximate != "tanh") {
         refuse(R"(approximate is "none" or "tanh", not "{}")", described.approximate);
     }
-    return snippet_node(
-        described,
-        {"gelu", "", embedded_file(described.approximate == "tanh" ? "gelu_tanh.inc" : "gelu_erf.inc").value()});
+    return {"gelu", "", embedded_file(described.approximate == "tanh" ? "gelu_tanh.inc" : "gelu_erf.inc").value()};
 }
 
-node make_node(const activation& described) {
+function_row row_of(const activation& described) {
     const auto found = std::find_if(rows().begin(), rows().end(),
                                     [&](const function_row& row) { return row.name == described.function; });
     if (found == rows().end()) {
@@ -122,7 +94,48 @@ node make_node(const activation& described) {
             refuse("{} has no constant \"{}\"; it has: {}", row.name, name, core::quoted_keys(row.constants));
         row.constants[name] = value;
     }
-    return snippet_node(described, row);
+    return row;
+}
+
+/// What lowers the row. Making it checks the constants.
+auto snippet_lowering(const function_row& row) {
+    std::string code;
+    for (const auto& [name, value] : row.constants)
+        code += fmt::format("const float {} = {};\n", name, float_literal(value));
+    code += row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code)
+                                                                : fmt::format("return {};", row.code);
+    return [snippet = elementwise({}, {}, code, row.result), row](lowering& builder, const value_list& inputs) {
+        const layout source = builder.layout_of(inputs.front());
+        if (!is_floating(source.data_type) && !row.takes_integers)
+            refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
+        const bool wraps = !is_floating(source.data_type) && !row.integer_code.empty();
+        return builder.add(wraps ? elementwise({}, {}, std::string(row.integer_code)) : snippet, inputs);
+    };
+}
+
+node snippet_node(const node_base& described, const function_row& row) {
+    require_inputs(described, 1);
+    return lowered_by(described, snippet_lowering(row));
+}
+
+} // namespace
+
+std::string float_literal(double value) {
+    const std::optional<float> rounded = core::checked_cast<float>(value);
+    if (!rounded) refuse("f32 cannot hold the value {}", value);
+    return std::isfinite(*rounded) ? fmt::format("{:a}f", *rounded)
+                                   : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
+}
+
+node make_node(const gelu& described) { return snippet_node(described, row_of(described)); }
+node make_node(const activation& described) { return snippet_node(described, row_of(described)); }
+
+value_id lower(const gelu& described, lowering& builder, const value_list& inputs) {
+    return snippet_lowering(row_of(described))(builder, inputs);
+}
+
+value_id lower(const activation& described, lowering& builder, const value_list& inputs) {
+    return snippet_lowering(row_of(described))(builder, inputs);
 }
 
 std::string activation_details() {

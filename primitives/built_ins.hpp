@@ -9,6 +9,10 @@
 
 namespace clgraft::primitives {
 
+value_id lower(const gelu& described, lowering& builder, const value_list& inputs);
+value_id lower(const activation& described, lowering& builder, const value_list& inputs);
+value_id lower(const eltwise& described, lowering& builder, const value_list& inputs);
+
 value_id lower(const gemm& described, lowering& builder, const value_list& inputs);
 value_id lower(const fully_connected& described, lowering& builder, const value_list& inputs);
 value_id lower(const convolution& described, lowering& builder, const value_list& inputs);

@@ -1,5 +1,5 @@
 // Functions of several inputs, as rows of snippets.
-#include "nodes.hpp"
+#include "built_ins.hpp"
 
 namespace clgraft::primitives {
 namespace {
@@ -23,7 +23,8 @@ constexpr std::string_view integer_remainder = "x1 == 0 || x1 == -1 ? 0 : x0 % x
 constexpr std::string_view integer_modulo = "const long r = x1 == 0 || x1 == -1 ? 0 : x0 % x1;\n"
                                             "return r != 0 && (r < 0) != (x1 < 0) ? r + x1 : r;";
 constexpr std::string_view float_modulo = "const float r = fmod(x0, x1);\n"
-                                          "return r != 0.0f && (r < 0.0f) != (x1 < 0.0f) ? r + x1 : r;";
+                                          "if (r == 0.0f) return x1 < 0.0f ? -0.0f : 0.0f;\n"
+                                          "return (r < 0.0f) != (x1 < 0.0f) ? r + x1 : r;";
 constexpr std::string_view integer_power =
     "if (x1 < 0) return x0 == 1 || x0 == -1 ? ((x1 & 1) != 0 ? x0 : 1) : 0;\n"
     "ulong y = 1, factor = x0;\n"
@@ -70,15 +71,24 @@ core::value_id lower(const mode_row& row, lowering& builder, const value_list& i
     return result;
 }
 
-} // namespace
-
-node make_node(const eltwise& described) {
+const mode_row* row_of(const eltwise& described) {
     const auto* row =
         std::find_if(rows.begin(), rows.end(), [&](const mode_row& item) { return item.name == described.mode; });
     if (row == rows.end()) {
         refuse("unknown mode \"{}\"; the modes are: {}", described.mode,
                core::quoted_list(rows, [](const mode_row& item) { return item.name; }));
     }
+    return row;
+}
+
+} // namespace
+
+value_id lower(const eltwise& described, lowering& builder, const value_list& inputs) {
+    return lower(*row_of(described), builder, inputs);
+}
+
+node make_node(const eltwise& described) {
+    const mode_row* row = row_of(described);
     if (row->inputs == arity::two || described.input.size() < 2) require_inputs(described, 2);
     return lowered_by(described,
                       [row](lowering& builder, const value_list& inputs) { return lower(*row, builder, inputs); });

@@ -1,5 +1,6 @@
 #include "table.hpp"
 
+#include "onnx/operators.hpp"
 #include "rows.hpp"
 
 namespace clgraft::primitives {
@@ -48,8 +49,9 @@ const primitive_kind& find_kind(std::string_view name) {
     for (const primitive_kind& kind : all_kinds()) {
         if (kind.name == name) return kind;
     }
-    refuse("unknown type \"{}\"; the types are: \"custom_gpu_primitive\", {}", name,
-           core::quoted_list(all_kinds(), [](const primitive_kind& kind) { return kind.name; }));
+    if (const primitive_kind* kind = find_onnx_kind(name)) return *kind;
+    refuse("unknown type \"{}\"; the types are: \"custom_gpu_primitive\", {}, and \"onnx.\" with an ONNX operator",
+           name, core::quoted_list(all_kinds(), [](const primitive_kind& kind) { return kind.name; }));
 }
 
 node make_node(const any_primitive& described) {

@@ -1,0 +1,125 @@
+// How an operator's row describes its inputs and attributes, and how its lowering reads them.
+#pragma once
+
+#include "nodes.hpp"
+
+#include <limits>
+#include <span>
+
+namespace clgraft::primitives::onnx {
+
+using integers = std::vector<int64_t>;
+using reals = std::vector<double>;
+
+/// An input or an attribute, in the opsets from `since` up to but not including `until`.
+struct parameter {
+    enum class role { input, any_inputs, attribute };
+
+    std::string_view name;
+    role what = role::input;
+    bool required = true;
+    /// For an attribute: its default, whose type is the attribute's.
+    attribute fallback = {};
+    int64_t since = 0;
+    int64_t until = std::numeric_limits<int64_t>::max();
+
+    parameter from(int64_t opset) const { return {name, what, required, fallback, opset, until}; }
+    parameter before(int64_t opset) const { return {name, what, required, fallback, since, opset}; }
+    bool exists_in(int64_t opset) const { return opset >= since && opset < until; }
+};
+
+inline parameter in(std::string_view name) { return {name}; }
+inline parameter optional_in(std::string_view name) { return {name, parameter::role::input, false}; }
+/// One or more.
+inline parameter any_inputs() { return {"inputs", parameter::role::any_inputs}; }
+inline parameter attr(std::string_view name, attribute fallback) {
+    return {name, parameter::role::attribute, false, std::move(fallback)};
+}
+inline parameter required_attr(std::string_view name, attribute like) {
+    return {name, parameter::role::attribute, true, std::move(like)};
+}
+
+class call;
+
+/// Gives one value, or a list with at least the outputs that the node asks for.
+class operator_lowering {
+public:
+    template <std::invocable<const call&> Lower>
+    operator_lowering(Lower lower) : lower_([lower](const call& node) { return value_list{lower(node)}; }) {}
+    value_list operator()(const call& node) const { return lower_(node); }
+
+private:
+    std::function<value_list(const call&)> lower_;
+};
+
+struct operator_row {
+    std::string_view type;
+    /// The inputs among them are in ONNX's order.
+    std::vector<parameter> parameters;
+    operator_lowering lower;
+    size_t most_outputs = 1;
+};
+
+std::vector<operator_row> arithmetic_operators();
+std::vector<operator_row> layer_operators();
+std::vector<operator_row> shape_operators();
+
+/// A node that has been checked against its operator's row.
+struct checked_node {
+    const operator_row* row = nullptr;
+    int64_t opset = 0;
+    size_t output_count = 1;
+    std::map<std::string, attribute, std::less<>> attributes = {};
+    /// For each named input that is present, its place among the node's inputs.
+    std::map<std::string_view, size_t> places = {};
+};
+
+/// A node while it is lowered. Where an attribute became an input in a later opset, one name reads either.
+class call {
+public:
+    call(const checked_node& node, lowering& target, const value_list& given)
+        : builder(target), inputs(given), opset(node.opset), output_count(node.output_count), node_(node) {}
+
+    lowering& builder;
+    /// Those that are present.
+    const value_list& inputs;
+    const int64_t opset;
+    const size_t output_count;
+
+    layout layout_of(value_id id) const { return builder.layout_of(id); }
+    integers dims(value_id id) const { return layout_of(id).dims(); }
+    size_t rank(value_id id) const { return layout_of(id).rank(); }
+    data_type type(value_id id) const { return layout_of(id).data_type; }
+
+    /// Whether the node gives this input or attribute.
+    bool has(std::string_view name) const { return node_.places.contains(name) || node_.attributes.contains(name); }
+    std::optional<value_id> input(std::string_view name) const;
+
+    /// The attribute, or its default. That also holds in the opsets that lack it.
+    template <class T>
+    const T& get(std::string_view name) const {
+        return std::get<T>(find(name));
+    }
+
+    // These read an attribute, or the values of an input, which must then be known. A list that is absent is empty.
+    int64_t integer(std::string_view name) const;
+    double real(std::string_view name) const;
+    integers integer_list(std::string_view name) const;
+    reals real_list(std::string_view name) const;
+
+    /// Refuses anything but 0 and 1.
+    bool flag(std::string_view name) const;
+    /// Refuses any other text.
+    const std::string& one_of(std::string_view name, std::initializer_list<std::string_view> allowed) const;
+    /// The list "axes", each from 0 to rank - 1. Refuses one that is named twice.
+    integers axes(size_t rank) const;
+    /// Refuses a "stash_type" other than f32.
+    void require_f32_stash() const;
+
+private:
+    const attribute& find(std::string_view name) const;
+
+    const checked_node& node_;
+};
+
+} // namespace clgraft::primitives::onnx
