@@ -9,16 +9,10 @@
 #define STRIP 6
 #define MAX_PANELS 16
 
-#if HALF_PANELS
-#define LOAD_PANEL(b, k) vloada_half16(k, (global const half*)(b))
-#else
-#define LOAD_PANEL(b, k) ((global const float16*)(b))[k]
-#endif
-
 // These are macros because PoCL optimises a function before it inlines it, and the sums would then stay in memory.
 #define STEP(height, k)                                                                                                \
     {                                                                                                                  \
-        const float16 weights = LOAD_PANEL(panel, k);                                                                  \
+        const float16 weights = clgraft_load16(k, panel);                                                              \
         _Pragma("unroll") for (int r = 0; r < height; ++r) sums[r] += rows[r][k] * weights;                            \
     }
 

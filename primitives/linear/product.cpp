@@ -38,6 +38,14 @@ matrices pack(lowering& builder, const product& wanted) {
     return packed;
 }
 
+value_id multiply_row(lowering& builder, const product& wanted) {
+    unit_kernel kernel(builder, "product_row.cl", "unit_product_row");
+    kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
+    kernel.hooked_output("Y", wanted.output).ints({std::ssize(wanted.batch), wanted.columns}).longs({wanted.depth});
+    const int64_t units = std::ssize(wanted.batch) * ceil_div(wanted.columns, panel);
+    return kernel.launch({share_count(builder, units, wanted.depth * 8)}, {1}).front();
+}
+
 value_id multiply_tiled(lowering& builder, const product& wanted) {
     const device_info& device = builder.device();
     const data_type type = wanted.output.data_type;
@@ -83,6 +91,7 @@ value_id multiply(lowering& builder, const product& wanted) {
 }
 
 value_id multiply_packed(lowering& builder, const product& wanted) {
+    if (wanted.rows == 1 && !wanted.window) return multiply_row(builder, wanted);
     const data_type b_type = builder.layout_of(wanted.b.tensor).data_type;
     const int64_t depth = total_depth(wanted);
     const int64_t panels = ceil_div(wanted.columns, panel);
@@ -93,7 +102,7 @@ value_id multiply_packed(lowering& builder, const product& wanted) {
     const int64_t panels_in_block = ceil_div(panels, ceil_div(panels, widest));
 
     unit_kernel kernel(builder, "product_packed.cl", "unit_product");
-    kernel.define("WINDOW", wanted.window ? 1 : 0).define("HALF_PANELS", b_type == data_type::f16 ? 1 : 0);
+    kernel.define("WINDOW", wanted.window ? 1 : 0);
     kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
     kernel.hooked_output("Y", wanted.output);
     kernel.ints({std::ssize(wanted.batch), wanted.rows, wanted.columns, panels_in_block});

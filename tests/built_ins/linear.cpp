@@ -190,6 +190,7 @@ TEST_CASE("matrix products agree with the reference", "[table]") {
         gemm_case("gemm of several blocks", {of({131, 523}), of({523, 301}).constant()}),
         gemm_case("gemm wider than a block", {of({9, 7}), of({7, 1000})}),
         gemm_case("gemm of one row", {of({1, 700}), of({700, 333})}),
+        gemm_case("gemm of single rows", {of({5, 1, 300}), of({5, 300, 130})}),
         gemm_case("gemm transposed", {of({11, 9}), of({19, 11})}, "ab"),
         gemm_case("gemm with factors and a row", {of({5, 9}), of({21, 9}).constant(), of({21})}, "b", 0.5, -1.25),
         gemm_case("gemm batched", {of({2, 3, 5, 7}), of({2, 3, 7, 18})}),
