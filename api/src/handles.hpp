@@ -117,4 +117,6 @@ struct clgraft_network : clgraft::api::handle_to<clgraft::core::network> {
 
     /// The output layouts that have been handed out for the current shapes, by name.
     std::map<std::string, std::pair<clgraft::layout, std::unique_ptr<clgraft::api::lazy_dtos>>> output_layouts;
+    /// What clgraft_network_get_check_report last handed out.
+    clgraft::dto_storage check_report;
 };

@@ -131,6 +131,9 @@ struct device : object {
 
     /// The contents are undefined. `bytes` may be zero.
     virtual std::shared_ptr<buffer> allocate(size_t bytes) = 0;
+    /// Part of a buffer from `allocate`, which it keeps alive. The offset is a multiple of 4096, and the part ends
+    /// before the whole does.
+    virtual std::shared_ptr<buffer> slice(const std::shared_ptr<buffer>& whole, size_t offset, size_t bytes) = 0;
     /// Refuses a buffer that is too small or not this device's.
     virtual std::shared_ptr<buffer> wrap_native(void* native, size_t bytes) = 0;
     virtual std::shared_ptr<buffer> wrap_host(void* data, size_t bytes) = 0;

@@ -172,7 +172,9 @@ void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layo
         return argument.kind == argument_kind::output && argument.index == 0;
     });
     const auto position = static_cast<size_t>(hooked - arguments.begin());
-    arguments.insert(arguments.erase(hooked), writer.arguments().begin(), writer.arguments().end());
+    std::vector<kernel_argument> added_arguments = writer.arguments();
+    added_arguments[tensors.size() - 1].partial = hooked->partial;
+    arguments.insert(arguments.erase(hooked), added_arguments.begin(), added_arguments.end());
     for (parameter_binding& own : call.parameters) {
         if (own.argument > position) own.argument += writer.arguments().size() - 1;
     }

@@ -12,15 +12,10 @@
 namespace clgraft::core {
 namespace {
 
-struct location {
-    std::string label;
-    size_t line = 0;
-};
-
 /// Follows the #line directives of `text` up to a physical line, for compilers whose logs ignore them.
-location follow_line_directives(const std::string& text, size_t physical_line) {
+source_place follow_line_directives(const std::string& text, size_t physical_line) {
     static const std::regex directive(R"re(#line (\d{1,9})(?: "(.*)")?)re");
-    location current{"", 1};
+    source_place current{"", 1};
     std::istringstream lines(text);
     std::string line;
     for (size_t number = 1; number < physical_line && std::getline(lines, line); ++number) {
@@ -28,7 +23,7 @@ location follow_line_directives(const std::string& text, size_t physical_line) {
         std::smatch parts;
         if (!line.starts_with("#line") || !std::regex_match(line, parts, directive)) continue;
         current.line = std::stoul(parts[1]);
-        if (parts[2].matched) current.label = parts[2];
+        if (parts[2].matched) current.file = parts[2];
     }
     return current;
 }
@@ -52,15 +47,9 @@ mapped_line map_log_line(std::string rest, const kernel_source& source) {
     static const std::regex place(R"((clgraft_(?:file|snippet)_\d+|\binput\.cl)(?::(\d{1,9})|\((\d{1,9})\)))");
     mapped_line result;
     for (std::smatch found; std::regex_search(rest, found, place); rest = found.suffix().str()) {
-        location at{found[1], std::stoul(found[found[2].matched ? 2 : 3])};
-        if (at.label == "input.cl") at = follow_line_directives(source.text(), at.line);
-        if (const std::string* file = named_by(at.label, file_placeholder, source.body->files)) {
-            at.label = *file;
-        } else if (const std::string* node = named_by(at.label, snippet_placeholder, source.snippet_nodes)) {
-            at.label = fmt::format("the expression of \"{}\"", *node);
-            if (result.node.empty()) result.node = *node;
-        }
-        result.text += fmt::format("{}{}:{}", found.prefix().str(), at.label, at.line);
+        const source_place at = source.place(found[1], std::stoul(found[found[2].matched ? 2 : 3]));
+        if (result.node.empty()) result.node = at.node;
+        result.text += fmt::format("{}{}:{}", found.prefix().str(), at.file, at.line);
     }
     result.text += rest;
     return result;
@@ -111,6 +100,14 @@ std::string kernel_source::batch_text() const {
     }
     for (const std::string& macro : body->macros) after += fmt::format("#undef {}\n", macro);
     return before + text() + after;
+}
+
+source_place kernel_source::place(const std::string& label, size_t line) const {
+    source_place at = label == "input.cl" ? follow_line_directives(text(), line) : source_place{label, line};
+    if (const std::string* file = named_by(at.file, file_placeholder, body->files)) return {*file, at.line};
+    if (const std::string* owner = named_by(at.file, snippet_placeholder, snippet_nodes))
+        return {fmt::format("the expression of \"{}\"", *owner), at.line, *owner};
+    return at;
 }
 
 error kernel_source::explain(const error& raw) const {

@@ -8,6 +8,14 @@
 
 namespace clgraft::core {
 
+/// A line of the user's own text.
+struct source_place {
+    std::string file;
+    size_t line = 0;
+    /// The node whose snippet it is in, if any.
+    std::string node = {};
+};
+
 /// All that the compiler is given for one kernel, and what is needed to explain its errors.
 struct kernel_source {
     /// Covers all that decides the binary, the device and its driver too.
@@ -25,6 +33,8 @@ struct kernel_source {
     /// The kernel's part of a shared program: its file-scope names take batch_suffix(), and its macros end with it.
     std::string batch_text() const;
     std::string batch_suffix() const { return "_" + key.hex(); }
+    /// What a driver means by this file name and line.
+    source_place place(const std::string& label, size_t line) const;
     /// A failed build of text(), as the user should see it: their files and lines, and the node at fault.
     error explain(const error& raw) const;
 };

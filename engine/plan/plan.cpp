@@ -148,6 +148,7 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, con
 
     std::vector<device_kernels> kernels(recipe.devices.size());
     kernels.front().sources.reserve(lowered.operations.size());
+    std::vector<std::shared_ptr<const task_details>> details;
     for (operation& op : lowered.operations) {
         with_node(op.nodes.front(), [&] {
             const driver::device_facts& device = *recipe.devices[op.device].facts;
@@ -156,6 +157,9 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, con
             const auto* call = std::get_if<kernel_call>(&op.body);
             if (call != nullptr)
                 kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
+            if (recipe.options.check && !std::holds_alternative<view>(op.body))
+                details.push_back(
+                    make_details(op, lowered, call != nullptr ? &kernels[op.device].sources.back() : nullptr));
         });
     }
     resolve_views(lowered);
@@ -165,9 +169,11 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, con
     }
     result.tasks.reserve(lowered.operations.size());
     for (operation& op : lowered.operations) {
-        (op.folded ? result.folded_tasks : result.tasks).push_back(with_node(op.nodes.front(), [&] {
+        task made = with_node(op.nodes.front(), [&] {
             return make_task(op, lowered, kernels[op.device], *recipe.devices[op.device].facts);
-        }));
+        });
+        if (recipe.options.check) made.details = details[result.tasks.size() + result.folded_tasks.size()];
+        (op.folded ? result.folded_tasks : result.tasks).push_back(std::move(made));
         // Freed while it is in the processor's cache, its memory serves the next tasks.
         op = {};
     }

@@ -3,6 +3,7 @@
 #include "passes/passes.hpp"
 #include "plan/launch.hpp"
 #include "plan/schedule.hpp"
+#include "plan/task_details.hpp"
 
 #include <clgraft/network.hpp>
 
@@ -26,6 +27,8 @@ struct task {
     std::variant<kernel_launch, host_call, transfer> work;
     /// For a folded task: tells it from any other that could give different results from the same inputs.
     digest identity;
+    /// Null unless the program is checked.
+    std::shared_ptr<const task_details> details = {};
 
     std::string label() const { return fmt::format("{}", fmt::join(nodes, " + ")); }
 };

@@ -49,6 +49,8 @@ public:
                 const std::vector<std::shared_ptr<memory>>& outputs);
     void set_parameter(const std::string& node, const std::string& name, const std::string& bytes);
     void run(size_t task, task_timing* timing) { tasks_[task].run(buffers_, timing); }
+    /// For a checked run, which binds each task to buffers of its own in place of `attach`.
+    bound_task& task_at(size_t index) { return tasks_[index]; }
     /// Returns whether this is the first time.
     bool note_run() { return !std::exchange(has_run_, true); }
 

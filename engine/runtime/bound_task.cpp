@@ -6,7 +6,8 @@ namespace clgraft::core {
 
 bound_task::bound_task(const task& planned, const plan& owner, const std::vector<device_slot*>& devices,
                        driver::stream& queue)
-    : task_(&planned), queue_(&queue), has_fills_(!planned.fills.empty()) {
+    : task_(&planned), queue_(&queue), has_fills_(!planned.fills.empty()),
+      observer_(devices[planned.device]->observer) {
     with_node(planned.nodes.front(), [&] {
         if (const auto* call = std::get_if<host_call>(&planned.work)) {
             operator_ = std::make_unique<operator_caller>(call->implementation, call->descriptor, call->input_layouts,
@@ -42,11 +43,25 @@ void bound_task::set_parameter(const std::string& node, const std::string& name,
     }
 }
 
-void bound_task::run(const buffer_table& buffers, task_timing* timing) try {
+void bound_task::start(const buffer_table& buffers, task_timing* timing, bool with_fills) try {
+    if (observer_ == nullptr) return submit(buffers, timing, with_fills);
+    const std::lock_guard lock(observer_->mutex);
+    // Waiting for earlier work is not this node's time.
+    queue_->finish();
+    observer_->callback(observer_->user_data, task_->label().c_str());
+    const auto end = [](launch_observer* observer) { observer->callback(observer->user_data, nullptr); };
+    const std::unique_ptr<launch_observer, decltype(end)> until_end(observer_, end);
+    submit(buffers, timing, with_fills);
+    queue_->finish();
+} catch (const error&) {
+    with_node(task_->nodes.front(), [] { throw; });
+}
+
+void bound_task::submit(const buffer_table& buffers, task_timing* timing, bool with_fills) {
     const bool on_host = operator_ || source_queue_;
-    const bool needs_markers = timing != nullptr && (on_host || has_fills_);
+    const bool needs_markers = timing != nullptr && (on_host || with_fills);
     if (needs_markers) timing->first = queue_->record(true);
-    if (has_fills_) {
+    if (with_fills) {
         for (const task::fill& fill : task_->fills) queue_->fill(*buffers[fill.target], fill.pattern, fill.bytes);
     }
     if (kernel_) {
@@ -55,8 +70,6 @@ void bound_task::run(const buffer_table& buffers, task_timing* timing) try {
     }
     if (on_host) run_on_host(buffers);
     if (needs_markers) timing->last = queue_->record(true);
-} catch (const error&) {
-    with_node(task_->nodes.front(), [] { throw; });
 }
 
 void bound_task::run_on_host(const buffer_table& buffers) {

@@ -18,9 +18,14 @@ public:
     void bind(const buffer_table& buffers);
     void set_parameter(const std::string& node, const std::string& name, const std::string& bytes);
     /// A kernel is only enqueued. With `timing`, sets its events.
-    void run(const buffer_table& buffers, task_timing* timing);
+    void run(const buffer_table& buffers, task_timing* timing) { start(buffers, timing, has_fills_); }
+    /// For a caller who has set the outputs' contents.
+    void run_without_fills(const buffer_table& buffers) { start(buffers, nullptr, false); }
+    driver::stream& queue() const { return *queue_; }
 
 private:
+    void start(const buffer_table& buffers, task_timing* timing, bool with_fills);
+    void submit(const buffer_table& buffers, task_timing* timing, bool with_fills);
     void run_on_host(const buffer_table& buffers);
 
     const task* task_;
@@ -30,6 +35,7 @@ private:
     /// Copies of what a plain launch needs of the task, so that a long run reads one compact array.
     driver::launch_size size_;
     bool has_fills_;
+    launch_observer* observer_;
     std::unique_ptr<operator_caller> operator_;
     /// For a transfer: a queue of the device that it reads from.
     std::shared_ptr<driver::stream> source_queue_;

@@ -6,7 +6,8 @@
 
 namespace clgraft::core {
 
-engine::engine(const engine_config& config) : caller_queue_(config.native_queue) {
+engine::engine(const engine_config& config)
+    : observer_{config.on_launch, config.launch_user_data}, caller_queue_(config.native_queue) {
     if (config.disk_cache) services_.disk.emplace(config.cache_dir, config.cache_limit_bytes);
     if (config.on_progress != nullptr) {
         services_.on_progress = [config](size_t done, size_t total, const std::string& node) noexcept {
@@ -18,7 +19,8 @@ engine::engine(const engine_config& config) : caller_queue_(config.native_queue)
     const std::string spec = is_free ? detail::read_text(std::getenv("CLGRAFT_DEVICE")) : config.device;
     const std::shared_ptr<driver::device> opened =
         driver::open_device(spec, config.native_context, config.native_queue);
-    primary_ = &devices_.try_emplace(opened->facts.index, opened, config.native_queue, services_).first->second;
+    primary_ =
+        &devices_.try_emplace(opened->facts.index, opened, config.native_queue, services_, observer_).first->second;
 }
 
 device_slot& engine::device(const std::string& spec) {
@@ -26,7 +28,8 @@ device_slot& engine::device(const std::string& spec) {
     const size_t index = driver::find_device(spec).facts.index;
     const std::lock_guard lock(mutex_);
     if (const auto found = devices_.find(index); found != devices_.end()) return found->second;
-    return devices_.try_emplace(index, driver::open_device(spec, nullptr, nullptr), nullptr, services_).first->second;
+    return devices_.try_emplace(index, driver::open_device(spec, nullptr, nullptr), nullptr, services_, observer_)
+        .first->second;
 }
 
 void engine::flush_cache() noexcept {

@@ -5,15 +5,27 @@
 
 namespace clgraft::core {
 
+/// The caller's clgraft_launch_callback.
+struct launch_observer {
+    clgraft_launch_callback callback = nullptr;
+    void* user_data = nullptr;
+    /// Held from the start of a launch to its end. A host operator may run another network.
+    std::recursive_mutex mutex = {};
+};
+
 /// An open device.
 struct device_slot {
-    device_slot(std::shared_ptr<driver::device> opened, void* native_queue, cache_services& services)
-        : device(std::move(opened)), transfers(device->open_stream(native_queue, false)), kernels(device, services) {}
+    device_slot(std::shared_ptr<driver::device> opened, void* native_queue, cache_services& services,
+                launch_observer& shared)
+        : device(std::move(opened)), transfers(device->open_stream(native_queue, false)), kernels(device, services),
+          observer(shared.callback != nullptr ? &shared : nullptr) {}
 
     std::shared_ptr<driver::device> device;
     /// For work that the host waits for. It is the caller's queue, if there is one.
     std::shared_ptr<driver::stream> transfers;
     kernel_cache kernels;
+    /// Null for most engines.
+    launch_observer* observer;
 };
 
 /// A device and its caches, with the other devices that its programs' nodes have named. Thread-safe.
@@ -34,6 +46,7 @@ public:
 
 private:
     cache_services services_;
+    launch_observer observer_;
     void* caller_queue_;
     std::mutex mutex_;
     /// By index in the list of devices.

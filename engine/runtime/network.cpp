@@ -1,5 +1,6 @@
 #include "runtime/network.hpp"
 
+#include "check/checked_run.hpp"
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 
@@ -60,7 +61,9 @@ network::network(std::shared_ptr<program> compiled, const network_config& config
       resources_(program_->devices(),
                  config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
                  config.profiling),
-      inputs_(program_->topology().inputs.size()), caller_outputs_(program_->topology().outputs.size()) {}
+      inputs_(program_->topology().inputs.size()), caller_outputs_(program_->topology().outputs.size()) {
+    if (profiling_ && program_->is_checked()) refuse("a checked program cannot be profiled");
+}
 
 network::~network() {
     // Waiting on the events, not the queues, leaves a caller's queue alone: it may be gone, or busy with other work.
@@ -221,10 +224,11 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     terminate_ = false;
     while (!in_flight_.empty() && in_flight_.front().done->is_complete()) retire_oldest_run();
     latest_outputs_.clear();
+    latest_entries_.reset();
     const plan& current = prepare(wait_for);
     memory_list outputs = choose_outputs();
     check_memories(outputs);
-    current_->attach(inputs_, outputs);
+    if (!program_->is_checked()) current_->attach(inputs_, outputs);
 
     auto result = std::make_shared<event>(event{program_->owner(), nullptr});
     if (profiling_) {
@@ -237,7 +241,11 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     }
     try {
         order_after(wait_for, outputs);
-        executor_.submit(*current_, terminate_, profiling_ ? &*result->timings : nullptr);
+        if (program_->is_checked()) {
+            latest_entries_ = run_checked(*current_, resources_, inputs_, outputs, terminate_);
+        } else {
+            executor_.submit(*current_, terminate_, profiling_ ? &*result->timings : nullptr);
+        }
         result->native = resources_.main_queue().record(false);
         note_run(result->native, outputs);
     } catch (...) {
@@ -246,6 +254,12 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     }
     latest_outputs_ = std::move(outputs);
     return result;
+}
+
+const std::vector<check_entry>& network::check_entries() const {
+    if (!program_->is_checked()) refuse("the program was not made with the option \"check\"");
+    if (!latest_entries_) refuse("there is no report yet: the network has not run, or its latest run failed");
+    return *latest_entries_;
 }
 
 std::shared_ptr<memory> network::output(const std::string& name) const {

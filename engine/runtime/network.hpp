@@ -22,6 +22,7 @@ public:
     const layout& output_layout(const std::string& name);
     std::shared_ptr<event> execute(const std::vector<std::shared_ptr<event>>& wait_for);
     std::shared_ptr<memory> output(const std::string& name) const;
+    const std::vector<check_entry>& check_entries() const;
     void cancel() { terminate_ = true; }
 
 private:
@@ -50,6 +51,7 @@ private:
     memory_list inputs_;
     memory_list caller_outputs_;
     memory_list latest_outputs_;
+    std::optional<std::vector<check_entry>> latest_entries_;
     /// By node and name: the argument's bytes.
     std::map<std::pair<std::string, std::string>, std::string> parameters_;
     recent<bound_plan> bound_plans_;

@@ -83,7 +83,9 @@ std::shared_ptr<const plan> program::plan_for(const std::vector<layout>& inputs,
     const std::lock_guard making(making_mutex_);
     if (auto known = find()) return known;
     auto made = std::make_shared<plan>(make_plan(recipe_, inputs, read_input, sources_));
-    constants_.provide(*made, devices_);
+    made->constants.resize(made->values.size());
+    // A checked run folds the constants itself, since those kernels need guards too.
+    if (!is_checked()) constants_.provide(*made, devices_);
     const std::lock_guard lock(plans_mutex_);
     plans_.add(made);
     return made;

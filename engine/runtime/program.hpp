@@ -13,6 +13,7 @@ public:
 
     const std::shared_ptr<engine>& owner() const { return owner_; }
     const checked_topology& topology() const { return recipe_.topology; }
+    bool is_checked() const { return recipe_.options.check; }
     /// The engine's own first.
     const std::vector<device_slot*>& devices() const { return devices_; }
     const node& input(size_t index) const { return topology().nodes[topology().inputs[index]]; }

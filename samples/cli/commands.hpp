@@ -7,6 +7,26 @@ namespace cli {
 
 enum exit_code { success = 0, mismatch = 1, bad_input = 2, device_problem = 3 };
 
+/// What describes a lone kernel file. The lists hold NAME=VALUE, or NAME alone.
+struct kernel_options {
+    std::string entry_point;
+    std::string gws;
+    std::string lws;
+    std::string build_options;
+    std::string saved_topology;
+    std::vector<std::string> scalars;
+    std::vector<std::string> shapes;
+    std::vector<std::string> bytes;
+    std::vector<std::string> fills;
+    std::vector<std::string> partial;
+    std::vector<std::string> reinterpreted;
+    std::vector<std::string> defines;
+    std::vector<std::string> tunables;
+    std::vector<std::string> constraints;
+
+    bool operator==(const kernel_options&) const = default;
+};
+
 struct options {
     bool json = false;
 
@@ -24,6 +44,14 @@ struct options {
     std::vector<std::string> parameters;
     std::vector<std::string> expected;
 
+    kernel_options kernel;
+
+    /// Empty, "basic" or "deep".
+    std::string check;
+    /// The process already runs under Oclgrind, for the deep check.
+    bool simulated = false;
+    /// In seconds; zero for none.
+    double timeout = 0;
     std::string output_dir;
     double atol = -1;
     double rtol = -1;
@@ -31,12 +59,15 @@ struct options {
     std::string trace;
     size_t runs = 0;
 
+    bool only_plans = false;
     bool dot = false;
     std::string cache_action = "info";
 };
 
 /// Each throws clgraft::error.
 exit_code run(const options& given);
+/// After a crash: runs the model of `run` or `bench` once, and prints only what the checks find.
+exit_code find_fault(const options& given);
 exit_code bench(const options& given);
 exit_code plan(const options& given);
 exit_code devices(const options& given);

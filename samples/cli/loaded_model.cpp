@@ -1,6 +1,8 @@
 #include "loaded_model.hpp"
 
+#include "findings.hpp"
 #include "inputs.hpp"
+#include "supervisor.hpp"
 
 namespace cli {
 namespace {
@@ -8,7 +10,14 @@ namespace {
 using namespace clgraft;
 
 engine open_engine(const options& given) {
-    engine opened(engine_config{.device = given.device, .on_progress = show_progress});
+    engine_config config{.device = given.device, .on_progress = show_progress};
+    if (given.simulated) {
+        // The cache's keys do not cover the build options that Oclgrind itself was given.
+        config.disk_cache = false;
+        config.device = "oclgrind";
+    }
+    report_launches(given, config);
+    engine opened(config);
     for (const std::string& path : given.plugins) opened.load_plugin(path);
     return opened;
 }
@@ -18,7 +27,16 @@ program_options options_of(const options& given) {
     if (given.kernel_style == "cpu") chosen.style = kernel_style::cpu;
     if (given.kernel_style == "gpu") chosen.style = kernel_style::gpu;
     chosen.choices = given.choices;
+    chosen.check = !given.check.empty();
     return chosen;
+}
+
+kernel_model load_source(const engine& owner, const options& given) {
+    if (is_kernel_file(given.model)) return load_kernel_file(owner, given);
+    if (given.kernel != kernel_options())
+        refuse("flags such as --arg, --gws and -D are for a lone .cl file; {} must say such things itself",
+               given.model);
+    return {topology::load(given.model)};
 }
 
 } // namespace
@@ -28,8 +46,29 @@ double milliseconds_since(std::chrono::steady_clock::time_point start) {
 }
 
 loaded_model::loaded_model(const options& given, bool generate_inputs)
-    : given_(given), engine_(open_engine(given)), program_(engine_, topology::load(given.model), options_of(given)),
-      inputs_(make_inputs(engine_, program_.inputs(), given, generate_inputs)) {}
+    : given_(given), engine_(open_engine(given)), source_(load_source(engine_, given)),
+      program_(engine_, source_.graph, options_of(given)),
+      inputs_(make_inputs(engine_, program_.inputs(), given, generate_inputs)) {
+    if (source_.guesses.empty()) return;
+    notice(fmt::format("taking the defaults for {}", fmt::join(source_.guesses, " and ")));
+    if (given.check.empty() && !given.only_plans) confirm_guesses();
+}
+
+void loaded_model::confirm_guesses() const {
+    program_options checked = options_of(given_);
+    checked.check = true;
+    network trial(engine_, source_.graph, checked);
+    for (const auto& [name, input] : inputs_) trial.set_input_data(name, input);
+    set_parameters(trial, given_.parameters);
+    trial.enqueue().wait();
+    check_report found = trial.get_check_report();
+    std::erase_if(found.notices, [](const check_entry& entry) { return entry.kind != check_kind::results_differ; });
+    print_entries(found);
+    const auto may_be_of_size = [](const check_entry& entry) { return entry.kind != check_kind::input_changed; };
+    if (std::any_of(found.findings.begin(), found.findings.end(), may_be_of_size))
+        refuse("the kernel is faulty, or those defaults do not fit it: set --gws and --shape, and --fill if it adds to "
+               "its output");
+}
 
 network loaded_model::make_network(const network_config& config) const {
     network made(program_, config);

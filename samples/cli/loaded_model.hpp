@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "kernel_file.hpp"
 
 #include <clgraft/clgraft.hpp>
 
@@ -24,9 +25,13 @@ public:
     json first_run(clgraft::network& network) const;
 
 private:
+    /// Refuses a lone kernel that writes too much or too little with the defaults that it was given.
+    void confirm_guesses() const;
+
     const options& given_;
     clgraft::engine engine_;
     std::chrono::steady_clock::time_point have_device_ = std::chrono::steady_clock::now();
+    kernel_model source_;
     clgraft::program program_;
     std::map<std::string, clgraft::memory> inputs_;
 };

@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "supervisor.hpp"
 
 #include <CLI/CLI.hpp>
 #include <clgraft/error.hpp>
@@ -15,8 +16,36 @@ CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<std::s
     return app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
+void add_kernel_options(CLI::App& app, cli::kernel_options& given) {
+    for (CLI::Option* added : {
+             app.add_option("--entry", given.entry_point, "The kernel, if the file has several")->type_name("NAME"),
+             add_list(app, "--arg", given.scalars, "NAME=VALUE",
+                      "A scalar; an integer may be an expression, as in dim(x,-1)"),
+             add_list(app, "--shape", given.shapes, "NAME=[TYPE:]SIZES",
+                      "An output's shape, or a generated input's [the inputs']"),
+             app.add_option("--gws", given.gws, "The work-items, dimension 0 first [one for each output element]")
+                 ->type_name("SIZES"),
+             app.add_option("--lws", given.lws, "The work-items in a group")->type_name("SIZES"),
+             add_list(app, "--bytes", given.bytes, "NAME=SIZE", "The size of a local or scratch buffer"),
+             add_list(app, "--fill", given.fills, "NAME=VALUE", "Fill an output before the launch"),
+             add_list(app, "--partial", given.partial, "NAME", "Let the kernel leave some of an output unwritten"),
+             add_list(app, "--reinterpret", given.reinterpreted, "NAME",
+                      "Let a pointer's type differ from its tensor's"),
+             add_list(app, "-D,--define", given.defines, "NAME[=TEXT]", "A macro"),
+             add_list(app, "--tunable", given.tunables, "NAME=VALUES",
+                      "A macro that tune may vary, and that sizes can name"),
+             add_list(app, "--constraint", given.constraints, "EXPRESSION", "What the tunables must meet"),
+             app.add_option("--build-options", given.build_options, "For the compiler"),
+             app.add_option("--save-topology", given.saved_topology, "Write the topology that these flags make")
+                 ->type_name("FILE.json"),
+         }) {
+        added->group("For a lone kernel file");
+    }
+}
+
 void add_model_options(CLI::App& app, cli::options& given) {
-    app.add_option("model", given.model, "A .json topology")->required();
+    app.add_option("model", given.model, "A .json topology or a .cl kernel")->required();
+    add_kernel_options(app, given.kernel);
     add_list(app, "-i,--input", given.inputs, "NAME=FILE.npy", "An input; NAME= may be left out if there is only one");
     add_list(app, "--set", given.parameters, "NODE.NAME=VALUE", "A run-time parameter");
     app.add_option("-d,--device", given.device,
@@ -53,6 +82,13 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
         ->check(CLI::NonNegativeNumber);
     run.add_option("--rtol", given.rtol, "The relative tolerance [f32: 1e-4, f16: 2e-3, others: 0]")
         ->check(CLI::NonNegativeNumber);
+    run.add_flag("--check{basic}", given.check,
+                 "Look for stray writes and unwritten elements; a finding exits with 1. --check=deep adds stray reads "
+                 "and data races, on Oclgrind")
+        ->check(CLI::IsMember({"basic", "deep"}));
+    run.add_option("--timeout", given.timeout, "Stop a kernel that runs for longer, and name its node")
+        ->type_name("SECONDS")
+        ->check(CLI::PositiveNumber);
 
     CLI::App& bench = add("bench", "Time a model, on generated inputs where none are given",
                           "bench net.json --dim N=4096 --trace trace.json", cli::bench);
@@ -66,6 +102,7 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
                          "plan net.json --streams 2 --dot | dot -Tsvg > plan.svg", cli::plan);
     add_model_options(plan, given);
     add_dimension_option(plan, given);
+    plan.callback([&] { given.only_plans = true; });
     plan.add_flag("--dot", given.dot, "Draw the graph for Graphviz, coloured by stream")->excludes("--json");
 
     add("devices", "List the devices", "devices --json", cli::devices);
@@ -76,29 +113,10 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     return commands;
 }
 
-int run_command_line(int argc, char** argv) {
-    CLI::App app("Runs your own GPU kernels inside a network.", "clgraft");
-    app.set_version_flag("--version", std::string("clgraft ") + clgraft_version());
-    app.require_subcommand(0, 1);
-    app.footer("Exit codes: 0 fine; 1 a mismatch; 2 bad usage, file, topology or kernel; 3 no device, or it failed.");
-    cli::options given;
-    const std::map<const CLI::App*, command> commands = add_commands(app, given);
-    try {
-        app.parse(argc, argv);
-    } catch (const CLI::ParseError& usage) {
-        return app.exit(usage) == 0 ? cli::success : cli::bad_input;
-    }
-    if (!app.get_subcommands().empty()) return commands.at(app.get_subcommands().front())(given);
-    std::cerr << app.help();
-    return cli::bad_input;
-}
-
-} // namespace
-
-int main(int argc, char** argv) {
+int report_errors(const std::function<int()>& action) {
     using clgraft::status;
     try {
-        return run_command_line(argc, argv);
+        return action();
     } catch (const clgraft::error& failure) {
         std::cerr << "clgraft: " << failure.what() << '\n';
         if (!failure.build_log().empty()) std::cerr << "build log:\n" << failure.build_log();
@@ -110,4 +128,38 @@ int main(int argc, char** argv) {
         std::cerr << "clgraft: " << failure.what() << '\n';
         return cli::bad_input;
     }
+}
+
+int start(command action, const cli::options& given, int argc, char** argv) {
+    if (action != cli::run && action != cli::bench) return action(given);
+    if (given.check == "deep" && !given.simulated) cli::restart_in_oclgrind(argc, argv);
+    const auto guarded = [](command inner) {
+        return [inner](const cli::options& chosen) { return report_errors([&] { return inner(chosen); }); };
+    };
+    return cli::supervise(given, guarded(action), guarded(cli::find_fault));
+}
+
+int run_command_line(int argc, char** argv) {
+    CLI::App app("Runs your own GPU kernels inside a network.", "clgraft");
+    app.set_version_flag("--version", std::string("clgraft ") + clgraft_version());
+    app.require_subcommand(0, 1);
+    app.footer("Exit codes: 0 fine; 1 a mismatch or a finding; 2 bad usage, file, topology or kernel; 3 no device, or "
+               "it failed.");
+    cli::options given;
+    app.add_flag("--simulated", given.simulated)->group("");
+    const std::map<const CLI::App*, command> commands = add_commands(app, given);
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& usage) {
+        return app.exit(usage) == 0 ? cli::success : cli::bad_input;
+    }
+    if (!app.get_subcommands().empty()) return start(commands.at(app.get_subcommands().front()), given, argc, argv);
+    std::cerr << app.help();
+    return cli::bad_input;
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    return report_errors([&] { return run_command_line(argc, argv); });
 }

@@ -1,4 +1,5 @@
 #include "arrays.hpp"
+#include "findings.hpp"
 #include "inputs.hpp"
 #include "loaded_model.hpp"
 
@@ -50,6 +51,13 @@ exit_code run(const options& given) {
     json report = model.first_run(net);
     std::string text = describe_first_run(report);
     exit_code code = success;
+    if (!given.check.empty()) {
+        const check_report found = net.get_check_report();
+        print_entries(found);
+        report["check"] = to_json(found);
+        text += fmt::format("checked (findings: {}, notices: {})\n", found.findings.size(), found.notices.size());
+        if (!found.findings.empty()) code = mismatch;
+    }
     std::set<std::string> taken;
     for (const std::string& name : names) {
         const memory result = net.get_output(name);
@@ -78,6 +86,16 @@ exit_code run(const options& given) {
     }
     out.report(report, text);
     return code;
+}
+
+exit_code find_fault(const options& given) {
+    const console out(true);
+    network net = loaded_model(given, true).make_network();
+    net.enqueue().wait();
+    const check_report found = net.get_check_report();
+    print_entries(found);
+    if (found.findings.empty()) notice("it found none; --check=deep also finds stray reads");
+    return found.findings.empty() ? success : mismatch;
 }
 
 } // namespace cli

@@ -32,6 +32,10 @@ struct meeting_device final : driver::device {
         return nullptr;
     }
     std::shared_ptr<driver::buffer> allocate(size_t /*bytes*/) override { return nullptr; }
+    std::shared_ptr<driver::buffer> slice(const std::shared_ptr<driver::buffer>& /*whole*/, size_t /*offset*/,
+                                          size_t /*bytes*/) override {
+        return nullptr;
+    }
     std::shared_ptr<driver::buffer> wrap_native(void* /*native*/, size_t /*bytes*/) override { return nullptr; }
     std::shared_ptr<driver::buffer> wrap_host(void* /*data*/, size_t /*bytes*/) override { return nullptr; }
     std::shared_ptr<driver::stream> open_stream(void* /*native*/, bool /*profiling*/) override { return nullptr; }

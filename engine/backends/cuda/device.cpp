@@ -28,6 +28,12 @@ public:
         return std::make_shared<cuda_buffer>(owner_, start, bytes, true);
     }
 
+    std::shared_ptr<buffer> slice(const std::shared_ptr<buffer>& whole, size_t offset, size_t bytes) override {
+        auto part = std::make_shared<cuda_buffer>(owner_, whole->region.start + offset, bytes, false);
+        part->whole = whole;
+        return part;
+    }
+
     std::shared_ptr<buffer> wrap_native(void* native, size_t bytes) override {
         const auto start = reinterpret_cast<address>(native);
         // An empty tensor's pointer may be anything, such as the end of an allocation.

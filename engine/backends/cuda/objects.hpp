@@ -53,6 +53,8 @@ struct cuda_buffer final : buffer {
     context_pointer owner;
     address start;
     bool owned;
+    /// What a slice is part of.
+    std::shared_ptr<buffer> whole;
 
     /// The host's copy, which all mappings share and the last one writes back.
     struct staging {

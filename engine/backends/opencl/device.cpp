@@ -78,6 +78,17 @@ public:
                                                bytes);
     }
 
+    std::shared_ptr<buffer> slice(const std::shared_ptr<buffer>& whole, size_t offset, size_t bytes) override {
+        const cl_buffer_region part{offset, std::max<size_t>(bytes, 1)};
+        cl_int code = CL_SUCCESS;
+        cl::Buffer made(
+            clCreateSubBuffer(static_cast<cl_mem>(whole->native), 0, CL_BUFFER_CREATE_TYPE_REGION, &part, &code));
+        check(code, "clCreateSubBuffer");
+        auto result = std::make_shared<opencl_buffer>(std::move(made), bytes);
+        result->region = {whole->region.space, whole->region.start + offset};
+        return result;
+    }
+
     std::shared_ptr<buffer> wrap_native(void* native, size_t bytes) override {
         auto result = std::make_shared<opencl_buffer>(cl::Buffer(static_cast<cl_mem>(native), true), bytes);
         const cl::Buffer& given = result->handle;

@@ -1,0 +1,289 @@
+#include "check/task_check.hpp"
+
+#include "ir/layouts.hpp"
+
+namespace clgraft::core {
+namespace {
+
+using role = task_details::role;
+
+/// A kernel whose results vary could leave a byte as it found it by chance, but not this many times.
+constexpr size_t confirming_rounds = 7;
+
+/// The same on both sides. It covers a kernel with too many work-items, or one that takes rows for elements.
+size_t guard_size(const task& planned, const layout& described, const driver::device_facts& device) {
+    constexpr size_t least = size_t{1} << 16U;
+    constexpr size_t most = size_t{1} << 24U;
+    size_t items = 0;
+    if (const auto* launch = std::get_if<kernel_launch>(&planned.work))
+        items = std::min(launch->size.global[0] * launch->size.global[1] * launch->size.global[2], most);
+    const size_t wanted =
+        std::clamp(4 * std::max(described.bytes(), items * size_of(described.data_type)), least, most);
+    return std::min<size_t>(wanted, (device.max_buffer_bytes - described.bytes()) / 2) / poison::period *
+           poison::period;
+}
+
+struct checked_buffer {
+    const task_details::buffer& described;
+    value_id id;
+    guarded_buffer storage;
+    size_t element_size = size_of(described.layout.data_type);
+    /// These three are for outputs: the pattern that the plan fills it with, if any, and masks by element and by byte.
+    std::string fill = {};
+    std::vector<bool> is_padding = {};
+    std::vector<bool> is_unwritten = {};
+
+    bool is_output() const { return described.use == role::output; }
+    bool starts_undefined() const { return described.use != role::input && !described.is_filled; }
+    bool in_padding(size_t element) const { return !is_padding.empty() && is_padding[element]; }
+};
+
+/// What the memory holds at one launch.
+struct trial {
+    size_t round = 0;
+    /// This buffer has the poison of round 0 instead: in its guards, or in itself.
+    const checked_buffer* odd = nullptr;
+    bool odd_in_guards = false;
+    /// Padding is the opposite of its usual fill, so that writing the usual value shows too.
+    bool inverts_padding = false;
+};
+
+/// For each buffer: an output's contents after a launch.
+using results = std::vector<byte_list>;
+
+class task_checker {
+public:
+    task_checker(const task& planned, bound_task& bound, host_values& values, std::vector<check_entry>& report)
+        : task_(planned), bound_(bound), values_(values), report_(report), table_(values.size()) {}
+
+    void check(driver::device& device, simulator* watching) {
+        // Oclgrind needs no guards, and would take them for part of the buffer.
+        allocate(device, watching == nullptr);
+        results first = watching != nullptr ? launch_watched(*watching) : launch({0});
+        results kept = launch({1});
+        if (first != kept) find_unwritten(first, kept);
+        const auto is_padded = [](const checked_buffer& buffer) { return !buffer.is_padding.empty(); };
+        if (std::any_of(buffers_.begin(), buffers_.end(), is_padded)) launch({1, nullptr, false, true});
+        clear_unwritten(first);
+        clear_unwritten(kept);
+        if (first != kept) report_differences(first, kept);
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            report_changes(buffers_[i]);
+            report_unwritten(buffers_[i]);
+            if (buffers_[i].is_output()) values_[buffers_[i].id] = std::move(kept[i]);
+        }
+    }
+
+private:
+    void allocate(driver::device& device, bool with_guards) {
+        const bool is_kernel = std::holds_alternative<kernel_launch>(task_.work);
+        for (const task_details::buffer& described : task_.details->buffers) {
+            const value_id id = (described.use == role::input ? task_.inputs : task_.outputs)[described.port];
+            if (table_[id] || (is_kernel && !described.launch_argument)) continue;
+            const size_t guard = with_guards ? guard_size(task_, described.layout, device.facts) : 0;
+            // An operator may take OpenCL sub-buffers of what it is given, which must then not be one itself.
+            const size_t before = is_kernel || device.facts.backend != backend::opencl ? guard : 0;
+            buffers_.push_back({described, id, guarded_buffer(device, described.layout, before, guard)});
+            checked_buffer& added = buffers_.back();
+            table_[id] = added.storage.argument();
+            if (added.is_output()) added.is_padding = padding_mask(described.layout);
+            for (const task::fill& fill : task_.fills) {
+                if (fill.target == id) added.fill = fill.pattern;
+            }
+        }
+        bound_.bind(table_);
+    }
+
+    poison poison_of(const checked_buffer& buffer, const trial& setup, bool in_guards) const {
+        const bool is_odd = setup.odd == &buffer && setup.odd_in_guards == in_guards;
+        const auto number = static_cast<size_t>(&buffer - buffers_.data());
+        return {buffer.described.layout.data_type, 2 * number + (in_guards ? 1 : 0), is_odd ? 0 : setup.round};
+    }
+
+    byte_list initial_contents(const checked_buffer& buffer, const trial& setup) const {
+        if (buffer.described.use == role::input) return values_[buffer.id];
+        byte_list contents(buffer.described.layout.bytes());
+        poison_of(buffer, setup, false).fill(contents, 0);
+        for (size_t at = 0; !buffer.fill.empty() && at < contents.size(); ++at) {
+            const bool in_padding = buffer.in_padding(at / buffer.element_size);
+            if (in_padding || buffer.described.is_filled)
+                contents[at] = std::byte(buffer.fill[at % buffer.fill.size()]);
+            if (in_padding && setup.inverts_padding) contents[at] = ~contents[at];
+        }
+        return contents;
+    }
+
+    /// Notes the changes to guards, padding and inputs, and undoes those to padding.
+    results launch(const trial& setup) {
+        results before;
+        for (checked_buffer& buffer : buffers_) {
+            before.push_back(initial_contents(buffer, setup));
+            buffer.storage.load(bound_.queue(), before.back(), poison_of(buffer, setup, true));
+        }
+        bound_.run_without_fills(table_);
+        results after(buffers_.size());
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            checked_buffer& buffer = buffers_[i];
+            byte_list contents = buffer.storage.unload(bound_.queue());
+            const bool is_input = buffer.described.use == role::input;
+            if (is_input || !buffer.is_padding.empty()) {
+                for_each_difference(before[i], contents, buffer.element_size, [&](size_t element) {
+                    if (!is_input && !buffer.in_padding(element)) return;
+                    buffer.storage.note_change(element);
+                    const size_t at = element * buffer.element_size;
+                    std::copy_n(&before[i][at], buffer.element_size, &contents[at]);
+                });
+            }
+            if (buffer.is_output()) after[i] = std::move(contents);
+        }
+        return after;
+    }
+
+    results launch_watched(simulator& watching) {
+        std::vector<simulator::placed_buffer> placed;
+        for (const checked_buffer& buffer : buffers_)
+            placed.push_back({&buffer.described, watching.address_of(bound_.queue(), *table_[buffer.id])});
+        watching.skip_log();
+        results outputs = launch({0});
+        for (check_entry& entry : watching.findings(task_, placed)) report_.push_back(std::move(entry));
+        return outputs;
+    }
+
+    /// A byte is unwritten if it keeps its poison in every round. An element that varies in another way was computed
+    /// from undefined memory, or by chance, and is left to report_differences.
+    void find_unwritten(const results& first, const results& second) {
+        bool has_suspects = false;
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            checked_buffer& buffer = buffers_[i];
+            if (!buffer.is_output() || !buffer.starts_undefined()) continue;
+            const std::array poisons{poison_of(buffer, {0}, false), poison_of(buffer, {1}, false)};
+            const auto keeps = [&](size_t at) {
+                return first[i][at] == poisons[0].at(at) && second[i][at] == poisons[1].at(at);
+            };
+            for_each_difference(first[i], second[i], buffer.element_size, [&](size_t element) {
+                const size_t start = element * buffer.element_size;
+                const size_t end = start + buffer.element_size;
+                for (size_t at = start; at < end; ++at) {
+                    if (!keeps(at) && first[i][at] != second[i][at]) return;
+                }
+                buffer.is_unwritten.resize(first[i].size());
+                for (size_t at = start; at < end; ++at) buffer.is_unwritten[at] = keeps(at);
+                has_suspects = true;
+            });
+        }
+        for (size_t round = 2; has_suspects && round < confirming_rounds; ++round) confirm_unwritten(round);
+    }
+
+    void confirm_unwritten(size_t round) {
+        const results outputs = launch({round});
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            const poison loaded = poison_of(buffers_[i], {round}, false);
+            std::vector<bool>& suspects = buffers_[i].is_unwritten;
+            for (size_t at = 0; at < suspects.size(); ++at) {
+                if (outputs[i][at] != loaded.at(at)) suspects[at] = false;
+            }
+        }
+    }
+
+    void clear_unwritten(results& outputs) const {
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            for (size_t at = 0; at < buffers_[i].is_unwritten.size(); ++at) {
+                if (buffers_[i].is_unwritten[at]) outputs[i][at] = {};
+            }
+        }
+    }
+
+    /// Changes the poison in one place at a time, to see which the results follow.
+    std::string explain_differences(const results& usual) {
+        const auto differs = [&](const trial& setup) {
+            results outputs = launch(setup);
+            clear_unwritten(outputs);
+            return outputs != usual;
+        };
+        std::string causes;
+        const bool repeats = !differs({1});
+        for (const checked_buffer& buffer : buffers_) {
+            if (!repeats) break;
+            const std::string name = describe_buffer(task_, buffer.described);
+            if (buffer.starts_undefined() && differs({1, &buffer, false}))
+                causes += fmt::format(". They follow the undefined contents of {}: write or fill it first", name);
+            if (differs({1, &buffer, true})) causes += fmt::format(". They follow what lies outside {}", name);
+        }
+        return !causes.empty() && !differs({1}) ? causes
+                                                : ". The cause may be a data race, the order of atomic operations, or "
+                                                  "local or private memory that is read before it is written";
+    }
+
+    void report_differences(const results& first, const results& second) {
+        const std::string causes = explain_differences(second);
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            element_tally differing;
+            for_each_difference(first[i], second[i], buffers_[i].element_size,
+                                [&](size_t element) { differing.add(static_cast<int64_t>(element)); });
+            if (add(check_kind::results_differ, "gives results that differ between runs in", buffers_[i], differing))
+                report_.back().message += causes;
+        }
+    }
+
+    void report_changes(const checked_buffer& buffer) {
+        const int64_t end = buffer.described.layout.padded_count();
+        element_tally before;
+        element_tally inside;
+        element_tally past;
+        buffer.storage.for_each_change([&](int64_t offset) {
+            element_tally& region = offset < 0 ? before : offset < end ? inside : past;
+            region.add(offset);
+        });
+        add(check_kind::write_before, "writes before the start of", buffer, before);
+        add(check_kind::write_past, "writes past the end of", buffer, past);
+        if (buffer.is_output()) {
+            add(check_kind::write_in_padding, "writes into the padding of", buffer, inside);
+        } else {
+            add(check_kind::input_changed, "changes", buffer, inside);
+        }
+    }
+
+    void report_unwritten(const checked_buffer& buffer) {
+        if (buffer.described.is_partial) return;
+        element_tally unwritten;
+        for (size_t at = 0; at < buffer.is_unwritten.size(); ++at) {
+            const auto element = static_cast<int64_t>(at / buffer.element_size);
+            if (buffer.is_unwritten[at] && (unwritten.count == 0 || unwritten.last != element)) unwritten.add(element);
+        }
+        add(check_kind::never_written, "leaves elements unwritten in", buffer, unwritten);
+    }
+
+    /// Returns whether there were any elements to report.
+    bool add(check_kind kind, const std::string& verb, const checked_buffer& buffer, const element_tally& elements) {
+        if (elements.count != 0) report_.push_back(make_entry(task_, kind, verb, buffer.described, elements));
+        return elements.count != 0;
+    }
+
+    const task& task_;
+    bound_task& bound_;
+    host_values& values_;
+    std::vector<check_entry>& report_;
+    buffer_table table_;
+    /// A tensor that is passed twice is here once.
+    std::vector<checked_buffer> buffers_;
+};
+
+} // namespace
+
+void check_task(const task& planned, bound_task& bound, driver::device& device, simulator* watching,
+                host_values& values, std::vector<check_entry>& report) {
+    task_checker(planned, bound, values, report).check(device, watching);
+}
+
+std::vector<bool> padding_mask(const layout& described) {
+    if (described.padding.empty()) return {};
+    const layout of_bytes(data_type::u8, described.shape, described.order, described.padding);
+    const byte_list ones(dense_bytes(of_bytes), std::byte{1});
+    byte_list storage(of_bytes.bytes());
+    scatter(of_bytes, ones.data(), storage.data());
+    std::vector<bool> mask(storage.size());
+    for (size_t i = 0; i < mask.size(); ++i) mask[i] = storage[i] == std::byte{0};
+    return mask;
+}
+
+} // namespace clgraft::core

@@ -1,0 +1,92 @@
+#include "compile/signatures.hpp"
+
+#include "compile/layout_defines.hpp"
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+#include "ir/variants.hpp"
+
+#include <charconv>
+
+namespace clgraft::core {
+namespace {
+
+/// One more than the highest number that the source puts after the prefix, as in INPUT2_TYPE.
+size_t tensors_named(const expanded_source& source, std::string_view prefix) {
+    constexpr size_t most = 256;
+    size_t count = 0;
+    for (auto word = source.words.lower_bound(prefix); word != source.words.end() && word->starts_with(prefix);
+         ++word) {
+        size_t number = most;
+        std::from_chars(word->data() + prefix.size(), word->data() + word->size(), number);
+        if (number < most) count = std::max(count, number + 1);
+    }
+    return count;
+}
+
+std::vector<layout> with_stand_ins(std::vector<layout> layouts, size_t count, const expression_scope& scope) {
+    layouts.resize(std::max(layouts.size(), count));
+    for (layout& item : layouts) {
+        const bool is_missing = item.source == shape_source::unset ||
+                                (item.source == shape_source::like_input && item.like_input >= scope.inputs.size());
+        if (is_missing) item = {item.data_type, {1}};
+        item = resolve_layout(item, scope, data_type::f32);
+    }
+    return layouts;
+}
+
+/// Gives the source the first values that the constraints allow, and returns them.
+named_integers define_tunables(custom_gpu_primitive& kernel, const expression_scope& scope) {
+    named_integers values;
+    for (const tunable& item : kernel.tunables) {
+        const auto allowed = [&](int64_t value) {
+            values[item.name] = value;
+            return is_satisfiable(kernel, values, scope);
+        };
+        if (std::none_of(item.values.begin(), item.values.end(), allowed))
+            refuse("no value of the tunable \"{}\" meets all the constraints", item.name);
+        kernel.defines.push_back({item.name, item.name, true});
+    }
+    return values;
+}
+
+/// With these, a kernel with a store hook compiles as it does when nothing is fused into it.
+void add_hook_stand_ins(custom_gpu_primitive& kernel) {
+    const std::string name(hooked_parameter);
+    kernel.defines.push_back({"CLGRAFT_OUTPUT", "global float* " + name});
+    kernel.defines.push_back({"CLGRAFT_PASS_OUTPUT", name});
+    kernel.defines.push_back({"CLGRAFT_STORE(index, value)", "((void)(index), (void)(value))"});
+    kernel.defines.push_back({"CLGRAFT_STORE_N(index, values, count)", "((void)(index), (void)(values))"});
+}
+
+} // namespace
+
+driver::signature_table read_signatures(custom_gpu_primitive kernel, const driver::device_facts& device,
+                                        kernel_cache& kernels) {
+    if (!has_source(kernel, device.backend))
+        fail(status::attribute_not_set, "it has no source for {}, a {} device", device.name, to_string(device.backend));
+    source_library sources;
+    const std::shared_ptr<const expanded_source> source = sources.expand(kernel, device.backend);
+    const std::vector<layout> inputs =
+        with_stand_ins(kernel.input_layouts, std::max(kernel.input.size(), tensors_named(*source, "INPUT")), {});
+    expression_scope scope{nullptr, inputs, &kernel.attributes};
+    kernel.set_output_layouts(with_stand_ins(kernel.output_layouts(), tensors_named(*source, "OUTPUT"), scope));
+    scope.device = &device;
+    const named_integers tuned = define_tunables(kernel, scope);
+    scope.tunables = &tuned;
+    if (kernel.gws.empty()) kernel.gws = {kernel.output_layout.count()};
+    for (expr_list* sizes : {&kernel.gws, &kernel.lws}) {
+        for (expr& size : *sizes) size = evaluate(size, scope);
+    }
+    for (define& item : kernel.defines) {
+        if (!item.is_expression) continue;
+        const int64_t value = evaluate(item.value, scope);
+        item = {item.name, value < 0 ? fmt::format("({})", value) : std::to_string(value)};
+    }
+    for (const define& item : used_layout_defines(kernel, inputs, *source, device.backend))
+        kernel.defines.push_back(item);
+    if (source->words.contains("CLGRAFT_OUTPUT") && device.backend == backend::opencl) add_hook_stand_ins(kernel);
+    const std::string node = kernel.id;
+    return kernels.get({make_kernel_source({std::move(kernel)}, node, device, sources)}).front().module->kernels;
+}
+
+} // namespace clgraft::core
