@@ -136,9 +136,9 @@ struct lrn : built_in {
 
     static void fields(auto& self, auto&& field) {
         field("size", self.size, "The number of channels in the window.");
-        field("alpha", self.alpha, "");
-        field("beta", self.beta, "");
-        field("bias", self.bias, "");
+        field("alpha", self.alpha, "Scales the mean square.");
+        field("beta", self.beta, "The exponent.");
+        field("bias", self.bias, "Added before the power is taken.");
     }
 };
 

@@ -1,0 +1,252 @@
+// Softmax and the normalisations. Rows that lie together take one kernel. Anything else takes passes of reduce.cl and
+// an elementwise step. Scale and bias are always an elementwise step, which runs in the store hook.
+#include "reduce.hpp"
+
+namespace clgraft::primitives {
+namespace {
+
+/// Whether to use normalise_rows.cl. A few long rows would leave most of the device idle there.
+bool chooses_rows(lowering& builder, const slab& shape) {
+    // Its sums would drift beyond this.
+    const int64_t longest = is_cpu(builder) ? 1 << 17 : 256 * group_size(builder);
+    const core::option rows{"rows", shape.inner == 1 && shape.length <= longest};
+    const core::option passes{"passes"};
+    const bool is_idle = shape.length > longest / 4 && std::cmp_less(shape.outer, builder.device().compute_units);
+    return builder.choose("normalise", is_idle ? std::vector{passes, rows} : std::vector{rows, passes}) == rows.name;
+}
+
+struct row_work {
+    /// The kernel's define.
+    std::string form;
+    data_type result;
+    double epsilon = 0;
+    /// If not zero, the elements that share an operand of the steps that follow.
+    int64_t segment = 0;
+    /// Of the mean and the reciprocal deviation, if they are wanted.
+    std::optional<layout> statistics = {};
+};
+
+value_list normalise_rows(lowering& builder, value_id source, const slab& shape, const row_work& work) {
+    const layout input = builder.layout_of(source);
+    unit_kernel kernel(builder, "normalise_rows.cl", "unit_normalise");
+    kernel.define(work.form, 1).input("X", source).hooked_output("Y", {work.result, input.shape, input.order});
+    if (work.statistics) kernel.output("MEANS", *work.statistics).output("SCALES", *work.statistics);
+    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    const int64_t share = is_cpu(builder) ? cpu_share(builder, shape.outer, shape.length)
+                                          : group / power_of_two_within(std::min(group, shape.length / 8));
+    is_cpu(builder) ? kernel.define("BUFFER", 4096) : kernel.define("GROUP", group);
+    if (input.data_type == data_type::f16) kernel.define("FROM_HALF", 1);
+    kernel.argument(arg::f32(work.epsilon)).longs({shape.outer});
+    kernel.ints({shape.length, work.segment > 1 ? work.segment : shape.length, share});
+    return kernel.launch({ceil_div(shape.outer, share)}, {group});
+}
+
+value_id apply(lowering& builder, const std::string& code, const value_list& inputs, data_type type = data_type::f32) {
+    return builder.add(elementwise({}, {}, code, type), inputs);
+}
+
+std::string epsilon_literal(double epsilon) {
+    if (epsilon < 0) refuse("epsilon must not be negative, got {}", epsilon);
+    return float_literal("epsilon", epsilon);
+}
+
+/// Each input may be either f32 or f16. Returns the type of the first.
+data_type require_floats(const lowering& builder, const value_list& inputs) {
+    for (const value_id id : inputs) common_float_type(builder, {id});
+    return builder.layout_of(inputs.front()).data_type;
+}
+
+/// The mean is centre + shift, of which the second is what the first lost in rounding.
+struct statistics {
+    value_id centre;
+    value_id shift;
+    value_id scale;
+};
+
+statistics statistics_from(lowering& builder, value_id centre, const moments& about, const std::string& epsilon) {
+    const std::string code = "const float variance = x0 - x1 * x1;"
+                             "return 1 / sqrt((variance < 0 ? 0 : variance) + " +
+                             epsilon + ");";
+    return {centre, about.first, apply(builder, code, {about.second, about.first})};
+}
+
+/// `found` is flat, and lies as `kept`. Views end a fused group, so it is not worked out again for each element.
+value_id standardise(lowering& builder, value_id source, const statistics& found, const layout& kept, data_type type) {
+    value_list operands{source};
+    for (const value_id flat : {found.centre, found.shift, found.scale})
+        operands.push_back(unflatten(builder, flat, kept));
+    const layout input = builder.layout_of(source);
+    return builder.add(elementwise({}, {}, "(x0 - x1 - x2) * x3", type), operands, input.order, {});
+}
+
+/// With a scale to come, the result stays in f32, so that it is rounded once.
+data_type unscaled_type(const lowering& builder, const value_list& inputs) {
+    const data_type type = require_floats(builder, inputs);
+    return inputs.size() > 1 ? data_type::f32 : type;
+}
+
+/// Applies the scale and bias that follow input 0, if there are any.
+value_id scale_and_shift(lowering& builder, value_id normalised, value_list inputs) {
+    if (inputs.size() == 1) return normalised;
+    const data_type type = builder.layout_of(inputs.front()).data_type;
+    inputs.front() = normalised;
+    return apply(builder, inputs.size() == 2 ? "x0 * x1" : "x0 * x1 + x2", inputs, type);
+}
+
+void require_broadcast(const lowering& builder, const value_list& inputs) {
+    const expr_list shape = builder.layout_of(inputs.front()).shape;
+    for (size_t i = 1; i < inputs.size(); ++i) {
+        const expr_list own = builder.layout_of(inputs[i]).shape;
+        const auto fits = [](const expr& size, const expr& wanted) { return size == wanted || size.value() == 1; };
+        if (own.size() > shape.size() || !std::equal(own.rbegin(), own.rend(), shape.rbegin(), fits))
+            refuse("input {} is {}, which does not broadcast to {}", i, to_string(own), to_string(shape));
+    }
+}
+
+/// The inputs, with those after the first shaped so that they broadcast along its channels.
+value_list per_channel(lowering& builder, value_list inputs) {
+    const layout input = builder.layout_of(inputs.front());
+    if (input.rank() < 2) refuse("it takes [batch, channels, ...], got {}", to_string(input.shape));
+    std::vector<int64_t> shape(input.rank() - 1, 1);
+    shape.front() = input.shape[1].value();
+    for (size_t i = 1; i < inputs.size(); ++i) {
+        if (const layout own = builder.layout_of(inputs[i]); own.dims() != std::vector{shape.front()}) {
+            refuse("input {} must be [{}], one for each channel of {}, got {}", i, shape.front(),
+                   to_string(input.shape), to_string(own.shape));
+        }
+        inputs[i] = builder.reshape(inputs[i], shape);
+    }
+    return inputs;
+}
+
+/// A tensor in which the axes that are normalised together make one slab.
+struct gathered {
+    value_id source;
+    slab shape;
+    /// Of f32, with one element in the place of those axes.
+    layout kept;
+};
+
+gathered gather_axes(lowering& builder, value_id source, const axis_set& axes) {
+    const bool is_scattered = slabs_of(builder.layout_of(source), axes).size() > 1;
+    source = is_scattered ? builder.arrange(source) : without_padding(builder, source);
+    const layout input = builder.layout_of(source);
+    return {source, slabs_of(input, axes).front(), reduced_layout(input, axes, true, data_type::f32)};
+}
+
+gathered gather_last_axes(lowering& builder, const value_list& inputs, int64_t first) {
+    require_broadcast(builder, inputs);
+    const size_t rank = builder.layout_of(inputs.front()).rank();
+    return gather_axes(builder, inputs.front(), axes_from(checked_axis(first, rank), rank));
+}
+
+value_id mean_of(lowering& builder, value_id source, const slab& shape, reducer how = reducer::sum) {
+    return reduce(builder, source, shape, how, flat_results(shape), {shape.length});
+}
+
+/// Each element of a flat tensor, several times in a row.
+value_id repeated(lowering& builder, value_id flat, int64_t times) {
+    if (times == 1) return flat;
+    const int64_t count = builder.layout_of(flat).count();
+    const std::vector<std::byte> zeros(static_cast<size_t>(times));
+    const value_id width = builder.add(core::make_constant({data_type::u8, {times}}, zeros));
+    const value_id wide = builder.add(elementwise({}, {}, "x0"), {builder.reshape(flat, {count, 1}), width}, {}, {});
+    return builder.reshape(wide, {count * times});
+}
+
+/// Channels are reduced one by one, which suits both orders, and then `together` at a time.
+value_id normalise_channels(lowering& builder, const value_list& given, int64_t together, double epsilon) {
+    const data_type type = unscaled_type(builder, given);
+    const std::string epsilon_text = epsilon_literal(epsilon);
+    const size_t rank = builder.layout_of(given.front()).rank();
+    const gathered x = gather_axes(builder, dense_or_channels_last(builder, given.front()), axes_from(2, rank));
+    const slab groups{x.shape.outer * x.shape.inner / together, together, 1};
+    const slab rows{groups.outer, together * x.shape.length, x.shape.inner};
+    if (chooses_rows(builder, rows)) {
+        const row_work work{"STANDARD", type, epsilon, x.shape.length};
+        return scale_and_shift(builder, normalise_rows(builder, x.source, rows, work).front(), given);
+    }
+    const auto of_groups = [&](value_id flat) {
+        return together == 1 ? flat : repeated(builder, mean_of(builder, flat, groups), together);
+    };
+    const value_id centre = of_groups(mean_of(builder, x.source, x.shape));
+    const moments each = moments_about(builder, x.source, x.shape, centre);
+    const statistics found =
+        statistics_from(builder, centre, {of_groups(each.first), of_groups(each.second)}, epsilon_text);
+    return scale_and_shift(builder, standardise(builder, x.source, found, x.kept, type), given);
+}
+
+} // namespace
+
+value_id lower(const softmax& described, lowering& builder, const value_list& inputs) {
+    const data_type type = require_floats(builder, inputs);
+    const gathered x =
+        gather_axes(builder, inputs.front(), one_axis(described.axis, builder.layout_of(inputs.front()).rank()));
+    if (chooses_rows(builder, x.shape))
+        return normalise_rows(builder, x.source, x.shape, {described.log ? "LOG_SOFTMAX" : "SOFTMAX", type}).front();
+    const layout flat = flat_results(x.shape);
+    const value_id greatest = reduce(builder, x.source, x.shape, reducer::greatest, flat);
+    const value_id sum = reduce(builder, x.source, x.shape, reducer::sum_of_exponentials, flat, {1, greatest});
+    const value_id factor = apply(builder, described.log ? "log(x0)" : "1 / x0", {sum});
+    return apply(builder, described.log ? "x0 - x1 - x2" : "exp(x0 - x1) * x2",
+                 {x.source, unflatten(builder, greatest, x.kept), unflatten(builder, factor, x.kept)}, type);
+}
+
+value_list lower(const layer_norm& described, lowering& builder, const value_list& inputs) {
+    const data_type type = unscaled_type(builder, inputs);
+    const std::string epsilon = epsilon_literal(described.epsilon);
+    const gathered x = gather_last_axes(builder, inputs, described.axis);
+    value_list results;
+    if (chooses_rows(builder, x.shape)) {
+        row_work work{"STANDARD", type, described.epsilon};
+        if (described.statistics) work.statistics = x.kept;
+        results = normalise_rows(builder, x.source, x.shape, work);
+    } else {
+        const value_id centre = mean_of(builder, x.source, x.shape);
+        const statistics found =
+            statistics_from(builder, centre, moments_about(builder, x.source, x.shape, centre), epsilon);
+        results.push_back(standardise(builder, x.source, found, x.kept, type));
+        if (described.statistics) {
+            results.push_back(unflatten(builder, apply(builder, "x0 + x1", {centre, found.shift}), x.kept));
+            results.push_back(unflatten(builder, found.scale, x.kept));
+        }
+    }
+    results.front() = scale_and_shift(builder, results.front(), inputs);
+    return results;
+}
+
+value_id lower(const rms_norm& described, lowering& builder, const value_list& inputs) {
+    const data_type type = unscaled_type(builder, inputs);
+    const std::string epsilon = epsilon_literal(described.epsilon);
+    const gathered x = gather_last_axes(builder, inputs, described.axis);
+    if (chooses_rows(builder, x.shape)) {
+        const row_work work{"RMS", type, described.epsilon};
+        return scale_and_shift(builder, normalise_rows(builder, x.source, x.shape, work).front(), inputs);
+    }
+    const value_id square = mean_of(builder, x.source, x.shape, reducer::sum_of_squares);
+    const value_id scale = unflatten(builder, apply(builder, "1 / sqrt(x0 + " + epsilon + ")", {square}), x.kept);
+    return scale_and_shift(builder, apply(builder, "x0 * x1", {x.source, scale}, type), inputs);
+}
+
+value_id lower(const group_norm& described, lowering& builder, const value_list& inputs) {
+    const value_list shaped = per_channel(builder, inputs);
+    const int64_t channels = builder.layout_of(inputs.front()).shape[1].value();
+    if (described.groups < 1 || channels % described.groups != 0)
+        refuse("groups must divide the {} channels, got {}", channels, described.groups);
+    return normalise_channels(builder, shaped, std::max<int64_t>(channels / described.groups, 1), described.epsilon);
+}
+
+value_id lower(const instance_norm& described, lowering& builder, const value_list& inputs) {
+    return normalise_channels(builder, per_channel(builder, inputs), 1, described.epsilon);
+}
+
+value_id lower(const batch_norm& described, lowering& builder, const value_list& inputs) {
+    const data_type type = require_floats(builder, inputs);
+    const value_list shaped = per_channel(builder, inputs);
+    const std::string code = "x0 / sqrt(x1 + " + epsilon_literal(described.epsilon) + ")";
+    const value_id factor =
+        builder.reshape(apply(builder, code, {inputs[1], inputs[4]}), builder.layout_of(shaped[1]).dims());
+    return apply(builder, "(x0 - x1) * x2 + x3", {shaped[0], shaped[3], factor, shaped[2]}, type);
+}
+
+} // namespace clgraft::primitives

@@ -1,0 +1,113 @@
+#include "slab.hpp"
+
+#include <bit>
+
+namespace clgraft::primitives {
+
+axis_set one_axis(int64_t axis, size_t rank) {
+    axis_set axes(rank);
+    axes[checked_axis(axis, rank)] = true;
+    return axes;
+}
+
+axis_set axes_from(size_t first, size_t rank) {
+    axis_set axes(first, false);
+    axes.resize(rank, true);
+    return axes;
+}
+
+std::vector<slab> slabs_of(const layout& described, const axis_set& axes) {
+    std::vector<int64_t> sizes;
+    std::vector<size_t> combined;
+    bool previous = false;
+    for (const int64_t axis : described.memory_order()) {
+        const int64_t size = described.shape[static_cast<size_t>(axis)].value();
+        if (size == 1) continue;
+        const bool current = axes[static_cast<size_t>(axis)];
+        if (sizes.empty() || current != previous) {
+            if (current) combined.push_back(sizes.size());
+            sizes.push_back(1);
+        }
+        sizes.back() *= size;
+        previous = current;
+    }
+    if (combined.empty()) return {{described.count(), 1, 1}};
+    // The longest goes first, since it leaves the least to do.
+    std::stable_sort(combined.begin(), combined.end(), [&](size_t a, size_t b) { return sizes[a] > sizes[b]; });
+    std::vector<slab> slabs;
+    for (const size_t run : combined) {
+        slab& added = slabs.emplace_back(slab{1, std::exchange(sizes[run], 1), 1});
+        for (size_t other = 0; other < sizes.size(); ++other) {
+            if (other < run) added.outer *= sizes[other];
+            if (other > run) added.inner *= sizes[other];
+        }
+    }
+    return slabs;
+}
+
+layout reduced_layout(const layout& described, const axis_set& axes, bool keep_dims, data_type type) {
+    layout result(type, {});
+    std::vector<int64_t> new_axis(axes.size(), -1);
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+        if (axes[axis] && !keep_dims) continue;
+        new_axis[axis] = std::ssize(result.shape);
+        result.shape.push_back(axes[axis] ? expr(1) : described.shape[axis]);
+    }
+    for (const int64_t axis : described.memory_order()) result.order.push_back(new_axis[static_cast<size_t>(axis)]);
+    std::erase(result.order, -1);
+    return result;
+}
+
+value_id without_padding(lowering& builder, value_id source) {
+    return builder.arrange(source, builder.layout_of(source).order);
+}
+
+value_id dense_or_channels_last(lowering& builder, value_id source) {
+    const layout described = builder.layout_of(source);
+    std::vector<int64_t> long_axes = described.memory_order();
+    std::erase_if(long_axes, [&](int64_t axis) { return described.shape[static_cast<size_t>(axis)].value() == 1; });
+    const bool is_dense = std::is_sorted(long_axes.begin(), long_axes.end());
+    const bool is_both = is_dense && described.order == channels_last(described.rank());
+    return builder.arrange(source, is_dense && !is_both ? axis_order() : channels_last(described.rank()));
+}
+
+value_id unflatten(lowering& builder, value_id flat, const layout& described) {
+    std::vector<int64_t> stored;
+    std::vector<int64_t> axes(described.rank());
+    for (const int64_t axis : described.memory_order()) {
+        axes[static_cast<size_t>(axis)] = std::ssize(stored);
+        stored.push_back(described.shape[static_cast<size_t>(axis)].value());
+    }
+    return builder.permute(builder.reshape(flat, stored), axes);
+}
+
+int64_t group_size(const lowering& builder) {
+    return power_of_two_within(static_cast<int64_t>(std::min<uint64_t>(builder.device().max_work_group_size, 256)));
+}
+
+int64_t cpu_share(const lowering& builder, int64_t jobs, int64_t elements) {
+    // Enough shares to balance the cores, each long enough to hide the cost of a work-group.
+    const int64_t balanced = ceil_div(jobs, 8 * static_cast<int64_t>(builder.device().compute_units));
+    return std::max(std::min<int64_t>(balanced, 1 << 20), ceil_div(4096, std::max<int64_t>(elements, 1)));
+}
+
+int64_t power_of_two_within(int64_t limit) {
+    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(limit, 1))));
+}
+
+std::string lowest_value(data_type type) {
+    return std::array{"", "(-INFINITY)", "(-INFINITY)", "(-128)", "0", "INT_MIN", "LONG_MIN", "0"}.at(
+        static_cast<size_t>(type));
+}
+
+std::string highest_value(data_type type) {
+    return std::array{"", "INFINITY", "INFINITY", "127", "255", "INT_MAX", "LONG_MAX", "1"}.at(
+        static_cast<size_t>(type));
+}
+
+std::string float_literal(std::string_view name, double value) {
+    if (!std::isfinite(static_cast<float>(value))) refuse("{} must be a finite float, got {}", name, value);
+    return fmt::format("({:a}f)", static_cast<float>(value));
+}
+
+} // namespace clgraft::primitives
