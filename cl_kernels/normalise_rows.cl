@@ -46,6 +46,8 @@ CLGRAFT_FUNCTION unit_fit unit_finish(float sum, float residue, int length, floa
 }
 
 #ifdef BUFFER
+#include <clgraft/cpu.h>
+
 // exp(x) for x <= 0, as in clgraft_exp, but zero where the result would be subnormal.
 CLGRAFT_FUNCTION float16 unit_exp(float16 x) {
     // The sum's last bits are the nearest integer to x / ln(2), with the bias of an exponent.
@@ -89,12 +91,6 @@ CLGRAFT_FUNCTION float16 unit_first(int count, float16 lanes, float otherwise) {
     }
 FOLD(unit_gather_lanes, GATHER)
 FOLD(unit_add_lanes, ADD)
-
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer))
-#else
-#define PREFETCH(pointer)
-#endif
 
 #ifdef EXPONENTIAL
 #define TERM(difference) unit_exp(difference)
@@ -149,7 +145,7 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
             float16 block_sums = 0.0f;
             float16 block_residues = 0.0f;
             for (int i = start; i < stop; i += 16) {
-                PREFETCH(from + length + i);
+                CLGRAFT_PREFETCH(from + length + i);
                 const float16 difference = unit_load(from + i) - centre;
                 const float16 terms = TERM(difference);
 #ifdef SOFTMAX

@@ -46,7 +46,7 @@ CLGRAFT_FUNCTION void unit_take(X_VALUE* result, float* lost, X_VALUE value) {
     value *= value;
 #endif
 #if defined(MAXIMUM)
-    *result = (value > *result) | (value != value) ? value : *result;
+    *result = ((value > *result) | (value != value)) ? value : *result;
 #elif defined(COMPENSATED)
     const float added = value + *lost;
     const float sum = *result + added;

@@ -63,7 +63,7 @@ CLGRAFT_FUNCTION unit_state unit_combine(unit_state a, unit_state b) {
     const bool takes_b = b_wins | (!a_wins & (b.other < a.other));
     return unit_pair(takes_b ? b.value : a.value, takes_b ? b.other : a.other);
 #else
-    return unit_pair(BEATS(b.value, a.value) | (b.value != b.value) ? b.value : a.value, 0);
+    return unit_pair((BEATS(b.value, a.value) | (b.value != b.value)) ? b.value : a.value, 0);
 #endif
 }
 

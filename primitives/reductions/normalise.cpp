@@ -47,7 +47,7 @@ value_id apply(lowering& builder, const std::string& code, const value_list& inp
 
 std::string epsilon_literal(double epsilon) {
     if (epsilon < 0) refuse("epsilon must not be negative, got {}", epsilon);
-    return float_literal("epsilon", epsilon);
+    return finite_literal("epsilon", epsilon);
 }
 
 /// Each input may be either f32 or f16. Returns the type of the first.

@@ -106,9 +106,10 @@ value_id lower(const lrn& described, lowering& builder, const value_list& inputs
     work.axes.back() = {shape.length, before + 1 + after, 1, 1, before, after, shape.length};
     const value_id sums = pool(builder, source, {data_type::f32, input.shape, input.order}, work).front();
 
-    const std::string base = fmt::format("{} + {} * x0", float_literal("bias", described.bias),
-                                         float_literal("alpha", described.alpha / static_cast<double>(described.size)));
-    const std::string power = float_literal("beta", -described.beta);
+    const std::string base =
+        fmt::format("{} + {} * x0", finite_literal("bias", described.bias),
+                    finite_literal("alpha", described.alpha / static_cast<double>(described.size)));
+    const std::string power = finite_literal("beta", -described.beta);
     // Unlike pow, exp and log vectorise on a CPU, but they need a positive base.
     const bool is_positive = described.bias > 0 && described.alpha >= 0 && described.beta != 0;
     const std::string code =

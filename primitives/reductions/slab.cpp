@@ -105,9 +105,9 @@ std::string highest_value(data_type type) {
         static_cast<size_t>(type));
 }
 
-std::string float_literal(std::string_view name, double value) {
+std::string finite_literal(std::string_view name, double value) {
     if (!std::isfinite(static_cast<float>(value))) refuse("{} must be a finite float, got {}", name, value);
-    return fmt::format("({:a}f)", static_cast<float>(value));
+    return "(" + float_literal(value) + ")";
 }
 
 } // namespace clgraft::primitives

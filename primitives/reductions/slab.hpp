@@ -47,6 +47,6 @@ int64_t power_of_two_within(int64_t limit);
 std::string lowest_value(data_type type);
 std::string highest_value(data_type type);
 /// Refuses, naming it, a value that no float holds.
-std::string float_literal(std::string_view name, double value);
+std::string finite_literal(std::string_view name, double value);
 
 } // namespace clgraft::primitives

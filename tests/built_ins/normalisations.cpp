@@ -202,14 +202,14 @@ TEST_CASE("channels are normalised in either order", "[table]") {
 }
 
 TEST_CASE("a transformer's normalisations are one launch each, and soon compile nothing new") {
+    const engine device({.disk_cache = false});
     for (const kernel_style style : {kernel_style::cpu, kernel_style::gpu}) {
-        network net(shared_engine(), transformer_parts(), {.style = style});
+        network net(device, transformer_parts(), {.style = style});
         const auto kernels_after = [&](int64_t length) {
-            net.set_input_data("x", memory::allocate(shared_engine(), f32({length, 48})));
-            net.set_input_data("scores", memory::allocate(shared_engine(), f32({2, length, length})));
+            net.set_input_data("x", memory::allocate(device, f32({length, 48})));
+            net.set_input_data("scores", memory::allocate(device, f32({2, length, length})));
             CHECK(launches(net) == 2);
-            const cache_stats stats = shared_engine().get_cache_stats();
-            return stats.compiles + stats.hits;
+            return device.get_cache_stats().compiles;
         };
         kernels_after(1);
         const uint64_t kernels = kernels_after(2);
