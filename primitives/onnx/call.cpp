@@ -14,6 +14,12 @@ constexpr std::string_view prefix = "onnx.";
 /// Far more than any model has, and few enough to allocate.
 constexpr int64_t max_output_count = 1 << 20;
 
+/// Before opset 9, most operators differ only by attributes and inputs, which are refused. These differ by default.
+int64_t oldest_opset_of(std::string_view type) {
+    if (type == "BatchNormalization" || type == "Dropout" || type == "PRelu") return 7;
+    return type == "Selu" ? 6 : 1;
+}
+
 /// Removes one of the attributes that every operator has.
 template <class T>
 T take(checked_node& node, const std::string& name, T value) {
@@ -82,9 +88,9 @@ node make_operator_node(const operator_row& row, const primitive& described) {
     if (!checked.attributes.contains("opset"))
         core::fail(status::attribute_not_set, "{} needs the attribute \"opset\"", described.kind);
     checked.opset = take(checked, "opset", int64_t{0});
-    if (checked.opset < oldest_onnx_opset || checked.opset > newest_onnx_opset) {
-        core::fail(status::unsupported, "opset {} is not supported; the opsets are {} to {}", checked.opset,
-                   oldest_onnx_opset, newest_onnx_opset);
+    if (checked.opset < oldest_opset_of(row.type) || checked.opset > newest_onnx_opset) {
+        core::fail(status::unsupported, "opset {} is not supported; for {}, the opsets are {} to {}", checked.opset, row.type,
+                   oldest_opset_of(row.type), newest_onnx_opset);
     }
     const int64_t outputs = take(checked, "output_count", int64_t{1});
     checked.output_count = static_cast<size_t>(outputs);

@@ -162,6 +162,7 @@ value_list train_batch_norm(const call& node, const batch_norm& described) {
 value_list lower_batch_norm(const call& node) {
     batch_norm described;
     described.epsilon = node.real("epsilon");
+    if (!node.flag("spatial")) core::fail(status::unsupported, "\"spatial\" must be 1");
     if (node.flag("training_mode")) return train_batch_norm(node, described);
     if (node.output_count > 1)
         core::fail(status::unsupported, "outputs beyond the first need \"training_mode\", from opset 14");
@@ -311,7 +312,7 @@ std::vector<operator_row> layer_operators() {
         global_pool("GlobalMaxPool", "max"),
         {"BatchNormalization",
          {x, in("scale"), in("B"), in("input_mean"), in("input_var"), epsilon, attr("momentum", 0.9),
-          attr("training_mode", 0).from(14)},
+          attr("spatial", 1).before(9), attr("training_mode", 0).from(14)},
          lower_batch_norm,
          5},
         {"InstanceNormalization", {x, in("scale"), in("B"), epsilon}, lower_instance_norm},

@@ -387,7 +387,8 @@ TEST_CASE("nodes that are wrong or unsupported are refused") {
     const values image = f32.random({1, 1, 4});
     const values one = f32({1});
     const std::vector<refusal> refusals{
-        {{"Relu", 8, {}, {x}}, "opset 8", status::unsupported},
+        {{"PRelu", 6, {}, {x, one}}, "opset 6", status::unsupported},
+        {{"Add", 6, {{"broadcast", integer(1)}}, {x, one}}, "\"broadcast\"", status::unsupported},
         {{"Relu", 1000, {}, {x}}, "opset 1000", status::unsupported},
         {{"Relu", 14, {{"alpha", 0.5}}, {x}}, "\"alpha\"", status::unsupported},
         {{"ReduceSum", 13, {{"axes", list{0}}}, {x}}, "\"axes\"", status::unsupported},
