@@ -89,8 +89,8 @@ node make_operator_node(const operator_row& row, const primitive& described) {
         core::fail(status::attribute_not_set, "{} needs the attribute \"opset\"", described.kind);
     checked.opset = take(checked, "opset", int64_t{0});
     if (checked.opset < oldest_opset_of(row.type) || checked.opset > newest_onnx_opset) {
-        core::fail(status::unsupported, "opset {} is not supported; for {}, the opsets are {} to {}", checked.opset, row.type,
-                   oldest_opset_of(row.type), newest_onnx_opset);
+        core::fail(status::unsupported, "opset {} is not supported; for {}, the opsets are {} to {}", checked.opset,
+                   row.type, oldest_opset_of(row.type), newest_onnx_opset);
     }
     const int64_t outputs = take(checked, "output_count", int64_t{1});
     checked.output_count = static_cast<size_t>(outputs);

@@ -49,8 +49,9 @@ struct node_case {
 
 /// A topology that grows by ONNX nodes, with the inputs to run it on.
 struct model {
-    topology graph;
-    test::named_memories inputs;
+    engine owner = test::shared_engine();
+    topology graph = {};
+    test::named_memories inputs = {};
     int count = 0;
 
     std::string node(const std::string& type, std::vector<std::string> sources, attributes own = {}) {
@@ -66,7 +67,7 @@ struct model {
             graph.add(data(id, given.layout, given.bytes));
         } else {
             graph.add(input_layout(id, given.layout));
-            inputs.emplace(id, given.on_device());
+            inputs.emplace(id, given.on_device(owner));
         }
         return id;
     }
@@ -328,27 +329,28 @@ TEST_CASE("common powers keep pow's special values, without calling it") {
 }
 
 TEST_CASE("elementwise operators fuse, and the values of their scalars make no new kernel") {
-    const auto run_with = [](long double factor) {
-        model chain;
+    const engine owner({.disk_cache = false});
+    const auto run_with = [&](long double factor) {
+        model chain{owner};
         const std::string x = chain.tensor(f32({2, 2}, {-1, 0.25, 1, 3}), false);
         const std::string scaled =
             chain.node("Mul", {chain.node("Pow", {x, chain.tensor(f32.scalar(3))}), chain.tensor(f32.scalar(factor))});
         const std::string held =
             chain.node("Clip", {scaled, chain.tensor(f32.scalar(-1)), chain.tensor(f32.scalar(factor * 2))});
         const std::string y = chain.node("Where", {chain.node("Less", {x, held}), held, x});
-        network net(test::shared_engine(), chain.graph);
-        const values result = values::of(test::run(net, {y}, chain.inputs).at(y));
+        network net(owner, chain.graph);
+        const values result = values::of(test::run(net, {y}, chain.inputs, owner).at(y));
         test::check_values(result, f32({2, 2}, {-1, 0.25, factor, factor * 2}), 0, 0);
         CHECK(test::launches(net) == 1);
-        const auto counts = test::shared_engine().get_cache_stats();
-        return counts.hits + counts.compiles;
+        return owner.get_cache_stats().compiles;
     };
     const auto first = run_with(2);
     CHECK(run_with(5) == first);
 }
 
 TEST_CASE("positions and masks need no new kernels as a sequence grows") {
-    model block;
+    const engine owner({.disk_cache = false});
+    model block{owner};
     block.graph.add(input_layout("x", test::f32({"N", 3})));
     const auto constant = [&](int64_t value) { return block.tensor(i64.scalar(value)); };
     const std::string length = block.node("Gather", {block.node("Shape", {"x"}), constant(0)});
@@ -361,16 +363,16 @@ TEST_CASE("positions and masks need no new kernels as a sequence grows") {
     const std::string y = block.node("MatMul", {block.node("Cast", {causal}, {{"to", integer(1)}}), placed});
     block.graph.set_outputs({y});
 
-    network net(test::shared_engine(), block.graph);
+    network net(owner, block.graph);
     const auto run_at = [&](size_t rows) {
         const values x = f32.random({rows, 3});
         numbers sums = x.numbers();
         const numbers added = table.numbers();
         for (size_t i = 0; i < sums.size(); ++i) sums[i] += added[i] + (i < 3 ? 0 : sums[i - 3]);
         net.reset_output_memory(y);
-        test::check_values(values::of(test::run(net, {y}, {{"x", x.on_device()}}).at(y)), f32({rows, 3}, sums), 0, 0);
-        const auto counts = test::shared_engine().get_cache_stats();
-        return counts.hits + counts.compiles;
+        test::check_values(values::of(test::run(net, {y}, {{"x", x.on_device(owner)}}, owner).at(y)),
+                           f32({rows, 3}, sums), 0, 0);
+        return owner.get_cache_stats().compiles;
     };
     for (const size_t rows : {1, 2, 3, 8}) run_at(rows);
     const auto settled = run_at(17);

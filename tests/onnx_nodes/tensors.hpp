@@ -37,8 +37,8 @@ struct values {
         return result;
     }
 
-    clgraft::memory on_device() const {
-        clgraft::memory result = clgraft::memory::allocate(shared_engine(), layout);
+    clgraft::memory on_device(const clgraft::engine& owner = shared_engine()) const {
+        clgraft::memory result = clgraft::memory::allocate(owner, layout);
         result.write_bytes(bytes.data(), bytes.size());
         return result;
     }
