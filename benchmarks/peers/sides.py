@@ -1,0 +1,142 @@
+"""One side of a comparison, in a process of its own: python sides.py SIDE MODEL INPUTS.npz RESULT.npy
+
+It prints a line of JSON after its first run, and then writes that run's result. For each number on its standard input it
+runs so many times, and prints their milliseconds. Peers are imported only by the side that needs them.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import capi
+import numpy as np
+
+Inputs = dict[str, np.ndarray]
+
+
+@dataclass
+class Side:
+    run: Callable[[], object]
+    result: Callable[[], np.ndarray]
+    after_first_run: Callable[[], None] = lambda: None
+
+
+def _clgraft(model: str, inputs: Inputs, choices: tuple[str, ...] = ()) -> Side:
+    network = capi.Network(model, inputs, choices)
+    return Side(network.run, network.result, lambda: network.engine.call("engine_flush_cache", network.engine.handle))
+
+
+def _keeping_result(compute: Callable[[], np.ndarray]) -> Side:
+    kept: dict[None, np.ndarray] = {}
+    return Side(lambda: kept.update({None: compute()}), lambda: kept[None])
+
+
+def _openblas(model: str, inputs: Inputs) -> Side:
+    a = inputs["a"]
+    b = inputs["b"] if "b" in inputs else np.load(Path(model).with_name("b.npy"))
+    product = np.empty((a.shape[0], b.shape[1]), np.float32)
+    return Side(lambda: np.matmul(a, b, out=product), lambda: product)
+
+
+def _onnxruntime(model: str, inputs: Inputs) -> Side:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return _keeping_result(lambda: session.run(None, inputs)[0])
+
+
+def _tinygrad(model: str, inputs: Inputs) -> Side:
+    os.environ["DEV"] = "CL"
+    from tinygrad import Tensor, TinyJit
+    from tinygrad.nn.onnx import OnnxRunner
+
+    runner = OnnxRunner(model)
+    tensors = {name: Tensor(array).realize() for name, array in inputs.items()}
+    jitted = TinyJit(lambda **given: next(iter(runner(given).values())).realize())
+    # The first call traces and the second captures.
+    for _ in range(2):
+        jitted(**tensors)
+    return _keeping_result(lambda: jitted(**tensors).numpy())
+
+
+def _opencv(model: str, inputs: Inputs) -> Side:
+    # Otherwise OpenCV takes Intel's GPUs alone, and falls back to its native code without a word.
+    os.environ.setdefault("OPENCV_OPENCL_DEVICE", ":ALL:0")
+    os.environ["OPENCV_DNN_OPENCL_ALLOW_ALL_DEVICES"] = "1"
+    import cv2
+
+    if not cv2.ocl.useOpenCL():
+        raise RuntimeError("OpenCV has no OpenCL device")
+    network = cv2.dnn.readNetFromONNX(model)
+    network.setPreferableBackend(cv2.dnn.DNN_BACKEND_OPENCV)
+    network.setPreferableTarget(cv2.dnn.DNN_TARGET_OPENCL)
+
+    def forward() -> np.ndarray:
+        for name, array in inputs.items():
+            network.setInput(array, name)
+        return np.asarray(network.forward())
+
+    return _keeping_result(forward)
+
+
+def _idle(with_context: bool) -> Side:
+    if with_context:
+        import ctypes
+
+        opencl = ctypes.CDLL("libOpenCL.so.1")
+        opencl.clCreateContext.restype = ctypes.c_void_p
+        platform, device = ctypes.c_void_p(), ctypes.c_void_p()
+        opencl.clGetPlatformIDs(1, ctypes.byref(platform), None)
+        opencl.clGetDeviceIDs(platform, ctypes.c_uint64(0xFFFFFFFF), 1, ctypes.byref(device), None)
+        if not opencl.clCreateContext(None, 1, ctypes.byref(device), None, None, None):
+            raise RuntimeError("no OpenCL context")
+    return _keeping_result(lambda: np.zeros(1, np.float32))
+
+
+SIDES: dict[str, Callable[[str, Inputs], Side]] = {
+    "clgraft": _clgraft,
+    "CLBlast": lambda model, inputs: _clgraft(model, inputs, ("gemm=clblast",)),
+    "copy": lambda model, inputs: _clgraft(str(Path(model).with_name("copy.json")), inputs),
+    "OpenBLAS": _openblas,
+    "ONNX Runtime": _onnxruntime,
+    "tinygrad": _tinygrad,
+    "OpenCV": _opencv,
+    "nothing": lambda model, inputs: _idle(False),
+    "idle context": lambda model, inputs: _idle(True),
+}
+
+
+def _peak_megabytes() -> float:
+    # getrusage would count the parent's peak too, which exec keeps.
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024 / 1e6
+
+
+def _milliseconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1000
+
+
+def main(name: str, model: str, inputs: str, result: str) -> None:
+    # Peers and drivers print too.
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    side = SIDES[name](model, dict(np.load(inputs)))
+    side.run()
+    first = side.result()
+    print(json.dumps({"peak_mb": _peak_megabytes()}), file=answers)
+    np.save(result, first)
+    side.after_first_run()
+    for line in sys.stdin:
+        print(json.dumps([_milliseconds(side.run) for _ in range(int(line))]), file=answers)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

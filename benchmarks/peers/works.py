@@ -1,0 +1,106 @@
+"""What is measured: each work is a model file, its inputs and the peers that run it too."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import export
+import numpy as np
+
+Prepared = tuple[Path, dict[str, np.ndarray]]
+
+
+@dataclass
+class Work:
+    name: str
+    # The first is the limit that clgraft is set against, and gives the expected result unless `reference` does.
+    peers: tuple[str, ...]
+    # Takes a folder for this work alone, and the folder of models.
+    prepare: Callable[[Path, Path], Prepared]
+    reference: Callable[[np.ndarray], np.ndarray] | None = None
+
+
+def _write_topology(path: Path, inputs: dict[str, np.ndarray], *nodes: dict[str, Any]) -> Path:
+    declared = [
+        {"id": name, "type": "input_layout", "layout": {"data_type": "f32", "shape": array.shape}}
+        for name, array in inputs.items()
+    ]
+    path.write_text(json.dumps({"version": 1, "nodes": [*declared, *nodes]}))
+    return path
+
+
+def _random(*shape: int) -> np.ndarray:
+    return np.random.default_rng(shape).standard_normal(shape, dtype=np.float32)
+
+
+def _gemm(m: int, n: int, k: int, constant: bool, folder: Path, _models: Path) -> Prepared:
+    inputs = {"a": _random(m, k), "b": _random(n, k).T.copy()}
+    nodes: list[dict[str, Any]] = [{"id": "y", "type": "gemm", "inputs": ["a", "b"]}]
+    if constant:
+        np.save(folder / "b.npy", inputs.pop("b"))
+        nodes.append({"id": "b", "type": "data", "file": "b.npy"})
+    return _write_topology(folder / "gemm.json", inputs, *nodes), inputs
+
+
+_SCALE, _BIAS = _random(2, 1024)
+
+
+def _rows(kind: str, folder: Path, _models: Path) -> Prepared:
+    inputs = {"x": _random(4096, 1024)}
+    copy = {
+        "id": "y",
+        "type": "custom_gpu_primitive",
+        "inputs": ["x"],
+        "kernels_code": "kernel void copy(global const float4* x, global float4* y) "
+        "{ y[get_global_id(0)] = x[get_global_id(0)]; }",
+        "kernel_entry_point": "copy",
+        "kernel_arguments": [{"input": 0}, {"output": 0}],
+        "output_layouts": [{"like": 0}],
+        "gws": ["count(0) / 4"],
+    }
+    _write_topology(folder / "copy.json", inputs, copy)
+    weights = {"scale": _SCALE, "bias": _BIAS} if kind == "layer_norm" else {}
+    data = [{"id": name, "type": "data", "values": values.tolist()} for name, values in weights.items()]
+    node = {"id": "y", "type": kind, "inputs": ["x", *weights]}
+    return _write_topology(folder / "rows.json", inputs, node, *data), inputs
+
+
+def _softmax(x: np.ndarray) -> np.ndarray:
+    powers = np.exp(x)
+    return np.asarray(powers / powers.sum(-1, keepdims=True))
+
+
+def _layer_norm(x: np.ndarray) -> np.ndarray:
+    return np.asarray((x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * _SCALE + _BIAS)
+
+
+def _model(name: str, batch: int, _folder: Path, models: Path) -> Prepared:
+    return export.model_file(name, models), export.inputs(name, batch)
+
+
+def _gemm_work(m: int, n: int, k: int, constant: bool) -> Work:
+    name = f"GEMM {m}x{n}x{k}, {'constant' if constant else 'varying'} B"
+    return Work(name, ("OpenBLAS", "CLBlast"), partial(_gemm, m, n, k, constant))
+
+
+_ALL_ENGINES = ("ONNX Runtime", "tinygrad", "OpenCV")
+RESNET = Work("ResNet-50, batch 1", _ALL_ENGINES, partial(_model, "resnet50", 1))
+WORKS = (
+    _gemm_work(1024, 1024, 1024, True),
+    _gemm_work(128, 1536, 384, True),
+    _gemm_work(3136, 64, 576, True),
+    _gemm_work(1, 4096, 4096, True),
+    _gemm_work(1024, 1024, 1024, False),
+    _gemm_work(1000, 999, 1001, False),
+    RESNET,
+    Work("ResNet-50, batch 8", _ALL_ENGINES, partial(_model, "resnet50", 8)),
+    Work("MobileNetV2", _ALL_ENGINES, partial(_model, "mobilenetv2", 1)),
+    Work("MiniLM-L6, 128 tokens", ("ONNX Runtime",), partial(_model, "minilm", 1)),
+    Work("ViT-B/16", ("ONNX Runtime",), partial(_model, "vit", 1)),
+    Work("DistilGPT2, 128 tokens", ("ONNX Runtime",), partial(_model, "distilgpt2", 1)),
+    Work("Softmax 4096x1024", ("copy",), partial(_rows, "softmax"), _softmax),
+    Work("Layer normalisation 4096x1024", ("copy",), partial(_rows, "layer_norm"), _layer_norm),
+)
