@@ -54,7 +54,10 @@ custom_gpu_primitive read_descriptor(const std::string& text, const std::string&
 }
 
 void place_files(custom_gpu_primitive& kernel, const std::string& folder) {
-    for (std::vector<std::string>* paths : {&kernel.kernel_files, &kernel.cuda_files, &kernel.include_dirs}) {
+    std::vector lists{&kernel.kernel_files, &kernel.cuda_files, &kernel.include_dirs};
+    for (kernel_variant& variant : kernel.variants)
+        lists.insert(lists.end(), {&variant.kernel_files, &variant.cuda_files});
+    for (std::vector<std::string>* paths : lists) {
         for (std::string& path : *paths) {
             if (folder.empty()) {
                 refuse("the descriptor names the path \"{}\", but the application has given no folder for kernel "
