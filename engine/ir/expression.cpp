@@ -211,13 +211,14 @@ private:
     number call(const std::string& name) {
         if (name == "device") return device_fact(word());
         if (name == "attr") return look_up(scope_.attributes, word(), "attribute");
-        if (name == "count") {
+        if (name == "count" || name == "rank") {
             const layout* of = input(conditional());
-            return of != nullptr ? number(of->count()) : number();
+            if (of == nullptr) return {};
+            return name == "count" ? of->count() : std::ssize(of->shape);
         }
         if (name != "dim" && name != "min" && name != "max" && name != "ceil_div" && name != "round_up") {
             problem("unknown function \"" + name +
-                    "\"; the functions are min, max, ceil_div, round_up, dim, count, attr, device");
+                    "\"; the functions are min, max, ceil_div, round_up, dim, count, rank, attr, device");
         }
         const number a = conditional();
         require(',');

@@ -40,6 +40,7 @@ TEST_CASE("expressions give their values") {
         {"dim(0, attr(axis))", 3},
         {"count(0)", 30},
         {"count(1)", 1},
+        {"rank(1) > 0 ? dim(1, 0) : 7", 7},
         {"010", 10},
         {"ceil_div(9223372036854775807, 2)", int64_t{1} << 62},
         {"(-9223372036854775807 - 1) % -1", 0},
