@@ -1,8 +1,9 @@
+find_package(pugixml REQUIRED)
 add_subdirectory(formats/onnx)
 file(GLOB format_sources CONFIGURE_DEPENDS formats/*.cpp formats/onnx/*.cpp)
 add_library(clgraft_formats STATIC ${format_sources})
 target_include_directories(clgraft_formats PUBLIC formats)
-target_link_libraries(clgraft_formats PUBLIC clgraft_primitives PRIVATE clgraft_onnx_schema nlohmann_json::nlohmann_json)
+target_link_libraries(clgraft_formats PUBLIC clgraft_primitives PRIVATE clgraft_onnx_schema pugixml::pugixml nlohmann_json::nlohmann_json)
 
 file(GLOB api_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(clgraft SHARED ${api_sources})

@@ -1,6 +1,6 @@
-#include "document.hpp"
+#include "read_topology.hpp"
+
 #include "ir/layouts.hpp"
-#include "json_values.hpp"
 #include "npy.hpp"
 #include "table.hpp"
 
@@ -239,6 +239,8 @@ graph_defaults as_defaults(const json& value) {
 }
 
 } // namespace
+
+any_primitive read_topology_node(const json& value, const fs::path& base_dir) { return read_node(value, base_dir); }
 
 document read_topology_json(std::string_view text, const fs::path& base_dir) {
     const json root = parse_json(text);

@@ -38,10 +38,9 @@ clgraft_status clgraft_topology_create(clgraft_topology** topology) {
 clgraft_status clgraft_topology_load(const char* path, clgraft_topology** topology) {
     return produce(topology, [&] {
         const std::filesystem::path file = required_text(path, "path");
-        const bool is_onnx = core::lower_case(file.extension()) == ".onnx";
-        const std::string text = is_onnx ? "" : core::read_file(file);
+        if (core::lower_case(file.extension()) == ".onnx") return make_handle(formats::onnx::import_file(file, {}));
+        const std::string text = core::read_file(file);
         try {
-            if (is_onnx) return make_handle(formats::onnx::import_model(formats::onnx::read_model(file)));
             return make_handle(formats::read_topology_json(text, std::filesystem::absolute(path).parent_path()));
         } catch (const error& failure) {
             throw error(failure.code(), fmt::format("{}: {}", path, failure.what()), failure.node());

@@ -7,6 +7,7 @@ namespace cli {
 
 enum exit_code { success = 0, mismatch = 1, bad_input = 2, device_problem = 3 };
 
+<<<<<<< HEAD
 /// What describes a lone kernel file. The lists hold NAME=VALUE, or NAME alone.
 struct kernel_options {
     std::string entry_point;
@@ -25,6 +26,15 @@ struct kernel_options {
     std::vector<std::string> constraints;
 
     bool operator==(const kernel_options&) const = default;
+=======
+struct onnx_flags {
+    std::vector<std::string> bindings;
+    std::vector<std::string> custom_layers;
+    std::vector<std::string> layer_outputs;
+    bool allow_embedded_kernels = false;
+
+    bool operator==(const onnx_flags&) const = default;
+>>>>>>> b78ea04 (Bind users' kernels and OpenVINO's custom layers to ONNX nodes)
 };
 
 struct options {
@@ -37,6 +47,7 @@ struct options {
     bool no_fusion = false;
     bool no_reuse = false;
     std::vector<std::string> plugins;
+    onnx_flags onnx;
     /// These hold NAME=VALUE.
     std::vector<std::string> choices;
     std::vector<std::string> inputs;

@@ -2,7 +2,11 @@
 
 #include "findings.hpp"
 #include "inputs.hpp"
+<<<<<<< HEAD
 #include "supervisor.hpp"
+=======
+#include "onnx_file.hpp"
+>>>>>>> b78ea04 (Bind users' kernels and OpenVINO's custom layers to ONNX nodes)
 
 namespace cli {
 namespace {
@@ -46,6 +50,7 @@ double milliseconds_since(std::chrono::steady_clock::time_point start) {
 }
 
 loaded_model::loaded_model(const options& given, bool generate_inputs)
+<<<<<<< HEAD
     : given_(given), engine_(open_engine(given)), source_(load_source(engine_, given)),
       program_(engine_, source_.graph, options_of(given)),
       inputs_(make_inputs(engine_, program_.inputs(), given, generate_inputs)) {
@@ -69,6 +74,10 @@ void loaded_model::confirm_guesses() const {
         refuse("the kernel is faulty, or those defaults do not fit it: set --gws and --shape, and --fill if it adds to "
                "its output");
 }
+=======
+    : given_(given), engine_(open_engine(given)), program_(engine_, load_graph(given), options_of(given)),
+      inputs_(make_inputs(engine_, program_.inputs(), given, generate_inputs)) {}
+>>>>>>> b78ea04 (Bind users' kernels and OpenVINO's custom layers to ONNX nodes)
 
 network loaded_model::make_network(const network_config& config) const {
     network made(program_, config);

@@ -16,6 +16,7 @@ CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<std::s
     return app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
+<<<<<<< HEAD
 void add_kernel_options(CLI::App& app, cli::kernel_options& given) {
     for (CLI::Option* added : {
              app.add_option("--entry", given.entry_point, "The kernel, if the file has several")->type_name("NAME"),
@@ -40,6 +41,18 @@ void add_kernel_options(CLI::App& app, cli::kernel_options& given) {
                  ->type_name("FILE.json"),
          }) {
         added->group("For a lone kernel file");
+=======
+void add_onnx_options(CLI::App& app, cli::onnx_flags& given) {
+    for (CLI::Option* added : {
+             add_list(app, "--bindings", given.bindings, "FILE.json", "Your kernels and snippets for its operators"),
+             add_list(app, "--custom-layers", given.custom_layers, "FILE.xml", "OpenVINO's custom GPU layers"),
+             add_list(app, "--layer-output", given.layer_outputs, "NAME=[TYPE:]SIZES",
+                      "The shape of a bound operator's output, if the model lacks it"),
+             app.add_flag("--allow-embedded-kernels", given.allow_embedded_kernels,
+                          "Run the kernels in its CustomKernel nodes, as trusted code"),
+         }) {
+        added->group("For an ONNX model");
+>>>>>>> b78ea04 (Bind users' kernels and OpenVINO's custom layers to ONNX nodes)
     }
 }
 
@@ -57,6 +70,7 @@ void add_model_options(CLI::App& app, cli::options& given) {
     app.add_option("--kernel-style", given.kernel_style, "Force a family of built-in kernels")
         ->check(CLI::IsMember({"device", "cpu", "gpu"}));
     add_list(app, "--choose", given.choices, "[NODE.]NAME=OPTION", "Select a variant; plan lists them");
+    add_onnx_options(app, given.onnx);
 }
 
 void add_dimension_option(CLI::App& app, cli::options& given) {

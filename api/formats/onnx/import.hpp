@@ -1,10 +1,12 @@
 #pragma once
 
 #include "document.hpp"
-#include "model.hpp"
+
+#include <clgraft/onnx.hpp>
 
 namespace clgraft::formats::onnx {
 
-document import_model(model source);
+document import_file(const std::filesystem::path& path, const onnx_options& options);
+document import_bytes(std::span<const std::byte> bytes, const onnx_options& options);
 
 } // namespace clgraft::formats::onnx

@@ -53,6 +53,25 @@ struct node {
     /// Whether it is this operator of ONNX's, with ONNX's meaning.
     bool is(std::string_view op_type) const { return type == op_type && domain.empty() && bound == nullptr; }
     std::string full_type() const { return domain.empty() ? type : domain + "::" + type; }
+
+    /// Null if the attribute is absent. Refuses one of another type.
+    template <class Value>
+    const Value* find(const std::string& key) const {
+        const auto found = attributes.find(key);
+        if (found == attributes.end()) return nullptr;
+        const Value* value = std::get_if<Value>(&found->second.value);
+        if (value != nullptr) return value;
+        throw error(status::invalid_value,
+                    "node \"" + name + "\": \"" + key + "\" takes " + attribute_type_name(Value()) + ", got " +
+                        attribute_type_name(found->second.value),
+                    name);
+    }
+
+    template <class Value>
+    Value value_or(const std::string& key, const Value& fallback) const {
+        const auto* value = find<Value>(key);
+        return value != nullptr ? *value : fallback;
+    }
 };
 
 /// An operator of the importer's own making, named after its one output.
@@ -96,6 +115,9 @@ std::string free_name(const std::string& wanted, std::string_view separator, IsT
     for (size_t number = 2; is_taken(name); ++number) name = wanted + std::string(separator) + std::to_string(number);
     return name;
 }
+
+/// From a code of TensorProto.DataType. Unset for a type that the engine lacks.
+data_type type_from_code(int64_t code);
 
 /// Each weight is read into the one buffer that its tensor then owns.
 model read_model(const std::filesystem::path& path);

@@ -117,7 +117,7 @@ tensor read_or_refuse(TensorProto& source, const std::vector<fs::path>& folders)
 
 } // namespace
 
-data_type type_from_code(int32_t code) {
+data_type type_from_code(int64_t code) {
     switch (code) {
     case TensorProto::FLOAT: return data_type::f32;
     case TensorProto::FLOAT16: return data_type::f16;

@@ -6,9 +6,7 @@
 
 namespace clgraft::formats::onnx {
 
-/// Unset for a type that the engine lacks.
-data_type type_from_code(int32_t code);
-/// For the message about such a type: "has the type ...".
+/// For the message about a type that the engine lacks: "has the type ...".
 std::string describe_missing_type(int32_t code);
 
 /// Takes the bytes out of `source`. External data is found from the first of `folders`, and must lie in one of them.

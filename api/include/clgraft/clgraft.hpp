@@ -3,6 +3,7 @@
 
 #include <clgraft/network.hpp>
 #include <clgraft/npy.hpp>
+#include <clgraft/onnx.hpp>
 #include <clgraft/primitives.hpp>
 #include <clgraft/signature.hpp>
 #include <clgraft/tuning.hpp>

@@ -1,0 +1,102 @@
+// Importing ONNX models. <clgraft/onnx.h> says what each field means.
+#pragma once
+
+#include <clgraft/onnx.h>
+#include <clgraft/topology.hpp>
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace clgraft {
+
+struct onnx_define {
+    std::string name;
+    std::string attribute;
+    std::optional<clgraft::attribute> default_value = {};
+};
+
+struct onnx_binding {
+    std::string op_type = {};
+    std::string node = {};
+    /// A custom_gpu_primitive, or pack() of an elementwise or any other primitive.
+    any_primitive implementation = {};
+    std::vector<onnx_define> defines = {};
+    std::map<std::string, attribute> when = {};
+    std::vector<std::string> ignored = {};
+    std::vector<size_t> inputs = {};
+};
+
+struct onnx_options {
+    std::vector<onnx_binding> bindings = {};
+    std::vector<std::string> binding_files = {};
+    std::vector<std::string> binding_texts = {};
+    std::vector<std::string> custom_layer_files = {};
+    std::vector<std::string> custom_layer_texts = {};
+    std::map<std::string, layout> output_layouts = {};
+    std::string base_dir = {};
+    bool allow_embedded_kernels = false;
+    clgraft_notice_callback on_notice = nullptr;
+    void* notice_user_data = nullptr;
+};
+
+inline const clgraft_onnx_binding* to_dto(const onnx_binding& binding, dto_storage& storage) {
+    auto dto = detail::sized<clgraft_onnx_binding>();
+    dto.op_type = storage.text(binding.op_type);
+    dto.node = storage.text(binding.node);
+    if (const auto* kernel = std::get_if<custom_gpu_primitive>(&binding.implementation)) {
+        dto.kernel = to_dto(*kernel, storage);
+    } else {
+        dto.primitive = to_dto(std::get<primitive>(binding.implementation), storage);
+    }
+    dto.defines = storage.array(binding.defines, [&](const onnx_define& item) {
+        return clgraft_onnx_define{sizeof(clgraft_onnx_define), storage.text(item.name), storage.text(item.attribute),
+                                   item.default_value ? storage.keep(to_dto("", *item.default_value, storage))
+                                                      : nullptr};
+    });
+    dto.define_count = binding.defines.size();
+    dto.when = storage.array(binding.when, [&](const auto& item) { return to_dto(item.first, item.second, storage); });
+    dto.when_count = binding.when.size();
+    dto.ignored = storage.texts(binding.ignored);
+    dto.ignored_count = binding.ignored.size();
+    dto.inputs = storage.array(binding.inputs);
+    dto.input_count = binding.inputs.size();
+    return storage.keep(dto);
+}
+
+inline const clgraft_onnx_options* to_dto(const onnx_options& options, dto_storage& storage) {
+    auto dto = detail::sized<clgraft_onnx_options>();
+    const auto list = [&](const std::vector<std::string>& items, const char* const*& first, size_t& count) {
+        first = storage.texts(items);
+        count = items.size();
+    };
+    list(options.binding_files, dto.binding_files, dto.binding_file_count);
+    list(options.binding_texts, dto.binding_texts, dto.binding_text_count);
+    list(options.custom_layer_files, dto.custom_layer_files, dto.custom_layer_file_count);
+    list(options.custom_layer_texts, dto.custom_layer_texts, dto.custom_layer_text_count);
+    dto.bindings = storage.array(options.bindings, [&](const onnx_binding& item) { return to_dto(item, storage); });
+    dto.binding_count = options.bindings.size();
+    dto.output_layouts = storage.array(options.output_layouts,
+                                       [&](const auto& item) { return to_dto(item.first, item.second, storage); });
+    dto.output_layout_count = options.output_layouts.size();
+    dto.base_dir = storage.text(options.base_dir);
+    dto.allow_embedded_kernels = options.allow_embedded_kernels ? 1 : 0;
+    dto.on_notice = options.on_notice;
+    dto.notice_user_data = options.notice_user_data;
+    return storage.keep(dto);
+}
+
+inline topology load_onnx(const std::string& path, const onnx_options& options = {}) {
+    dto_storage storage;
+    return topology(detail::query<clgraft_topology*>(clgraft_onnx_load, storage.text(path), to_dto(options, storage)));
+}
+
+inline topology onnx_from_bytes(std::span<const std::byte> bytes, const onnx_options& options = {}) {
+    dto_storage storage;
+    return topology(detail::query<clgraft_topology*>(clgraft_onnx_from_bytes, static_cast<const void*>(bytes.data()),
+                                                     bytes.size(), to_dto(options, storage)));
+}
+
+} // namespace clgraft

@@ -1,0 +1,64 @@
+#include "handles.hpp"
+#include "onnx/import.hpp"
+
+using namespace clgraft;
+using namespace clgraft::api;
+using namespace clgraft::detail;
+
+namespace {
+
+onnx_binding read_binding(const clgraft_onnx_binding* given, const std::string& what) {
+    const clgraft_onnx_binding dto = read_struct(given, what);
+    if ((dto.kernel == nullptr) == (dto.primitive == nullptr))
+        core::refuse("{} must have exactly one of kernel and primitive", what);
+    onnx_binding result{read_text(dto.op_type), read_text(dto.node),
+                        dto.kernel != nullptr ? any_primitive(from_dto(dto.kernel)) : from_dto(dto.primitive)};
+    for (const clgraft_onnx_define& item : read_struct_array(dto.defines, dto.define_count, "defines")) {
+        result.defines.push_back({read_text(item.name), read_text(item.attribute)});
+        if (item.default_value != nullptr)
+            result.defines.back().default_value = from_dto(read_struct(item.default_value, "default_value"));
+    }
+    for (const clgraft_attribute& item : read_struct_array(dto.when, dto.when_count, "when"))
+        insert_once(result.when, item.name, from_dto(item));
+    result.ignored = read_texts(dto.ignored, dto.ignored_count, "ignored");
+    result.inputs = read_array(dto.inputs, dto.input_count, "inputs");
+    return result;
+}
+
+onnx_options read_options(const clgraft_onnx_options* given) {
+    const clgraft_onnx_options dto = read_optional(given, "the ONNX options");
+    onnx_options result;
+    for (const clgraft_onnx_binding* item : read_array(dto.bindings, dto.binding_count, "bindings"))
+        result.bindings.push_back(read_binding(item, fmt::format("bindings[{}]", result.bindings.size())));
+    result.binding_files = read_texts(dto.binding_files, dto.binding_file_count, "binding_files");
+    result.binding_texts = read_texts(dto.binding_texts, dto.binding_text_count, "binding_texts");
+    result.custom_layer_files = read_texts(dto.custom_layer_files, dto.custom_layer_file_count, "custom_layer_files");
+    result.custom_layer_texts = read_texts(dto.custom_layer_texts, dto.custom_layer_text_count, "custom_layer_texts");
+    for (const auto& item : read_struct_array(dto.output_layouts, dto.output_layout_count, "output_layouts")) {
+        if (item.type != CLGRAFT_ATTRIBUTE_LAYOUT) core::refuse("each of output_layouts must have the type LAYOUT");
+        insert_once(result.output_layouts, item.name, from_dto(item.layout));
+    }
+    result.base_dir = read_text(dto.base_dir);
+    result.allow_embedded_kernels = dto.allow_embedded_kernels != 0;
+    result.on_notice = dto.on_notice;
+    result.notice_user_data = dto.notice_user_data;
+    return result;
+}
+
+} // namespace
+
+clgraft_status clgraft_onnx_load(const char* path, const clgraft_onnx_options* options, clgraft_topology** topology) {
+    return produce(topology, [&] {
+        return new clgraft_topology(std::make_shared<formats::document>(
+            formats::onnx::import_file(required_text(path, "path"), read_options(options))));
+    });
+}
+
+clgraft_status clgraft_onnx_from_bytes(const void* bytes, size_t size, const clgraft_onnx_options* options,
+                                       clgraft_topology** topology) {
+    return produce(topology, [&] {
+        check_array(bytes, size, "bytes");
+        return new clgraft_topology(std::make_shared<formats::document>(
+            formats::onnx::import_bytes({static_cast<const std::byte*>(bytes), size}, read_options(options))));
+    });
+}
