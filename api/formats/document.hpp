@@ -32,5 +32,7 @@ inline constexpr int topology_format_version = 1;
 /// Paths in the text are relative to `base_dir`. If that is empty, they stay as they are.
 document read_topology_json(std::string_view text, const std::filesystem::path& base_dir);
 std::string write_topology_json(const document& source);
+/// Large constants go to .npy files in a folder beside the file.
+void save_topology(const document& source, const std::filesystem::path& path);
 
 } // namespace clgraft::formats

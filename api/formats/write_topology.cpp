@@ -1,5 +1,8 @@
 #include "document.hpp"
 #include "ir/errors.hpp"
+#include "ir/files.hpp"
+#include "ir/layouts.hpp"
+#include "npy.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -152,20 +155,53 @@ json to_json(const primitive& generic) {
     return result;
 }
 
-} // namespace
+/// One node on each line keeps long lists of values from taking a line each. Source in several strings has a line for
+/// each, so that it can be read.
+std::string node_text(json node) {
+    std::string code;
+    for (const char* key : {"kernels_code", "cuda_code"}) {
+        if (!node.contains(key) || node[key].size() < 2) continue;
+        code += fmt::format(",\"{}\":", key);
+        const char* separator = "[\n      ";
+        for (const json& line : node[key]) code += std::exchange(separator, ",\n      ") + line.dump();
+        code += "\n    ]";
+        node.erase(key);
+    }
+    std::string text = node.dump();
+    return text.insert(text.size() - 1, code);
+}
 
-std::string write_topology_json(const document& source) {
+/// JSON has no way to write the sign and payload of a NaN.
+bool belongs_in_file(const data& constant) {
+    constexpr size_t most_inline = 64;
+    if (constant.values.size() > most_inline * size_of(constant.layout.data_type)) return true;
+    const json elements = elements_of(constant);
+    return std::find(elements.begin(), elements.end(), "nan") != elements.end();
+}
+
+/// A path that was relative to the current folder would be read as relative to the file.
+custom_gpu_primitive with_absolute_paths(custom_gpu_primitive kernel) {
+    const auto resolve = [](std::vector<std::string>& paths) {
+        for (std::string& path : paths) path = std::filesystem::current_path() / path;
+    };
+    for (auto* paths : {&kernel.kernel_files, &kernel.cuda_files, &kernel.include_dirs}) resolve(*paths);
+    for (kernel_variant& variant : kernel.variants) {
+        resolve(variant.kernel_files);
+        resolve(variant.cuda_files);
+    }
+    return kernel;
+}
+
+std::string write_document(const document& source, const std::function<json(size_t index)>& node_at) {
     json defaults = json::object();
     put(defaults, "compute_data_type", source.defaults.compute_data_type);
     put(defaults, "intermediate_data_type", source.defaults.intermediate_data_type);
     put(defaults, "io_data_type", source.defaults.io_data_type);
-    // One node on each line keeps long lists of values from taking a line each.
     std::string text = fmt::format("{{\n  \"version\": {},\n  \"nodes\": [", topology_format_version);
     try {
         const char* separator = "\n    ";
         for (size_t index = 0; index < source.nodes().size(); ++index) {
-            text += std::exchange(separator, ",\n    ") +
-                    std::visit([](const auto& item) { return to_json(item); }, source.description(index)).dump();
+            text += std::exchange(separator, ",\n    ") + node_text(node_at(index));
         }
         text += "\n  ]";
         if (!defaults.empty()) text += ",\n  \"defaults\": " + defaults.dump();
@@ -174,6 +210,38 @@ std::string write_topology_json(const document& source) {
         core::refuse("the topology has text that is not UTF-8, which JSON cannot hold: {}", cause.what());
     }
     return text + "\n}\n";
+}
+
+} // namespace
+
+std::string write_topology_json(const document& source) {
+    return write_document(source, [&](size_t index) {
+        return std::visit([](const auto& item) { return to_json(item); }, source.description(index));
+    });
+}
+
+void save_topology(const document& source, const std::filesystem::path& path) {
+    const std::filesystem::path folder = path.stem() += ".data";
+    const std::string text = write_document(source, [&](size_t index) {
+        const any_primitive described = source.description(index);
+        const auto* generic = std::get_if<primitive>(&described);
+        if (generic == nullptr) return to_json(with_absolute_paths(std::get<custom_gpu_primitive>(described)));
+        if (generic->kind != data::kind) return to_json(*generic);
+        const auto constant = unpack<data>(*generic);
+        if (!belongs_in_file(constant)) return to_json(*generic);
+
+        const std::filesystem::path file = folder / fmt::format("{}.npy", index);
+        const layout resolved = core::resolve_layout(constant.layout, {});
+        // If this fails, so does the write, which names the file.
+        std::error_code ignored;
+        std::filesystem::create_directory(path.parent_path() / folder, ignored);
+        write_npy(path.parent_path() / file, resolved, constant.values.text());
+        json result = heading(constant, data::kind);
+        result["layout"] = to_json(resolved);
+        result["file"] = file.string();
+        return result;
+    });
+    core::replace_file(path, {text});
 }
 
 } // namespace clgraft::formats

@@ -1,4 +1,5 @@
 #include "backends/devices.hpp"
+#include "clblast.hpp"
 #include "handles.hpp"
 
 #include <nlohmann/json.hpp>
@@ -43,10 +44,12 @@ const clgraft_device_info* clgraft_device_list_get(const clgraft_device_list* li
 clgraft_status clgraft_engine_create(const clgraft_engine_config* config, clgraft_engine** engine) {
     return produce(engine, [&] {
         const clgraft_engine_config given = read_optional(config, "the engine's config");
-        return new clgraft_engine(std::make_shared<core::engine>(engine_config{
+        auto made = std::make_shared<core::engine>(engine_config{
             detail::read_text(given.device), detail::read_text(given.cache_dir), given.cache_limit_bytes,
             given.disable_disk_cache == 0, given.native_context, given.native_queue, given.on_progress,
-            given.progress_user_data, given.on_launch, given.launch_user_data, detail::read_text(given.tuning_file)}));
+            given.progress_user_data, given.on_launch, given.launch_user_data, detail::read_text(given.tuning_file)});
+        register_clblast(made->operators());
+        return new clgraft_engine(std::move(made));
     });
 }
 

@@ -1,5 +1,6 @@
 #include "check/entries.hpp"
 #include "handles.hpp"
+#include "lowered_topology.hpp"
 
 using namespace clgraft;
 using namespace clgraft::api;
@@ -64,6 +65,14 @@ clgraft_status clgraft_network_describe_plan(clgraft_network* network, clgraft_p
     return produce(text, [&] {
         return copy_string(
             core::describe(network_of(network).prepare(), detail::read_enum(format, plan_format::json, "plan format")));
+    });
+}
+
+clgraft_status clgraft_network_get_lowered(clgraft_network* network, clgraft_topology** topology) {
+    return produce(topology, [&] {
+        const core::program& compiled = network_of(network).compiled();
+        return new clgraft_topology(std::make_shared<formats::document>(formats::lowered_topology(
+            network_of(network).standalone_graph(), compiled.topology().output_names, compiled.device_specs())));
     });
 }
 

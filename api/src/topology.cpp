@@ -58,6 +58,10 @@ clgraft_status clgraft_topology_to_json(const clgraft_topology* topology, char**
     return produce(json, [&] { return copy_string(formats::write_topology_json(document_of(topology))); });
 }
 
+clgraft_status clgraft_topology_save(const clgraft_topology* topology, const char* path) {
+    return guarded([&] { formats::save_topology(document_of(topology), required_text(path, "path")); });
+}
+
 void clgraft_topology_retain(clgraft_topology* topology) { retain(topology); }
 void clgraft_topology_release(clgraft_topology* topology) { release(topology); }
 

@@ -49,8 +49,8 @@ std::string guard_of(const std::vector<source_line>& lines) {
 class expander {
 public:
     expander(source_library& library, const std::vector<std::string>& include_dirs, const std::string& options,
-             const std::vector<define>& defines)
-        : library_(library), search_path_(include_dirs.begin(), include_dirs.end()) {
+             const std::vector<define>& defines, own_headers own)
+        : library_(library), own_headers_(own), search_path_(include_dirs.begin(), include_dirs.end()) {
         for (const define& item : defines) result_.macros.insert(leading_word(item.name));
         const std::vector<std::string> tokens = split_options(options);
         for (size_t i = 0; i < tokens.size(); ++i) {
@@ -172,6 +172,7 @@ private:
         std::replace(name.begin(), name.end(), '\\', '/');
         if (name.starts_with(own_header_prefix)) {
             const auto text = embedded_file(std::string_view(name).substr(own_header_prefix.size()));
+            if (text && own_headers_ == own_headers::keep) return emit(fmt::format("#include <{}>", name));
             if (text) return add({name, *text, source_file::own_header}, conditional);
         }
         std::vector<fs::path> folders = search_path_;
@@ -186,6 +187,7 @@ private:
     }
 
     source_library& library_;
+    own_headers own_headers_;
     std::vector<fs::path> search_path_;
     expanded_source result_;
     std::map<std::string, size_t> numbers_;
@@ -208,7 +210,8 @@ const std::string* source_library::file(const fs::path& path, bool required) {
     return text ? &*text : nullptr;
 }
 
-std::shared_ptr<const expanded_source> source_library::expand(const custom_gpu_primitive& kernel, backend kind) {
+std::shared_ptr<const expanded_source> source_library::expand(const custom_gpu_primitive& kernel, backend kind,
+                                                              own_headers own) {
     const bool cuda = kind == backend::cuda;
     const std::vector<std::string>& code = cuda ? kernel.cuda_code : kernel.kernels_code;
     const std::vector<std::string>& paths = cuda ? kernel.cuda_files : kernel.kernel_files;
@@ -216,7 +219,7 @@ std::shared_ptr<const expanded_source> source_library::expand(const custom_gpu_p
     const std::string code_name = cuda ? "cuda_code" : "kernels_code";
 
     hasher request;
-    request.add(code_name).add(options);
+    request.add(code_name).add(options).add(own == own_headers::keep);
     for (const std::vector<std::string>* list : {&code, &paths, &kernel.include_dirs}) {
         request.add(list->size());
         for (const std::string& item : *list) request.add(item);
@@ -225,7 +228,7 @@ std::shared_ptr<const expanded_source> source_library::expand(const custom_gpu_p
     std::shared_ptr<const expanded_source>& known = expansions_[request.result()];
     if (known) return known;
 
-    expander worker(*this, kernel.include_dirs, options, kernel.defines);
+    expander worker(*this, kernel.include_dirs, options, kernel.defines, own);
     std::string joined;
     for (const std::string& piece : code) joined += normalise_source(piece, code_name) + '\n';
     if (!code.empty()) worker.add({code_name, joined}, false);

@@ -32,6 +32,9 @@ struct expanded_source {
     bool pastes_tokens = false;
 };
 
+/// What becomes of an #include <clgraft/...>.
+enum class own_headers { expand, keep };
+
 /// Whether the descriptor has source for this backend.
 bool has_source(const custom_gpu_primitive& kernel, backend kind);
 
@@ -39,7 +42,8 @@ bool has_source(const custom_gpu_primitive& kernel, backend kind);
 class source_library {
 public:
     /// Throws if a kernel file is unreadable. A missing header becomes an #error, since the #include may be inactive.
-    std::shared_ptr<const expanded_source> expand(const custom_gpu_primitive& kernel, backend kind);
+    std::shared_ptr<const expanded_source> expand(const custom_gpu_primitive& kernel, backend kind,
+                                                  own_headers own = own_headers::expand);
 
     /// The file's normalised text, or null if there is no such file and none is `required`.
     const std::string* file(const std::filesystem::path& path, bool required);

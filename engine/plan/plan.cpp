@@ -1,6 +1,7 @@
 #include "plan/plan.hpp"
 
 #include "compile/generate.hpp"
+#include "compile/standalone.hpp"
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 
@@ -14,12 +15,19 @@ lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& 
         if (recipe.options.style == kernel_style::cpu) seen.type = device_type::cpu;
         if (recipe.options.style == kernel_style::gpu) seen.type = device_type::gpu;
     }
+    setup.style_is_forced = recipe.options.style != kernel_style::of_device;
     for (const std::string& assignment : recipe.options.choices) {
         const size_t equals = assignment.rfind('=');
         if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);
         setup.choices[assignment.substr(0, equals)] = assignment.substr(equals + 1);
     }
     return setup;
+}
+
+void simplify(graph& lowered, const program_options& options) {
+    drop_dead_operations(lowered);
+    mark_folded_operations(lowered);
+    if (options.fusion) fuse(lowered);
 }
 
 void check_buffer_sizes(const operation& op, const graph& owner, const device_info& device) {
@@ -142,9 +150,7 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, con
     const lowering_setup setup = make_setup(recipe, inputs);
     const auto read_and_note = [&](size_t index) { return result.input_values[index] = read_input(index); };
     graph lowered = lower(recipe.topology, inputs, read_and_note, recipe.node_devices, setup);
-    drop_dead_operations(lowered);
-    mark_folded_operations(lowered);
-    if (recipe.options.fusion) fuse(lowered);
+    simplify(lowered, recipe.options);
 
     std::vector<device_kernels> kernels(recipe.devices.size());
     kernels.front().sources.reserve(lowered.operations.size());
@@ -186,6 +192,28 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, con
     result.schedule = schedule_tasks(result, recipe.options);
     check_total_memory(result, recipe.devices);
     return result;
+}
+
+graph standalone_graph(const plan_recipe& recipe, const plan& made, source_library& sources) {
+    std::map<std::string, selection> chosen;
+    for (const choice& item : made.choices) {
+        if (item.chosen != item.options->front()) chosen[item.node][item.name] = item.chosen;
+    }
+    lowering_setup setup = make_setup(recipe, made.input_layouts);
+    setup.advise = [&](const node& next, const lowering& /*builder*/, const value_list& /*inputs*/) {
+        return &chosen[next.id];
+    };
+    const auto read_input = [&](size_t index) { return made.input_values.at(index); };
+    graph lowered = lower(recipe.topology, made.input_layouts, read_input, recipe.node_devices, setup);
+    if (!std::equal(lowered.choices.begin(), lowered.choices.end(), made.choices.begin(), made.choices.end(),
+                    [](const choice& a, const choice& b) { return a.chosen == b.chosen; }))
+        fail(status::internal_error, "lowering the topology again did not repeat the plan's choices");
+    simplify(lowered, recipe.options);
+    for (operation& op : lowered.operations) {
+        generate_kernel(op, lowered, setup.devices[op.device], sources);
+        make_standalone(op, lowered, setup.devices[op.device].backend, sources);
+    }
+    return lowered;
 }
 
 } // namespace clgraft::core

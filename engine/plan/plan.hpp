@@ -75,6 +75,9 @@ struct plan_recipe {
 plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
                source_library& sources);
 
+/// The graph that the plan was made from, which is lowered again, with its views and with standalone kernels.
+graph standalone_graph(const plan_recipe& recipe, const plan& made, source_library& sources);
+
 /// Refuses a tensor that the device cannot hold in one buffer.
 void check_buffer_size(const layout& described, const device_info& device);
 

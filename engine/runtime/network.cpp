@@ -4,6 +4,8 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 
+#include <cstring>
+
 namespace clgraft::core {
 namespace {
 
@@ -40,6 +42,19 @@ blob read_elements(memory& source) {
     std::vector<std::byte> bytes(dense_bytes(source.get_layout()));
     source.read(bytes.data(), bytes.size());
     return bytes;
+}
+
+void decode_scalar(const std::string& bytes, kernel_argument& target) {
+    const auto as = [&](auto value) {
+        std::memcpy(&value, bytes.data(), sizeof value);
+        return value;
+    };
+    switch (target.kind) {
+    case argument_kind::f32: target.real = as(float{}); break;
+    case argument_kind::i32: target.integer = as(int32_t{}); break;
+    case argument_kind::u32: target.integer = as(uint32_t{}); break;
+    default: target.integer = as(int64_t{});
+    }
 }
 
 void store_programs(const plan& ran, const std::vector<device_slot*>& devices) {
@@ -144,6 +159,20 @@ const layout& network::output_layout(const std::string& name) {
     const size_t index = program_->output_index(name);
     const plan& current = prepare();
     return current.values[current.outputs[index]].layout;
+}
+
+graph network::standalone_graph() {
+    graph result = program_->standalone_graph(prepare());
+    for (operation& op : result.operations) {
+        auto* call = std::get_if<kernel_call>(&op.body);
+        if (call == nullptr) continue;
+        for (const parameter_binding& binding : call->parameters) {
+            const auto set = parameters_.find({binding.node, binding.name});
+            if (set != parameters_.end())
+                decode_scalar(set->second, call->descriptor.kernel_arguments[binding.argument]);
+        }
+    }
+    return result;
 }
 
 network::memory_list network::choose_outputs() {

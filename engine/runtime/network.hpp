@@ -20,6 +20,9 @@ public:
     /// input's values, the host waits for them, and for these events.
     const plan& prepare(const std::vector<std::shared_ptr<event>>& wait_for = {});
     const layout& output_layout(const std::string& name);
+    /// That of the prepared plan, with the parameters as they are now.
+    graph standalone_graph();
+    const program& compiled() const { return *program_; }
     std::shared_ptr<event> execute(const std::vector<std::shared_ptr<event>>& wait_for);
     std::shared_ptr<memory> output(const std::string& name) const;
     const std::vector<check_entry>& check_entries() const;

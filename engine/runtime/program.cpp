@@ -91,4 +91,17 @@ std::shared_ptr<const plan> program::plan_for(const std::vector<layout>& inputs,
     return made;
 }
 
+graph program::standalone_graph(const plan& made) {
+    const std::lock_guard making(making_mutex_);
+    return core::standalone_graph(recipe_, made, sources_);
+}
+
+std::vector<std::string> program::device_specs() const {
+    std::vector<std::string> specs(devices_.size());
+    for (size_t i = 0; i < recipe_.node_devices.size(); ++i) {
+        if (recipe_.node_devices[i] != 0) specs[recipe_.node_devices[i]] = recipe_.topology.nodes[i].device;
+    }
+    return specs;
+}
+
 } // namespace clgraft::core

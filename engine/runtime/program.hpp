@@ -26,6 +26,9 @@ public:
     /// The input's layout, unless it has named dimensions.
     std::optional<layout> fixed_layout(size_t index) const;
     std::shared_ptr<const plan> plan_for(const std::vector<layout>& inputs, const input_reader& read_input);
+    graph standalone_graph(const plan& made);
+    /// For each of its devices, how a node names it.
+    std::vector<std::string> device_specs() const;
 
 private:
     std::shared_ptr<engine> owner_;

@@ -1,5 +1,6 @@
 #include "built_ins.hpp"
 #include "ir/layouts.hpp"
+#include "linear/clblast.hpp"
 #include "linear/product.hpp"
 
 namespace clgraft::primitives {
@@ -47,6 +48,7 @@ size_t matrix_for(int64_t index, const shape& batch, const shape& dims) {
 
 /// a [..., M, K] times b [..., K, N], of one rank and not empty. `output` is dense, with the elements of [batch, M, N].
 value_id multiply_batches(lowering& builder, value_id a, value_id b, shape batch, const layout& output) {
+    if (chooses_clblast(builder, a, b)) return builder.reshape(multiply_with_clblast(builder, a, b), output.dims());
     shape a_dims = builder.layout_of(a).dims();
     const shape b_dims = builder.layout_of(b).dims();
     const int64_t depth = a_dims.back();

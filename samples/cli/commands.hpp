@@ -72,6 +72,8 @@ struct options {
 
     bool only_plans = false;
     bool dot = false;
+    bool lowered = false;
+    std::string lowered_file;
     std::string cache_action = "info";
 };
 

@@ -6,9 +6,14 @@ namespace cli {
 using namespace clgraft;
 
 exit_code plan(const options& given) {
-    const console out(given.json || given.dot);
+    const console out(given.json || given.dot || given.lowered);
     network net = loaded_model(given, true).make_network();
-    if (given.json) {
+    if (!given.lowered_file.empty()) {
+        net.lowered().save(given.lowered_file);
+        if (given.json) out.report({{"file", given.lowered_file}}, "");
+    } else if (given.lowered) {
+        out.print(net.lowered().to_json());
+    } else if (given.json) {
         out.print(net.describe_plan(plan_format::json) + '\n');
     } else {
         out.print(net.describe_plan(given.dot ? plan_format::dot : plan_format::text));

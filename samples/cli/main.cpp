@@ -118,6 +118,11 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     add_dimension_option(plan, given);
     plan.callback([&] { given.only_plans = true; });
     plan.add_flag("--dot", given.dot, "Draw the graph for Graphviz, coloured by stream")->excludes("--json");
+    plan.add_flag("--lowered", given.lowered, "Print the kernels that run, as a topology that gives the same bits")
+        ->excludes("--dot");
+    plan.add_option("-o,--output", given.lowered_file, "Write that topology there, with large constants beside it")
+        ->type_name("FILE.json")
+        ->needs("--lowered");
 
     add("devices", "List the devices", "devices --json", cli::devices);
     add("cache", "Inspect or clear the cache of compiled programs", "cache clear", cli::cache)

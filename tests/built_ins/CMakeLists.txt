@@ -4,6 +4,7 @@ list(FILTER harness INCLUDE REGEX "/table[^/]*$")
 list(REMOVE_ITEM sources ${harness})
 clgraft_add_tests(clgraft_built_in_tests SOURCES ${sources} LIBRARIES clgraft_opencl nlohmann_json::nlohmann_json)
 target_sources(clgraft_built_in_tests PRIVATE ${harness})
+add_dependencies(clgraft_built_in_tests clgraft_cli)
 
 # tests/api looks for Oclgrind, and tests/cuda runs the table on CUDA.
 if(OCLGRIND)

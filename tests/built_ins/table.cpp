@@ -174,7 +174,49 @@ void check_variants(case_list batch, kernel_style style, bool only_compile) {
     }
 }
 
+/// The lowered topology, saved and loaded, must give the same bits. Its kernels compile one by one, as a user's do, so
+/// by default this takes one case for each kind of node: the one with the most results.
+void check_lowered(const case_list& all) {
+    std::map<std::string, prepared_case*> by_kind;
+    for (prepared_case* item : all) {
+        prepared_case*& best = by_kind[item->source->nodes.front().kind];
+        if (best == nullptr || item->expected.front().values.size() > best->expected.front().values.size()) best = item;
+    }
+    case_list batch = all;
+    if (setting("CLGRAFT_LOWERED_CASES") != "all")
+        std::erase_if(batch, [&](prepared_case* item) { return item != by_kind[item->source->nodes.front().kind]; });
+    if (batch.empty()) return;
+    named_memories inputs;
+    for (const prepared_case* item : batch) {
+        for (const auto& [id, stored] : item->memories) inputs.emplace(id, stored.get());
+    }
+    check_round_trip(topology_of(batch), inputs);
+}
+
 } // namespace
+
+topology check_round_trip(const topology& graph, const named_memories& inputs, const program_options& options,
+                          const engine& owner) {
+    const program compiled(owner, graph, options);
+    network original(compiled);
+    const named_memories expected = run(original, compiled.outputs(), inputs, owner);
+    const scratch_folder folder;
+    original.lowered().save(folder.path("lowered.json"));
+    topology lowered = topology::load(folder.path("lowered.json"));
+    for (const any_primitive& node : lowered.nodes()) {
+        const std::set<std::string> allowed{"input_layout", "data", "custom_op", "reshape", "permute"};
+        if (const auto* generic = std::get_if<primitive>(&node)) CHECK(allowed.contains(generic->kind));
+    }
+    const program reloaded(owner, lowered, {.buffer_reuse = options.buffer_reuse});
+    REQUIRE(reloaded.outputs() == compiled.outputs());
+    network again(reloaded);
+    for (const auto& [name, actual] : run(again, reloaded.outputs(), inputs, owner)) {
+        INFO(name + ", lowered");
+        CHECK(to_string(actual.get_layout()) == to_string(expected.at(name).get_layout()));
+        CHECK(actual.read_bytes() == expected.at(name).read_bytes());
+    }
+    return lowered;
+}
 
 void check_cases(const std::vector<table_case>& cases) {
     const std::string large = setting("CLGRAFT_LARGE_CASES");
@@ -196,6 +238,7 @@ void check_cases(const std::vector<table_case>& cases) {
             check_variants(to_run, style, false);
             check_variants(to_compile, style, true);
         }
+        if (!checks_accesses(shared_engine())) check_lowered(to_run);
     } catch (const error& failure) {
         FAIL(failure.what() << '\n' << failure.build_log());
     }

@@ -4,6 +4,7 @@
 //   clgraft_built_in_tests -# "[#linear]"   runs the cases of one file
 //   CLGRAFT_CASE=TEXT                       only those whose name has this text
 //   CLGRAFT_LARGE_CASES=skip|compile        leaves out, or only compiles, those that are too large to simulate
+//   CLGRAFT_LOWERED_CASES=all               runs every case from its lowered topology too, not one of each kind
 #pragma once
 
 #include "support.hpp"
@@ -108,5 +109,10 @@ struct table_case {
 /// Runs each case in both kernel styles, and with each option of each choice in its plan, into poisoned outputs. Inputs
 /// and outputs lie between guard regions. The cases share one topology, so that their kernels compile together.
 void check_cases(const std::vector<table_case>& cases);
+
+/// Checks that the graph's lowered topology, saved and loaded, gives the same outputs bit for bit. Returns it.
+clgraft::topology check_round_trip(const clgraft::topology& graph, const named_memories& inputs,
+                                   const clgraft::program_options& options = {},
+                                   const clgraft::engine& owner = shared_engine());
 
 } // namespace test

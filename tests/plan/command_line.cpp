@@ -173,7 +173,7 @@ TEST_CASE("a model file cannot load a plug-in") {
         std::filesystem::copy_file(sample_plugin(), folder.path(name));
     folder.write("gather.cl", test::read_text(source_path("samples/plugin/gather.cl")));
     json model = json::parse(test::read_text(source_path("samples/plugin/net.json")));
-    std::string words = "known ids are: none";
+    std::string words = R"(known ids are: "clblast.gemm".)";
     SECTION("by lying beside it") {}
     SECTION("by its path as an id") { model["nodes"][3]["custom_op_id"] = sample_plugin(); }
     SECTION("by a key of the node") {

@@ -163,7 +163,8 @@ TEST_CASE_METHOD(op_fixture, "an id that nobody claims is an error that lists th
     sound.custom_op_id = "test.opp";
     check_refused(sound, {"\"test.opp\"", R"("other.op", "test.op")", "--plugin"}, status::unsupported);
     sound.custom_op_id = "test.op";
-    check_fails([&] { program(engine(), topology(x, sound)); }, {"known ids are: none"}, status::unsupported);
+    check_fails([&] { program(engine(), topology(x, sound)); }, {R"(known ids are: "clblast.gemm".)"},
+                status::unsupported);
 }
 
 TEST_CASE_METHOD(op_fixture, "a node with no outputs cannot be read from") {

@@ -291,6 +291,8 @@ CLGRAFT_API clgraft_status clgraft_topology_load(const char* path, clgraft_topol
 CLGRAFT_API clgraft_status clgraft_topology_from_json(const char* json, const char* base_dir,
                                                       clgraft_topology** topology);
 CLGRAFT_API clgraft_status clgraft_topology_to_json(const clgraft_topology* topology, char** json);
+/* Writes a topology file. Large constants go to .npy files in a folder beside it: "net.json" has "net.data". */
+CLGRAFT_API clgraft_status clgraft_topology_save(const clgraft_topology* topology, const char* path);
 CLGRAFT_API void clgraft_topology_retain(clgraft_topology* topology);
 CLGRAFT_API void clgraft_topology_release(clgraft_topology* topology);
 
@@ -589,6 +591,10 @@ CLGRAFT_API clgraft_status clgraft_network_get_output_layout(clgraft_network* ne
                                                              const clgraft_layout** layout);
 CLGRAFT_API clgraft_status clgraft_network_describe_plan(clgraft_network* network, clgraft_plan_format format,
                                                          char** text);
+/* Prepares, and gives what the network then runs as a new topology that needs no file: its kernels, host operators and
+ * constants, with the same names of inputs and outputs. It holds for this device, these shapes, the parameters as they
+ * are set, and the values of any input that the plan is specialised for. There, it gives the same bits. */
+CLGRAFT_API clgraft_status clgraft_network_get_lowered(clgraft_network* network, clgraft_topology** topology);
 /* Submits one run, ordered after wait_for and the network's earlier runs, and returns without waiting for the device,
  * unless a host operator or a copy between devices does. done may be null. After a failure or a cancel, all queues
  * have drained, the first error is returned and the network can run again. */

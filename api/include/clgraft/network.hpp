@@ -79,6 +79,9 @@ public:
         return detail::query_text(clgraft_network_describe_plan, get(), static_cast<clgraft_plan_format>(style));
     }
 
+    /// What the network runs for the inputs that are set, as a topology that gives the same bits.
+    topology lowered() { return topology(detail::query<clgraft_topology*>(clgraft_network_get_lowered, get())); }
+
     /// Submits one run and returns the event of its end.
     event enqueue(const std::vector<event>& wait_for = {}) {
         std::vector<clgraft_event*> handles;

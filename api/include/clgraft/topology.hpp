@@ -53,6 +53,9 @@ public:
 
     std::string to_json() const { return detail::query_text(clgraft_topology_to_json, get()); }
 
+    /// Large constants go to .npy files in a folder beside the file: "net.json" has "net.data".
+    void save(const std::string& path) const { detail::check(clgraft_topology_save(get(), path.c_str())); }
+
     template <class... Nodes>
     void add(const Nodes&... nodes) {
         (add_one(nodes), ...);
