@@ -20,11 +20,13 @@ function(clgraft_add_tests name)
   endforeach()
 endfunction()
 
-# clgraft_add_run(NAME COMMAND word... [ENVIRONMENT NAME=VALUE...]) keeps the test out of the user's cache.
+# clgraft_add_run(NAME COMMAND word... [ENVIRONMENT NAME=VALUE...]) keeps the test out of the user's cache, and the
+# user's tuning results out of the test.
 function(clgraft_add_run name)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" "COMMAND;ENVIRONMENT")
   add_test(NAME ${name} COMMAND ${given_COMMAND})
-  set(environment CLGRAFT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache CLGRAFT_SOURCE_DIR=${PROJECT_SOURCE_DIR} ${given_ENVIRONMENT})
+  set(environment CLGRAFT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache CLGRAFT_TUNING=off CLGRAFT_SOURCE_DIR=${PROJECT_SOURCE_DIR}
+                  ${given_ENVIRONMENT})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900 SKIP_RETURN_CODE 77)
 endfunction()
 

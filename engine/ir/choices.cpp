@@ -136,6 +136,8 @@ void lowering::choose_local_size(custom_gpu_primitive& kernel) {
     }
     std::string chosen;
     const std::string* wanted = selected(local_size_choice);
+    if (wanted == nullptr && preferred_ != nullptr && preferred_->contains(local_size_choice))
+        wanted = &preferred_->at(local_size_choice);
     if (wanted != nullptr && !numbers_of(*wanted).empty() &&
         std::find(usual->begin(), usual->end(), *wanted) == usual->end()) {
         // The user may select any size, not only those that are worth searching.

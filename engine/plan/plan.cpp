@@ -8,22 +8,6 @@
 namespace clgraft::core {
 namespace {
 
-lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& inputs) {
-    lowering_setup setup{{}, bind_dimensions(recipe.topology, inputs), recipe.topology.defaults, recipe.operators};
-    for (const plan_device& device : recipe.devices) {
-        device_info& seen = setup.devices.emplace_back(*device.facts);
-        if (recipe.options.style == kernel_style::cpu) seen.type = device_type::cpu;
-        if (recipe.options.style == kernel_style::gpu) seen.type = device_type::gpu;
-    }
-    setup.style_is_forced = recipe.options.style != kernel_style::of_device;
-    for (const std::string& assignment : recipe.options.choices) {
-        const size_t equals = assignment.rfind('=');
-        if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);
-        setup.choices[assignment.substr(0, equals)] = assignment.substr(equals + 1);
-    }
-    return setup;
-}
-
 void simplify(graph& lowered, const program_options& options) {
     drop_dead_operations(lowered);
     mark_folded_operations(lowered);
@@ -144,12 +128,37 @@ bool plan::serves(const std::vector<layout>& layouts, const input_reader& read_i
            });
 }
 
+lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& inputs) {
+    lowering_setup setup{{}, bind_dimensions(recipe.topology, inputs), recipe.topology.defaults, recipe.operators};
+    for (const plan_device& device : recipe.devices) {
+        device_info& seen = setup.devices.emplace_back(*device.facts);
+        if (recipe.options.style == kernel_style::cpu) seen.type = device_type::cpu;
+        if (recipe.options.style == kernel_style::gpu) seen.type = device_type::gpu;
+    }
+    setup.style_is_forced = recipe.options.style != kernel_style::of_device;
+    for (const std::string& assignment : recipe.options.choices) {
+        const size_t equals = assignment.rfind('=');
+        if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);
+        setup.choices[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+    }
+    return setup;
+}
+
 plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
-               source_library& sources) {
+               source_library& sources, const decltype(lowering_setup::advise)& advise) {
+    lowering_setup setup = make_setup(recipe, inputs);
+    setup.advise = advise;
+    std::map<size_t, blob> values;
+    const auto read_and_note = [&](size_t index) { return values[index] = read_input(index); };
+    plan result =
+        plan_graph(recipe, setup, lower(recipe.topology, inputs, read_and_note, recipe.node_devices, setup), sources);
+    result.input_layouts = inputs;
+    result.input_values = std::move(values);
+    return result;
+}
+
+plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lowered, source_library& sources) {
     plan result;
-    const lowering_setup setup = make_setup(recipe, inputs);
-    const auto read_and_note = [&](size_t index) { return result.input_values[index] = read_input(index); };
-    graph lowered = lower(recipe.topology, inputs, read_and_note, recipe.node_devices, setup);
     simplify(lowered, recipe.options);
 
     std::vector<device_kernels> kernels(recipe.devices.size());
@@ -184,7 +193,6 @@ plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, con
         op = {};
     }
     lowered.operations = std::vector<operation>();
-    result.input_layouts = inputs;
     result.choices = std::move(lowered.choices);
     result.values = std::move(lowered.values);
     result.inputs = std::move(lowered.inputs);

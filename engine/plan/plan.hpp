@@ -73,7 +73,11 @@ struct plan_recipe {
 
 /// Lowers, fuses, compiles, checks and schedules. Nothing is launched.
 plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
-               source_library& sources);
+               source_library& sources, const decltype(lowering_setup::advise)& advise = {});
+
+/// The first step of make_plan, and all that follow the lowering.
+lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& inputs);
+plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lowered, source_library& sources);
 
 /// The graph that the plan was made from, which is lowered again, with its views and with standalone kernels.
 graph standalone_graph(const plan_recipe& recipe, const plan& made, source_library& sources);

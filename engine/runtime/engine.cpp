@@ -7,7 +7,8 @@
 namespace clgraft::core {
 
 engine::engine(const engine_config& config)
-    : observer_{config.on_launch, config.launch_user_data}, caller_queue_(config.native_queue) {
+    : observer_{config.on_launch, config.launch_user_data}, caller_queue_(config.native_queue),
+      tuning_(config.tuning_file) {
     if (config.disk_cache) services_.disk.emplace(config.cache_dir, config.cache_limit_bytes);
     if (config.on_progress != nullptr) {
         services_.on_progress = [config](size_t done, size_t total, const std::string& node) noexcept {

@@ -2,6 +2,7 @@
 
 #include "compile/kernel_cache.hpp"
 #include "ir/host_operator.hpp"
+#include "tune/tuning_file.hpp"
 
 namespace clgraft::core {
 
@@ -41,6 +42,7 @@ public:
     device_slot& device(const std::string& spec);
     void* caller_queue() const { return caller_queue_; }
     operator_registry& operators() { return operators_; }
+    tuning_file& tuning() { return tuning_; }
     cache_stats stats() const { return {services_.hits, services_.compiles}; }
     void flush_cache() noexcept;
 
@@ -48,6 +50,7 @@ private:
     cache_services services_;
     launch_observer observer_;
     void* caller_queue_;
+    tuning_file tuning_;
     std::mutex mutex_;
     /// By index in the list of devices.
     std::map<size_t, device_slot> devices_;

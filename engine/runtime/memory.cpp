@@ -141,4 +141,10 @@ void memory::note_use(bool writing, const memory_user& user) {
     (writing ? writer_ : readers_.emplace_back()) = user;
 }
 
+blob read_elements(memory& source) {
+    std::vector<std::byte> bytes(dense_bytes(source.get_layout()));
+    source.read(bytes.data(), bytes.size());
+    return bytes;
+}
+
 } // namespace clgraft::core

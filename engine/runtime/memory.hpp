@@ -61,4 +61,7 @@ private:
     std::multimap<void*, bool> mappings_;
 };
 
+/// Dense and in logical order.
+blob read_elements(memory& source);
+
 } // namespace clgraft::core

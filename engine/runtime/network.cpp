@@ -38,12 +38,6 @@ void refuse_overlaps(std::vector<extent> extents) {
     }
 }
 
-blob read_elements(memory& source) {
-    std::vector<std::byte> bytes(dense_bytes(source.get_layout()));
-    source.read(bytes.data(), bytes.size());
-    return bytes;
-}
-
 void decode_scalar(const std::string& bytes, kernel_argument& target) {
     const auto as = [&](auto value) {
         std::memcpy(&value, bytes.data(), sizeof value);

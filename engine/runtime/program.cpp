@@ -3,6 +3,7 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "ir/variants.hpp"
+#include "tune/winners.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -20,7 +21,7 @@ const auto& look_up(const Map& named, const std::string& name, std::string_view 
 
 program::program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options)
     : owner_(std::move(owner)), recipe_{std::move(topology), options, {}, {}, &owner_->operators()},
-      devices_{&owner_->primary()} {
+      devices_{&owner_->primary()}, tuned_(owner_->tuning().results()) {
     if (options.streams > max_streams)
         refuse("{} streams were asked for; the most is {}", options.streams, max_streams);
     std::map<std::string, size_t> device_of_spec;
@@ -67,6 +68,11 @@ argument_kind program::parameter_kind(const std::string& id, const std::string& 
     return with_node(id, [&] { return look_up(found.parameters, name, "parameters"); });
 }
 
+source_library program::sources() {
+    const std::lock_guard making(making_mutex_);
+    return sources_;
+}
+
 std::optional<layout> program::fixed_layout(size_t index) const {
     const layout& declared = *input(index).declared_input;
     const bool is_fixed =
@@ -82,7 +88,8 @@ std::shared_ptr<const plan> program::plan_for(const std::vector<layout>& inputs,
     if (auto known = find()) return known;
     const std::lock_guard making(making_mutex_);
     if (auto known = find()) return known;
-    auto made = std::make_shared<plan>(make_plan(recipe_, inputs, read_input, sources_));
+    auto made = std::make_shared<plan>(tuned_ ? make_tuned_plan(recipe_, *tuned_, inputs, read_input, sources_)
+                                              : make_plan(recipe_, inputs, read_input, sources_));
     made->constants.resize(made->values.size());
     // A checked run folds the constants itself, since those kernels need guards too.
     if (!is_checked()) constants_.provide(*made, devices_);

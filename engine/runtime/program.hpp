@@ -23,6 +23,10 @@ public:
     size_t output_index(const std::string& name) const;
     argument_kind parameter_kind(const std::string& id, const std::string& name) const;
 
+    const plan_recipe& recipe() const { return recipe_; }
+    /// A copy, with the files as they were when the program was made.
+    source_library sources();
+
     /// The input's layout, unless it has named dimensions.
     std::optional<layout> fixed_layout(size_t index) const;
     std::shared_ptr<const plan> plan_for(const std::vector<layout>& inputs, const input_reader& read_input);
@@ -34,6 +38,8 @@ private:
     std::shared_ptr<engine> owner_;
     plan_recipe recipe_;
     std::vector<device_slot*> devices_;
+    /// As they were when the program was made. Null if there were none.
+    std::shared_ptr<const tuning_results> tuned_;
     std::map<std::string, size_t> input_indices_;
     std::map<std::string, size_t> output_indices_;
     std::map<std::string, const node*> nodes_with_parameters_;
