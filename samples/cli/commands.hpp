@@ -7,7 +7,6 @@ namespace cli {
 
 enum exit_code { success = 0, mismatch = 1, bad_input = 2, device_problem = 3 };
 
-<<<<<<< HEAD
 /// What describes a lone kernel file. The lists hold NAME=VALUE, or NAME alone.
 struct kernel_options {
     std::string entry_point;
@@ -26,7 +25,8 @@ struct kernel_options {
     std::vector<std::string> constraints;
 
     bool operator==(const kernel_options&) const = default;
-=======
+};
+
 struct onnx_flags {
     std::vector<std::string> bindings;
     std::vector<std::string> custom_layers;
@@ -34,7 +34,6 @@ struct onnx_flags {
     bool allow_embedded_kernels = false;
 
     bool operator==(const onnx_flags&) const = default;
->>>>>>> b78ea04 (Bind users' kernels and OpenVINO's custom layers to ONNX nodes)
 };
 
 struct options {
@@ -75,6 +74,15 @@ struct options {
     bool lowered = false;
     std::string lowered_file;
     std::string cache_action = "info";
+
+    std::string tuning_file;
+    /// Zero selects the default in these three.
+    double budget = 0;
+    double tolerance = 0;
+    size_t max_candidates = 0;
+    std::vector<std::string> tuned_nodes;
+    std::string tuning_action = "list";
+    std::string other_tuning_file;
 };
 
 /// Each throws clgraft::error.
@@ -83,6 +91,8 @@ exit_code run(const options& given);
 exit_code find_fault(const options& given);
 exit_code bench(const options& given);
 exit_code plan(const options& given);
+exit_code tune(const options& given);
+exit_code tuning(const options& given);
 exit_code devices(const options& given);
 exit_code cache(const options& given);
 exit_code primitives(const options& given);

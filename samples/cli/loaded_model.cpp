@@ -2,11 +2,8 @@
 
 #include "findings.hpp"
 #include "inputs.hpp"
-<<<<<<< HEAD
-#include "supervisor.hpp"
-=======
 #include "onnx_file.hpp"
->>>>>>> b78ea04 (Bind users' kernels and OpenVINO's custom layers to ONNX nodes)
+#include "supervisor.hpp"
 
 namespace cli {
 namespace {
@@ -14,7 +11,7 @@ namespace {
 using namespace clgraft;
 
 engine open_engine(const options& given) {
-    engine_config config{.device = given.device, .on_progress = show_progress};
+    engine_config config{.device = given.device, .on_progress = show_progress, .tuning_file = given.tuning_file};
     if (given.simulated) {
         // The cache's keys do not cover the build options that Oclgrind itself was given.
         config.disk_cache = false;
@@ -36,11 +33,13 @@ program_options options_of(const options& given) {
 }
 
 kernel_model load_source(const engine& owner, const options& given) {
+    if (given.onnx != onnx_flags() && !is_onnx_file(given.model))
+        refuse("flags such as --bindings and --custom-layers are for an .onnx model");
     if (is_kernel_file(given.model)) return load_kernel_file(owner, given);
     if (given.kernel != kernel_options())
         refuse("flags such as --arg, --gws and -D are for a lone .cl file; {} must say such things itself",
                given.model);
-    return {topology::load(given.model)};
+    return {is_onnx_file(given.model) ? load_onnx_file(given) : topology::load(given.model)};
 }
 
 } // namespace
@@ -50,7 +49,6 @@ double milliseconds_since(std::chrono::steady_clock::time_point start) {
 }
 
 loaded_model::loaded_model(const options& given, bool generate_inputs)
-<<<<<<< HEAD
     : given_(given), engine_(open_engine(given)), source_(load_source(engine_, given)),
       program_(engine_, source_.graph, options_of(given)),
       inputs_(make_inputs(engine_, program_.inputs(), given, generate_inputs)) {
@@ -74,10 +72,6 @@ void loaded_model::confirm_guesses() const {
         refuse("the kernel is faulty, or those defaults do not fit it: set --gws and --shape, and --fill if it adds to "
                "its output");
 }
-=======
-    : given_(given), engine_(open_engine(given)), program_(engine_, load_graph(given), options_of(given)),
-      inputs_(make_inputs(engine_, program_.inputs(), given, generate_inputs)) {}
->>>>>>> b78ea04 (Bind users' kernels and OpenVINO's custom layers to ONNX nodes)
 
 network loaded_model::make_network(const network_config& config) const {
     network made(program_, config);

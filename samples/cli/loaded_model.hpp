@@ -19,6 +19,7 @@ public:
 
     const clgraft::engine& engine() const { return engine_; }
     const clgraft::program& program() const { return program_; }
+    const std::map<std::string, clgraft::memory>& inputs() const { return inputs_; }
     /// A network with the inputs and parameters set.
     clgraft::network make_network(const clgraft::network_config& config = {}) const;
     /// Runs the network to its end, and returns the report keys that run and bench share.

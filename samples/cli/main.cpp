@@ -16,7 +16,6 @@ CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<std::s
     return app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
-<<<<<<< HEAD
 void add_kernel_options(CLI::App& app, cli::kernel_options& given) {
     for (CLI::Option* added : {
              app.add_option("--entry", given.entry_point, "The kernel, if the file has several")->type_name("NAME"),
@@ -41,7 +40,9 @@ void add_kernel_options(CLI::App& app, cli::kernel_options& given) {
                  ->type_name("FILE.json"),
          }) {
         added->group("For a lone kernel file");
-=======
+    }
+}
+
 void add_onnx_options(CLI::App& app, cli::onnx_flags& given) {
     for (CLI::Option* added : {
              add_list(app, "--bindings", given.bindings, "FILE.json", "Your kernels and snippets for its operators"),
@@ -52,8 +53,12 @@ void add_onnx_options(CLI::App& app, cli::onnx_flags& given) {
                           "Run the kernels in its CustomKernel nodes, as trusted code"),
          }) {
         added->group("For an ONNX model");
->>>>>>> b78ea04 (Bind users' kernels and OpenVINO's custom layers to ONNX nodes)
     }
+}
+
+void add_tuning_file_option(CLI::App& app, cli::options& given) {
+    app.add_option("--tuning", given.tuning_file, "The file of tuning results, or off [$CLGRAFT_TUNING]")
+        ->type_name("FILE");
 }
 
 void add_model_options(CLI::App& app, cli::options& given) {
@@ -71,6 +76,7 @@ void add_model_options(CLI::App& app, cli::options& given) {
         ->check(CLI::IsMember({"device", "cpu", "gpu"}));
     add_list(app, "--choose", given.choices, "[NODE.]NAME=OPTION", "Select a variant; plan lists them");
     add_onnx_options(app, given.onnx);
+    add_tuning_file_option(app, given);
 }
 
 void add_dimension_option(CLI::App& app, cli::options& given) {
@@ -123,6 +129,26 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     plan.add_option("-o,--output", given.lowered_file, "Write that topology there, with large constants beside it")
         ->type_name("FILE.json")
         ->needs("--lowered");
+
+    CLI::App& tune = add("tune", "Search for each node's fastest choices, and keep them for later runs",
+                         "tune net.json --dim N=4096 --budget 30", cli::tune);
+    add_model_options(tune, given);
+    add_dimension_option(tune, given);
+    tune.add_option("--budget", given.budget, "How long to search [60]")
+        ->type_name("SECONDS")
+        ->check(CLI::PositiveNumber);
+    tune.add_option("--max-candidates", given.max_candidates, "The most to try for each node")
+        ->check(CLI::Range(1, 100000000));
+    tune.add_option("--tolerance", given.tolerance, "How far results may be from the default's [f32: 1e-4, f16: 1e-2]")
+        ->check(CLI::PositiveNumber);
+    add_list(tune, "--node", given.tuned_nodes, "ID", "Tune only the nodes named so");
+
+    CLI::App& tuning =
+        add("tuning", "List, export, import or clear tuning results", "tuning export results.jsonl", cli::tuning);
+    tuning.add_option("action", given.tuning_action, "What to do [list]")
+        ->check(CLI::IsMember({"list", "export", "import", "clear"}));
+    tuning.add_option("file", given.other_tuning_file, "Where to export to, or import from");
+    add_tuning_file_option(tuning, given);
 
     add("devices", "List the devices", "devices --json", cli::devices);
     add("cache", "Inspect or clear the cache of compiled programs", "cache clear", cli::cache)

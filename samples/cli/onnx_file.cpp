@@ -1,6 +1,7 @@
 #include "onnx_file.hpp"
 
 #include "console.hpp"
+#include "kernel_flags.hpp"
 
 #include <clgraft/onnx.hpp>
 
@@ -8,31 +9,14 @@
 #include <strings.h>
 
 namespace cli {
-namespace {
 
 using namespace clgraft;
 
-layout parse_shape(std::string text, const std::vector<std::string>& /*inputs*/) {
-    const size_t colon = text.find(':');
-    layout result(colon != std::string::npos ? parse_data_type(text.substr(0, colon)) : data_type::unset, {});
-    text = text.substr(colon + 1) + ",";
-    int depth = 0;
-    for (size_t start = 0, at = 0; at < text.size(); ++at) {
-        depth += (text[at] == '(' ? 1 : 0) - (text[at] == ')' ? 1 : 0);
-        if (text[at] != ',' || depth != 0) continue;
-        result.shape.emplace_back(text.substr(start, at - start));
-        start = at + 1;
-    }
-    return result;
+bool is_onnx_file(const std::string& path) {
+    return strcasecmp(std::filesystem::path(path).extension().c_str(), ".onnx") == 0;
 }
 
-} // namespace
-
-topology load_graph(const options& given) {
-    if (strcasecmp(std::filesystem::path(given.model).extension().c_str(), ".onnx") != 0) {
-        if (given.onnx != onnx_flags()) refuse("flags such as --bindings and --custom-layers are for an .onnx model");
-        return topology::load(given.model);
-    }
+topology load_onnx_file(const options& given) {
     onnx_options chosen{.binding_files = given.onnx.bindings,
                         .custom_layer_files = given.onnx.custom_layers,
                         .allow_embedded_kernels = given.onnx.allow_embedded_kernels,

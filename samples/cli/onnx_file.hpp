@@ -6,7 +6,8 @@
 
 namespace cli {
 
-/// A topology file or an ONNX model. The flags for ONNX are refused with anything else.
-clgraft::topology load_graph(const options& given);
+bool is_onnx_file(const std::string& path);
+/// The model, with the bindings that the flags name.
+clgraft::topology load_onnx_file(const options& given);
 
 } // namespace cli

@@ -40,9 +40,9 @@ public:
         constexpr double seconds_between_lines = 5;
         if (now.default_ms != 0 && (is_terminal_ || now.seconds >= next_line_)) {
             next_line_ = now.seconds + seconds_between_lines;
-            const std::string line = fmt::format("{:.0f} s, {} of {} nodes done; {:.30}: {} tried, {:.3g} ms (default {:.3g})",
-                                                 now.seconds, now.nodes_done, now.node_count, json_text(now.node),
-                                                 now.candidates, now.best_ms, now.default_ms);
+            const std::string line = fmt::format(
+                "{:.0f} s, {} of {} nodes done; {:.30}: {} tried, {:.3g} ms (default {:.3g})", now.seconds,
+                now.nodes_done, now.node_count, json_text(now.node), now.candidates, now.best_ms, now.default_ms);
             std::cerr << (is_terminal_ ? fmt::format("\r\x1b[K{:.79}\r", line) : line + '\n');
         }
         return !interrupted;
@@ -66,7 +66,8 @@ std::string node_text(const json& node) {
     if (!node.contains("default_ms")) return text + ": not reached\n";
     const json& candidates = node["candidates"];
     const double usual = node["default_ms"];
-    text += fmt::format(": {} {} candidates tried; ", node["complete"] == true ? "all" : "the first", candidates.size());
+    text +=
+        fmt::format(": {} {} candidates tried; ", node["complete"] == true ? "all" : "the first", candidates.size());
     if (node.contains("winner")) {
         const double best = node["winner"]["ms"];
         text += fmt::format("{:.4g} ms, down from {:.4g} ({:.2f} times as fast)\n  {}\n", best, usual, usual / best,
@@ -99,16 +100,19 @@ exit_code tune(const options& given) {
     const console out(given.json);
     watch_for_interrupts();
     const loaded_model model(given, true);
-    const json report = json::parse(clgraft::tune(model.program(), model.inputs(),
-        {given.budget, given.max_candidates, given.tolerance, given.tuned_nodes, progress_display()}));
+    const json report = json::parse(
+        clgraft::tune(model.program(), model.inputs(),
+                      {given.budget, given.max_candidates, given.tolerance, given.tuned_nodes, progress_display()}));
     show_progress(nullptr, 0, 0, "");
 
     std::string text;
     for (const json& node : report["nodes"]) text += node_text(node);
     if (report["nodes"].empty() && report["ended"] == "finished") text += "no node has more than one way to run\n";
     const std::string file = report["file"];
-    text += fmt::format("{} after {:.1f} s; {}\n", report["ended"] == "out_of_time" ? "out of time" : report["ended"].get<std::string>(),
-                        report["seconds"].get<double>(), file.empty() ? "there is no tuning file, so nothing was stored" : "winners are in " + file);
+    text += fmt::format("{} after {:.1f} s; {}\n",
+                        report["ended"] == "out_of_time" ? "out of time" : report["ended"].get<std::string>(),
+                        report["seconds"].get<double>(),
+                        file.empty() ? "there is no tuning file, so nothing was stored" : "winners are in " + file);
     out.report(report, text);
     return success;
 }
@@ -119,16 +123,20 @@ exit_code tuning(const options& given) {
     if (copies == given.other_tuning_file.empty()) refuse("tuning {} takes {} FILE", action, copies ? "a" : "no");
     const console out(given.json);
     if (copies) {
-        const size_t count = (action == "export" ? export_tuning : import_tuning)(given.other_tuning_file, given.tuning_file);
+        const size_t count =
+            (action == "export" ? export_tuning : import_tuning)(given.other_tuning_file, given.tuning_file);
         out.report({{"copied", count}}, fmt::format("{}ed {} entries\n", action, count));
         return success;
     }
     if (action == "clear") clear_tuning(given.tuning_file);
     const json report = json::parse(describe_tuning(given.tuning_file));
     const std::string file = report["file"];
-    std::string text = fmt::format("{}: {} entries\n", file.empty() ? "no tuning file" : file, report["entries"].size());
+    std::string text =
+        fmt::format("{}: {} entries\n", file.empty() ? "no tuning file" : file, report["entries"].size());
     for (const json& entry : report["entries"]) text += entry_text(entry);
-    if (report["unreadable"] != 0) text += fmt::format("and {} lines that are damaged or from a later release\n", report["unreadable"].get<size_t>());
+    if (report["unreadable"] != 0)
+        text +=
+            fmt::format("and {} lines that are damaged or from a later release\n", report["unreadable"].get<size_t>());
     out.report(report, text);
     return success;
 }

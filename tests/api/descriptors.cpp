@@ -28,8 +28,22 @@ custom_gpu_primitive kernel_with_every_field() {
     full.tunables = {{"T", {4, -1}}};
     full.constraints = {"T < N"};
     full.variants = {{"bare"},
-                     {"full", "N > 1", "fast", "cuda_fast", {"code"}, {"f.cl"}, {"cuda"}, {"f.cu"}, "-DA", "-DB", {arg::output(0)},
-                      {"N"}, {"U"}, {{"A", "2"}}, {{"U", {8}}}, {"U > T"}}};
+                     {"full",
+                      "N > 1",
+                      "fast",
+                      "cuda_fast",
+                      {"code"},
+                      {"f.cl"},
+                      {"cuda"},
+                      {"f.cu"},
+                      "-DA",
+                      "-DB",
+                      {arg::output(0)},
+                      {"N"},
+                      {"U"},
+                      {{"A", "2"}},
+                      {{"U", {8}}},
+                      {"U > T"}}};
     return full;
 }
 

@@ -44,6 +44,8 @@ TEST_CASE("the manual's examples give what it says") {
         for (size_t j = 64 * i; j < std::min(64 * (i + 1), x.size()); ++j) total += x[j];
         return total;
     });
+    for (const int64_t size : {12, 7})
+        check_example("docs/tuning.md", 0, f32({size}), [](const floats& x, size_t i) { return x[i] * x[i]; });
     check_example("docs/elementwise.md", 0, rows, [](const floats& x, size_t i) {
         const double v = gelu_reference(2.0 * x[i] + std::array{0.25, -0.5, 1.0}.at(i % 3));
         return v > 1 ? std::exp(-v) : 1 - std::exp(-v);

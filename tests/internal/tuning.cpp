@@ -14,7 +14,9 @@ TEST_CASE("a duel tells a faster challenger from a lucky one") {
     const auto wins = [&](double share, double noise) {
         std::lognormal_distribution<double> time(0, noise);
         int count = 0;
-        for (int i = 0; i < 1000; ++i) count += core::duel([&] { return time(random); }, [&] { return share * time(random); }).challenger_wins ? 1 : 0;
+        for (int i = 0; i < 1000; ++i)
+            count +=
+                core::duel([&] { return time(random); }, [&] { return share * time(random); }).challenger_wins ? 1 : 0;
         return count;
     };
     CHECK(wins(1, 0.3) <= 5);
@@ -24,12 +26,14 @@ TEST_CASE("a duel tells a faster challenger from a lucky one") {
 }
 
 TEST_CASE("the order finds the bottom of a smooth space early, and in the end offers all of it") {
-    const auto options = std::make_shared<const std::vector<std::string>>(std::vector<std::string>{"1", "2", "4", "8", "16"});
+    const auto options =
+        std::make_shared<const std::vector<std::string>>(std::vector<std::string>{"1", "2", "4", "8", "16"});
     const std::map<std::string, double> best{{"A", 8}, {"B", 2}, {"C", 16}};
     core::search_order order;
     size_t tried = 0;
     size_t found_at = 0;
-    for (std::optional<core::selection> way = core::selection{{"A", "1"}, {"B", "16"}, {"C", "1"}}; way; way = order.propose()) {
+    for (std::optional<core::selection> way = core::selection{{"A", "1"}, {"B", "16"}, {"C", "1"}}; way;
+         way = order.propose()) {
         std::vector<core::choice> choices;
         double distance = 0;
         for (const auto& [name, option] : *way) {
@@ -45,15 +49,16 @@ TEST_CASE("the order finds the bottom of a smooth space early, and in the end of
 }
 
 TEST_CASE("the names that a kernel declares at file scope are renamed, and no others") {
-    core::kernel_call call{kernel("y", {},
-                                  "#define SIZE 4\n"
-                                  "typedef struct { float x; } box;\n"
-                                  "enum shade { dark = SIZE, light };\n"
-                                  "constant float table[SIZE] = {M_PI_F}, other = FLT_MAX;\n"
-                                  "constant char text[] = \"{ brace(\";\n"
-                                  "__attribute__((always_inline)) inline float4 helper(float v) { float inner = v; return sqrt(inner); }\n"
-                                  "kernel void k(global float* y) { y[0] = helper(1).x; }\n",
-                                  f32({1}))};
+    core::kernel_call call{
+        kernel("y", {},
+               "#define SIZE 4\n"
+               "typedef struct { float x; } box;\n"
+               "enum shade { dark = SIZE, light };\n"
+               "constant float table[SIZE] = {M_PI_F}, other = FLT_MAX;\n"
+               "constant char text[] = \"{ brace(\";\n"
+               "__attribute__((always_inline)) inline float4 helper(float v) { float inner = v; return sqrt(inner); }\n"
+               "kernel void k(global float* y) { y[0] = helper(1).x; }\n",
+               f32({1}))};
     core::source_library sources;
     core::make_shareable(call, sources);
     std::string expected;

@@ -16,7 +16,8 @@ namespace {
 std::string signed_line(json entry) {
     const json& device = entry["device"];
     words fields{device["backend"], device["platform"], device["name"], device["driver"], entry["key"], entry["kind"]};
-    for (const auto& item : entry["choices"].items()) fields.insert(fields.end(), {item.key(), item.value().get<std::string>()});
+    for (const auto& item : entry["choices"].items())
+        fields.insert(fields.end(), {item.key(), item.value().get<std::string>()});
     std::string text;
     for (const std::string& field : fields) text += fmt::format("{}:{},", field.size(), field);
     const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
@@ -25,7 +26,10 @@ std::string signed_line(json entry) {
 }
 
 json made_up(const std::string& key) {
-    return {{"clgraft_tuning", 1}, {"kind", "k"}, {"key", key}, {"choices", {{"lws", "4"}}},
+    return {{"clgraft_tuning", 1},
+            {"kind", "k"},
+            {"key", key},
+            {"choices", {{"lws", "4"}}},
             {"device", {{"backend", "opencl"}, {"platform", "p"}, {"name", "n"}, {"driver", "d"}}}};
 }
 
@@ -33,7 +37,8 @@ json made_up(const std::string& key) {
 
 TEST_CASE("a stale or damaged entry is passed over whole") {
     const tuning_job work;
-    custom_gpu_primitive node = slow_by_default("y", "x", "#if A == 3\n#error no longer builds\n#endif\nif (A == 2) y[i] = 0;");
+    custom_gpu_primitive node =
+        slow_by_default("y", "x", "#if A == 3\n#error no longer builds\n#endif\nif (A == 2) y[i] = 0;");
     node.tunables.push_back({"A", {1, 2, 3}});
     const topology graph = work.graph(node);
     work.tune(graph, {}, {"A=1"});
@@ -50,16 +55,16 @@ TEST_CASE("a stale or damaged entry is passed over whole") {
     };
     CHECK(spin_with(signed_line(changed({{"added_later", {1, 2}}, {"tuned_ms", nullptr}}))) == "0");
     CHECK(spin_with("\xEF\xBB\xBF" + good.dump() + "\r\n\r\n") == "0");
-    CHECK(spin_with(std::string("\0junk\n", 6) + std::string(100000, '[') + "\n[]\n7\n" + line + line.substr(0, 50)) == "0");
+    CHECK(spin_with(std::string("\0junk\n", 6) + std::string(100000, '[') + "\n[]\n7\n" + line + line.substr(0, 50)) ==
+          "0");
     CHECK(spin_with(signed_line(changed({{"choices", {{"A", "2"}}}})) + line) == "0");
 
-    for (const std::string& text : {line.substr(0, line.size() - 3), changed({{"choices", {{"A", "2"}}}}).dump(),
-                                    signed_line(changed({{"clgraft_tuning", 2}})),
-                                    signed_line(changed({{"device", {{"driver", "older"}}}})),
-                                    signed_line(changed({{"choices", {{"A", "3"}}}})),
-                                    signed_line(changed({{"choices", {{"A", "9"}}}})),
-                                    signed_line(changed({{"choices", {{"A", nullptr}}}})),
-                                    signed_line(changed({{"choices", {{"gone", "1"}}}}))}) {
+    for (const std::string& text :
+         {line.substr(0, line.size() - 3), changed({{"choices", {{"A", "2"}}}}).dump(),
+          signed_line(changed({{"clgraft_tuning", 2}})), signed_line(changed({{"device", {{"driver", "older"}}}})),
+          signed_line(changed({{"choices", {{"A", "3"}}}})), signed_line(changed({{"choices", {{"A", "9"}}}})),
+          signed_line(changed({{"choices", {{"A", nullptr}}}})),
+          signed_line(changed({{"choices", {{"gone", "1"}}}}))}) {
         INFO(text);
         CHECK(spin_with(text) == "20000");
     }
@@ -84,7 +89,9 @@ TEST_CASE("writers keep each other's entries, and the lines that they cannot rea
     std::vector<std::thread> writers;
     for (int writer = 0; writer < 4; ++writer) {
         words parts;
-        for (int i = 0; i < 10; ++i) parts.push_back(folder.write(fmt::format("{}-{}", writer, i), signed_line(made_up(fmt::format("{}-{}", writer, i)))));
+        for (int i = 0; i < 10; ++i)
+            parts.push_back(
+                folder.write(fmt::format("{}-{}", writer, i), signed_line(made_up(fmt::format("{}-{}", writer, i)))));
         writers.emplace_back([&file, parts] {
             for (const std::string& part : parts) import_tuning(part, file);
         });

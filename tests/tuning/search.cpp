@@ -126,7 +126,8 @@ TEST_CASE("the search reaches every combination once") {
 
 TEST_CASE("a kernel that cannot share a program is tuned all the same") {
     // One declares a name where it is not seen. Renaming the other's breaks a vector's component.
-    for (const char* start : {"#define DECLARE(name) constant float name = 1;\nDECLARE(w)\n", "constant float w = 1;\n"}) {
+    for (const char* start :
+         {"#define DECLARE(name) constant float name = 1;\nDECLARE(w)\n", "constant float w = 1;\n"}) {
         const tuning_job work;
         custom_gpu_primitive node = slow_by_default("y", "x", "y[i] *= ((float4)(w)).w;");
         node.kernels_code.insert(node.kernels_code.begin(), start);
@@ -155,8 +156,9 @@ TEST_CASE("local sizes are searched, unless the kernel requires one") {
 
 TEST_CASE("a built-in is tuned on what the nodes before it give") {
     const tuning_job work;
-    const topology graph = work.graph(elementwise("shifted", {"x"}, "x0 + 1.0f"), data("raw", f32({9, 20}), random_floats(180)),
-                                      elementwise("weights", {"raw"}, "x0 * 0.5f"), gemm("y", {"shifted", "weights"}));
+    const topology graph =
+        work.graph(elementwise("shifted", {"x"}, "x0 + 1.0f"), data("raw", f32({9, 20}), random_floats(180)),
+                   elementwise("weights", {"raw"}, "x0 * 0.5f"), gemm("y", {"shifted", "weights"}));
     const json report = work.tune(graph, {.max_candidates = 3})["nodes"].at(0);
     CHECK(report["kind"] == "gemm");
     REQUIRE(report["candidates"].size() == 3);
@@ -171,7 +173,8 @@ TEST_CASE("the costliest node goes first, and a stopped search keeps what it fou
     custom_gpu_primitive cheap = slow_by_default("cheap", "x");
     cheap.tunables = {{"SPIN", {1, 0}}};
     const topology graph = work.graph(cheap, dear);
-    const json report = work.tune(graph, {.on_progress = [](const tuning_progress& now) { return now.candidates < 2; }});
+    const json report =
+        work.tune(graph, {.on_progress = [](const tuning_progress& now) { return now.candidates < 2; }});
     CHECK(report["ended"] == "cancelled");
     CHECK(report["nodes"][0]["nodes"] == words{"y"});
     CHECK(report["nodes"][0]["candidates"].size() == 2);
@@ -192,5 +195,7 @@ TEST_CASE("tuning refuses bad arguments, and passes on its callback's exception"
     check_fails([&] { work.tune(graph, {.tolerance = NAN}); }, {"tolerance"});
     check_fails([&] { tune({work.engine, graph}, {}); }, {"\"x\"", "not set"}, status::attribute_not_set);
     check_fails([&] { tune({work.engine, graph}, {{"x", tensor(f32({1}), floats(1), work.engine)}}); }, {"f32[7, 9]"});
-    CHECK_THROWS_AS(work.tune(graph, {.on_progress = [](const tuning_progress&) -> bool { throw std::range_error("stop"); }}), std::range_error);
+    CHECK_THROWS_AS(
+        work.tune(graph, {.on_progress = [](const tuning_progress&) -> bool { throw std::range_error("stop"); }}),
+        std::range_error);
 }

@@ -8,7 +8,8 @@ using selection = std::map<std::string, std::string>;
 
 /// y = 2 x, after a detour that is thousands of times the rest of the work unless SPIN is 0. So which is faster does
 /// not depend on the machine's load. `fault` is a statement that comes last.
-inline clgraft::custom_gpu_primitive slow_by_default(const std::string& id, const std::string& input, const std::string& fault = {}) {
+inline clgraft::custom_gpu_primitive slow_by_default(const std::string& id, const std::string& input,
+                                                     const std::string& fault = {}) {
     clgraft::custom_gpu_primitive made = kernel(id, {input},
                                                 "typedef struct { float value; } box;\n"
                                                 "enum { factor = 2 };\n"
@@ -19,7 +20,8 @@ inline clgraft::custom_gpu_primitive slow_by_default(const std::string& id, cons
                                                 "  volatile int detour = 0;\n"
                                                 "  while (detour < SPIN) ++detour;\n"
                                                 "  const float before = y[i];\n"
-                                                "  y[i] = twice(x[i]).value;\n" + fault + "\n}\n",
+                                                "  y[i] = twice(x[i]).value;\n" +
+                                                    fault + "\n}\n",
                                                 clgraft::layout::like(0));
     made.lws = {1};
     made.tunables = {{"SPIN", {20000, 0}}};
@@ -48,8 +50,10 @@ struct tuning_job : scratch_folder {
         return clgraft::topology(clgraft::input_layout("x", shape), nodes...);
     }
 
-    json tune(const clgraft::topology& graph, const clgraft::tuning_options& options = {}, const words& choices = {}) const {
-        return json::parse(clgraft::tune({engine, graph, {.choices = choices}}, {{"x", tensor(shape, x, engine)}}, options));
+    json tune(const clgraft::topology& graph, const clgraft::tuning_options& options = {},
+              const words& choices = {}) const {
+        return json::parse(
+            clgraft::tune({engine, graph, {.choices = choices}}, {{"x", tensor(shape, x, engine)}}, options));
     }
 
     /// Makes a new program, checks that it gives `factor` x in "y", and returns its choices for that node.
@@ -57,7 +61,8 @@ struct tuning_job : scratch_folder {
         clgraft::network net(engine, graph, {.choices = choices});
         std::vector<double> expected;
         for (const float value : x) expected.push_back(factor * value);
-        check_close(test::run(net, {"y"}, {{"x", tensor(shape, x, engine)}}, engine).at("y").read<float>(), expected, 0, 0);
+        check_close(test::run(net, {"y"}, {{"x", tensor(shape, x, engine)}}, engine).at("y").read<float>(), expected, 0,
+                    0);
         return chosen(net, "y");
     }
 

@@ -37,7 +37,11 @@ TEST_CASE("the first variant whose guard and constraints hold runs, and else the
     custom_gpu_primitive node = reporter();
     node.variants = {{.name = "by_four", .guard = "N % 4 == 0 && !device(is_cuda)", .defines = {{"MARK", "4000"}}},
                      {.name = "for_cuda", .cuda_code = {"not OpenCL"}},
-                     {.name = "grouped", .kernel_entry_point = "sizes", .lws = {"G"}, .tunables = {{"G", {5, 3}}}, .constraints = {"N % G == 0"}}};
+                     {.name = "grouped",
+                      .kernel_entry_point = "sizes",
+                      .lws = {"G"},
+                      .tunables = {{"G", {5, 3}}},
+                      .constraints = {"N % G == 0"}}};
     CHECK(run_at(node, 12).value == 4000);
     CHECK(run_at(node, 15).value == 5);
     CHECK(run_at(node, 9).choices == selection{{"variant", "grouped"}, {"G", "3"}});
@@ -99,7 +103,8 @@ TEST_CASE("a selection without a node applies to the nodes that have the option"
 }
 
 TEST_CASE("faulty variants and tunables are refused before any shape is known") {
-    const auto refused = [](const std::function<void(custom_gpu_primitive&)>& change, words message, status code = status::invalid_value) {
+    const auto refused = [](const std::function<void(custom_gpu_primitive&)>& change, words message,
+                            status code = status::invalid_value) {
         custom_gpu_primitive node = reporter();
         node.tunables = {{"T", {1, 2}}};
         node.variants = {{"fast"}};
@@ -123,7 +128,11 @@ TEST_CASE("faulty variants and tunables are refused before any shape is known") 
     refused([](node& k) { k.variants.push_back({"fast"}); }, {"\"fast\" is given twice"});
     refused([](node& k) { k.variants[0].lws = {1, 1}; }, {"variant \"fast\"", "lws has 2"});
     refused([](node& k) { k.variants[0].kernel_arguments = {arg::input(0)}; }, {"variant \"fast\"", "output 0"});
-    refused([](node& k) { k.variants[0].kernel_arguments = {arg::output(0), arg::i32(1).named("n")}; }, {"named arguments"});
+    refused(
+        [](node& k) {
+            k.variants[0].kernel_arguments = {arg::output(0), arg::i32(1).named("n")};
+        },
+        {"named arguments"});
     refused([](node& k) { k.variants[0].kernel_files = {"absent.cl"}; }, {"absent.cl"}, status::file_error);
 }
 
@@ -133,7 +142,8 @@ TEST_CASE("the tiled sample is right with and without its variant") {
         const floats a = random_floats(m * k, 1);
         const floats b = random_floats(k * n, 2);
         std::vector<double> expected(m * n);
-        for (size_t i = 0; i < m * n * k; ++i) expected[i / k] += double{a[i / k / n * k + i % k]} * b[i % k * n + i / k % n];
+        for (size_t i = 0; i < m * n * k; ++i)
+            expected[i / k] += double{a[i / k / n * k + i % k]} * b[i % k * n + i / k % n];
         network net(shared_engine(), graph, {.choices = choices});
         const named_memories inputs{{"a", tensor(f32({m, k}), a)}, {"b", tensor(f32({k, n}), b)}};
         check_close(run(net, {"c"}, inputs).at("c").read<float>(), expected, 2e-4, 1e-5);
