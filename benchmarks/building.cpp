@@ -84,8 +84,9 @@ bool add_scaling(const std::string& task, const std::string& unit, int turns, bo
                       [=](benchmark::State& state) { bench::compare(state, with_nodes("10000"), with_nodes("1000")); });
 }
 
-const bool registered = bench::add_child_task("first_result", first_result) &&
-                        bench::add("first_result_of_20_kernels", 3, warm_against_cold) &&
-                        add_scaling("build_time", "ms", 41, false) && add_scaling("build_memory", "mib", 1, true);
+const bool building_registered = bench::add_child_task("first_result", first_result) &&
+                                 bench::add("first_result_of_20_kernels", 3, warm_against_cold) &&
+                                 add_scaling("build_time", "ms", 41, false) &&
+                                 add_scaling("build_memory", "mib", 1, true);
 
 } // namespace

@@ -11,7 +11,7 @@ namespace {
 
 using namespace clgraft;
 
-constexpr int64_t count = int64_t{1} << 28;
+constexpr int64_t cuda_count = int64_t{1} << 28;
 /// Each side queues this many passes before it waits, so that the wait's own cost does not count.
 constexpr int passes = 10;
 
@@ -36,7 +36,7 @@ engine cuda_engine() {
 
 struct gelu_case {
     engine device = cuda_engine();
-    layout described{data_type::f32, {count}};
+    layout described{data_type::f32, {cuda_count}};
     memory x = bench::random_tensor(device, described);
     memory y = memory::allocate(device, described);
 
@@ -86,7 +86,7 @@ def turn():
     torch.cuda.synchronize()
     return (time.perf_counter() - start) * 1000 / {2}
 print(statistics.median(turn() for _ in range(31)))')",
-                                            ordinal, count, passes);
+                                            ordinal, cuda_count, passes);
     FILE* child = popen(command.c_str(), "r");
     if (child == nullptr) throw std::runtime_error("cannot start a shell");
     std::array<char, 64> answer{};
@@ -104,7 +104,7 @@ void against_pytorch(benchmark::State& state) {
     bench::compare(state, {"pytorch_ms", [theirs] { return theirs; }}, gelu_case().our_side());
 }
 
-const bool registered = bench::add("cuda_gelu_against_memcpy", 31, against_memcpy) &&
-                        bench::add("cuda_gelu_against_pytorch", 31, against_pytorch);
+const bool cuda_registered = bench::add("cuda_gelu_against_memcpy", 31, against_memcpy) &&
+                             bench::add("cuda_gelu_against_pytorch", 31, against_pytorch);
 
 } // namespace

@@ -51,12 +51,12 @@ void chain_of_eight(benchmark::State& state) {
                    run_of("fused", device, graph, input));
 }
 
-const bool registered = add_against_copy("gelu", data_type::f32, gelu("y", "x")) &&
-                        add_against_copy("gelu_tanh", data_type::f32, gelu("y", "x", "tanh")) &&
-                        add_against_copy("gelu_f16", data_type::f16, gelu("y", "x")) &&
-                        add_against_copy("exp", data_type::f32, elementwise("y", {"x"}, "exp(x0)")) &&
-                        add_against_copy("tanh", data_type::f32, elementwise("y", {"x"}, "tanh(x0)")) &&
-                        add_against_copy("erf", data_type::f32, elementwise("y", {"x"}, "erf(x0)")) &&
-                        bench::add("chain_of_eight", 31, chain_of_eight);
+const bool elementwise_registered = add_against_copy("gelu", data_type::f32, gelu("y", "x")) &&
+                                    add_against_copy("gelu_tanh", data_type::f32, gelu("y", "x", "tanh")) &&
+                                    add_against_copy("gelu_f16", data_type::f16, gelu("y", "x")) &&
+                                    add_against_copy("exp", data_type::f32, elementwise("y", {"x"}, "exp(x0)")) &&
+                                    add_against_copy("tanh", data_type::f32, elementwise("y", {"x"}, "tanh(x0)")) &&
+                                    add_against_copy("erf", data_type::f32, elementwise("y", {"x"}, "erf(x0)")) &&
+                                    bench::add("chain_of_eight", 31, chain_of_eight);
 
 } // namespace

@@ -69,7 +69,7 @@ void two_branches(benchmark::State& state, int iterations) {
     bench::compare(state, on_streams("one_stream", 1), on_streams("two_streams", 2));
 }
 
-const bool registered =
+const bool launches_registered =
     bench::add("chain_of_1000_launches", 1001, chain_of_launches) &&
     bench::add("two_long_branches", 41, [](benchmark::State& state) { two_branches(state, 10'000'000); }) &&
     bench::add("two_tiny_branches", 2001, [](benchmark::State& state) { two_branches(state, 1); });

@@ -21,7 +21,8 @@ CLGRAFT_FUNCTION __attribute__((overloadable)) float16 clgraft_load16(long index
     return vloada_half16(index, (global const half*)from);
 }
 
-// The work-items divide `units` evenly: this one takes those from CLGRAFT_SHARE(units, 0) up to CLGRAFT_SHARE(units, 1).
+// The work-items divide `units` evenly: this one takes those from CLGRAFT_SHARE(units, 0) up to CLGRAFT_SHARE(units,
+// 1).
 #define CLGRAFT_SHARE(units, end) ((units) * (long)(get_global_id(0) + (end)) / (long)get_global_size(0))
 
 #endif

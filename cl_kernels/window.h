@@ -6,8 +6,8 @@
 
 // A kernel's parameters. The macros below use them.
 #define CLGRAFT_WINDOW                                                                                                 \
-    int input_z, int output_z, int size_z, int stride_z, int dilation_z, int pad_z, int input_y, int output_y,        \
-        int size_y, int stride_y, int dilation_y, int pad_y, int input_x, int output_x, int size_x, int stride_x,     \
+    int input_z, int output_z, int size_z, int stride_z, int dilation_z, int pad_z, int input_y, int output_y,         \
+        int size_y, int stride_y, int dilation_y, int pad_y, int input_x, int output_x, int size_x, int stride_x,      \
         int dilation_x, int pad_x
 
 // The first element of a window. It may lie in the padding.
@@ -24,7 +24,8 @@ typedef struct {
         (corner).x = ((pixel)-line_ * output_x) * stride_x - pad_x;                                                    \
     } while (0)
 
-#define CLGRAFT_IS_INSIDE(z, y, x) (((uint)(z) < (uint)input_z) & ((uint)(y) < (uint)input_y) & ((uint)(x) < (uint)input_x))
+#define CLGRAFT_IS_INSIDE(z, y, x)                                                                                     \
+    (((uint)(z) < (uint)input_z) & ((uint)(y) < (uint)input_y) & ((uint)(x) < (uint)input_x))
 #define CLGRAFT_PIXEL_AT(image, z, y, x) ((((long)(image)*input_z + (z)) * input_y + (y)) * input_x + (x))
 
 #endif

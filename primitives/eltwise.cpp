@@ -31,7 +31,7 @@ constexpr std::string_view integer_power =
     "for (long n = x1; n > 0; n >>= 1, factor *= factor) y *= (n & 1) != 0 ? factor : 1;\n"
     "return y;";
 
-constexpr std::array rows{
+constexpr std::array mode_rows{
     mode_row{"sum", "", "x0 + x1", "(ulong)x0 + x1", arity::two_or_more},
     mode_row{"sub", "", "x0 - x1", "(ulong)x0 - x1"},
     mode_row{"prod", "", "x0 * x1", "(ulong)x0 * x1", arity::two_or_more},
@@ -72,11 +72,11 @@ core::value_id lower(const mode_row& row, lowering& builder, const value_list& i
 }
 
 const mode_row* row_of(const eltwise& described) {
-    const auto* row =
-        std::find_if(rows.begin(), rows.end(), [&](const mode_row& item) { return item.name == described.mode; });
-    if (row == rows.end()) {
+    const auto* row = std::find_if(mode_rows.begin(), mode_rows.end(),
+                                   [&](const mode_row& item) { return item.name == described.mode; });
+    if (row == mode_rows.end()) {
         refuse("unknown mode \"{}\"; the modes are: {}", described.mode,
-               core::quoted_list(rows, [](const mode_row& item) { return item.name; }));
+               core::quoted_list(mode_rows, [](const mode_row& item) { return item.name; }));
     }
     return row;
 }
@@ -96,7 +96,7 @@ node make_node(const eltwise& described) {
 
 std::string eltwise_details() {
     std::string text = "| Mode | Inputs | Result | Notes |\n| --- | --- | --- | --- |\n";
-    for (const mode_row& row : rows) {
+    for (const mode_row& row : mode_rows) {
         text += fmt::format("| `{}` | {} | {} | {} |\n", row.name, row.inputs == arity::two ? "2" : "2 or more",
                             row.result == data_type::boolean ? "bool" : "their type", row.meaning);
     }

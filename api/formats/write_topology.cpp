@@ -11,53 +11,55 @@
 namespace clgraft::formats {
 namespace {
 
-using json = nlohmann::ordered_json;
+using nlohmann::ordered_json;
 
-json to_json(int64_t value) { return value; }
-json to_json(const std::string& value) { return value; }
-json to_json(const expr& value) { return value.is_number() ? json(value.value()) : json(value.text()); }
+ordered_json to_json(int64_t value) { return value; }
+ordered_json to_json(const std::string& value) { return value; }
+ordered_json to_json(const expr& value) {
+    return value.is_number() ? ordered_json(value.value()) : ordered_json(value.text());
+}
 
-json to_json(double value) {
+ordered_json to_json(double value) {
     if (std::isnan(value)) return "nan";
     if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
     return value;
 }
 
-json to_json(const blob& bytes) {
+ordered_json to_json(const blob& bytes) {
     const std::string_view text = bytes.text();
     const bool is_plain =
         std::all_of(text.begin(), text.end(), [](char c) { return (c >= ' ' && c <= '~') || c == '\n'; });
-    return is_plain ? json(text) : json(std::vector<uint8_t>(text.begin(), text.end()));
+    return is_plain ? ordered_json(text) : ordered_json(std::vector<uint8_t>(text.begin(), text.end()));
 }
 
-json to_json(const named_reals& values) {
-    json result = json::object();
+ordered_json to_json(const named_reals& values) {
+    ordered_json result = ordered_json::object();
     for (const auto& [name, value] : values) result[name] = to_json(value);
     return result;
 }
 
-json to_json(const layout& described);
-json to_json(const kernel_argument& argument);
+ordered_json to_json(const layout& described);
+ordered_json to_json(const kernel_argument& argument);
 
 template <class Item>
-json to_json(const std::vector<Item>& items) {
-    json result = json::array();
+ordered_json to_json(const std::vector<Item>& items) {
+    ordered_json result = ordered_json::array();
     for (const Item& item : items) result.push_back(to_json(item));
     return result;
 }
 
 /// Leaves out what is empty, which is the default.
 template <class Value>
-void put(json& object, const char* key, const Value& value) {
+void put(ordered_json& object, const char* key, const Value& value) {
     if (!value.empty()) object[key] = to_json(value);
 }
 
-void put(json& object, const char* key, data_type type) {
+void put(ordered_json& object, const char* key, data_type type) {
     if (type != data_type::unset) object[key] = to_string(type);
 }
 
-json to_json(const layout& described) {
-    json result = json::object();
+ordered_json to_json(const layout& described) {
+    ordered_json result = ordered_json::object();
     put(result, "data_type", described.data_type);
     if (described.source == shape_source::given) result["shape"] = to_json(described.shape);
     if (described.source == shape_source::like_input) result["like"] = described.like_input;
@@ -72,9 +74,9 @@ json to_json(const layout& described) {
     return result;
 }
 
-json to_json(const kernel_argument& argument) {
-    json result;
-    json& value = result[to_string(argument.kind)];
+ordered_json to_json(const kernel_argument& argument) {
+    ordered_json result;
+    ordered_json& value = result[to_string(argument.kind)];
     if (argument.kind == argument_kind::input || argument.kind == argument_kind::output) {
         value = argument.index;
     } else {
@@ -88,8 +90,8 @@ json to_json(const kernel_argument& argument) {
     return result;
 }
 
-json heading(const node_base& base, std::string_view type) {
-    json result{{"id", base.id}, {"type", type}};
+ordered_json heading(const node_base& base, std::string_view type) {
+    ordered_json result{{"id", base.id}, {"type", type}};
     put(result, "inputs", base.input);
     put(result, "device", base.device);
     return result;
@@ -97,7 +99,7 @@ json heading(const node_base& base, std::string_view type) {
 
 /// The keys that a kernel and its variants have in common.
 template <class Kernel>
-void put_kernel_fields(json& result, const Kernel& kernel) {
+void put_kernel_fields(ordered_json& result, const Kernel& kernel) {
     put(result, "kernels_code", kernel.kernels_code);
     put(result, "kernel_files", kernel.kernel_files);
     put(result, "kernel_entry_point", kernel.kernel_entry_point);
@@ -106,7 +108,8 @@ void put_kernel_fields(json& result, const Kernel& kernel) {
     put(result, "gws", kernel.gws);
     put(result, "lws", kernel.lws);
     for (const define& item : kernel.defines)
-        result["defines"][item.name] = item.is_expression ? json{{"expr", item.value}} : json(item.value);
+        result["defines"][item.name] =
+            item.is_expression ? ordered_json{{"expr", item.value}} : ordered_json(item.value);
     for (const tunable& item : kernel.tunables) result["tunables"][item.name] = item.values;
     put(result, "constraints", kernel.constraints);
     put(result, "cuda_code", kernel.cuda_code);
@@ -115,17 +118,17 @@ void put_kernel_fields(json& result, const Kernel& kernel) {
     put(result, "cuda_build_options", kernel.cuda_build_options);
 }
 
-json to_json(const custom_gpu_primitive& kernel) {
-    json result = heading({kernel.id, kernel.input, kernel.device}, "custom_gpu_primitive");
+ordered_json to_json(const custom_gpu_primitive& kernel) {
+    ordered_json result = heading({kernel.id, kernel.input, kernel.device}, "custom_gpu_primitive");
     put_kernel_fields(result, kernel);
-    if (kernel.kernel_arguments.empty()) result["kernel_arguments"] = json::array();
+    if (kernel.kernel_arguments.empty()) result["kernel_arguments"] = ordered_json::array();
     put(result, "output_layouts", kernel.output_layouts());
     put(result, "include_dirs", kernel.include_dirs);
     put(result, "input_layouts", kernel.input_layouts);
     for (const auto& [name, value] : kernel.attributes) result["attributes"][name] = value;
     if (kernel.store_hook) result["store_hook"] = true;
     for (const kernel_variant& variant : kernel.variants) {
-        json item{{"name", variant.name}};
+        ordered_json item{{"name", variant.name}};
         put(item, "guard", variant.guard);
         put_kernel_fields(item, variant);
         result["variants"].push_back(std::move(item));
@@ -133,8 +136,8 @@ json to_json(const custom_gpu_primitive& kernel) {
     return result;
 }
 
-json elements_of(const data& constant) {
-    json values = json::array();
+ordered_json elements_of(const data& constant) {
+    ordered_json values = ordered_json::array();
     with_element_type(constant.layout.data_type, [&](auto zero) {
         using element = std::conditional_t<std::is_same_v<decltype(zero), bool>, uint8_t, decltype(zero)>;
         using wide = std::conditional_t<std::is_integral_v<element>, int64_t, double>;
@@ -145,8 +148,8 @@ json elements_of(const data& constant) {
     return values;
 }
 
-json to_json(const primitive& generic) {
-    json result = heading(generic, generic.kind);
+ordered_json to_json(const primitive& generic) {
+    ordered_json result = heading(generic, generic.kind);
     for (const auto& [name, value] : generic.attributes) {
         const bool is_elements = generic.kind == data::kind && name == "values";
         result[name] = is_elements ? elements_of(unpack<data>(generic))
@@ -157,13 +160,13 @@ json to_json(const primitive& generic) {
 
 /// One node on each line keeps long lists of values from taking a line each. Source in several strings has a line for
 /// each, so that it can be read.
-std::string node_text(json node) {
+std::string node_text(ordered_json node) {
     std::string code;
     for (const char* key : {"kernels_code", "cuda_code"}) {
         if (!node.contains(key) || node[key].size() < 2) continue;
         code += fmt::format(",\"{}\":", key);
         const char* separator = "[\n      ";
-        for (const json& line : node[key]) code += std::exchange(separator, ",\n      ") + line.dump();
+        for (const ordered_json& line : node[key]) code += std::exchange(separator, ",\n      ") + line.dump();
         code += "\n    ]";
         node.erase(key);
     }
@@ -175,7 +178,7 @@ std::string node_text(json node) {
 bool belongs_in_file(const data& constant) {
     constexpr size_t most_inline = 64;
     if (constant.values.size() > most_inline * size_of(constant.layout.data_type)) return true;
-    const json elements = elements_of(constant);
+    const ordered_json elements = elements_of(constant);
     return std::find(elements.begin(), elements.end(), "nan") != elements.end();
 }
 
@@ -192,8 +195,8 @@ custom_gpu_primitive with_absolute_paths(custom_gpu_primitive kernel) {
     return kernel;
 }
 
-std::string write_document(const document& source, const std::function<json(size_t index)>& node_at) {
-    json defaults = json::object();
+std::string write_document(const document& source, const std::function<ordered_json(size_t index)>& node_at) {
+    ordered_json defaults = ordered_json::object();
     put(defaults, "compute_data_type", source.defaults.compute_data_type);
     put(defaults, "intermediate_data_type", source.defaults.intermediate_data_type);
     put(defaults, "io_data_type", source.defaults.io_data_type);
@@ -206,7 +209,7 @@ std::string write_document(const document& source, const std::function<json(size
         text += "\n  ]";
         if (!defaults.empty()) text += ",\n  \"defaults\": " + defaults.dump();
         if (!source.outputs.empty()) text += ",\n  \"outputs\": " + to_json(source.outputs).dump();
-    } catch (const json::type_error& cause) {
+    } catch (const ordered_json::type_error& cause) {
         core::refuse("the topology has text that is not UTF-8, which JSON cannot hold: {}", cause.what());
     }
     return text + "\n}\n";
@@ -236,7 +239,7 @@ void save_topology(const document& source, const std::filesystem::path& path) {
         std::error_code ignored;
         std::filesystem::create_directory(path.parent_path() / folder, ignored);
         write_npy(path.parent_path() / file, resolved, constant.values.text());
-        json result = heading(constant, data::kind);
+        ordered_json result = heading(constant, data::kind);
         result["layout"] = to_json(resolved);
         result["file"] = file.string();
         return result;

@@ -14,6 +14,7 @@ message(STATUS "libclgraft_ort is built with the headers in ${onnxruntime_header
 # It is not linked to ONNX Runtime, so one binary serves every release.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(clgraft_ort SHARED ${sources})
+clgraft_unite(clgraft_ort)
 add_library(clgraft::ort ALIAS clgraft_ort)
 target_include_directories(clgraft_ort PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_include_directories(clgraft_ort SYSTEM PUBLIC $<BUILD_INTERFACE:${onnxruntime_headers}>)

@@ -21,13 +21,14 @@ const clgraft_device_info* describe_device(const device_info& device, dto_storag
         sizeof(clgraft_device_info), device.index, static_cast<clgraft_backend>(device.backend),
         static_cast<clgraft_device_type>(device.type), storage.text(device.name), storage.text(device.platform),
         storage.text(device.driver_version), device.compute_units, device.global_memory_bytes, device.max_buffer_bytes,
-        device.local_memory_bytes, device.max_work_group_size});
+        device.local_memory_bytes, device.max_work_group_size, device.shares_host_memory ? 1 : 0});
 }
 
 } // namespace
 
 clgraft_status clgraft_device_list_create(clgraft_device_list** list) {
     return produce(list, [] {
+        note_driver_use();
         auto made = std::make_unique<clgraft_device_list>();
         for (const driver::device_entry& entry : driver::list_devices())
             made->devices.push_back(describe_device(entry.facts, made->storage));
@@ -43,6 +44,7 @@ const clgraft_device_info* clgraft_device_list_get(const clgraft_device_list* li
 
 clgraft_status clgraft_engine_create(const clgraft_engine_config* config, clgraft_engine** engine) {
     return produce(engine, [&] {
+        note_driver_use();
         const clgraft_engine_config given = read_optional(config, "the engine's config");
         auto made = std::make_shared<core::engine>(engine_config{
             detail::read_text(given.device), detail::read_text(given.cache_dir), given.cache_limit_bytes,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "document.hpp"
+#include "fork.hpp"
 #include "ir/errors.hpp"
 #include "runtime/network.hpp"
 
@@ -26,8 +27,14 @@ clgraft_status guarded(Action&& action) noexcept {
 }
 
 template <class Target>
+concept holds_driver_objects = std::same_as<Target, clgraft_engine> || std::same_as<Target, clgraft_memory> ||
+    std::same_as<Target, clgraft_event> || std::same_as<Target, clgraft_program> ||
+    std::same_as<Target, clgraft_network>;
+
+template <class Target>
 Target& required(Target* pointer, std::string_view name) {
     if (pointer == nullptr) core::refuse("the argument \"{}\" is null", name);
+    if constexpr (holds_driver_objects<std::remove_const_t<Target>>) refuse_after_fork();
     return *pointer;
 }
 
@@ -68,6 +75,7 @@ inline void retain(counted* handle) {
 
 template <class Handle>
 void release(Handle* handle) {
+    if (holds_driver_objects<Handle> && is_forked()) return;
     if (handle != nullptr && --handle->references == 0) delete handle;
 }
 

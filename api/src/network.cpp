@@ -24,8 +24,9 @@ void clgraft_network_retain(clgraft_network* network) { retain(network); }
 void clgraft_network_release(clgraft_network* network) { release(network); }
 
 clgraft_status clgraft_network_set_input(clgraft_network* network, const char* name, clgraft_memory* memory) {
-    return guarded(
-        [&] { network_of(network).set_input(required_text(name, "name"), required(memory, "memory").object); });
+    return guarded([&] {
+        network_of(network).set_input(required_text(name, "name"), memory != nullptr ? memory->object : nullptr);
+    });
 }
 
 clgraft_status clgraft_network_set_output(clgraft_network* network, const char* name, clgraft_memory* memory) {

@@ -22,6 +22,8 @@ struct device_facts : device_info {
     size_t max_constant_bytes = 0;
     /// Builds on several threads finish sooner than on one.
     bool parallel_builds = true;
+    /// Kernels use wrapped host storage itself, whatever its alignment. The standard lets a driver keep a copy.
+    bool works_in_host_storage = false;
 };
 
 enum class parameter_kind { value, global_pointer, constant_pointer, local_pointer, other };
@@ -77,6 +79,8 @@ struct buffer : object {
     void* native = nullptr;
     size_t bytes = 0;
     buffer_region region;
+    /// If not null, the storage itself: once the work on it has ended, the host needs no command to reach it.
+    void* host = nullptr;
     /// False where the caller made it with flags that deny kernels this access.
     bool readable = true;
     bool writable = true;

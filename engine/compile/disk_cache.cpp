@@ -15,8 +15,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view entry_suffix = ".clgraft";
 constexpr std::string_view entry_folder = "programs";
 
-std::string environment(const char* name) { return detail::read_text(std::getenv(name)); }
-
 fs::path default_folder() {
     if (const fs::path chosen = environment("CLGRAFT_CACHE_DIR"); !chosen.empty()) return chosen;
     if (const fs::path xdg = environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "clgraft";

@@ -1,11 +1,18 @@
 #pragma once
 
+#include <cstdlib>
 #include <filesystem>
 #include <initializer_list>
 #include <string>
 #include <string_view>
 
 namespace clgraft::core {
+
+/// Empty if the variable is not set.
+inline std::string environment(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
 
 /// Throws file_error with the path and the cause.
 std::string read_file(const std::filesystem::path& path);

@@ -132,6 +132,12 @@ void bound_plan::attach(const std::vector<std::shared_ptr<memory>>& inputs,
     for (; !stale_.empty(); stale_.pop_back()) tasks_[stale_.back()].bind(buffers_);
 }
 
+void bound_plan::detach(const memory& attached) {
+    for (const auto& [id, users] : users_) {
+        if (buffers_[id] == attached.buffer()) buffers_[id].reset();
+    }
+}
+
 void bound_plan::set_parameter(const std::string& node, const std::string& name, const std::string& bytes) {
     for (bound_task& item : tasks_) item.set_parameter(node, name, bytes);
 }

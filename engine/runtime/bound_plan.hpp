@@ -47,6 +47,8 @@ public:
     /// Points the tasks at these inputs and outputs. Only what has changed costs anything.
     void attach(const std::vector<std::shared_ptr<memory>>& inputs,
                 const std::vector<std::shared_ptr<memory>>& outputs);
+    /// Lets go of an input or output. The next `attach` fills its place.
+    void detach(const memory& attached);
     void set_parameter(const std::string& node, const std::string& name, const std::string& bytes);
     void run(size_t task, task_timing* timing) { tasks_[task].run(buffers_, timing); }
     /// For a checked run, which binds each task to buffers of its own in place of `attach`.

@@ -72,10 +72,17 @@ void memory::await_users(bool writing) {
     if (failure) std::rethrow_exception(failure);
 }
 
+void* memory::direct_storage() const {
+    // An empty tensor has nothing to map, but its pointer is still not null.
+    if (buffer_->bytes == 0) return buffer_.get();
+    // A command is ordered after the caller's own work on their queue.
+    return owner_->caller_queue() == nullptr ? buffer_->host : nullptr;
+}
+
 void* memory::map(bool for_writing) {
     await_users(for_writing);
-    // An empty tensor has nothing to map, but its pointer is still not null.
-    void* mapped = buffer_->bytes != 0 ? owner_->primary().transfers->map(*buffer_, buffer_->bytes, for_writing) : this;
+    void* mapped = direct_storage();
+    if (mapped == nullptr) mapped = owner_->primary().transfers->map(*buffer_, buffer_->bytes, for_writing);
     const std::lock_guard lock(mutex_);
     mappings_.emplace(mapped, for_writing);
     return mapped;
@@ -90,7 +97,7 @@ void memory::unmap(void* mapped) {
         const auto reading = std::find_if(first, last, [](const auto& item) { return !item.second; });
         mappings_.erase(reading != last ? reading : first);
     }
-    if (buffer_->bytes != 0) owner_->primary().transfers->unmap(*buffer_, mapped);
+    if (direct_storage() == nullptr) owner_->primary().transfers->unmap(*buffer_, mapped);
 }
 
 bool memory::is_mapped_against(bool writing) const {
@@ -106,7 +113,7 @@ void memory::check_dense_size(const void* dense, size_t bytes) const {
 
 void memory::write(const void* dense, size_t bytes) {
     check_dense_size(dense, bytes);
-    if (layout_.is_dense() && bytes != 0) {
+    if (layout_.is_dense() && direct_storage() == nullptr) {
         await_users(true);
         owner_->primary().transfers->write(*buffer_, dense, bytes);
         return;

@@ -49,6 +49,8 @@ public:
 
 private:
     void await_users(bool writing);
+    /// The storage, if the host can use it without a command; else null.
+    void* direct_storage() const;
     void check_dense_size(const void* dense, size_t bytes) const;
 
     std::shared_ptr<engine> owner_;

@@ -88,6 +88,11 @@ network::~network() {
 
 void network::set_input(const std::string& name, std::shared_ptr<memory> input) {
     const size_t index = program_->input_index(name);
+    if (!input) {
+        let_go(inputs_[index]);
+        current_.reset();
+        return;
+    }
     with_node(name, [&] {
         if (input->owner() != program_->owner()) refuse("the memory belongs to another engine");
         if (!input->buffer()->readable) refuse("the memory is write-only for kernels");
@@ -103,7 +108,15 @@ void network::set_output(const std::string& name, std::shared_ptr<memory> output
         refuse("the memory for the output \"{}\" belongs to another engine", name);
     if (output && !output->buffer()->writable)
         refuse("the memory for the output \"{}\" is read-only for kernels", name);
+    if (!output) let_go(caller_outputs_[index]);
     caller_outputs_[index] = std::move(output);
+}
+
+void network::let_go(std::shared_ptr<memory>& kept) {
+    if (!kept) return;
+    retire_ended_runs();
+    for (const std::shared_ptr<bound_plan>& bound : bound_plans_) bound->detach(*kept);
+    kept.reset();
 }
 
 void network::set_parameter(const std::string& node, const std::string& name,
@@ -243,9 +256,13 @@ void network::retire_oldest_run() {
     in_flight_.pop_front();
 }
 
+void network::retire_ended_runs() {
+    while (!in_flight_.empty() && in_flight_.front().done->is_complete()) retire_oldest_run();
+}
+
 std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>>& wait_for) {
     terminate_ = false;
-    while (!in_flight_.empty() && in_flight_.front().done->is_complete()) retire_oldest_run();
+    retire_ended_runs();
     latest_outputs_.clear();
     latest_entries_.reset();
     const plan& current = prepare(wait_for);

@@ -45,6 +45,8 @@ private:
     void note_run(const std::shared_ptr<driver::event>& done, const memory_list& outputs);
     /// Lets go of what the oldest run held. After a plan's first run, its new programs are worth storing.
     void retire_oldest_run();
+    void retire_ended_runs();
+    void let_go(std::shared_ptr<memory>& kept);
 
     std::shared_ptr<program> program_;
     bool profiling_;

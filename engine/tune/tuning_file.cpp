@@ -20,7 +20,6 @@ constexpr int format_version = 1;
 constexpr const char* version_key = "clgraft_tuning";
 constexpr std::array<const char*, 4> device_keys{"backend", "platform", "name", "driver"};
 
-std::string environment(const char* name) { return detail::read_text(std::getenv(name)); }
 std::string dump(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
 
 fs::path locate(std::string name) {

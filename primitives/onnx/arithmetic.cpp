@@ -9,7 +9,7 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The attributes have the names of the function's constants.
-operator_row function(std::string_view type, const std::string& name, std::vector<parameter> constants = {}) {
+operator_row function_of_one(std::string_view type, const std::string& name, std::vector<parameter> constants = {}) {
     const auto lower = [name, constants](const call& node) {
         activation described({}, {}, name);
         for (const parameter& item : constants) described.constants[std::string(item.name)] = node.real(item.name);
@@ -160,31 +160,31 @@ std::vector<operator_row> arithmetic_operators() {
     const parameter saturate = attr("saturate", 1).from(19);
     const parameter round_mode = attr("round_mode", "up").from(24);
     return {
-        function("Abs", "abs"),
-        function("Neg", "negative"),
-        function("Exp", "exp"),
-        function("Log", "log"),
-        function("Sqrt", "sqrt"),
-        function("Reciprocal", "reciprocal"),
-        function("Erf", "erf"),
-        function("Sin", "sin"),
-        function("Cos", "cos"),
-        function("Tanh", "tanh"),
-        function("Floor", "floor"),
-        function("Ceil", "ceil"),
-        function("Round", "round"),
-        function("Sign", "sign"),
-        function("Not", "not"),
-        function("Relu", "relu"),
-        function("LeakyRelu", "leaky_relu", {attr("alpha", 0.01)}),
-        function("Elu", "elu", {attr("alpha", 1.0)}),
-        function("Selu", "selu", {attr("alpha", 1.6732631921768188), attr("gamma", 1.0507010221481323)}),
-        function("Sigmoid", "sigmoid"),
-        function("HardSigmoid", "hard_sigmoid", {attr("alpha", 0.2), attr("beta", 0.5)}),
-        function("HardSwish", "hard_swish"),
-        function("Softplus", "softplus"),
-        function("Mish", "mish"),
-        function("IsNaN", "is_nan"),
+        function_of_one("Abs", "abs"),
+        function_of_one("Neg", "negative"),
+        function_of_one("Exp", "exp"),
+        function_of_one("Log", "log"),
+        function_of_one("Sqrt", "sqrt"),
+        function_of_one("Reciprocal", "reciprocal"),
+        function_of_one("Erf", "erf"),
+        function_of_one("Sin", "sin"),
+        function_of_one("Cos", "cos"),
+        function_of_one("Tanh", "tanh"),
+        function_of_one("Floor", "floor"),
+        function_of_one("Ceil", "ceil"),
+        function_of_one("Round", "round"),
+        function_of_one("Sign", "sign"),
+        function_of_one("Not", "not"),
+        function_of_one("Relu", "relu"),
+        function_of_one("LeakyRelu", "leaky_relu", {attr("alpha", 0.01)}),
+        function_of_one("Elu", "elu", {attr("alpha", 1.0)}),
+        function_of_one("Selu", "selu", {attr("alpha", 1.6732631921768188), attr("gamma", 1.0507010221481323)}),
+        function_of_one("Sigmoid", "sigmoid"),
+        function_of_one("HardSigmoid", "hard_sigmoid", {attr("alpha", 0.2), attr("beta", 0.5)}),
+        function_of_one("HardSwish", "hard_swish"),
+        function_of_one("Softplus", "softplus"),
+        function_of_one("Mish", "mish"),
+        function_of_one("IsNaN", "is_nan"),
         mode("Add", "sum"),
         mode("Sub", "sub"),
         mode("Mul", "prod"),

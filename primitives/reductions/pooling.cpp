@@ -5,7 +5,7 @@
 namespace clgraft::primitives {
 namespace {
 
-constexpr int64_t cpu_lanes = 256;
+constexpr int64_t pooled_lanes = 256;
 
 struct pool_work {
     /// The kernel's define.
@@ -34,11 +34,11 @@ value_list pool(lowering& builder, value_id source, const layout& result, const 
     int64_t share = 1;
     int64_t group = group_size(builder);
     if (is_cpu(builder) && work.indices == "none") {
-        kernel.define("LANES", cpu_lanes);
+        kernel.define("LANES", pooled_lanes);
         if (work.inner == 1) kernel.define("ALONG_WIDTH", 1);
         const int64_t run = std::max<int64_t>(work.inner == 1 ? width.output : work.inner, 1);
-        jobs = jobs / run * ceil_div(run, cpu_lanes);
-        share = cpu_share(builder, jobs, std::min(run, cpu_lanes) * taps);
+        jobs = jobs / run * ceil_div(run, pooled_lanes);
+        share = cpu_share(builder, jobs, std::min(run, pooled_lanes) * taps);
         group = 1;
     }
     kernel.ints({work.inner, work.counts_padding ? 1 : 0, jobs, share});

@@ -10,12 +10,6 @@ namespace {
 constexpr data_type f16 = data_type::f16;
 
 /// The element that NumPy's broadcasting gives at a place of a larger shape.
-double broadcast_at(const host_tensor& tensor, const extents& place) {
-    extents own(place.end() - static_cast<ptrdiff_t>(tensor.rank()), place.end());
-    for (size_t axis = 0; axis < own.size(); ++axis) own[axis] = tensor.shape[axis] == 1 ? 0 : own[axis];
-    return tensor.at(own);
-}
-
 host_tensor swap_last_axes(const host_tensor& given) {
     const auto swapped = [](extents items) {
         std::swap(items[items.size() - 1], items[items.size() - 2]);
@@ -169,7 +163,8 @@ table_case window_case(const std::string& name, std::vector<input_spec> inputs, 
 
 input_spec of(const extents& shape, data_type type = data_type::f32) { return input_spec(shape, type); }
 
-void check_refused(const primitive& node, const std::vector<layout>& inputs, const std::vector<std::string>& words) {
+void check_refused_node(const primitive& node, const std::vector<layout>& inputs,
+                        const std::vector<std::string>& words) {
     topology graph;
     primitive named = node;
     named.id = "culprit";
@@ -301,18 +296,19 @@ TEST_CASE("convolutions agree with the reference", "[table]") {
 }
 
 TEST_CASE("products and convolutions refuse what does not fit") {
-    check_refused(pack(gemm()), {f32({2, 3}), f32({4, 5})}, {"columns", "[2, 3]", "[4, 5]"});
-    check_refused(pack(gemm()), {f32({2, 2, 3}), f32({3, 3, 5})}, {"do not broadcast"});
-    check_refused(pack(gemm()), {f32({}), f32({1})}, {"scalars"});
-    check_refused(pack(gemm()), {f32({2, 3}), i32({3, 5})}, {"f32", "i32"});
-    check_refused(pack(gemm()), {f32({1, 3}), f32({3, 5}), f32({2, 5})}, {"C is [2, 5]", "[1, 5]"});
-    check_refused(pack(fully_connected()), {f32({2, 3}), f32({3, 5})}, {"weights", "[3, 5]"});
-    check_refused(pack(convolution()), {f32({1, 4, 5}), f32({2, 3, 2})}, {"[filters, 4, spatial...]"});
-    check_refused(pack(convolution()), {f32({1, 4, 5}), f32({2, 4, 6})}, {"spans 6", "only 5"});
-    check_refused(pack(convolution()), {f32({1, 4, 5}), f32({2, 4, 2}), f32({3})}, {"bias must be [2]"});
-    check_refused(pack(node_of<convolution>({.groups = 3})), {f32({1, 4, 5}), f32({3, 1, 2})}, {"3 groups"});
-    check_refused(pack(node_of<convolution>({{0}})), {f32({1, 4, 5}), f32({3, 4, 2})}, {"strides [0]"});
-    check_refused(pack(node_of<convolution>({{1, 1}})), {f32({1, 4, 5}), f32({3, 4, 2})},
-                  {"strides [1, 1]", "1 spatial"});
-    check_refused(pack(node_of<deconvolution>({.pads_end = {9}})), {f32({1, 4, 5}), f32({4, 1, 2})}, {"-3 elements"});
+    check_refused_node(pack(gemm()), {f32({2, 3}), f32({4, 5})}, {"columns", "[2, 3]", "[4, 5]"});
+    check_refused_node(pack(gemm()), {f32({2, 2, 3}), f32({3, 3, 5})}, {"do not broadcast"});
+    check_refused_node(pack(gemm()), {f32({}), f32({1})}, {"scalars"});
+    check_refused_node(pack(gemm()), {f32({2, 3}), i32({3, 5})}, {"f32", "i32"});
+    check_refused_node(pack(gemm()), {f32({1, 3}), f32({3, 5}), f32({2, 5})}, {"C is [2, 5]", "[1, 5]"});
+    check_refused_node(pack(fully_connected()), {f32({2, 3}), f32({3, 5})}, {"weights", "[3, 5]"});
+    check_refused_node(pack(convolution()), {f32({1, 4, 5}), f32({2, 3, 2})}, {"[filters, 4, spatial...]"});
+    check_refused_node(pack(convolution()), {f32({1, 4, 5}), f32({2, 4, 6})}, {"spans 6", "only 5"});
+    check_refused_node(pack(convolution()), {f32({1, 4, 5}), f32({2, 4, 2}), f32({3})}, {"bias must be [2]"});
+    check_refused_node(pack(node_of<convolution>({.groups = 3})), {f32({1, 4, 5}), f32({3, 1, 2})}, {"3 groups"});
+    check_refused_node(pack(node_of<convolution>({{0}})), {f32({1, 4, 5}), f32({3, 4, 2})}, {"strides [0]"});
+    check_refused_node(pack(node_of<convolution>({{1, 1}})), {f32({1, 4, 5}), f32({3, 4, 2})},
+                       {"strides [1, 1]", "1 spatial"});
+    check_refused_node(pack(node_of<deconvolution>({.pads_end = {9}})), {f32({1, 4, 5}), f32({4, 1, 2})},
+                       {"-3 elements"});
 }

@@ -282,7 +282,7 @@ topology graph_of(Primitive node, const std::vector<layout>& inputs) {
 }
 
 template <class Primitive>
-void check_refused(const Primitive& node, const std::vector<layout>& inputs, const std::string& words) {
+void check_refused_at_y(const Primitive& node, const std::vector<layout>& inputs, const std::string& words) {
     check_fails([&] { program(shared_engine(), graph_of(node, inputs)); }, {"\"y\"", words});
 }
 
@@ -457,7 +457,8 @@ TEST_CASE("moving an element keeps its bits, those of every NaN too") {
     const memory x = memory::allocate(shared_engine(), described);
     x.write_bytes(words.data(), described.bytes());
 
-    topology graph(input_layout("x", described));
+    topology graph;
+    graph.add(input_layout("x", described));
     const auto add = [&](auto node, const std::string& id, const std::vector<std::string>& inputs) {
         node.id = id;
         node.input = inputs;
@@ -530,29 +531,32 @@ TEST_CASE("a new sequence length soon compiles nothing") {
 
 TEST_CASE("fields that do not fit the inputs are refused") {
     const layout x = f32({2, 3});
-    check_refused(with<reshape>([](reshape& r) { r.shape = {4, -1}; }), {x}, "6 elements of [2, 3] do not divide");
-    check_refused(with<reshape>([](reshape& r) { r.shape = {-1, -1}; }), {x}, "beside one -1");
-    check_refused(with<reshape>([](reshape& r) { r.shape = {7}; }), {x}, "has 7 elements");
-    check_refused(with<permute>([](permute& p) { p.axes = {0, -2}; }), {x}, "each axis of [2, 3] once");
-    check_refused(concatenation(), {x, f32({2, 4})}, "input 1 is f32[2, 4]");
-    check_refused(concatenation(), {x, i32({2, 3})}, "input 1 is i32[2, 3]");
-    check_refused(with<slice>([](slice& s) { s.starts = {0}; }), {x}, "1 starts, but 0 ends");
-    check_refused(with<slice>([](slice& s) { s.starts = s.ends = {0}, s.steps = {0}; }), {x}, "is zero");
-    check_refused(with<slice>([](slice& s) { s.starts = s.ends = {0, 0}, s.axes = {1, -1}; }), {x}, "given twice");
-    check_refused(with<broadcast>([](broadcast& b) { b.shape = {2}; }), {x}, "do not broadcast");
-    check_refused(with<tile>([](tile& t) { t.repeats = {1}; }), {x}, "each of the 2 axes");
-    check_refused(with<tile>([](tile& t) { t.repeats = {1, INT64_MAX}; }), {x}, "overflows");
-    check_refused(with<pad>([](pad& p) { p.mode = "mirror"; }), {x}, "\"reflect\"");
-    check_refused(with<pad>([](pad& p) { p.pads_end = {0, -4}; }), {x}, "remove more than the 3");
-    check_refused(with<pad>([](pad& p) { p.pads_end = {1, 0}, p.mode = "edge"; }), {f32({0, 3})}, "axis 0 has none");
-    check_refused(with<pad>([](pad& p) { p.value = 0.5; }), {i32({2})}, "cannot hold");
-    check_refused(pad(), {x, i32({})}, "must be one f32");
-    check_refused(triangle(), {f32({3})}, "rank 2 or more");
-    check_refused(gather(), {x, x}, "i32 or i64");
-    check_refused(gather_elements(), {x, i32({1, 4})}, "no larger");
-    check_refused(gather_nd(), {x, i32({3})}, "at most 2 axes");
-    check_refused(with<gather_nd>([](gather_nd& g) { g.batch_dims = 1; }), {x, i32({3, 1})}, "first 1 axes");
-    check_refused(with<gather_nd>([](gather_nd& g) { g.batch_dims = -1; }), {x, i32({3, 1})}, "batch_dims is -1");
+    check_refused_at_y(with<reshape>([](reshape& r) { r.shape = {4, -1}; }), {x}, "6 elements of [2, 3] do not divide");
+    check_refused_at_y(with<reshape>([](reshape& r) { r.shape = {-1, -1}; }), {x}, "beside one -1");
+    check_refused_at_y(with<reshape>([](reshape& r) { r.shape = {7}; }), {x}, "has 7 elements");
+    check_refused_at_y(with<permute>([](permute& p) { p.axes = {0, -2}; }), {x}, "each axis of [2, 3] once");
+    check_refused_at_y(concatenation(), {x, f32({2, 4})}, "input 1 is f32[2, 4]");
+    check_refused_at_y(concatenation(), {x, i32({2, 3})}, "input 1 is i32[2, 3]");
+    check_refused_at_y(with<slice>([](slice& s) { s.starts = {0}; }), {x}, "1 starts, but 0 ends");
+    check_refused_at_y(with<slice>([](slice& s) { s.starts = s.ends = {0}, s.steps = {0}; }), {x}, "is zero");
+    check_refused_at_y(with<slice>([](slice& s) { s.starts = s.ends = {0, 0}, s.axes = {1, -1}; }), {x}, "given twice");
+    check_refused_at_y(with<broadcast>([](broadcast& b) { b.shape = {2}; }), {x}, "do not broadcast");
+    check_refused_at_y(with<tile>([](tile& t) { t.repeats = {1}; }), {x}, "each of the 2 axes");
+    check_refused_at_y(with<tile>([](tile& t) { t.repeats = {1, INT64_MAX}; }), {x}, "overflows");
+    check_refused_at_y(with<pad>([](pad& p) { p.mode = "mirror"; }), {x}, "\"reflect\"");
+    check_refused_at_y(with<pad>([](pad& p) { p.pads_end = {0, -4}; }), {x}, "remove more than the 3");
+    check_refused_at_y(with<pad>([](pad& p) {
+                           p.pads_end = {1, 0}, p.mode = "edge";
+                       }),
+                       {f32({0, 3})}, "axis 0 has none");
+    check_refused_at_y(with<pad>([](pad& p) { p.value = 0.5; }), {i32({2})}, "cannot hold");
+    check_refused_at_y(pad(), {x, i32({})}, "must be one f32");
+    check_refused_at_y(triangle(), {f32({3})}, "rank 2 or more");
+    check_refused_at_y(gather(), {x, x}, "i32 or i64");
+    check_refused_at_y(gather_elements(), {x, i32({1, 4})}, "no larger");
+    check_refused_at_y(gather_nd(), {x, i32({3})}, "at most 2 axes");
+    check_refused_at_y(with<gather_nd>([](gather_nd& g) { g.batch_dims = 1; }), {x, i32({3, 1})}, "first 1 axes");
+    check_refused_at_y(with<gather_nd>([](gather_nd& g) { g.batch_dims = -1; }), {x, i32({3, 1})}, "batch_dims is -1");
 
     const auto check_index = [&](const auto& node, const std::string& words) {
         const topology graph(input_layout("x", x), data("i", i32({1, 2}), ints{-2, 3}), node);

@@ -53,12 +53,6 @@ host_tensors standardised(const host_tensor& x, size_t first, bool centres = tru
     return y;
 }
 
-double broadcast_at(const host_tensor& x, const extents& place) {
-    extents own(place.end() - std::ssize(x.shape), place.end());
-    for (size_t axis = 0; axis < own.size(); ++axis) own[axis] %= x.shape[axis];
-    return x.at(own);
-}
-
 void scale_and_shift(host_tensor& y, const host_tensors& x, bool by_channel) {
     if (x.size() == 1) return;
     for_each_place(y.shape, [&](const extents& place) {

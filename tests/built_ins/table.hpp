@@ -36,6 +36,9 @@ struct host_tensor {
 
 using host_tensors = std::vector<host_tensor>;
 
+/// The element that NumPy's broadcasting puts at a place of a larger shape.
+double broadcast_at(const host_tensor& tensor, const extents& place);
+
 /// Visits each place of a shape, in logical order.
 void for_each_place(const extents& shape, const std::function<void(const extents&)>& visit);
 

@@ -82,6 +82,12 @@ size_t host_tensor::index_of(const extents& place) const {
     return static_cast<size_t>(index);
 }
 
+double broadcast_at(const host_tensor& tensor, const extents& place) {
+    extents own(place.end() - static_cast<ptrdiff_t>(tensor.rank()), place.end());
+    for (size_t axis = 0; axis < own.size(); ++axis) own[axis] = tensor.shape[axis] == 1 ? 0 : own[axis];
+    return tensor.at(own);
+}
+
 void for_each_place(const extents& shape, const std::function<void(const extents&)>& visit) {
     extents place(shape.size());
     for (int64_t left = layout(data_type::u8, shape).count(); left > 0; --left) {

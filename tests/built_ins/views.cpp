@@ -3,6 +3,7 @@
 #include "table.hpp"
 
 #include <random>
+#include <set>
 
 using namespace clgraft;
 using namespace test;

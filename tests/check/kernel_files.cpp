@@ -6,7 +6,7 @@ using namespace test;
 
 namespace {
 
-const char* const source = R"(
+const char* const kernel_text = R"(
 // Not get_global_id(1), nor local memory.
 kernel void twice(global const float* x, global float* y) { y[get_global_id(0)] = 2 * x[get_global_id(0)]; }
 
@@ -36,7 +36,7 @@ kernel void total(global const float* x, global uint* y, local float* part) {
 
 struct file_job : job {
     file_job() {
-        write("my kernels/all.cl", source);
+        write("my kernels/all.cl", kernel_text);
         save("x.npy", {1, 2, 3, 4, 5, 6});
     }
 

@@ -62,7 +62,7 @@ test::values read_tensor(const fs::path& file) {
     return test::values::of(described.data_type, described.shape, std::vector(words.begin(), words.end()));
 }
 
-struct node_case {
+struct standard_case {
     std::string name;
     fs::path folder;
     schema::GraphProto graph;
@@ -84,21 +84,21 @@ struct node_case {
     }
 };
 
-std::vector<node_case> cases_in(const fs::path& root) {
-    std::vector<node_case> cases;
+std::vector<standard_case> cases_in(const fs::path& root) {
+    std::vector<standard_case> cases;
     for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(root), {})) {
-        node_case item{folder.filename(), folder, parse<schema::ModelProto>(folder / "model.onnx").graph()};
+        standard_case item{folder.filename(), folder, parse<schema::ModelProto>(folder / "model.onnx").graph()};
         if (item.is_in_scope()) cases.push_back(std::move(item));
     }
     return cases;
 }
 
 /// Runs the cases as one topology, so that their kernels compile together. Each goes through JSON on its way.
-test::named_memories run_together(std::span<const node_case> cases) {
+test::named_memories run_together(std::span<const standard_case> cases) {
     topology all;
     test::named_memories inputs;
     std::vector<std::string> outputs;
-    for (const node_case& item : cases) {
+    for (const standard_case& item : cases) {
         const std::string prefix = item.name + "/";
         for (any_primitive& node : topology::from_json(topology::load(item.folder / "model.onnx").to_json()).nodes()) {
             auto& renamed = std::get<primitive>(node);
@@ -115,7 +115,7 @@ test::named_memories run_together(std::span<const node_case> cases) {
 }
 
 /// Checks every result, and gives the message for each case that is refused.
-std::map<std::string, std::string> check_cases(std::span<const node_case> cases) {
+std::map<std::string, std::string> check_cases(std::span<const standard_case> cases) {
     test::named_memories results;
     try {
         results = run_together(cases);
@@ -125,7 +125,7 @@ std::map<std::string, std::string> check_cases(std::span<const node_case> cases)
         refused.merge(check_cases(cases.subspan(cases.size() / 2)));
         return refused;
     }
-    for (const node_case& item : cases) {
+    for (const standard_case& item : cases) {
         for (int i = 0; i < item.graph.output_size(); ++i) {
             const std::string name = item.name + "/" + item.graph.output(i).name();
             INFO(name);
@@ -135,7 +135,7 @@ std::map<std::string, std::string> check_cases(std::span<const node_case> cases)
     return {};
 }
 
-std::map<std::string, std::string> check_in_batches(std::span<const node_case> cases) {
+std::map<std::string, std::string> check_in_batches(std::span<const standard_case> cases) {
     constexpr size_t batch = 48;
     std::map<std::string, std::string> refused;
     for (size_t first = 0; first < cases.size(); first += batch)
@@ -164,15 +164,15 @@ TEST_CASE("the manual lists 100 operators, and each is a kind") {
 
 TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason") {
     if (!fs::exists(debian_cases)) return test::skip("Debian's libonnx-testdata is not installed");
-    std::vector<node_case> cases = cases_in(debian_cases);
+    std::vector<standard_case> cases = cases_in(debian_cases);
     CHECK(cases.size() == 570);
     const std::map<std::string, std::string> reasons = listed_reasons();
     const auto listed = std::stable_partition(cases.begin(), cases.end(),
-                                              [&](const node_case& item) { return !reasons.contains(item.name); });
+                                              [&](const standard_case& item) { return !reasons.contains(item.name); });
     CHECK(listed - cases.begin() >= 550);
     CHECK(cases.end() - listed == std::ssize(reasons));
     for (const auto& [name, message] : check_in_batches({cases.begin(), listed})) FAIL_CHECK(name << ": " << message);
-    for (const node_case& item : std::span(listed, cases.end())) {
+    for (const standard_case& item : std::span(listed, cases.end())) {
         INFO(item.name);
         test::check_contains(check_cases({&item, 1})[item.name], {reasons.at(item.name)});
     }
@@ -181,7 +181,7 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
 TEST_CASE("no node case of another release gives a wrong result", "[.other]") {
     const char* folder = std::getenv("CLGRAFT_ONNX_NODE_CASES");
     REQUIRE(folder != nullptr);
-    const std::vector<node_case> cases = cases_in(folder);
+    const std::vector<standard_case> cases = cases_in(folder);
     const std::map<std::string, std::string> refused = check_in_batches(cases);
     for (const auto& [name, message] : refused) fmt::print("{}: {}\n", name, message);
     fmt::print("{} cases, {} refused\n", cases.size(), refused.size());

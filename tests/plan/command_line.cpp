@@ -1,5 +1,5 @@
 // clgraft plan, bench --trace and --plugin, on the samples that docs/streams.md and docs/custom-ops.md show.
-#include "process.hpp"
+#include "host_ops.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -10,6 +10,7 @@ namespace {
 
 using nlohmann::json;
 using test::check_contains;
+using test::sample_plugin;
 using test::source_path;
 
 test::process_result clgraft_with(std::vector<std::string> words, int code = 0, const std::string& folder = {}) {
@@ -21,8 +22,6 @@ test::process_result clgraft_with(std::vector<std::string> words, int code = 0, 
 }
 
 std::string branches() { return source_path("samples/branches/net.json"); }
-std::string sample_plugin() { return test::built_path("../lib/libclgraft_sample_plugin.so"); }
-
 std::vector<std::string> lines_with(const std::string& text, const std::string& word) {
     std::vector<std::string> found;
     std::istringstream lines(text);

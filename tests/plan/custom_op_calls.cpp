@@ -15,8 +15,6 @@ using test::host_node;
 using test::i32;
 using test::ints;
 
-std::string sample_plugin() { return test::built_path("../lib/libclgraft_sample_plugin.so"); }
-
 ints run_on(network& net, const engine& owner, const ints& x, const std::string& output) {
     return test::run(net, {output}, {{"x", test::tensor(i32({x.size()}), x, owner)}}, owner).at(output).read<int32_t>();
 }
@@ -194,7 +192,7 @@ TEST_CASE("operators may have no inputs or no outputs, and a tensor that two sha
 
 TEST_CASE("the sample plug-in suppresses the same boxes as a reference") {
     const engine owner;
-    owner.load_plugin(sample_plugin());
+    owner.load_plugin(test::sample_plugin());
     network net(owner, nms_graph("max_boxes=12 iou_threshold=0.25 score_threshold=2"));
     for (const unsigned count : {0U, 1U, 9U, 20U, 41U, 150U}) {
         std::mt19937 random(count);
@@ -220,7 +218,7 @@ TEST_CASE("the sample plug-in suppresses the same boxes as a reference") {
 
 TEST_CASE("the sample plug-in refuses bad settings and inputs") {
     const engine owner;
-    owner.load_plugin(sample_plugin());
+    owner.load_plugin(test::sample_plugin());
     const auto check_refused = [&](const std::string& settings, const layout& boxes, const std::string& words) {
         check_fails([&] { program(owner, nms_graph(settings, boxes)); }, {"sample.nms", words});
     };
@@ -238,7 +236,7 @@ TEST_CASE("a plug-in must exist, export its operators and claim new ids") {
     check_fails([&] { owner.load_plugin(folder.write("text.so", "text")); }, {"text.so"}, status::file_error);
     check_fails([&] { owner.load_plugin(test::built_path("../lib/libclgraft.so")); }, {"clgraft_plugin_ops"});
     check_fails([&] { owner.load_plugin(""); }, {"empty"});
-    owner.load_plugin(sample_plugin());
-    check_fails([&] { owner.load_plugin(sample_plugin()); }, {"sample.nms", "already registered"});
+    owner.load_plugin(test::sample_plugin());
+    check_fails([&] { owner.load_plugin(test::sample_plugin()); }, {"sample.nms", "already registered"});
     CHECK(network(owner, nms_graph("max_boxes=3", f32({5, 4}))).get_output_layout("kept") == i32({3}));
 }

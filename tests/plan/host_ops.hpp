@@ -1,11 +1,14 @@
 // What the tests' host operators share.
 #pragma once
 
+#include "process.hpp"
 #include "support.hpp"
 
 #include <CL/cl.h>
 
 namespace test {
+
+inline std::string sample_plugin() { return built_path("../lib/libclgraft_sample_plugin.so"); }
 
 inline cl_command_queue queue_of(const clgraft::op_call& call) {
     return static_cast<cl_command_queue>(call.native().queue);

@@ -102,7 +102,7 @@ axis_order read_format(const xml_node& element) {
     refuse("the format \"{}\" is none of BFYX, BYXF, YXFB, FYXB and ANY", text_of(element, "format"));
 }
 
-custom_layer::buffer read_tensor(const xml_node& element) {
+custom_layer::buffer read_tensor_element(const xml_node& element) {
     const std::string type = core::lower_case(required_text(element, "type"));
     if (type == "internal") {
         const std::string size = required_text(element, "size");
@@ -121,7 +121,7 @@ std::vector<custom_layer::buffer> read_buffers(const xml_node& element) {
         const size_t position = required_position(item, "arg-index");
         if (!by_position.emplace(position, std::move(made)).second) refuse("arg-index {} is given twice", position);
     };
-    for (const xml_node& item : element.children("Tensor")) add(item, read_tensor(item));
+    for (const xml_node& item : element.children("Tensor")) add(item, read_tensor_element(item));
     for (const xml_node& item : element.children("Data"))
         add(item, {role::weights, 0, {}, required_text(item, "name")});
     std::vector<custom_layer::buffer> buffers;

@@ -8,6 +8,7 @@
  * Handles  Handles are counted and keep their engine alive. Releasing a null handle does nothing.
  * Threads  Engines, programs, memories and events may be shared between threads. A topology or a network serves one
  *          thread at a time, clgraft_network_cancel() excepted.
+ * fork()   In a child forked after a device was listed or opened, calls that need a device fail with UNSUPPORTED.
  */
 #ifndef CLGRAFT_CLGRAFT_H
 #define CLGRAFT_CLGRAFT_H
@@ -332,6 +333,7 @@ typedef struct clgraft_device_info {
     uint64_t max_buffer_bytes;
     uint64_t local_memory_bytes;
     uint64_t max_work_group_size;
+    int64_t shares_host_memory; /* non-zero: clgraft_memory_wrap_host() spares a copy */
 } clgraft_device_info;
 
 typedef struct clgraft_device_list clgraft_device_list;
@@ -574,6 +576,7 @@ CLGRAFT_API clgraft_status clgraft_network_create(clgraft_program* program, cons
 CLGRAFT_API void clgraft_network_retain(clgraft_network* network);
 /* The last release waits for the network's runs. */
 CLGRAFT_API void clgraft_network_release(clgraft_network* network);
+/* The network keeps the memory until another is set. Null lets go of it. */
 CLGRAFT_API clgraft_status clgraft_network_set_input(clgraft_network* network, const char* name,
                                                      clgraft_memory* memory);
 /* Later runs write this output into the caller's memory; null hands it back to the network. */

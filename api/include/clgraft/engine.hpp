@@ -33,6 +33,8 @@ struct device_info {
     uint64_t max_buffer_bytes = 0;
     uint64_t local_memory_bytes = 0;
     uint64_t max_work_group_size = 0;
+    /// Whether memory::wrap_host spares a copy.
+    bool shares_host_memory = false;
 };
 
 inline device_info from_dto(const clgraft_device_info& dto) {
@@ -46,7 +48,8 @@ inline device_info from_dto(const clgraft_device_info& dto) {
             dto.global_memory_bytes,
             dto.max_buffer_bytes,
             dto.local_memory_bytes,
-            dto.max_work_group_size};
+            dto.max_work_group_size,
+            dto.shares_host_memory != 0};
 }
 
 /// The OpenCL devices, then the CUDA ones. Throws no_device, with the likely causes, where there is none.

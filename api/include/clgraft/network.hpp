@@ -53,6 +53,11 @@ public:
         detail::check(clgraft_network_set_input(get(), name.c_str(), input.get()));
     }
 
+    /// Lets go of the memory that was set, which the network otherwise keeps.
+    void reset_input_data(const primitive_id& name) {
+        detail::check(clgraft_network_set_input(get(), name.c_str(), nullptr));
+    }
+
     void set_output_memory(const std::string& name, const memory& output) {
         detail::check(clgraft_network_set_output(get(), name.c_str(), output.get()));
     }

@@ -45,27 +45,38 @@ struct opencl_buffer final : buffer {
 
 constexpr size_t huge_page = size_t{2} << 20U;
 
-/// Host memory that starts on a huge page and asks for such pages. A CPU takes far fewer faults in filling it, and far
-/// fewer misses of its address cache in streaming through it.
-class huge_pages {
+/// Storage for a CPU's buffer. A large one starts on a huge page and asks for such pages: a CPU takes far fewer faults
+/// in filling it, and far fewer misses of its address cache in streaming through it.
+class host_storage {
 public:
-    explicit huge_pages(size_t bytes)
-        : size_(bytes + huge_page),
-          mapped_(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-        if (mapped_ == MAP_FAILED) core::fail(status::out_of_memory, "allocating {} bytes failed", bytes);
-        madvise(start(), bytes, MADV_HUGEPAGE);
+    explicit host_storage(size_t bytes) : mapped_bytes_(bytes >= huge_page ? bytes + huge_page : 0) {
+        if (mapped_bytes_ == 0) {
+            whole_ = start_ = operator new(bytes, widest_vector);
+            return;
+        }
+        whole_ = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (whole_ == MAP_FAILED) core::fail(status::out_of_memory, "allocating {} bytes failed", bytes);
+        start_ = static_cast<char*>(whole_) + (huge_page - reinterpret_cast<uintptr_t>(whole_) % huge_page) % huge_page;
+        madvise(start_, bytes, MADV_HUGEPAGE);
     }
-    huge_pages(const huge_pages&) = delete;
-    huge_pages& operator=(const huge_pages&) = delete;
-    ~huge_pages() { munmap(mapped_, size_); }
+    host_storage(const host_storage&) = delete;
+    host_storage& operator=(const host_storage&) = delete;
+    ~host_storage() {
+        if (mapped_bytes_ != 0) {
+            munmap(whole_, mapped_bytes_);
+        } else {
+            operator delete(whole_, widest_vector);
+        }
+    }
 
-    void* start() const {
-        return static_cast<char*>(mapped_) + (huge_page - reinterpret_cast<uintptr_t>(mapped_) % huge_page) % huge_page;
-    }
+    void* start() const { return start_; }
 
 private:
-    size_t size_;
-    void* mapped_;
+    static constexpr std::align_val_t widest_vector{sizeof(cl_long16)};
+
+    size_t mapped_bytes_;
+    void* whole_ = nullptr;
+    void* start_ = nullptr;
 };
 
 class opencl_device final : public device {
@@ -73,7 +84,8 @@ public:
     explicit opencl_device(context_pointer owner) : owner_(std::move(owner)) {}
 
     std::shared_ptr<buffer> allocate(size_t bytes) override {
-        if (facts.type == device_type::cpu && bytes >= huge_page) return allocate_huge(bytes);
+        if (facts.works_in_host_storage ? bytes != 0 : facts.type == device_type::cpu && bytes >= huge_page)
+            return allocate_on_host(bytes);
         return std::make_shared<opencl_buffer>(create_buffer(CL_MEM_READ_WRITE, std::max<size_t>(bytes, 1), nullptr),
                                                bytes);
     }
@@ -111,7 +123,11 @@ public:
 
     std::shared_ptr<buffer> wrap_host(void* data, size_t bytes) override {
         if (bytes == 0) return allocate(0);
-        return wrap_native(create_buffer(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, data)(), bytes);
+        auto result =
+            std::make_shared<opencl_buffer>(create_buffer(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, bytes, data), bytes);
+        result->region = {nullptr, reinterpret_cast<uintptr_t>(data)};
+        if (facts.works_in_host_storage) result->host = data;
+        return result;
     }
 
     std::shared_ptr<stream> open_stream(void* native, bool profiling) override {
@@ -130,11 +146,11 @@ public:
     }
 
 private:
-    std::shared_ptr<buffer> allocate_huge(size_t bytes) {
-        auto pages = std::make_unique<huge_pages>(bytes);
+    std::shared_ptr<buffer> allocate_on_host(size_t bytes) {
+        auto pages = std::make_unique<host_storage>(bytes);
         std::shared_ptr<buffer> result = wrap_host(pages->start(), bytes);
         // Queued work, and callers who have the cl_mem, may keep it longer than we do.
-        const auto release = [](cl_mem /*buffer*/, void* owned) { delete static_cast<huge_pages*>(owned); };
+        const auto release = [](cl_mem /*buffer*/, void* owned) { delete static_cast<host_storage*>(owned); };
         check(clSetMemObjectDestructorCallback(static_cast<cl_mem>(result->native), release, pages.get()),
               "clSetMemObjectDestructorCallback");
         static_cast<void>(pages.release());

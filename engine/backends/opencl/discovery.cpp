@@ -51,8 +51,11 @@ device_facts facts_of(const cl::Device& queried) {
     std::copy_n(local_sizes.begin(), 3, facts.max_local_size.begin());
     facts.max_group_count.fill(std::numeric_limits<uint32_t>::max());
     facts.max_constant_bytes = info<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>(queried);
+    facts.shares_host_memory = info<CL_DEVICE_HOST_UNIFIED_MEMORY>(queried) != CL_FALSE;
+    const bool is_pocl = facts.platform == "Portable Computing Language";
+    facts.works_in_host_storage = is_pocl && facts.type == device_type::cpu && facts.shares_host_memory;
     // PoCL holds one lock over its whole compiler, and Oclgrind's is not thread-safe.
-    facts.parallel_builds = facts.platform != "Portable Computing Language" && facts.platform != "Oclgrind";
+    facts.parallel_builds = !is_pocl && facts.platform != "Oclgrind";
     return facts;
 }
 

@@ -1,0 +1,13 @@
+# clgraft_unite(TARGET) compiles the target's C++ files of each folder as one unit, which shares the work of parsing
+# headers and instantiating templates. Two files of one folder therefore cannot have private helpers of one name.
+function(clgraft_unite target)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    get_filename_component(path ${source} ABSOLUTE)
+    get_filename_component(folder ${path} DIRECTORY)
+    get_filename_component(group ${folder} NAME)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${CLGRAFT_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+endfunction()
