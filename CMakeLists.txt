@@ -3,7 +3,9 @@ project(clgraft VERSION 0.1.0 DESCRIPTION "Runs your own GPU kernels inside a ne
 
 option(CLGRAFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CLGRAFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(CLGRAFT_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(CLGRAFT_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+option(CLGRAFT_UNITY_BUILD "Compile each folder as one unit, which is faster from scratch" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -26,6 +28,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wpedantic $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                     $<$<BOOL:${CLGRAFT_WARNINGS_AS_ERRORS}>:-Werror>)
 
+include(cmake/unite.cmake)
+
 find_package(Threads REQUIRED)
 find_package(OpenCL REQUIRED)
 find_package(fmt 9 REQUIRED)
@@ -40,13 +44,17 @@ target_compile_definitions(clgraft_opencl INTERFACE CL_TARGET_OPENCL_VERSION=120
 
 # Each layer exports its own include path and links only those below it.
 add_library(clgraft_headers INTERFACE)
-target_include_directories(clgraft_headers INTERFACE ${PROJECT_SOURCE_DIR}/api/include)
+target_include_directories(clgraft_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api/include>)
 target_compile_features(clgraft_headers INTERFACE cxx_std_20)
 add_subdirectory(cl_kernels)
 add_subdirectory(engine)
 add_subdirectory(primitives)
 add_subdirectory(api)
 add_subdirectory(samples)
+add_subdirectory(api/python)
+if(CLGRAFT_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(CLGRAFT_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)

@@ -1,0 +1,19 @@
+"""Runs your own GPU kernels inside a network. docs/python.md is the manual."""
+
+from ._library import decode, lib
+from .arrays import empty
+from .engine import CacheStats, Device, Engine, devices
+from .errors import Error, Notice, Status
+from .kernel import Kernel
+from .model import Model
+from .onnx_import import load_onnx
+from .reports import CheckEntry, CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
+from .topology import Topology, describe_primitives
+
+__version__ = decode(lib.clgraft_version())
+
+__all__ = [
+    "CacheStats", "CheckEntry", "CheckKind", "CheckReport", "Device", "Engine", "Error", "Kernel", "Model", "Notice",
+    "Plan", "ProfileEntry", "Status", "Topology", "TuningProgress", "describe_primitives", "devices", "empty",
+    "load_onnx",
+]  # fmt: skip

@@ -1,0 +1,68 @@
+"""Calls into libclgraft. ctypes releases the GIL for each.
+
+No argument types are declared, since ctypes is slow to convert by them: pass a bare Python int only for a C int.
+"""
+
+import ctypes
+import os
+from collections.abc import Iterable
+from ctypes import POINTER, byref, c_char_p, c_void_p
+from pathlib import Path
+from typing import Any
+
+from . import _structs
+from .errors import Error, Status
+
+StrPath = str | os.PathLike[str]
+
+FOLDER = Path(__file__).parent
+lib = ctypes.CDLL(str(FOLDER / "lib" / "libclgraft.so.0"))
+lib.clgraft_version.restype = c_char_p
+lib.clgraft_last_error.restype = POINTER(_structs.Failure)
+lib.clgraft_device_list_get.restype = POINTER(_structs.DeviceInfo)
+lib.clgraft_signature_list_get.restype = POINTER(_structs.KernelSignature)
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def texts(items: Iterable[str]) -> Any:
+    return _structs.array_of(c_char_p, [item.encode() for item in items])
+
+
+def paths(items: Iterable[StrPath]) -> Any:
+    return _structs.array_of(c_char_p, [os.fsencode(item) for item in items])
+
+
+def check(status: int) -> None:
+    if status:
+        failure = lib.clgraft_last_error().contents
+        raise Error(decode(failure.message), Status(status), decode(failure.node), decode(failure.build_log))
+
+
+def text_from(function: Any, *arguments: Any) -> str:
+    """Calls a function whose last parameter gives a string to free."""
+    text = c_char_p()
+    check(function(*arguments, byref(text)))
+    try:
+        return decode(text.value or b"")
+    finally:
+        lib.clgraft_string_free(text)
+
+
+class Handle:
+    """Owns what a function gives through its last parameter. It passes as that pointer."""
+
+    __slots__ = ("_as_parameter_", "_release")
+
+    def __init__(self, release: Any, function: Any, *arguments: Any) -> None:
+        self._release = release
+        self._as_parameter_ = c_void_p()
+        check(function(*arguments, byref(self._as_parameter_)))
+
+    def close(self) -> None:
+        self._release(self._as_parameter_)
+        self._as_parameter_.value = None
+
+    __del__ = close

@@ -1,0 +1,172 @@
+"""A program, and the networks that move arrays through it."""
+
+from collections.abc import Mapping
+from ctypes import POINTER, byref, c_double, c_int64, c_size_t, c_void_p
+from typing import Any
+
+import numpy as np
+
+from . import _structs
+from ._library import Handle, check, decode, lib
+from .arrays import BY_CODE, Array, dense, empty, make_layout
+from .engine import Engine
+from .errors import Error, Status
+
+Parameters = Mapping[tuple[str, str], float]
+
+# Copying less than this takes no longer than making a buffer.
+_LEAST_SHARED_BYTES = 1 << 16
+_READ = 1
+
+
+def _memory(function: Any, *arguments: Any) -> Handle:
+    return Handle(lib.clgraft_memory_release, function, *arguments)
+
+
+def _is_dense(layout: _structs.Layout) -> bool:
+    return not (layout.order_count or layout.lower_padding_count or layout.upper_padding_count)
+
+
+class Program:
+    """`alignment` is what its kernels need of an input that they read in place."""
+
+    def __init__(self, engine: Engine, topology: Handle, options: _structs.ProgramOptions, alignment: int) -> None:
+        self.engine = engine
+        self.alignment = alignment
+        self.handle = Handle(
+            lib.clgraft_program_release, lib.clgraft_program_create, engine._handle, topology, byref(options)
+        )
+        inputs, outputs, count = POINTER(_structs.InputInfo)(), _structs.Texts(), c_size_t()
+        check(lib.clgraft_program_get_inputs(self.handle, byref(inputs), byref(count)))
+        self.inputs = {decode(item.name): item.layout.contents for item in _structs.items(inputs, count.value)}
+        self.dtypes = {name: BY_CODE[layout.data_type] for name, layout in self.inputs.items()}
+        check(lib.clgraft_program_get_outputs(self.handle, byref(outputs), byref(count)))
+        self.outputs = {decode(name): name for name in outputs[: count.value]}
+        self._idle: list[Network] = []
+
+    def arrays(self, given: Mapping[str, object]) -> dict[str, Array]:
+        if given.keys() != self.dtypes.keys():
+            status = Status.INVALID_VALUE if given.keys() - self.dtypes.keys() else Status.ATTRIBUTE_NOT_SET
+            raise Error(f"the inputs are {list(self.dtypes)}, got {list(given)}", status)
+        return {name: dense(given[name], dtype, name) for name, dtype in self.dtypes.items()}
+
+    def allocate(self, name: str, array: Array) -> Handle:
+        """A memory for the input, in its declared order and padding."""
+        layout, declared = make_layout(array.dtype, array.shape), self.inputs[name]
+        if layout.rank == declared.rank:
+            for field in ("order", "lower_padding", "upper_padding"):
+                setattr(layout, field, getattr(declared, field))
+                setattr(layout, field + "_count", getattr(declared, field + "_count"))
+        return _memory(lib.clgraft_memory_allocate, self.engine._handle, byref(layout))
+
+    def run(self, given: Mapping[str, object], parameters: Parameters) -> dict[str, Array]:
+        """Each thread takes a network for itself."""
+        arrays = self.arrays(given)
+        try:
+            network = self._idle.pop()
+        except IndexError:
+            network = Network(self)
+        outputs = network.run(self, arrays, parameters)
+        self._idle.append(network)
+        return outputs
+
+
+def write(memory: Handle, array: Array) -> Handle:
+    check(lib.clgraft_memory_write(memory, c_void_p(array.ctypes.data), c_size_t(array.nbytes)))
+    return memory
+
+
+class Network:
+    """It keeps no reference to its Program, whose pool holds it: a cycle would delay the release of device memory."""
+
+    def __init__(self, program: Program, profiling: bool = False) -> None:
+        config = _structs.NetworkConfig(profiling=profiling)
+        self.handle = Handle(lib.clgraft_network_release, lib.clgraft_network_create, program.handle, byref(config))
+        self._engine = program.engine._handle
+        self._shares = program.engine.device.shares_host_memory
+        self._staged: dict[str, tuple[tuple[int, ...], Handle]] = {}
+        self._parameters: dict[tuple[str, str], float] = {}
+
+    def set_parameters(self, parameters: Parameters) -> None:
+        for (node, name), value in parameters.items():
+            # Zero equals minus zero.
+            if value == 0 or self._parameters.get((node, name)) != value:
+                if isinstance(value, int) and -(2**63) <= value < 2**63:
+                    function, number = lib.clgraft_network_set_integer_parameter, c_int64(value)
+                    check(function(self.handle, node.encode(), name.encode(), number))
+                else:
+                    check(lib.clgraft_network_set_parameter(self.handle, node.encode(), name.encode(), c_double(value)))
+                self._parameters[node, name] = value
+
+    def stage(self, program: Program, name: str, array: Array) -> None:
+        """Copies an input to a memory that later runs with its shape use again."""
+        staged = self._staged.get(name)
+        if staged is None or staged[0] != array.shape:
+            staged = array.shape, program.allocate(name, array)
+            check(lib.clgraft_network_set_input(self.handle, name.encode(), staged[1]))
+            self._staged[name] = staged
+        write(staged[1], array)
+
+    def _wrap(self, array: Array) -> Handle:
+        layout, data = make_layout(array.dtype, array.shape), c_void_p(array.ctypes.data)
+        return _memory(lib.clgraft_memory_wrap_host, self._engine, byref(layout), data, c_size_t(array.nbytes))
+
+    def _set_inputs(self, program: Program, arrays: dict[str, Array]) -> list[bytes]:
+        """Returns the names of those that are read in place."""
+        wrapped = []
+        for name, array in arrays.items():
+            if (
+                self._shares
+                and array.nbytes >= _LEAST_SHARED_BYTES
+                and array.ctypes.data % program.alignment == 0
+                and _is_dense(program.inputs[name])
+            ):
+                self._staged.pop(name, None)
+                wrapped.append(name.encode())
+                check(lib.clgraft_network_set_input(self.handle, wrapped[-1], self._wrap(array)))
+            else:
+                self.stage(program, name, array)
+        return wrapped
+
+    def _make_output(self, name: bytes) -> tuple[Array, Handle | None]:
+        """An array for an output, and its memory if the run writes it in place."""
+        found = POINTER(_structs.Layout)()
+        check(lib.clgraft_network_get_output_layout(self.handle, name, byref(found)))
+        layout = found[0]
+        array = np.empty([size.value for size in layout.shape[: layout.rank]], BY_CODE[layout.data_type])
+        if not (self._shares and array.nbytes >= _LEAST_SHARED_BYTES and _is_dense(layout)):
+            return array, None
+        array = empty(array.shape, array.dtype)
+        memory = self._wrap(array)
+        check(lib.clgraft_network_set_output(self.handle, name, memory))
+        return array, memory
+
+    def _finish_output(self, name: bytes, array: Array, wrapped: Handle | None) -> None:
+        if wrapped is None:
+            memory = Handle(lib.clgraft_memory_release, lib.clgraft_network_get_output, self.handle, name)
+            check(lib.clgraft_memory_read(memory, c_void_p(array.ctypes.data), c_size_t(array.nbytes)))
+            return
+        # Mapping waits for the run, and brings the array up to date where the driver keeps a copy.
+        mapped = c_void_p()
+        check(lib.clgraft_memory_map(wrapped, _READ, byref(mapped)))
+        check(lib.clgraft_memory_unmap(wrapped, mapped))
+        check(lib.clgraft_network_set_output(self.handle, name, None))
+
+    def run(self, program: Program, arrays: dict[str, Array], parameters: Parameters) -> dict[str, Array]:
+        """After an exception the network is closed."""
+        try:
+            self.set_parameters(parameters)
+            wrapped = self._set_inputs(program, arrays)
+            made = [self._make_output(name) for name in program.outputs.values()]
+            check(lib.clgraft_network_execute(self.handle, None, c_size_t(), None))
+            outputs = {}
+            for (key, name), (array, memory) in zip(program.outputs.items(), made, strict=True):
+                self._finish_output(name, array, memory)
+                outputs[key] = array
+            for name in wrapped:
+                check(lib.clgraft_network_set_input(self.handle, name, None))
+            return outputs
+        except BaseException:
+            # This waits for the run, which may be using the arrays.
+            self.handle.close()
+            raise

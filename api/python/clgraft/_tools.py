@@ -1,0 +1,98 @@
+"""Checked runs, profiles, plans and tuning. Each copies its inputs, so a faulty kernel cannot change the caller's."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from ctypes import POINTER, byref, c_size_t, c_void_p
+from typing import Any
+
+from . import _structs
+from ._library import Handle, check, decode, lib, text_from, texts
+from ._network import Network, Parameters, Program, write
+from .reports import CheckEntry, CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
+
+Inputs = Mapping[str, object]
+
+_TEXT, _DOT = 0, 1
+
+
+def _loaded(program: Program, inputs: Inputs, parameters: Parameters, profiling: bool = False) -> Network:
+    network = Network(program, profiling)
+    network.set_parameters(parameters)
+    for name, array in program.arrays(inputs).items():
+        network.stage(program, name, array)
+    return network
+
+
+def _execute(network: Network) -> Handle:
+    return Handle(lib.clgraft_event_release, lib.clgraft_network_execute, network.handle, None, c_size_t())
+
+
+def checked_run(program: Program, inputs: Inputs, parameters: Parameters) -> CheckReport:
+    network = _loaded(program, inputs, parameters)
+    _execute(network)
+    first, count = POINTER(_structs.CheckEntry)(), c_size_t()
+    check(lib.clgraft_network_get_check_report(network.handle, byref(first), byref(count)))
+    report = CheckReport([], [])
+    for item in _structs.items(first, count.value):
+        entry = CheckEntry(
+            kind=CheckKind(item.kind),
+            message=decode(item.message),
+            node=decode(item.node),
+            argument=item.argument,
+            parameter=decode(item.parameter),
+            tensor=decode(item.tensor),
+            offset=item.offset,
+            index=tuple(item.index[: item.rank]),
+            count=item.count,
+        )
+        (report.findings if item.is_finding else report.notices).append(entry)
+    return report
+
+
+def profile(program: Program, inputs: Inputs, parameters: Parameters) -> list[ProfileEntry]:
+    network = _loaded(program, inputs, parameters, profiling=True)
+    # A driver may compile at the first launch.
+    _execute(network)
+    done = _execute(network)
+    first, count = POINTER(_structs.ProfileEntry)(), c_size_t()
+    check(lib.clgraft_event_get_profile(done, byref(first), byref(count)))
+    return [
+        ProfileEntry(decode(item.node), decode(item.device), item.stream, item.start_ns, item.end_ns)
+        for item in _structs.items(first, count.value)
+    ]
+
+
+def plan(program: Program, inputs: Inputs) -> Plan:
+    network = _loaded(program, inputs, {}) if inputs else Network(program)
+    return Plan(*(text_from(lib.clgraft_network_describe_plan, network.handle, form) for form in (_TEXT, _DOT)))
+
+
+def tune(
+    program: Program,
+    inputs: Inputs,
+    options: _structs.TuningOptions,
+    nodes: Sequence[str],
+    on_progress: Callable[[TuningProgress], object] | None,
+) -> dict[str, Any]:
+    raised: list[BaseException] = []
+
+    def report(_: object, given: Any) -> int:
+        try:
+            now = given.contents
+            counts = now.nodes_done, now.node_count, now.candidates
+            if on_progress:
+                on_progress(TuningProgress(now.seconds, decode(now.node), *counts, now.default_ms, now.best_ms))
+        except BaseException as cause:
+            raised.append(cause)
+        return len(raised)
+
+    arrays = program.arrays(inputs)
+    memories = [write(program.allocate(name, array), array) for name, array in arrays.items()]
+    pointers = _structs.array_of(c_void_p, [memory._as_parameter_ for memory in memories])
+    options.nodes, options.node_count = texts(nodes), len(nodes)
+    options.on_progress = _structs.TuningCallback(report)
+    text = text_from(lib.clgraft_tune, program.handle, texts(arrays), pointers, c_size_t(len(arrays)), byref(options))
+    if raised:
+        raise raised[0]
+    result: dict[str, Any] = json.loads(text)
+    return result

@@ -1,0 +1,87 @@
+"""Between callers' arrays and the engine's element types and layouts."""
+
+import itertools
+import math
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._library import FOLDER
+from ._structs import Expr, Layout, array_of
+from .errors import Error, Notice
+
+Array = NDArray[Any]
+Sizes = Sequence[int | str]
+"""Integers, or expressions as in a topology file."""
+
+# In the order of the C API's codes, which start at 1.
+DTYPES: dict[str, np.dtype[Any]] = {
+    name: np.dtype(code) for name, code in zip(("f32", "f16", "i8", "u8", "i32", "i64", "bool"), "febBil?", strict=True)
+}
+BY_CODE = dict(enumerate(DTYPES.values(), 1))
+_CODES = {dtype: code for code, dtype in BY_CODE.items()}
+# OpenCL's widest type, long16.
+_ALIGNMENT = 128
+
+
+def type_name(dtype: DTypeLike) -> str:
+    """The engine's name for a NumPy type. The engine's own names go first: "i8" is one byte, not NumPy's eight."""
+    if isinstance(dtype, str) and dtype in DTYPES:
+        return dtype
+    given = np.dtype(dtype).newbyteorder("=")
+    for name, known in DTYPES.items():
+        if known == given:
+            return name
+    raise Error(f"there are no tensors of {given}; use one of {', '.join(map(str, DTYPES.values()))}")
+
+
+def make_layout(dtype: np.dtype[Any] | None, shape: Sizes) -> Layout:
+    sizes = [Expr(0, size.encode()) if isinstance(size, str) else Expr(size) for size in shape]
+    return Layout(data_type=0 if dtype is None else _CODES[dtype], shape=array_of(Expr, sizes), rank=len(sizes))
+
+
+def empty(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
+    """As numpy.empty, but so aligned that any kernel can use the array in place."""
+    element = DTYPES[type_name(dtype)]
+    storage = np.empty(math.prod(shape) * element.itemsize + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, element, storage, -storage.ctypes.data % _ALIGNMENT)
+
+
+def as_array(value: object) -> Array:
+    if isinstance(value, np.ndarray):
+        return value
+    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)  # type: ignore[arg-type]
+
+
+def notify(message: str) -> None:
+    """Warns in the name of the first caller outside this package."""
+    inner = itertools.takewhile(lambda frame: frame.filename.startswith(str(FOLDER)), traceback.extract_stack()[::-1])
+    warnings.warn(message, Notice, stacklevel=len(list(inner)) + 1)
+
+
+def _convert(array: Array, dtype: np.dtype[Any], name: str) -> Array:
+    kinds = array.dtype.kind + dtype.kind
+    if kinds[0] not in "biuf" or (kinds[0] == "f" != kinds[1]):
+        raise Error(f'"{name}" takes {dtype}, but the array is {array.dtype}; convert it with astype', node=name)
+    with np.errstate(over="ignore"):
+        converted = array.astype(dtype, order="C")
+    lost = np.isinf(converted) & ~np.isinf(array) if dtype.kind == "f" else converted != array
+    if lost.any():
+        raise Error(f'"{name}" takes {dtype}, which cannot hold its value {array[lost].flat[0]}', node=name)
+    return converted
+
+
+def dense(value: object, dtype: np.dtype[Any], name: str) -> Array:
+    """The value as a C-contiguous array of this type. It is copied only if it is not one."""
+    array = as_array(value)
+    if array.dtype == dtype:
+        return array if array.flags.c_contiguous else array.copy()
+    converted = _convert(array, dtype, name)
+    # Lists and Python's numbers have no type that the caller chose.
+    if hasattr(value, "dtype") and array.dtype.newbyteorder("=") != dtype:
+        notify(f'"{name}" takes {dtype}, so its {array.dtype} values are converted')
+    return converted

@@ -1,0 +1,116 @@
+"""Devices, and the engines that open them."""
+
+import functools
+import os
+from ctypes import POINTER, byref, c_size_t
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from . import _structs
+from ._library import Handle, StrPath, check, decode, lib
+
+
+@dataclass(frozen=True)
+class Device:
+    index: int
+    backend: Literal["opencl", "cuda"]
+    type: Literal["cpu", "gpu", "accelerator"]
+    name: str
+    platform: str
+    driver_version: str
+    compute_units: int
+    global_memory_bytes: int
+    max_buffer_bytes: int
+    local_memory_bytes: int
+    max_work_group_size: int
+    shares_host_memory: bool
+
+
+@dataclass(frozen=True)
+class CacheStats:
+    hits: int
+    compiles: int
+
+
+def _device(info: _structs.DeviceInfo) -> Device:
+    values: dict[str, Any] = {name: getattr(info, name) for name in Device.__dataclass_fields__}
+    values.update({name: decode(value) for name, value in values.items() if isinstance(value, bytes)})
+    values["backend"] = ("opencl", "cuda")[info.backend]
+    values["type"] = ("cpu", "gpu", "accelerator")[info.type]
+    values["shares_host_memory"] = bool(info.shares_host_memory)
+    return Device(**values)
+
+
+def devices() -> list[Device]:
+    """The OpenCL devices, then the CUDA ones."""
+    listed = Handle(lib.clgraft_device_list_release, lib.clgraft_device_list_create)
+    found: list[Device] = []
+    while info := lib.clgraft_device_list_get(listed, c_size_t(len(found))):
+        found.append(_device(info.contents))
+    return found
+
+
+class Engine:
+    """A device and its caches. Threads may share it.
+
+    `device` is an index, a type ("gpu", "cpu:1"), a backend ("cuda") or part of a name. `tuning_file` may be "off".
+    What is left empty comes from $CLGRAFT_DEVICE, $CLGRAFT_CACHE_DIR and $CLGRAFT_TUNING, or the library's defaults.
+    Each of `plugins` is a shared library of host operators.
+    """
+
+    def __init__(
+        self,
+        device: str | int = "",
+        *,
+        cache_dir: StrPath = "",
+        disk_cache: bool = True,
+        tuning_file: StrPath = "",
+        plugins: tuple[StrPath, ...] | list[StrPath] = (),
+    ) -> None:
+        self._settings = Settings(
+            str(device), os.fspath(cache_dir), disk_cache, os.fspath(tuning_file), tuple(map(os.fspath, plugins))
+        )
+        config = _structs.EngineConfig(
+            device=str(device).encode(),
+            cache_dir=os.fsencode(cache_dir),
+            disable_disk_cache=not disk_cache,
+            tuning_file=os.fsencode(tuning_file),
+        )
+        self._handle = Handle(lib.clgraft_engine_release, lib.clgraft_engine_create, byref(config))
+        for path in plugins:
+            check(lib.clgraft_engine_load_plugin(self._handle, os.fsencode(path)))
+        info = POINTER(_structs.DeviceInfo)()
+        check(lib.clgraft_engine_get_device(self._handle, byref(info)))
+        self.device = _device(info.contents)
+
+    def cache_stats(self) -> CacheStats:
+        stats = _structs.CacheStats()
+        check(lib.clgraft_engine_get_cache_stats(self._handle, byref(stats)))
+        return CacheStats(stats.hits, stats.compiles)
+
+    def flush_cache(self) -> None:
+        """Writes every compiled program to the disk cache now, where other processes find it."""
+        check(lib.clgraft_engine_flush_cache(self._handle))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shared_engine, (self._settings,)
+
+    def __repr__(self) -> str:
+        return f"<clgraft.Engine on {self.device.name}>"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What an engine is made from, and all that a pickle holds of it."""
+
+    device: str = ""
+    cache_dir: str = ""
+    disk_cache: bool = True
+    tuning_file: str = ""
+    plugins: tuple[str, ...] = ()
+
+
+@functools.cache
+def shared_engine(settings: Settings) -> Engine:
+    """The process's one engine with these settings, for what was unpickled or was given no engine."""
+    return Engine(**vars(settings))

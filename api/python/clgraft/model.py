@@ -1,0 +1,137 @@
+"""A topology, compiled and ready for arrays."""
+
+import copy
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from . import _structs, _tools
+from ._library import StrPath, texts
+from ._network import Network, Program
+from ._tools import Inputs
+from .arrays import Array
+from .engine import Engine, Settings, shared_engine
+from .errors import Error
+from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
+from .topology import Topology
+
+_STYLES = {"device": 0, "cpu": 1, "gpu": 2}
+# What NumPy gives, and what a CPU's widest loads may assume.
+NARROW_ALIGNMENT = 16
+WIDE_ALIGNMENT = 64
+# Models may share a topology's handle, which serves one thread at a time.
+_topology_lock = threading.RLock()
+
+
+class Model:
+    """Runs a topology, or a topology or ONNX file. Threads may share it, and it pickles as its description.
+
+    Inputs are NumPy arrays or CPU DLPack tensors, given by keyword or in a mapping. `choices` selects variants, by
+    "NAME" or "NODE.NAME", and `kernel_style` forces a family of built-in kernels.
+    """
+
+    def __init__(
+        self,
+        topology: Topology | StrPath,
+        engine: Engine | None = None,
+        *,
+        streams: int = 1,
+        fusion: bool = True,
+        choices: Mapping[str, str | int] | None = None,
+        kernel_style: Literal["device", "cpu", "gpu"] = "device",
+    ) -> None:
+        if kernel_style not in _STYLES:
+            raise Error(f"kernel_style is one of {list(_STYLES)}, not {kernel_style!r}")
+        self._topology = copy.copy(topology) if isinstance(topology, Topology) else Topology.load(topology)
+        self._settings = engine._settings if engine else Settings()
+        self._options = {"streams": streams, "disable_fusion": not fusion, "kernel_style": _STYLES[kernel_style]}
+        self._choices = [f"{name}={option}" for name, option in (choices or {}).items()]
+        self._parameters: dict[tuple[str, str], float] = {}
+        with _topology_lock:
+            has_foreign_code = self._topology._has_own_code() or "clblast" in (choices or {}).values()
+        self._alignment = WIDE_ALIGNMENT if has_foreign_code else NARROW_ALIGNMENT
+        self._engine = engine
+        self._programs: dict[bool, Program] = {}
+        self._program()
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine or shared_engine(self._settings)
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self._program().inputs)
+
+    @property
+    def output_names(self) -> list[str]:
+        return list(self._program().outputs)
+
+    def _program(self, checked: bool = False) -> Program:
+        if program := self._programs.get(checked):
+            return program
+        options = _structs.ProgramOptions(
+            **self._options, choices=texts(self._choices), choice_count=len(self._choices), check=checked
+        )
+        with _topology_lock:
+            if checked not in self._programs:
+                self._programs[checked] = Program(self.engine, self._topology._handle, options, self._alignment)
+            return self._programs[checked]
+
+    def __call__(self, inputs: Inputs | None = None, /, **named: object) -> dict[str, Array]:
+        """Runs once, without the GIL. The outputs are new arrays, by name."""
+        return self._program().run(_joined(inputs, named), self._parameters)
+
+    def set_parameter(self, node: str, name: str, value: float) -> None:
+        """Changes a named scalar argument, or a snippet's parameter, for later runs. Nothing is compiled."""
+        Network(self._program()).set_parameters({(node, name): value})
+        self._parameters = {**self._parameters, (node, name): value}
+
+    def check(self, inputs: Inputs | None = None, /, **named: object) -> CheckReport:
+        """Runs slowly, with guards around every buffer, and reports what the kernels did wrong."""
+        return _tools.checked_run(self._program(checked=True), _joined(inputs, named), self._parameters)
+
+    def profile(self, inputs: Inputs | None = None, /, **named: object) -> list[ProfileEntry]:
+        """Runs twice, and times each launch of the second run on the device."""
+        return _tools.profile(self._program(), _joined(inputs, named), self._parameters)
+
+    def plan(self, inputs: Inputs | None = None, /, **named: object) -> Plan:
+        """The plan for inputs of these shapes. None is needed where all shapes are fixed."""
+        return _tools.plan(self._program(), _joined(inputs, named))
+
+    def tune(
+        self,
+        inputs: Inputs,
+        *,
+        budget: float = 60,
+        max_candidates: int = 0,
+        tolerance: float = 0,
+        nodes: Sequence[str] = (),
+        on_progress: Callable[[TuningProgress], object] | None = None,
+    ) -> dict[str, Any]:
+        """Searches for `budget` seconds, and returns the report that docs/tuning.md describes.
+
+        The winners go to the engine's tuning file; this model and later ones use them. An exception from `on_progress`
+        stops the search, which keeps what it has found. Zero selects the default of `max_candidates` and `tolerance`.
+        """
+        options = _structs.TuningOptions(budget_seconds=budget, max_candidates=max_candidates, tolerance=tolerance)
+        try:
+            return _tools.tune(self._program(), inputs, options, nodes, on_progress)
+        finally:
+            self._programs = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The device is opened again, and the kernels compiled or fetched, at the copy's first use."""
+        with _topology_lock:
+            return {**vars(self), "_topology": self._topology.__getstate__(), "_engine": None, "_programs": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _topology=Topology())
+        self._topology.__setstate__(state["_topology"])
+
+
+def _joined(inputs: Inputs | None, named: Inputs) -> Inputs:
+    if inputs is None:
+        return named
+    if not isinstance(inputs, Mapping):
+        raise TypeError("give inputs by name, as in model(x=array) or model({'x': array})")
+    return {**inputs, **named}

@@ -1,0 +1,63 @@
+"""ONNX models, with your own kernels in them. docs/onnx.md describes the bindings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from ctypes import byref, c_char_p, c_size_t, pointer
+from typing import Any
+
+from . import _structs
+from ._library import StrPath, decode, lib, paths
+from .arrays import Sizes, make_layout, notify
+from .topology import Topology, to_document, topology_handle
+
+Node = Mapping[str, Any]
+
+
+def load_onnx(
+    model: StrPath | bytes,
+    *,
+    replace: Mapping[str, str | Node] | None = None,
+    bindings: Sequence[Node | StrPath] = (),
+    custom_layers: Sequence[StrPath] = (),
+    output_shapes: Mapping[str, Sizes] | None = None,
+    base_dir: StrPath = "",
+    allow_embedded_kernels: bool = False,
+) -> Topology:
+    """Imports a file, or a serialised model.
+
+    `replace` gives operator types their implementations: a snippet over x0, x1 and so on, or a node as in a topology
+    file. Each of `bindings` is one binding in full, or a file of them. `custom_layers` are OpenVINO's XML files, and
+    `output_shapes` is for bound outputs whose shape the model lacks. `base_dir` is the folder for the paths in bindings
+    given here, and for the files of a serialised model.
+    """
+    given: list[Node] = [item for item in bindings if isinstance(item, Mapping)]
+    for op_type, code in (replace or {}).items():
+        node = {"type": "elementwise", "expression": code} if isinstance(code, str) else code
+        given.append({"op_type": op_type, "implementation": node})
+    documents = _structs.array_of(c_char_p, [to_document(bindings=given)] if given else [])
+    files = paths(item for item in bindings if not isinstance(item, Mapping))
+    shapes = [
+        _structs.Attribute(name=name.encode(), type=_structs.LAYOUT_ATTRIBUTE, layout=pointer(make_layout(None, shape)))
+        for name, shape in (output_shapes or {}).items()
+    ]
+    notices: list[bytes] = []
+    options = _structs.OnnxOptions(
+        binding_files=files,
+        binding_file_count=len(files),
+        binding_texts=documents,
+        binding_text_count=len(documents),
+        custom_layer_files=paths(custom_layers),
+        custom_layer_file_count=len(custom_layers),
+        output_layouts=_structs.array_of(_structs.Attribute, shapes),
+        output_layout_count=len(shapes),
+        base_dir=os.fsencode(base_dir),
+        allow_embedded_kernels=allow_embedded_kernels,
+        on_notice=_structs.NoticeCallback(lambda _, message: notices.append(message)),
+    )
+    if isinstance(model, bytes):
+        handle = topology_handle(lib.clgraft_onnx_from_bytes, model, c_size_t(len(model)), byref(options))
+    else:
+        handle = topology_handle(lib.clgraft_onnx_load, os.fsencode(model), byref(options))
+    for message in notices:
+        notify(decode(message))
+    return Topology._of(handle)

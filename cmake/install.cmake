@@ -1,0 +1,41 @@
+# What `cmake --install` and CPack deliver. No file holds an absolute path, so the tree can be moved.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(clgraft_cli PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin})
+set_target_properties(clgraft_headers PROPERTIES EXPORT_NAME headers)
+install(TARGETS clgraft clgraft_headers EXPORT clgraft INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS clgraft_cli)
+install(DIRECTORY api/include/clgraft TYPE INCLUDE)
+if(TARGET clgraft_ort)
+  set_target_properties(clgraft_ort PROPERTIES EXPORT_NAME ort)
+  install(TARGETS clgraft_ort EXPORT clgraft INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY api/onnxruntime/include/clgraft TYPE INCLUDE)
+endif()
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+# A shared library with a C API leaves its users nothing else to find, so the export is the whole package file.
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/clgraft)
+install(EXPORT clgraft NAMESPACE clgraft:: FILE clgraft-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(clgraft-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/clgraft-config-version.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/clgraft.pc.in clgraft.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/clgraft.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The clgraft project")
+set(CPACK_PACKAGE_DESCRIPTION "The library, its C and C++ headers, and the clgraft command.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+# These are loaded or started at run time, where dpkg-shlibdeps cannot see them.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libclblast1)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "oclgrind, graphviz")
+include(CPack)

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.22)
+project(consumer LANGUAGES CXX)
+include(FetchContent)
+FetchContent_Declare(clgraft GIT_REPOSITORY ${URL} GIT_TAG main)
+FetchContent_MakeAvailable(clgraft)
+add_executable(consumer ${SOURCE})
+target_link_libraries(consumer PRIVATE clgraft::clgraft)

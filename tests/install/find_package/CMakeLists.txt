@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.22)
+project(consumer LANGUAGES ${LANGUAGE})
+find_package(clgraft 0.1 REQUIRED)
+add_executable(consumer ${SOURCE})
+target_link_libraries(consumer PRIVATE clgraft::clgraft)

@@ -1,0 +1,215 @@
+import ctypes
+import mmap
+import pickle
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import HANDSHAKE, ROOT, SCALE, kernel_graph, random
+from numpy.testing import assert_allclose, assert_array_equal
+
+import clgraft
+
+SUMS = """kernel void sums(global const float* x, global float* y, global int* calls, local float* part, int n) {
+    const int i = get_global_id(0), lane = get_local_id(0);
+    part[lane] = i < n ? x[i] : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (lane != 0) return;
+    float total = 0;
+    for (int j = 0; j < GROUP; ++j) total += part[j];
+    y[get_group_id(0)] = total;
+    atomic_inc(calls);
+}"""
+
+
+@pytest.fixture(scope="module")
+def scale():
+    return clgraft.Kernel(SCALE)
+
+
+class Tensor:
+    """It offers DLPack alone."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def misaligned(array, offset):
+    moved = np.ndarray(array.shape, array.dtype, clgraft.empty([array.nbytes + offset], np.uint8), offset)
+    moved[...] = array
+    return moved
+
+
+def read_only(array):
+    pages = mmap.mmap(-1, array.nbytes)
+    pages[:] = array.tobytes()
+    moved = np.frombuffer(pages, array.dtype).reshape(array.shape)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(moved.ctypes.data), ctypes.c_size_t(array.nbytes), 1) == 0
+    moved.flags.writeable = False
+    return moved
+
+
+FORMS = {
+    "plain": lambda x: x,
+    "transposed": lambda x: x.T,
+    "backwards": lambda x: x[::-1, ::-2],
+    "broadcast": lambda x: np.broadcast_to(x[:1], x.shape),
+    "big-endian": lambda x: x.astype(">f4"),
+    "odd address": lambda x: misaligned(x, 1),
+    "read-only pages": read_only,
+    "empty": lambda x: x[:0],
+    "rank 0": lambda x: x[1, 2, ...],
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(5, 3), (301, 203)])
+@pytest.mark.parametrize("form", FORMS)
+def test_any_array(scale, form, shape):
+    x = FORMS[form](random(*shape))
+    assert_array_equal(scale(x, 2.5), x.astype(np.float32) * np.float32(2.5), strict=True)
+
+
+def test_dlpack(scale):
+    x = random(301, 203)[::2].T
+    assert_array_equal(scale(factor=np.float32(-3), x=Tensor(x)), -3 * x)
+
+
+def test_results_outlive_later_calls(scale):
+    arrays = [random(rows, 7, seed=seed) for seed in range(2) for rows in (3, 9000, 3, 9001)]
+    results = [scale(x, index) for index, x in enumerate(arrays)]
+    for index, (x, y) in enumerate(zip(arrays, results, strict=True)):
+        assert_array_equal(y, index * x)
+    assert np.signbit(scale(np.ones(1, np.float32), -0.0))
+
+
+def test_other_types_are_converted_or_refused(scale):
+    with pytest.warns(clgraft.Notice, match="float64 values are converted") as notices:
+        assert_array_equal(scale(np.array([1.5, np.inf]), 2), [3, np.inf])
+    assert notices[0].filename == __file__
+    with pytest.raises(clgraft.Error, match="cannot hold its value 1e\\+300"):
+        scale(np.array([1, 1e300]), 2)
+    with pytest.raises(clgraft.Error, match="complex128"):
+        scale(np.array([1j]), 2)
+    integers = clgraft.Kernel(SCALE.replace("float", "int"))
+    with pytest.raises(clgraft.Error, match="cannot hold its value 4294967296"):
+        integers(np.array([2**32]), 1)
+    with pytest.raises(clgraft.Error, match="astype"):
+        integers(np.array([0.5]), 1)
+    with pytest.raises(clgraft.Error, match="2.5"):
+        integers(np.ones(1, np.int32), 2.5)
+
+
+@pytest.mark.parametrize("offset", [0, 16, 32])
+def test_wide_loads_get_aligned_storage(offset):
+    x = misaligned(random(1031, 32), offset)
+    assert_array_equal(clgraft.Kernel(SCALE.replace("float*", "float16*"))(x, 2), 2 * x)
+    graph = kernel_graph(SCALE.replace("float*", "float16*"), "scale", x.shape, {"f32": 2}, gws=["count(0) / 16"])
+    assert_array_equal(clgraft.Model(graph)(x=x)["y"], 2 * x)
+
+
+def test_arrays_are_used_in_place_without_the_gil():
+    kernel = clgraft.Kernel(HANDSHAKE, shapes={"y": [1]}, gws=[1])
+    if kernel.engine.device.platform != "Portable Computing Language":
+        pytest.skip("only PoCL lets the host see a running kernel's memory")
+    x = np.zeros(100_000, np.int32)
+
+    def answer():
+        while x[1] == 0:
+            time.sleep(0.001)
+        x[0] = 42
+
+    threading.Thread(target=answer, daemon=True).start()
+    assert kernel(x) == [42]
+
+
+def test_threads_share_a_kernel(scale):
+    def work(index):
+        x = random(1 + index % 3 * 4000, 5, seed=index)
+        assert_array_equal(scale(x, index), index * x)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(200)))
+
+
+def test_groups_fills_and_several_outputs():
+    settings = {
+        "shapes": {"y": ["ceil_div(count(x), 8)"], "calls": [1]},
+        "gws": ["round_up(count(x), 8)"],
+        "scalars": {"n": "count(x)"},
+        "fills": {"calls": 0},
+        "defines": {"GROUP": 8},
+    }
+    kernel = clgraft.Kernel(SUMS, lws=[8], buffers={"part": 32}, **settings)
+    x = random(7, 3)
+    for same in (kernel, pickle.loads(pickle.dumps(kernel))):
+        y, calls = same(x)
+        assert_allclose(y, np.add.reduceat(x.ravel(), [0, 8, 16]), atol=1e-5)
+        assert calls == [3]
+    with pytest.raises(clgraft.Error, match="give gws and lws"):
+        clgraft.Kernel(SUMS, buffers={"part": 32}, **settings)
+    with pytest.raises(clgraft.Error, match="size of the local buffer"):
+        clgraft.Kernel(SUMS, lws=[8], **settings)(x)
+
+
+def test_defaults_that_do_not_fit_are_refused():
+    halves = SCALE.replace("y[get_global_id(0)]", "y[get_global_id(0) / 2]")
+    with pytest.raises(clgraft.Error, match="needs gws and shapes"):
+        clgraft.Kernel(halves)(random(5, 3), 1)
+    (finding,) = clgraft.Kernel(halves).check(random(5, 3), 1).findings
+    assert (finding.kind, finding.index, finding.count) == (clgraft.CheckKind.NEVER_WRITTEN, (2, 2), 7)
+    assert (finding.node, finding.parameter) == ("scale()", "y")
+    two = clgraft.Kernel(SCALE.replace("float factor", "global const float* w").replace("factor", "*w"))
+    with pytest.raises(clgraft.Error, match="give shapes"):
+        two(random(5), random(1))
+
+
+def test_wrong_calls(scale):
+    x = random(3)
+    for arguments, named in (([x], {}), ([x, 1, 2], {}), ([x], {"x": x}), ([x], {"y": x, "factor": 1})):
+        with pytest.raises(TypeError, match=r"takes \(x, factor\) and returns \(y\)"):
+            scale(*arguments, **named)
+    with pytest.raises(clgraft.Error, match="shapes names"):
+        clgraft.Kernel(SCALE, shapes={"z": [1]})
+    with pytest.raises(clgraft.Error, match="entry_point must name"):
+        clgraft.Kernel(SCALE + SCALE.replace("scale", "other"))
+    with pytest.raises(clgraft.Error, match="pathlib.Path"):
+        clgraft.Kernel("scale.cl")
+
+
+def test_a_build_error_has_its_node_and_log(tmp_path):
+    path = tmp_path / "mein Kérnel.cl"
+    path.write_text("\n" + SCALE.replace("factor *", "factr *"))
+    with pytest.raises(clgraft.Error) as raised:
+        clgraft.Kernel(path, "scale")
+    for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
+        assert (error.status, error.node) == (clgraft.Status.BUILD_FAILED, "scale")
+        assert "mein Kérnel.cl:3" in error.build_log and "factr" in error.build_log
+
+
+def test_tuning(tmp_path):
+    source = """kernel void k(global const float* x, global float* y) {
+        float sum = x[get_global_id(0)];
+        for (volatile int i = 0; i < DELAY; ++i) {}
+        y[get_global_id(0)] = sum + (DELAY == 7); }"""
+    engine = clgraft.Engine(tuning_file=tmp_path / "tuning.jsonl")
+    kernel = clgraft.Kernel(source, lws=[1], tunables={"DELAY": [100_000, 7, 0]}, engine=engine)
+    x, seen = random(64), []
+    assert "DELAY=100000" in str(kernel.plan(x))
+    assert kernel.tune({"x": x}, on_progress=seen.append)["nodes"]
+    assert seen[-1].node_count == 1
+    assert "DELAY=0" in str(kernel.plan(x))
+    assert_array_equal(kernel(x), x)
+
+    def interrupt(progress):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        kernel.tune({"x": x}, on_progress=interrupt)
+
+
+def test_profile():
+    (entry,) = clgraft.Kernel(ROOT / "samples/scale_gelu/scale.cl").profile(random(9, 5), 1)
+    assert entry.node == "scale()" and entry.end_ns >= entry.start_ns == 0

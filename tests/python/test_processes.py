@@ -1,0 +1,82 @@
+import os
+import pickle
+import signal
+import subprocess
+import sys
+
+import distributed
+from helpers import ROOT, SCALE
+from numpy.testing import assert_array_equal
+
+
+sys.path.append(str(ROOT / "samples/python"))
+import dask_inference as sample
+
+
+def python(code, **settings):
+    return subprocess.run([sys.executable, "-c", code], check=True, timeout=120, stdout=subprocess.PIPE, **settings)
+
+
+def test_a_forked_child_gets_errors():
+    code = f"""
+import clgraft, numpy as np, os, sys
+x = np.ones(3, np.float32)
+if os.fork() == 0:
+    sys.exit(int(clgraft.Kernel({SCALE!r})(x, 7)[0]))
+assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+
+kernel = clgraft.Kernel({SCALE!r})
+kernel(x, 1)
+if os.fork() == 0:
+    for use in (lambda: kernel(x, 1), lambda: kernel(x[:2], 1), clgraft.Engine, clgraft.devices):
+        try:
+            use()
+        except clgraft.Error as error:
+            print(error)
+    clgraft.Topology().input("x", [1])
+    sys.exit()
+assert os.wait()[1] == 0
+assert kernel(x, 2)[0] == 2
+"""
+    assert python(code).stdout.count(b"made by fork()") == 4
+
+
+def test_unpickling_needs_no_device(tmp_path):
+    pickled = pickle.dumps(sample.make_model(tmp_path))
+    code = "import pickle, sys; sys.stdout.buffer.write(pickle.dumps(pickle.load(sys.stdin.buffer)))"
+    again = python(code, input=pickled, env={**os.environ, "CLGRAFT_DEVICE": "no such card"}).stdout
+    assert pickle.loads(again).output_names == ["y"]
+
+
+def predict_or_die(model, batch, mark):
+    """The first call ends its worker."""
+    if not mark.exists():
+        mark.write_text(str(os.getpid()))
+        os.kill(os.getpid(), signal.SIGKILL)
+    return sample.predict(model, batch)
+
+
+def cache_stats(model):
+    return model.engine.cache_stats()
+
+
+def test_dask_with_a_lost_worker(tmp_path):
+    model, batches, mark = sample.make_model(tmp_path / "cache"), sample.make_batches(24), tmp_path / "lost"
+    expected = [sample.predict(model, batch) for batch in batches]
+    with sample.local_cluster() as cluster, distributed.Client(cluster) as client:
+        before = set(client.run(os.getpid).values())
+        futures = sample.submit(client, model, batches[:12])
+        distributed.wait(futures)
+        futures.append(client.submit(predict_or_die, model, batches[12], mark))
+        futures += sample.submit(client, model, batches[13:])
+        assert_array_equal(client.gather(futures), expected)
+
+        client.wait_for_workers(2)
+        assert int(mark.read_text()) in before - set(client.run(os.getpid).values())
+        stats = client.run(cache_stats, model).values()
+    assert all(item.compiles == 0 for item in stats) and any(item.hits > 0 for item in stats)
+
+
+def test_the_dask_sample():
+    printed = subprocess.run([sys.executable, sample.__file__], check=True, timeout=120, stdout=subprocess.PIPE).stdout
+    assert sum(map(int, printed.split(b"[")[1].strip(b"]\n").split())) == 24 * 33
