@@ -27,7 +27,7 @@ def main() -> None:
     print(report.table(rows), end="")
     if not given.only and not given.without:
         docs = Path(__file__).parents[2] / "docs"
-        report.draw(steady, docs / "performance.svg")
+        report.draw([row for row in steady if "clgraft" in row.samples], docs / "performance.svg")
         report.write_page(docs / "performance.md", report.table(rows))
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from works import Work
 
 MAX_RELATIVE_ERROR = 1e-4
@@ -92,7 +93,7 @@ def steady_times(work: Work, models: Path, left_out: set[str]) -> Row:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         model, inputs = _prepare(work, folder, models)
-        sides = ["clgraft", work.peers[0], *(peer for peer in work.peers[1:] if peer not in left_out)]
+        sides = [work.ours, work.peers[0], *(peer for peer in work.peers[1:] if peer not in left_out)]
         workers = {side: stack.enter_context(Worker(side, model, folder)) for side in sides}
         if work.reference:
             _check(work, "clgraft", workers["clgraft"].result(), work.reference(inputs["x"].astype(np.float64)))

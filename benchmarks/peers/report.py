@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+
 from measure import Row
 
 
@@ -24,13 +25,20 @@ def _ratios(row: Row) -> dict[str, float]:
 
 
 def table(rows: list[Row]) -> str:
-    lines = ["| Work | clgraft | Set against | Ratio | OpenCL peers, and how many times as long they take |", "| --- " * 5 + "|"]
+    lines = [
+        "| Work | clgraft | Set against | Ratio | OpenCL peers, and how many times as long they take |",
+        "| --- " * 5 + "|",
+    ]
     for row in rows:
         ours, limit, *others = row.samples
         ratios = _ratios(row)
-        peers = "; ".join(f"{side} {_cell(row.samples[side], row.unit)} ({ratios[side] / ratios[ours]:.1f})" for side in others)
+        peers = "; ".join(
+            f"{side} {_cell(row.samples[side], row.unit)} ({ratios[side] / ratios[ours]:.1f})" for side in others
+        )
         against = f"{limit} {_cell(row.samples[limit], row.unit)}"
-        lines.append(f"| {row.name} | {_cell(row.samples[ours], row.unit)} | {against} | {ratios[ours]:.2f} | {peers} |")
+        lines.append(
+            f"| {row.name} | {_cell(row.samples[ours], row.unit)} | {against} | {ratios[ours]:.2f} | {peers} |"
+        )
     return "\n".join(lines) + "\n"
 
 

@@ -1,7 +1,7 @@
 """One side of a comparison, in a process of its own: python sides.py SIDE MODEL INPUTS.npz RESULT.npy
 
-It prints a line of JSON after its first run, and then writes that run's result. For each number on its standard input it
-runs so many times, and prints their milliseconds. Peers are imported only by the side that needs them.
+It prints a line of JSON after its first run, and then writes that run's result. For each number on its standard input
+it runs so many times, and prints their milliseconds. Peers are imported only by the side that needs them.
 """
 
 import json
@@ -12,7 +12,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import capi
 import numpy as np
 
 Inputs = dict[str, np.ndarray]
@@ -25,14 +24,56 @@ class Side:
     after_first_run: Callable[[], None] = lambda: None
 
 
-def _clgraft(model: str, inputs: Inputs, choices: tuple[str, ...] = ()) -> Side:
-    network = capi.Network(model, inputs, choices)
-    return Side(network.run, network.result, lambda: network.engine.call("engine_flush_cache", network.engine.handle))
-
-
 def _keeping_result(compute: Callable[[], np.ndarray]) -> Side:
     kept: dict[None, np.ndarray] = {}
     return Side(lambda: kept.update({None: compute()}), lambda: kept[None])
+
+
+def _clgraft(model: str, inputs: Inputs, choices: dict[str, str] | None = None) -> Side:
+    """Inputs and outputs stay on the device, as in `clgraft bench`. The package's public calls would make arrays."""
+    import clgraft
+    from clgraft import _tools
+    from clgraft._library import check, lib
+
+    compiled = clgraft.Model(model, choices=choices)
+    network = _tools.loaded(compiled._program(), inputs, {})
+
+    def result() -> np.ndarray:
+        name = compiled.output_names[0].encode()
+        array, _ = network.empty_output(name)
+        network.read_output(name, array)
+        return array
+
+    return Side(lambda: check(lib.clgraft_event_wait(_tools.execute(network))), result, compiled.engine.flush_cache)
+
+
+def _clgraft_kernel(source: str, inputs: Inputs) -> Side:
+    import clgraft
+
+    scale, x = clgraft.Kernel(Path(source)), inputs["x"]
+    return _keeping_result(lambda: scale(x, 2.5))
+
+
+def _pyopencl(source: str, inputs: Inputs) -> Side:
+    """At its best: the buffers are made once, the scalar's type is declared, and only the last copy waits."""
+    import pyopencl as cl
+
+    context, x = cl.create_some_context(interactive=False), inputs["x"]
+    queue = cl.CommandQueue(context)
+    scale = cl.Program(context, Path(source).read_text()).build().scale
+    scale.set_scalar_arg_dtypes([None, None, np.float32])
+    on_device = [cl.Buffer(context, cl.mem_flags.READ_WRITE, x.nbytes) for _ in range(2)]
+
+    def round_trip() -> np.ndarray:
+        # Dropping this event sooner would wait for it.
+        written = cl.enqueue_copy(queue, on_device[0], x, is_blocking=False)
+        scale(queue, x.shape, None, *on_device, 2.5)
+        y = np.empty_like(x)
+        cl.enqueue_copy(queue, y, on_device[1])
+        del written
+        return y
+
+    return _keeping_result(round_trip)
 
 
 def _openblas(model: str, inputs: Inputs) -> Side:
@@ -101,8 +142,10 @@ def _idle(with_context: bool) -> Side:
 
 SIDES: dict[str, Callable[[str, Inputs], Side]] = {
     "clgraft": _clgraft,
-    "CLBlast": lambda model, inputs: _clgraft(model, inputs, ("gemm=clblast",)),
+    "CLBlast": lambda model, inputs: _clgraft(model, inputs, {"gemm": "clblast"}),
     "copy": lambda model, inputs: _clgraft(str(Path(model).with_name("copy.json")), inputs),
+    "clgraft.Kernel": _clgraft_kernel,
+    "PyOpenCL": _pyopencl,
     "OpenBLAS": _openblas,
     "ONNX Runtime": _onnxruntime,
     "tinygrad": _tinygrad,

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import export
 import numpy as np
+
+import export
 
 Prepared = tuple[Path, dict[str, np.ndarray]]
 
@@ -21,6 +22,7 @@ class Work:
     # Takes a folder for this work alone, and the folder of models.
     prepare: Callable[[Path, Path], Prepared]
     reference: Callable[[np.ndarray], np.ndarray] | None = None
+    ours: str = "clgraft"
 
 
 def _write_topology(path: Path, inputs: dict[str, np.ndarray], *nodes: dict[str, Any]) -> Path:
@@ -81,6 +83,10 @@ def _model(name: str, batch: int, _folder: Path, models: Path) -> Prepared:
     return export.model_file(name, models), export.inputs(name, batch)
 
 
+def _round_trip(_folder: Path, _models: Path) -> Prepared:
+    return Path(__file__).parents[2] / "samples/scale_gelu/scale.cl", {"x": _random(1024)}
+
+
 def _gemm_work(m: int, n: int, k: int, constant: bool) -> Work:
     name = f"GEMM {m}x{n}x{k}, {'constant' if constant else 'varying'} B"
     return Work(name, ("OpenBLAS", "CLBlast"), partial(_gemm, m, n, k, constant))
@@ -103,4 +109,5 @@ WORKS = (
     Work("DistilGPT2, 128 tokens", ("ONNX Runtime",), partial(_model, "distilgpt2", 1)),
     Work("Softmax 4096x1024", ("copy",), partial(_rows, "softmax"), _softmax),
     Work("Layer normalisation 4096x1024", ("copy",), partial(_rows, "layer_norm"), _layer_norm),
+    Work("A small kernel, from NumPy and back", ("PyOpenCL",), _round_trip, ours="clgraft.Kernel"),
 )

@@ -63,7 +63,7 @@ def _mobilenet() -> Any:
 def _logits_of(model: Any, **settings: Any) -> Any:
     import torch
 
-    class Logits(torch.nn.Module):
+    class Logits(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.model = model

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import HANDSHAKE, ROOT, SCALE, kernel_graph, random
 from numpy.testing import assert_allclose, assert_array_equal
 
 import clgraft
+from helpers import HANDSHAKE, ROOT, SCALE, kernel_graph, random
 
 SUMS = """kernel void sums(global const float* x, global float* y, global int* calls, local float* part, int n) {
     const int i = get_global_id(0), lane = get_local_id(0);

@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 import numpy as np
 import onnx
 import pytest
-from helpers import ROOT, SCALE, kernel_graph, python_blocks, random
 from numpy.testing import assert_allclose, assert_array_equal
 
 import clgraft
+from helpers import ROOT, SCALE, kernel_graph, python_blocks, random
 
 
 def softmax(x):
@@ -189,7 +189,9 @@ def test_onnx_bindings():
 
 
 def test_an_input_that_carries_a_shape():
-    text = '<ir_version: 9, opset_import: ["": 20]> g (float[24192] x, int64[2] s) => (float[A,B] y) {y = Reshape(x, s)}'
+    text = (
+        '<ir_version: 9, opset_import: ["": 20]> g (float[24192] x, int64[2] s) => (float[A,B] y) {y = Reshape(x, s)}'
+    )
     model = clgraft.Model(clgraft.load_onnx(onnx.parser.parse_model(text).SerializeToString()))
     for shape in ([2, 12096], [21, 1152], [2, 12096]):
         assert_array_equal(model(x=X.ravel(), s=shape)["y"], X.reshape(shape), strict=True)

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import distributed
-from helpers import ROOT, SCALE
 from numpy.testing import assert_array_equal
 
+from helpers import ROOT, SCALE
 
 sys.path.append(str(ROOT / "samples/python"))
 import dask_inference as sample

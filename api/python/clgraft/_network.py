@@ -128,12 +128,19 @@ class Network:
                 self.stage(program, name, array)
         return wrapped
 
-    def _make_output(self, name: bytes) -> tuple[Array, Handle | None]:
-        """An array for an output, and its memory if the run writes it in place."""
+    def read_output(self, name: bytes, array: Array) -> None:
+        memory = Handle(lib.clgraft_memory_release, lib.clgraft_network_get_output, self.handle, name)
+        check(lib.clgraft_memory_read(memory, c_void_p(array.ctypes.data), c_size_t(array.nbytes)))
+
+    def empty_output(self, name: bytes) -> tuple[Array, _structs.Layout]:
         found = POINTER(_structs.Layout)()
         check(lib.clgraft_network_get_output_layout(self.handle, name, byref(found)))
         layout = found[0]
-        array = np.empty([size.value for size in layout.shape[: layout.rank]], BY_CODE[layout.data_type])
+        return np.empty([size.value for size in layout.shape[: layout.rank]], BY_CODE[layout.data_type]), layout
+
+    def _make_output(self, name: bytes) -> tuple[Array, Handle | None]:
+        """An array for an output, and its memory if the run writes it in place."""
+        array, layout = self.empty_output(name)
         if not (self._shares and array.nbytes >= _LEAST_SHARED_BYTES and _is_dense(layout)):
             return array, None
         array = empty(array.shape, array.dtype)
@@ -143,8 +150,7 @@ class Network:
 
     def _finish_output(self, name: bytes, array: Array, wrapped: Handle | None) -> None:
         if wrapped is None:
-            memory = Handle(lib.clgraft_memory_release, lib.clgraft_network_get_output, self.handle, name)
-            check(lib.clgraft_memory_read(memory, c_void_p(array.ctypes.data), c_size_t(array.nbytes)))
+            self.read_output(name, array)
             return
         # Mapping waits for the run, and brings the array up to date where the driver keeps a copy.
         mapped = c_void_p()

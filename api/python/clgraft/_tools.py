@@ -15,7 +15,7 @@ Inputs = Mapping[str, object]
 _TEXT, _DOT = 0, 1
 
 
-def _loaded(program: Program, inputs: Inputs, parameters: Parameters, profiling: bool = False) -> Network:
+def loaded(program: Program, inputs: Inputs, parameters: Parameters, profiling: bool = False) -> Network:
     network = Network(program, profiling)
     network.set_parameters(parameters)
     for name, array in program.arrays(inputs).items():
@@ -23,13 +23,13 @@ def _loaded(program: Program, inputs: Inputs, parameters: Parameters, profiling:
     return network
 
 
-def _execute(network: Network) -> Handle:
+def execute(network: Network) -> Handle:
     return Handle(lib.clgraft_event_release, lib.clgraft_network_execute, network.handle, None, c_size_t())
 
 
 def checked_run(program: Program, inputs: Inputs, parameters: Parameters) -> CheckReport:
-    network = _loaded(program, inputs, parameters)
-    _execute(network)
+    network = loaded(program, inputs, parameters)
+    execute(network)
     first, count = POINTER(_structs.CheckEntry)(), c_size_t()
     check(lib.clgraft_network_get_check_report(network.handle, byref(first), byref(count)))
     report = CheckReport([], [])
@@ -50,10 +50,10 @@ def checked_run(program: Program, inputs: Inputs, parameters: Parameters) -> Che
 
 
 def profile(program: Program, inputs: Inputs, parameters: Parameters) -> list[ProfileEntry]:
-    network = _loaded(program, inputs, parameters, profiling=True)
+    network = loaded(program, inputs, parameters, profiling=True)
     # A driver may compile at the first launch.
-    _execute(network)
-    done = _execute(network)
+    execute(network)
+    done = execute(network)
     first, count = POINTER(_structs.ProfileEntry)(), c_size_t()
     check(lib.clgraft_event_get_profile(done, byref(first), byref(count)))
     return [
@@ -63,7 +63,7 @@ def profile(program: Program, inputs: Inputs, parameters: Parameters) -> list[Pr
 
 
 def plan(program: Program, inputs: Inputs) -> Plan:
-    network = _loaded(program, inputs, {}) if inputs else Network(program)
+    network = loaded(program, inputs, {}) if inputs else Network(program)
     return Plan(*(text_from(lib.clgraft_network_describe_plan, network.handle, form) for form in (_TEXT, _DOT)))
 
 

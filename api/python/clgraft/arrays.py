@@ -54,7 +54,7 @@ def empty(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
 def as_array(value: object) -> Array:
     if isinstance(value, np.ndarray):
         return value
-    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)  # type: ignore[arg-type]
+    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
 
 
 def notify(message: str) -> None:

@@ -68,7 +68,11 @@ class Engine:
         plugins: tuple[StrPath, ...] | list[StrPath] = (),
     ) -> None:
         self._settings = Settings(
-            str(device), os.fspath(cache_dir), disk_cache, os.fspath(tuning_file), tuple(map(os.fspath, plugins))
+            str(device),
+            os.fspath(cache_dir),
+            disk_cache,
+            os.fspath(tuning_file),
+            tuple(os.fspath(path) for path in plugins),
         )
         config = _structs.EngineConfig(
             device=str(device).encode(),

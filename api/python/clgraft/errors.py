@@ -19,7 +19,9 @@ class Status(IntEnum):
 class Error(Exception):
     """A failure, with the id of the node at fault and the compiler's output. Either may be empty."""
 
-    def __init__(self, message: str, status: Status = Status.INVALID_VALUE, node: str = "", build_log: str = "") -> None:
+    def __init__(
+        self, message: str, status: Status = Status.INVALID_VALUE, node: str = "", build_log: str = ""
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.node = node

@@ -18,7 +18,9 @@ from .topology import Topology
 
 _USES_GROUPS = re.compile(r"\bget_(local_id|local_size|group_id|num_groups)\b")
 # Source with none of these cannot name a type that needs more alignment than NumPy gives.
-_MAY_BE_WIDE = re.compile(r"(int|float|half|short)(8|16)\b|(long|double)(3|4|8|16)\b|##|#\s*include|__attribute|__builtin")
+_MAY_BE_WIDE = re.compile(
+    r"(int|float|half|short)(8|16)\b|(long|double)(3|4|8|16)\b|##|#\s*include|__attribute|__builtin"
+)
 
 Scalars = dict[tuple[str, str], float]
 
@@ -57,7 +59,10 @@ class Kernel:
         is_file = not isinstance(source, str)
         if not is_file and "(" not in str(source):
             raise Error(f"{source!r} is not OpenCL C; give a file as a pathlib.Path")
-        self._node = {**keys, **({"kernel_files": [Path(source).absolute()]} if is_file else {"kernels_code": [source]})}
+        self._node = {
+            **keys,
+            **({"kernel_files": [Path(source).absolute()]} if is_file else {"kernels_code": [source]}),
+        }
         self._settings = engine._settings if engine else Settings()
         self._engine = engine
         self._signature = signature = read_signature(self.engine, self._node, entry_point)
@@ -191,11 +196,16 @@ class Kernel:
     def _argument(self, parameter: Parameter, scalars: Scalars) -> dict[str, Any]:
         name = parameter.name
         if name in self._buffers:
-            return {"local_bytes" if parameter.kind == "local" else "scratch_bytes": self._expression(self._buffers[name])}
+            return {
+                "local_bytes" if parameter.kind == "local" else "scratch_bytes": self._expression(self._buffers[name])
+            }
         if name in self._inputs:
             return {"input": list(self._inputs).index(name)}
         if name in self._outputs:
-            return {"output": list(self._outputs).index(name), **({"fill": self._fills[name]} if name in self._fills else {})}
+            return {
+                "output": list(self._outputs).index(name),
+                **({"fill": self._fills[name]} if name in self._fills else {}),
+            }
         if parameter.kind == "local":
             raise self._error(f'give the size of the local buffer, as in buffers={{"{name}": 256}}')
         if parameter.kind != "value" or parameter.type not in SCALAR_TYPES:

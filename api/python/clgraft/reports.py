@@ -79,4 +79,6 @@ class Plan:
         return self.text
 
     def _repr_svg_(self) -> str:
-        return subprocess.run(["dot", "-Tsvg"], input=self.dot, capture_output=True, encoding="utf-8", check=True).stdout
+        return subprocess.run(
+            ["dot", "-Tsvg"], input=self.dot, capture_output=True, encoding="utf-8", check=True
+        ).stdout

@@ -12,7 +12,15 @@ from .errors import Error
 from .topology import Topology
 
 _KINDS = ("value", "buffer", "buffer", "local", "other", "other")
-_TENSOR_TYPES = {"float": "f32", "half": "f16", "char": "i8", "uchar": "u8", "int": "i32", "long": "i64", "bool": "bool"}
+_TENSOR_TYPES = {
+    "float": "f32",
+    "half": "f16",
+    "char": "i8",
+    "uchar": "u8",
+    "int": "i32",
+    "long": "i64",
+    "bool": "bool",
+}
 SCALAR_TYPES = {"float": "f32", "int": "i32", "uint": "u32", "long": "i64", "ulong": "u64"}
 
 
@@ -44,7 +52,13 @@ def read_signature(engine: Engine, node: dict[str, Any], entry_point: str | None
     """`node` has the source, and whatever else of a custom_gpu_primitive the source can see."""
     probe = Topology()
     unknown = {"kernel_entry_point": entry_point or "unknown", "kernel_arguments": [{"output": 0}]}
-    probe.add("custom_gpu_primitive", entry_point or "kernel", **node, **unknown, output_layouts=[{"data_type": "f32", "shape": [1]}])
+    probe.add(
+        "custom_gpu_primitive",
+        entry_point or "kernel",
+        **node,
+        **unknown,
+        output_layouts=[{"data_type": "f32", "shape": [1]}],
+    )
     ((kernel, _),) = probe._nodes()
     listed = Handle(lib.clgraft_signature_list_release, lib.clgraft_signature_list_create, engine._handle, kernel)
     found: dict[str, Any] = {}

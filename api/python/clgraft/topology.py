@@ -92,7 +92,9 @@ class Topology:
         layout = pointer(make_layout(array.dtype, array.shape))
         attributes = [
             _structs.Attribute(name=b"layout", type=_structs.LAYOUT_ATTRIBUTE, layout=layout),
-            _structs.Attribute(name=b"values", type=_structs.BYTES_ATTRIBUTE, bytes=array.ctypes.data, count=array.nbytes),
+            _structs.Attribute(
+                name=b"values", type=_structs.BYTES_ATTRIBUTE, bytes=array.ctypes.data, count=array.nbytes
+            ),
         ]
         listed = _structs.array_of(_structs.Attribute, attributes)
         node = _structs.Primitive(kind=b"data", id=id.encode(), attributes=listed, attribute_count=len(listed))

@@ -1,0 +1,80 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import clgraft
+import export
+
+
+def check_against(session, model, inputs):
+    ours = list(model(inputs).values())
+    for actual, expected in zip(ours, session.run(None, inputs), strict=True):
+        assert actual.shape == expected.shape
+        assert np.abs(actual - expected).max() <= 1e-4 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("name", export.NAMES)
+def test_it_agrees_with_onnx_runtime(model_file, name):
+    session, model = onnxruntime.InferenceSession(model_file(name)), clgraft.Model(model_file(name))
+    for batch, length in ((1, 128), (3, 37)):
+        check_against(session, model, export.inputs(name, batch, length))
+
+
+@pytest.mark.parametrize("name", ["minilm", "mobilenetv2"])
+def test_the_kernels_for_a_gpu_agree_too(model_file, name):
+    model = clgraft.Model(model_file(name), kernel_style="gpu")
+    check_against(onnxruntime.InferenceSession(model_file(name)), model, export.inputs(name, 2, 11))
+
+
+# PoCL keeps each kernel that it has compiled, for a local size too, as a shared library in its cache folder.
+SWEEP = """
+import json, pathlib, sys, numpy as np, clgraft, export
+model = clgraft.Model(sys.argv[1])
+rows = []
+for length in range(1, 129):
+    model(export.inputs("minilm", 1, length))
+    resident = int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
+    rows.append([model.engine.cache_stats().compiles, len(list(pathlib.Path("pocl").rglob("*.so"))), resident])
+print(json.dumps(rows))
+"""
+
+
+def test_lengths_share_kernels_and_weights(model_file, tmp_path):
+    path = model_file("minilm")
+    environment = {**os.environ, "CLGRAFT_CACHE_DIR": str(tmp_path), "POCL_CACHE_DIR": str(tmp_path / "pocl")}
+    environment["PYTHONPATH"] += os.pathsep + str(Path(__file__).parent)
+    printed = subprocess.check_output([sys.executable, "-c", SWEEP, path], env=environment, cwd=tmp_path)
+    ours, drivers, resident = np.array(json.loads(printed)).T
+    compiled_at = np.flatnonzero(np.diff(ours + drivers, prepend=0)) + 1
+    print(f"compiled at lengths {compiled_at}; resident MB {resident[[0, 7, 15, 63, 127]]}")
+    assert 1 <= len(compiled_at) <= 5
+    # The packed weights take 42 MB, and eight plans are kept.
+    assert resident.max() - resident[7] < 30
+
+
+def test_the_tutorial(model_file, tmp_path):
+    (tmp_path / "onnx").mkdir()
+    (tmp_path / "onnx/model.onnx").symlink_to(model_file("minilm"))
+    page = (Path(__file__).parents[2] / "docs/onnx-tutorial.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
+    files = {kind: text for kind, text in blocks if kind != "sh"}
+    assert files["c"].count("\n") == 10
+    (tmp_path / "mine.json").write_text(files["json"])
+    script = "".join(text for kind, text in blocks if kind == "sh" and not text.startswith("hf download"))
+    folders = [Path(clgraft.__file__).with_name("bin"), Path(sys.executable).parent, os.environ["PATH"]]
+    environment = {**os.environ, "PATH": os.pathsep.join(map(str, folders))}
+
+    def follow(kernel):
+        (tmp_path / "softmax.cl").write_text(kernel)
+        return subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment).returncode
+
+    assert follow(files["c"]) == 0
+    assert "self/Softmax" in (tmp_path / "trace.json").read_text()
+    assert follow(files["c"].replace("1 / sum", "0.99f / sum")) == 1
