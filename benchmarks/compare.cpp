@@ -66,8 +66,8 @@ bool add(const std::string& name, int turns, const std::function<void(benchmark:
 
 clgraft::engine open_engine() { return clgraft::engine(clgraft::engine_config{.disk_cache = false}); }
 
-clgraft::memory random_tensor(const clgraft::engine& engine, const clgraft::layout& described) {
-    std::mt19937 random;
+clgraft::memory random_tensor(const clgraft::engine& engine, const clgraft::layout& described, unsigned seed) {
+    std::mt19937 random(seed);
     std::uniform_real_distribution<float> values(-4, 4);
     clgraft::memory result = clgraft::memory::allocate(engine, described);
     if (described.data_type == clgraft::data_type::f16) {
@@ -78,11 +78,8 @@ clgraft::memory random_tensor(const clgraft::engine& engine, const clgraft::layo
     return result;
 }
 
-double run_child(const std::string& task, const std::string& argument, const std::vector<std::string>& environment) {
-    std::vector<std::string> words{"env"};
-    words.insert(words.end(), environment.begin(), environment.end());
-    words.insert(words.end(),
-                 {std::filesystem::read_symlink("/proc/self/exe"), std::string(child_flag), task, argument});
+child_result run_process(std::vector<std::string> words) {
+    words.insert(words.begin(), "env");
     std::vector<char*> arguments(words.size() + 1);
     std::transform(words.begin(), words.end(), arguments.begin(), [](std::string& word) { return word.data(); });
 
@@ -96,11 +93,20 @@ double run_child(const std::string& task, const std::string& argument, const std
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     std::array<char, 64> answer{};
-    const bool answered = state == 0 && waitpid(child, &state, 0) == child && state == 0 &&
-                          read(ends[0], answer.data(), answer.size() - 1) > 0;
+    const bool ended = state == 0 && waitpid(child, &state, 0) == child;
+    const bool answered = ended && read(ends[0], answer.data(), answer.size() - 1) >= 0;
     close(ends[0]);
-    if (!answered) throw std::runtime_error("the child process for " + task + " failed");
-    return std::stod(answer.data());
+    if (!answered) throw std::runtime_error("cannot run a child process");
+    return {WIFEXITED(state) ? WEXITSTATUS(state) : 128 + WTERMSIG(state), answer.data()};
+}
+
+double run_child(const std::string& task, const std::string& argument, const std::vector<std::string>& environment) {
+    std::vector<std::string> words = environment;
+    words.insert(words.end(),
+                 {std::filesystem::read_symlink("/proc/self/exe"), std::string(child_flag), task, argument});
+    const child_result result = run_process(words);
+    if (result.code != 0) throw std::runtime_error("the child process for " + task + " failed");
+    return std::stod(result.printed);
 }
 
 bool add_child_task(const std::string& task, const std::function<double(const std::string&)>& body) {

@@ -29,7 +29,17 @@ bool add(const std::string& name, int turns, const std::function<void(benchmark:
 clgraft::engine open_engine();
 
 /// Floats from -4 to 4.
-clgraft::memory random_tensor(const clgraft::engine& engine, const clgraft::layout& described);
+clgraft::memory random_tensor(const clgraft::engine& engine, const clgraft::layout& described, unsigned seed = 1);
+
+struct child_result {
+    /// As a shell gives it.
+    int code = 0;
+    /// The start of its standard output, which must fit in a pipe.
+    std::string printed;
+};
+
+/// The words are those of env(1): variables, then a command.
+child_result run_process(std::vector<std::string> words);
 
 /// Runs this program again with one of the tasks of add_child_task, and returns the number that the task gave.
 double run_child(const std::string& task, const std::string& argument,

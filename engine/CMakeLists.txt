@@ -8,7 +8,7 @@ target_include_directories(clgraft_ir PRIVATE . INTERFACE ${CMAKE_CURRENT_BINARY
 target_compile_definitions(clgraft_ir PUBLIC CLGRAFT_BUILDING_LIBRARY)
 target_link_libraries(clgraft_ir PUBLIC clgraft_headers fmt::fmt PkgConfig::xxhash PRIVATE ${CMAKE_DL_LIBS})
 
-file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS backends/*.cpp check/*.cpp compile/*.cpp passes/*.cpp plan/*.cpp
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS backends/*.cpp compile/*.cpp passes/*.cpp plan/*.cpp
      runtime/*.cpp tune/*.cpp)
 add_library(clgraft_engine STATIC ${engine_sources})
 clgraft_unite(clgraft_engine)

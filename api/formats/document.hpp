@@ -10,6 +10,9 @@
 
 namespace clgraft::formats {
 
+/// Refuses more than a topology may have.
+void check_node_count(size_t count);
+
 /// A topology as the user described it, beside the engine's view of each node.
 class document {
 public:

@@ -11,6 +11,8 @@ namespace {
 using core::refuse;
 
 constexpr size_t max_nesting = 64;
+/// Each takes a hundred times the two bytes that spell it.
+constexpr size_t max_containers = 10000000;
 
 /// Finds what the library's own parser lets pass: a repeated key, and nesting deep enough to overflow the stack.
 class structure_check final : public json::json_sax_t {
@@ -26,6 +28,7 @@ public:
     bool end_array() override { return end_object(); }
 
     bool start_object(size_t /*size*/) override {
+        if (++containers_ > max_containers) refuse("the JSON has more than {} objects and lists", max_containers);
         if (keys_.size() == max_nesting) refuse("the JSON is nested more than {} deep", max_nesting);
         keys_.emplace_back();
         return true;
@@ -45,6 +48,7 @@ public:
 
 private:
     std::vector<std::set<std::string>> keys_;
+    size_t containers_ = 0;
 };
 
 axis_order as_order(const json& value) {

@@ -14,6 +14,7 @@ using core::refuse;
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr size_t max_header_bytes = 10000;
+constexpr size_t max_file_bytes = size_t{64} << 30U;
 /// By data_type.
 constexpr std::array<std::string_view, 8> type_codes{"", "f4", "f2", "i1", "u1", "i4", "i8", "b1"};
 
@@ -93,7 +94,9 @@ std::vector<std::byte> convert(std::string_view elements, const header& head, da
     return result;
 }
 
-host_array parse(const std::shared_ptr<const std::string>& file, data_type convert_to) {
+} // namespace
+
+host_array parse_npy(const std::shared_ptr<const std::string>& file, data_type convert_to) {
     const header head = read_header(*file);
     const std::string_view elements = std::string_view(*file).substr(head.data_start);
     const auto* own = std::find(type_codes.begin() + 1, type_codes.end(), head.type_code);
@@ -128,12 +131,10 @@ host_array parse(const std::shared_ptr<const std::string>& file, data_type conve
     return result;
 }
 
-} // namespace
-
 host_array read_npy(const std::filesystem::path& path, data_type convert_to) {
-    const auto file = std::make_shared<const std::string>(core::read_file(path));
+    const auto file = std::make_shared<const std::string>(core::read_file(path, max_file_bytes));
     try {
-        return parse(file, convert_to);
+        return parse_npy(file, convert_to);
     } catch (const error& failure) {
         core::fail(status::file_error, "{}: {}", path.string(), failure.what());
     }

@@ -255,6 +255,7 @@ document read_topology_json(std::string_view text, const fs::path& base_dir) {
     const json* nodes = nullptr;
     object.require("nodes", nodes, [](const json& value) {
         if (!value.is_array()) refuse_value(value, "a list");
+        check_node_count(value.size());
         return &value;
     });
     if (object.read("outputs", result.outputs, as_texts) && result.outputs.empty()) {

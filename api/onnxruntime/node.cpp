@@ -40,10 +40,11 @@ runner node::make_runner(const OrtKernelInfo* info, const settings& chosen) cons
     if (kind_ == operation::gelu)
         return {[name = name_](topology& graph) { graph.add(gelu(name, input_name(0))); }, sizeof(float)};
 
-    if (!chosen.allow_kernels) {
+    if (!chosen.allow_embedded_kernels) {
         refuse("the model carries a kernel, which is code that would run with the rights of this process. If you trust "
-               "the model, set the session config entry clgraft.allow_kernels to 1 before registering the library, or "
-               "allow_kernels in clgraft::ort::options");
+               "the model, set the session config entry clgraft.allow_embedded_kernels to 1 before registering the "
+               "library, or "
+               "allow_embedded_kernels in clgraft::ort::options");
     }
     size_t size = 0;
     if (!api_.succeeded(api_->KernelInfoGetAttribute_string(info, descriptor_attribute, nullptr, &size)))

@@ -9,13 +9,13 @@ namespace clgraft::ort {
 
 /// What the application chose: see clgraft_ort_options.
 struct settings {
-    bool allow_kernels = false;
+    bool allow_embedded_kernels = false;
     std::string kernel_dir;
     std::string device;
 
     bool operator<(const settings& other) const {
-        return std::tie(allow_kernels, kernel_dir, device) <
-               std::tie(other.allow_kernels, other.kernel_dir, other.device);
+        return std::tie(allow_embedded_kernels, kernel_dir, device) <
+               std::tie(other.allow_embedded_kernels, other.kernel_dir, other.device);
     }
 };
 

@@ -97,9 +97,9 @@ settings read_settings(const ort_api& api, const OrtSessionOptions* options) {
         const bool is_set = api.query<int>(&OrtApi::HasSessionConfigEntry, options, key) != 0;
         return is_set ? api.query_text(&OrtApi::GetSessionConfigEntry, options, key) : "";
     };
-    const std::string allow = entry("clgraft.allow_kernels");
+    const std::string allow = entry("clgraft.allow_embedded_kernels");
     if (!allow.empty() && allow != "0" && allow != "1")
-        refuse("the session config entry clgraft.allow_kernels must be 0 or 1, got \"{}\"", allow);
+        refuse("the session config entry clgraft.allow_embedded_kernels must be 0 or 1, got \"{}\"", allow);
     return {allow == "1", entry("clgraft.kernel_dir"), entry("clgraft.device")};
 }
 
@@ -123,8 +123,8 @@ OrtStatus* clgraft_ort_add_operators(const OrtApi* api, OrtCustomOpDomain* domai
         namespace detail = clgraft::detail;
         if (domain == nullptr) refuse("the domain is null");
         const auto given = options != nullptr ? detail::read_struct(options, "the options") : clgraft_ort_options{};
-        registration_for(
-            api, {given.allow_kernels != 0, detail::read_text(given.kernel_dir), detail::read_text(given.device)})
+        registration_for(api, {given.allow_embedded_kernels != 0, detail::read_text(given.kernel_dir),
+                               detail::read_text(given.device)})
             .add_to(checked, domain);
     });
 }

@@ -19,6 +19,9 @@ struct library {
     decltype(&CLBlastSGemmTempBufferSize) scratch_bytes = nullptr;
     decltype(&CLBlastSgemmStridedBatched) multiply_batch = nullptr;
     decltype(&CLBlastClearCache) clear_cache = nullptr;
+    decltype(&CLBlastOverrideParameters) set_parameters = nullptr;
+    /// clblast::RetrieveParameters, which the C API lacks.
+    int (*get_parameters)(cl_device_id, const std::string&, int, std::unordered_map<std::string, size_t>&) = nullptr;
 };
 
 /// Held for every call. CLBlast's caches are global, and two threads that fill one entry fail.
@@ -50,6 +53,10 @@ const library& clblast() {
     find(found.scratch_bytes, "CLBlastSGemmTempBufferSize");
     find(found.multiply_batch, "CLBlastSgemmStridedBatched");
     find(found.clear_cache, "CLBlastClearCache");
+    find(found.set_parameters, "CLBlastOverrideParameters");
+    find(found.get_parameters,
+         "_ZN7clblast18RetrieveParametersEP13_cl_device_idRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_"
+         "9PrecisionERSt13unordered_mapIS7_mSt4hashIS7_ESt8equal_toIS7_ESaISt4pairIS8_mEEE");
     if (std::atexit([] { release_programs(true); }) != 0) throw std::bad_alloc();
     return loaded = found;
 }
@@ -137,6 +144,18 @@ struct node_state {
     }
 };
 
+/// Before 1.6.3, CLBlast's second kernel gives wrong products with tiles that are not square, which its tables have for
+/// some devices. It cannot be asked for its version. Call this with the lock held.
+void avoid_faulty_tiles(cl_device_id device) {
+    std::unordered_map<std::string, size_t> current;
+    check(clblast().get_parameters(device, "Xgemm", CLBlastPrecisionSingle, current));
+    if (current["GEMMK"] == 0 || current["MWG"] == current["NWG"]) return;
+    std::array names{"GEMMK", "KREG", "KWG", "KWI", "MDIMA", "MDIMC", "MWG", "NDIMB",
+                     "NDIMC", "NWG",  "SA",  "SB",  "STRM",  "STRN",  "VWM", "VWN"};
+    const std::array<size_t, 16> values{0, 1, 32, 2, 16, 16, 64, 8, 8, 64, 1, 1, 0, 0, 4, 4};
+    check(clblast().set_parameters(device, "Xgemm", CLBlastPrecisionSingle, names.size(), names.data(), values.data()));
+}
+
 /// One for each engine.
 class clblast_user {
 public:
@@ -154,6 +173,7 @@ public:
         auto state = std::make_shared<node_state>(node_state{product(call), spaces_[queue].lock()});
         if (!state->space) spaces_[queue] = state->space = std::make_shared<scratch>();
         has_programs_ = true;
+        avoid_faulty_tiles(static_cast<cl_device_id>(call.native().device));
         if (const int code = state->enqueue(queue, 0, nullptr, nullptr, nullptr); code != CLBlastInvalidDimension)
             check(code);
 

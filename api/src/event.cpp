@@ -33,15 +33,17 @@ clgraft_status clgraft_event_get_native(const clgraft_event* event, void** nativ
     return produce(native, [&] { return event_of(event).native->native; });
 }
 
-clgraft_status clgraft_event_get_profile(clgraft_event* event, const clgraft_profile_entry** entries, size_t* count) {
+clgraft_status clgraft_event_get_profile(clgraft_event* event, const clgraft_profile_entry* const** entries,
+                                         size_t* count) {
     return produce(count, [&] {
         const core::event& run = event_of(event);
         auto& first = required(entries, "entries");
-        const auto* list = event->dtos.get<std::vector<clgraft_profile_entry>>(0, [&](dto_storage& storage) {
-            std::vector<clgraft_profile_entry> made;
+        const auto* list = event->dtos.get<std::vector<const clgraft_profile_entry*>>(0, [&](dto_storage& storage) {
+            std::vector<const clgraft_profile_entry*> made;
             for (const profile_entry& entry : run.profile()) {
-                made.push_back({sizeof(clgraft_profile_entry), storage.text(entry.node), storage.text(entry.device),
-                                entry.stream, entry.start_ns, entry.end_ns});
+                made.push_back(storage.keep(clgraft_profile_entry{sizeof(clgraft_profile_entry),
+                                                                  storage.text(entry.node), storage.text(entry.device),
+                                                                  entry.stream, entry.start_ns, entry.end_ns}));
             }
             return storage.keep(std::move(made));
         });

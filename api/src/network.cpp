@@ -1,6 +1,6 @@
-#include "check/entries.hpp"
 #include "handles.hpp"
 #include "lowered_topology.hpp"
+#include "runtime/check/entries.hpp"
 
 using namespace clgraft;
 using namespace clgraft::api;
@@ -92,26 +92,17 @@ clgraft_status clgraft_network_get_output(clgraft_network* network, const char* 
     return produce(memory, [&] { return new clgraft_memory(network_of(network).output(required_text(name, "name"))); });
 }
 
-clgraft_status clgraft_network_get_check_report(clgraft_network* network, const clgraft_check_entry** entries,
+clgraft_status clgraft_network_get_check_report(clgraft_network* network, const clgraft_check_entry* const** entries,
                                                 size_t* count) {
     return produce(count, [&] {
         const std::vector<check_entry>& found = network_of(network).check_entries();
         dto_storage storage;
         required(entries, "entries") = storage.array(found, [&](const check_entry& entry) {
-            return clgraft_check_entry{sizeof(clgraft_check_entry),
-                                       static_cast<clgraft_check_kind>(entry.kind),
-                                       core::is_finding(entry.kind) ? 1 : 0,
-                                       storage.text(entry.message),
-                                       storage.text(entry.node),
-                                       entry.argument,
-                                       storage.text(entry.parameter),
-                                       storage.text(entry.tensor),
-                                       entry.offset,
-                                       storage.array(entry.index),
-                                       entry.index.size(),
-                                       entry.count,
-                                       storage.text(entry.file),
-                                       entry.line};
+            return storage.keep(clgraft_check_entry{
+                sizeof(clgraft_check_entry), static_cast<clgraft_check_kind>(entry.kind),
+                core::is_finding(entry.kind) ? 1 : 0, storage.text(entry.message), storage.text(entry.node),
+                entry.argument, storage.text(entry.parameter), storage.text(entry.tensor), entry.offset,
+                storage.array(entry.index), entry.index.size(), entry.count, storage.text(entry.file), entry.line});
         });
         network->check_report = std::move(storage);
         return found.size();

@@ -23,15 +23,15 @@ clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topo
 void clgraft_program_retain(clgraft_program* program) { retain(program); }
 void clgraft_program_release(clgraft_program* program) { release(program); }
 
-clgraft_status clgraft_program_get_inputs(const clgraft_program* program, const clgraft_input_info** inputs,
+clgraft_status clgraft_program_get_inputs(const clgraft_program* program, const clgraft_input_info* const** inputs,
                                           size_t* count) {
     return produce(count, [&] {
         const core::checked_topology& checked = required(program, "program").object->topology();
-        required(inputs, "inputs") = program->dtos.get<clgraft_input_info>(0, [&](dto_storage& storage) {
+        required(inputs, "inputs") = program->dtos.get<const clgraft_input_info*>(0, [&](dto_storage& storage) {
             return storage.array(checked.inputs, [&](size_t index) {
                 const core::node& input = checked.nodes[index];
-                return clgraft_input_info{sizeof(clgraft_input_info), storage.text(input.id),
-                                          to_dto(*input.declared_input, storage)};
+                return storage.keep(clgraft_input_info{sizeof(clgraft_input_info), storage.text(input.id),
+                                                       to_dto(*input.declared_input, storage)});
             });
         });
         return checked.inputs.size();

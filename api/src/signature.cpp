@@ -38,12 +38,13 @@ clgraft_status clgraft_signature_list_create(clgraft_engine* engine, const clgra
         dto_storage& storage = made->storage;
         for (const auto& [name, signature] : found) {
             const auto& local = signature.required_local_size;
-            made->kernels.push_back({sizeof(clgraft_kernel_signature),
-                                     storage.text(name),
-                                     storage.array(signature.parameters,
-                                                   [&](const auto& item) { return describe_parameter(item, storage); }),
-                                     signature.parameters.size(),
-                                     {local[0], local[1], local[2]}});
+            made->kernels.push_back(
+                {sizeof(clgraft_kernel_signature),
+                 storage.text(name),
+                 storage.array(signature.parameters,
+                               [&](const auto& item) { return storage.keep(describe_parameter(item, storage)); }),
+                 signature.parameters.size(),
+                 {local[0], local[1], local[2]}});
         }
         return made.release();
     });

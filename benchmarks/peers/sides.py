@@ -37,14 +37,11 @@ def _clgraft(model: str, inputs: Inputs, choices: dict[str, str] | None = None) 
 
     compiled = clgraft.Model(model, choices=choices)
     network = _tools.loaded(compiled._program(), inputs, {})
-
-    def result() -> np.ndarray:
-        name = compiled.output_names[0].encode()
-        array, _ = network.empty_output(name)
-        network.read_output(name, array)
-        return array
-
-    return Side(lambda: check(lib.clgraft_event_wait(_tools.execute(network))), result, compiled.engine.flush_cache)
+    return Side(
+        lambda: check(lib.clgraft_event_wait(_tools.execute(network))),
+        lambda: network.read_output(compiled.output_names[0].encode()),
+        compiled.engine.flush_cache,
+    )
 
 
 def _clgraft_kernel(source: str, inputs: Inputs) -> Side:

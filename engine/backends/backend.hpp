@@ -22,6 +22,8 @@ struct device_facts : device_info {
     size_t max_constant_bytes = 0;
     /// Builds on several threads finish sooner than on one.
     bool parallel_builds = true;
+    /// Several threads may submit work at once.
+    bool parallel_submissions = true;
     /// Kernels use wrapped host storage itself, whatever its alignment. The standard lets a driver keep a copy.
     bool works_in_host_storage = false;
 };

@@ -121,7 +121,8 @@ error kernel_source::explain(const error& raw) const {
     }
     const std::string culprit = first_error.node.empty() ? node : first_error.node;
     const std::string detail = first_error.text.empty() ? "" : ": " + first_error.text;
-    return {raw.code(), fmt::format("node \"{}\": {}{}", culprit, raw.what(), detail), culprit, log};
+    const std::string place = culprit.empty() ? "" : fmt::format("node \"{}\": ", culprit);
+    return {raw.code(), place + raw.what() + detail, culprit, log};
 }
 
 } // namespace clgraft::core

@@ -26,7 +26,9 @@ public:
     }
 
 private:
-    [[noreturn]] void problem(const std::string& cause) const { refuse("in the expression \"{}\": {}", text_, cause); }
+    [[noreturn]] void problem(const std::string& cause) const {
+        refuse("in the expression \"{:.500}\": {:.1000}", text_, cause);
+    }
 
     [[noreturn]] void expected(std::string_view what) const {
         problem(fmt::format("expected {} at {}", what, rest_.empty() ? "the end" : fmt::format("\"{}\"", rest_)));

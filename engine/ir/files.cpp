@@ -18,16 +18,22 @@ using file_handle = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 } // namespace
 
-std::string read_file(const std::filesystem::path& path) {
+std::string read_file(const std::filesystem::path& path, size_t max_bytes) {
+    const auto check_size = [&](uintmax_t size) {
+        if (size > max_bytes)
+            fail(status::file_error, "{} is larger than the limit of {} MiB", path.string(), max_bytes >> 20U);
+    };
     const file_handle file(std::fopen(path.c_str(), "rbe"), std::fclose);
     if (!file) fail_on("read", path, errno);
     // A pipe has no size, so the size is only a hint.
     std::error_code no_size;
     const uintmax_t expected = std::filesystem::file_size(path, no_size);
+    if (!no_size) check_size(expected);
     std::string bytes(no_size ? size_t{1} << 16U : expected + 1, '\0');
     size_t used = 0;
     while ((used += std::fread(bytes.data() + used, 1, bytes.size() - used, file.get())) == bytes.size()) {
-        bytes.resize(2 * bytes.size());
+        check_size(used);
+        bytes.resize(std::min(2 * used, max_bytes + 1));
     }
     if (std::ferror(file.get()) != 0) fail_on("read", path, errno);
     bytes.resize(used);

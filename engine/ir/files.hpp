@@ -14,8 +14,11 @@ inline std::string environment(const char* name) {
     return value != nullptr ? value : "";
 }
 
+/// For topologies, bindings, layers, sources and the like.
+inline constexpr size_t max_text_bytes = size_t{256} << 20U;
+
 /// Throws file_error with the path and the cause.
-std::string read_file(const std::filesystem::path& path);
+std::string read_file(const std::filesystem::path& path, size_t max_bytes = max_text_bytes);
 
 /// Writes a temporary file, named "PATH.RANDOM.tmp", and renames it: a reader sees all of it or none. Throws
 /// file_error.

@@ -132,10 +132,10 @@ lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& 
     lowering_setup setup{{}, bind_dimensions(recipe.topology, inputs), recipe.topology.defaults, recipe.operators};
     for (const plan_device& device : recipe.devices) {
         device_info& seen = setup.devices.emplace_back(*device.facts);
-        if (recipe.options.style == kernel_style::cpu) seen.type = device_type::cpu;
-        if (recipe.options.style == kernel_style::gpu) seen.type = device_type::gpu;
+        if (recipe.options.kernel_style == kernel_style::cpu) seen.type = device_type::cpu;
+        if (recipe.options.kernel_style == kernel_style::gpu) seen.type = device_type::gpu;
     }
-    setup.style_is_forced = recipe.options.style != kernel_style::of_device;
+    setup.style_is_forced = recipe.options.kernel_style != kernel_style::of_device;
     for (const std::string& assignment : recipe.options.choices) {
         const size_t equals = assignment.rfind('=');
         if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);

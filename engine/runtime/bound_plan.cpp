@@ -8,8 +8,7 @@ namespace {
 // Two serve a caller who holds each result until the next has come.
 constexpr size_t max_pooled_outputs = 3;
 
-/// Oclgrind runs kernels on the thread that submits them, and aborts if two threads do so at once.
-bool serves_one_thread(const device_slot* slot) { return slot->device->facts.platform == "Oclgrind"; }
+bool serves_one_thread(const device_slot* slot) { return !slot->device->facts.parallel_submissions; }
 
 } // namespace
 

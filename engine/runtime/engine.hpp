@@ -2,7 +2,7 @@
 
 #include "compile/kernel_cache.hpp"
 #include "ir/host_operator.hpp"
-#include "tune/tuning_file.hpp"
+#include "plan/tuning_file.hpp"
 
 namespace clgraft::core {
 

@@ -51,7 +51,7 @@ std::shared_ptr<memory> memory::wrap_host(const std::shared_ptr<engine>& owner, 
 
 memory::~memory() {
     try {
-        while (!mappings_.empty()) unmap(mappings_.begin()->first);
+        while (!mappings_.empty()) unmap(mapped_);
     } catch (const std::exception&) {
         // The device has failed, and the buffer goes all the same.
     }
@@ -81,28 +81,29 @@ void* memory::direct_storage() const {
 
 void* memory::map(bool for_writing) {
     await_users(for_writing);
-    void* mapped = direct_storage();
-    if (mapped == nullptr) mapped = owner_->primary().transfers->map(*buffer_, buffer_->bytes, for_writing);
     const std::lock_guard lock(mutex_);
-    mappings_.emplace(mapped, for_writing);
-    return mapped;
+    // OpenCL leaves overlapping mappings undefined if one is for writing, so they all share the driver's first.
+    if (mappings_.empty()) {
+        mapped_ = direct_storage();
+        if (mapped_ == nullptr) mapped_ = owner_->primary().transfers->map(*buffer_, buffer_->bytes, for_writing);
+    } else if (for_writing && !mappings_.contains(true)) {
+        refuse("the memory is mapped for reading; release that mapping before writing");
+    }
+    mappings_.insert(for_writing);
+    return mapped_;
 }
 
 void memory::unmap(void* mapped) {
-    {
-        const std::lock_guard lock(mutex_);
-        const auto [first, last] = mappings_.equal_range(mapped);
-        if (first == last) refuse("this pointer is not a mapping of the memory");
-        // Mappings may share an address. Until the last goes, assume that one for writing is among those left.
-        const auto reading = std::find_if(first, last, [](const auto& item) { return !item.second; });
-        mappings_.erase(reading != last ? reading : first);
-    }
-    if (direct_storage() == nullptr) owner_->primary().transfers->unmap(*buffer_, mapped);
+    const std::lock_guard lock(mutex_);
+    if (mappings_.empty() || mapped != mapped_) refuse("this pointer is not a mapping of the memory");
+    // Until the last goes, assume that one for writing is among those left.
+    mappings_.erase(mappings_.begin());
+    if (mappings_.empty() && direct_storage() == nullptr) owner_->primary().transfers->unmap(*buffer_, mapped);
 }
 
 bool memory::is_mapped_against(bool writing) const {
     const std::lock_guard lock(mutex_);
-    return std::any_of(mappings_.begin(), mappings_.end(), [&](const auto& item) { return writing || item.second; });
+    return writing ? !mappings_.empty() : mappings_.contains(true);
 }
 
 void memory::check_dense_size(const void* dense, size_t bytes) const {
@@ -113,7 +114,7 @@ void memory::check_dense_size(const void* dense, size_t bytes) const {
 
 void memory::write(const void* dense, size_t bytes) {
     check_dense_size(dense, bytes);
-    if (layout_.is_dense() && direct_storage() == nullptr) {
+    if (layout_.is_dense() && direct_storage() == nullptr && !is_mapped_against(true)) {
         await_users(true);
         owner_->primary().transfers->write(*buffer_, dense, bytes);
         return;

@@ -59,8 +59,9 @@ private:
     mutable std::mutex mutex_;
     memory_user writer_;
     std::vector<memory_user> readers_;
-    /// Each with whether it is for writing.
-    std::multimap<void*, bool> mappings_;
+    /// For each, whether it is for writing.
+    std::multiset<bool> mappings_;
+    void* mapped_ = nullptr;
 };
 
 /// Dense and in logical order.

@@ -1,8 +1,8 @@
 #include "runtime/network.hpp"
 
-#include "check/checked_run.hpp"
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
+#include "runtime/check/checked_run.hpp"
 
 #include <cstring>
 

@@ -3,7 +3,7 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "ir/variants.hpp"
-#include "tune/winners.hpp"
+#include "plan/winners.hpp"
 
 namespace clgraft::core {
 namespace {

@@ -1,7 +1,7 @@
 #include "tune/search_order.hpp"
 
 #include "ir/variants.hpp"
-#include "tune/winners.hpp"
+#include "plan/winners.hpp"
 
 #include <cmath>
 #include <numeric>

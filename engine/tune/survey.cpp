@@ -2,7 +2,7 @@
 
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
-#include "tune/winners.hpp"
+#include "plan/winners.hpp"
 
 namespace clgraft::core {
 namespace {

@@ -1,9 +1,9 @@
 // One run of a whole program, to learn what is worth tuning and on which data.
 #pragma once
 
+#include "plan/tuning_file.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/program.hpp"
-#include "tune/tuning_file.hpp"
 
 namespace clgraft::core {
 

@@ -2,8 +2,8 @@
 
 #include "ir/errors.hpp"
 #include "ir/variants.hpp"
+#include "plan/winners.hpp"
 #include "tune/share_program.hpp"
-#include "tune/winners.hpp"
 
 #include <cmath>
 #include <cstring>

@@ -1,10 +1,10 @@
 #include "tune/tuner.hpp"
 
 #include "ir/errors.hpp"
+#include "plan/winners.hpp"
 #include "tune/duel.hpp"
 #include "tune/search_order.hpp"
 #include "tune/test_bench.hpp"
-#include "tune/winners.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -57,6 +57,10 @@ value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted
     kernel.input("X", channels_last_input(builder, wanted));
     kernel.input("W", builder.arrange(wanted.filters, taps_first(wanted.output.rank()),
                                       on_cpu ? data_type::f32 : data_type::unset));
+    if (on_cpu) {
+        kernel.define("TAPS", tap_count(wanted.axes));
+        kernel.input("ZEROS", empty_sum(builder, {data_type::f32, {wanted.channels}}));
+    }
     add_window(kernel.hooked_output("Y", wanted.output).ints({pixels, wanted.channels}), wanted.axes);
     if (on_cpu)
         return kernel.launch({share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8)}, {1})
@@ -95,8 +99,10 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
 
 value_id convolve(lowering& builder, const checked_convolution& wanted) {
     const bool suits = suits_winograd(builder, wanted);
+    // The depthwise kernel for a CPU keeps 32 bytes for each tap.
+    const bool fits_stack = !is_cpu(builder) || tap_count(wanted.axes) <= 4096;
     std::vector<core::option> options{
-        {"depthwise", wanted.groups == wanted.channels && wanted.groups == wanted.filter_count},
+        {"depthwise", wanted.groups == wanted.channels && wanted.groups == wanted.filter_count && fits_stack},
         {"direct"},
         {"winograd", suits}};
     if (suits && gains_by_winograd(wanted)) std::swap(options[1], options[2]);

@@ -107,7 +107,8 @@ private:
         const double region = axis.region_end - axis.region_start;
         switch (coordinates_) {
         case coordinates::half_pixel: return unscaled(x + 0.5) - 0.5;
-        case coordinates::symmetric: return length / 2 * (1 - new_length / scaled_length) + unscaled(x + 0.5) - 0.5;
+        // The offset is length / 2 * (1 - new_length / scaled_length). It is rounded with the rest, which keeps ties.
+        case coordinates::symmetric: return unscaled(x + 0.5 + (scaled_length - new_length) / 2) - 0.5;
         case coordinates::pytorch: return is_single ? 0 : unscaled(x + 0.5) - 0.5;
         case coordinates::align_corners: return is_single ? 0 : x * (length - 1) / (scaled_length - 1);
         case coordinates::asymmetric: return unscaled(x);

@@ -62,12 +62,16 @@ value_id lower_prelu(const call& node) {
 value_id lower_clip(const call& node) {
     value_id result = node.inputs[0];
     for (const auto& [name, held_by] : {std::pair("min", "max"), std::pair("max", "min")}) {
-        if (!node.has(name)) continue;
+        const data_type type = node.type(result);
+        if (!node.has(name) && !is_floating(type)) continue;
+        // A bound that is left out is the type's last finite value.
+        const double last = (type == data_type::f16 ? 65504.0 : double{std::numeric_limits<float>::max()}) *
+                            (std::string_view(name) == "min" ? -1 : 1);
         const std::optional<value_id> given = node.input(name);
         if (given && node.layout_of(*given).count() != 1)
             refuse("\"{}\" must have one element, got {}", name, to_string(node.layout_of(*given)));
-        const value_id limit =
-            given ? node.builder.reshape(*given, {}) : scalar(node.builder, node.type(result), node.real(name));
+        const value_id limit = given ? node.builder.reshape(*given, {})
+                                     : scalar(node.builder, type, node.has(name) ? node.real(name) : last);
         result = binary(node.builder, held_by, result, limit);
     }
     return result;

@@ -208,6 +208,13 @@ constant_ptr evaluate(const reduction& described, const constant_list& operands,
     integers kept = described.axes.empty() ? integers(source.rank(), 1) : source.dims();
     for (const int64_t axis : described.axes) kept[checked_axis(axis, source.rank())] = 1;
     const integers targets = broadcast_positions(kept, source.dims());
+    if (is_floating(source.data_type) && described.mode == "sum") {
+        // A long sum in f32 would drift much further than the device's, which goes in blocks.
+        const std::vector<double> terms = elements<double>(*operands[0]);
+        std::vector<double> sums(static_cast<size_t>(result.count()));
+        for (size_t i = 0; i < terms.size(); ++i) sums[static_cast<size_t>(targets[i])] += terms[i];
+        return make_tensor(result.data_type, result.dims(), sums);
+    }
     return with_function(found->second, source.data_type, [&](auto code, auto zero) {
         const auto values = elements<decltype(zero)>(*operands[0]);
         std::vector<decltype(zero)> totals(static_cast<size_t>(result.count()), described.mode == "prod" ? 1 : 0);

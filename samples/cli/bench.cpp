@@ -101,7 +101,7 @@ exit_code bench(const options& given) {
     report["nodes"] = json::array();
     text += "device time by node:\n";
     for (const auto& [node, time] : nodes) {
-        report["nodes"].push_back({{"name", node}, {"median_ms", time}});
+        report["nodes"].push_back({{"node", node}, {"median_ms", time}});
         if (report["nodes"].size() <= listed_nodes) text += fmt::format("  {:10.4f} ms  {}\n", time, node);
     }
     if (nodes.size() > listed_nodes)

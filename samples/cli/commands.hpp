@@ -75,6 +75,7 @@ struct options {
     std::string lowered_file;
     std::string cache_action = "info";
 
+    bool searches = false;
     std::string tuning_file;
     /// Zero selects the default in these three.
     double budget = 0;

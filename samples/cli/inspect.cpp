@@ -35,6 +35,10 @@ exit_code devices(const options& given) {
     for (const device_info& device : all) {
         report["devices"].push_back({{"index", device.index},
                                      {"name", device.name},
+                                     {"local_memory_bytes", device.local_memory_bytes},
+                                     {"max_buffer_bytes", device.max_buffer_bytes},
+                                     {"max_work_group_size", device.max_work_group_size},
+                                     {"shares_host_memory", device.shares_host_memory},
                                      {"type", to_string(device.type)},
                                      {"backend", to_string(device.backend)},
                                      {"platform", device.platform},
@@ -53,8 +57,8 @@ exit_code devices(const options& given) {
 
 exit_code cache(const options& given) {
     const console out(given.json);
-    if (given.cache_action == "clear") clear_disk_cache();
-    const json report = json::parse(describe_disk_cache());
+    if (given.cache_action == "clear") clear_cache();
+    const json report = json::parse(describe_cache());
     out.report(report, fmt::format("{}: {} entries, {} of {}\n", report["dir"].get<std::string>(),
                                    report["entries"].get<size_t>(), readable_bytes(report["bytes"]),
                                    readable_bytes(report["limit_bytes"])));

@@ -241,8 +241,12 @@ private:
 
     layout output_shape(const std::string& name) {
         if (const auto shape = shapes_.take(name)) return parse_shape(*shape, node_.input);
-        if (const auto file = reference_of(name))
-            return {data_type::unset, load_npy(*file, data_type::f32).layout.shape};
+        if (const auto file = reference_of(name)) {
+            const expr_list shape = load_npy(*file, data_type::f32).layout.shape;
+            // The node is then the same as without --expect, and keeps its tuning results.
+            if (!input_layouts_.empty() && shape == input_layouts_.front().shape) return layout::like(0);
+            return {data_type::unset, shape};
+        }
         const auto is_like_first = [&](const layout& input) { return input.shape == input_layouts_.front().shape; };
         if (writable_ > 1) {
             // It could as well be an input that lacks its const.

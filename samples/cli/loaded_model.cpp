@@ -16,6 +16,8 @@ engine open_engine(const options& given) {
         // The cache's keys do not cover the build options that Oclgrind itself was given.
         config.disk_cache = false;
         config.device = "oclgrind";
+        if (!json::parse(describe_tuning(given.tuning_file))["entries"].empty())
+            notice("tuned winners belong to their device; to check them here, --choose what plan marks as tuned");
     }
     report_launches(given, config);
     engine opened(config);
@@ -25,8 +27,8 @@ engine open_engine(const options& given) {
 
 program_options options_of(const options& given) {
     program_options chosen{given.streams, !given.no_fusion, !given.no_reuse};
-    if (given.kernel_style == "cpu") chosen.style = kernel_style::cpu;
-    if (given.kernel_style == "gpu") chosen.style = kernel_style::gpu;
+    if (given.kernel_style == "cpu") chosen.kernel_style = kernel_style::cpu;
+    if (given.kernel_style == "gpu") chosen.kernel_style = kernel_style::gpu;
     chosen.choices = given.choices;
     chosen.check = !given.check.empty();
     return chosen;

@@ -62,7 +62,7 @@ void add_tuning_file_option(CLI::App& app, cli::options& given) {
 }
 
 void add_model_options(CLI::App& app, cli::options& given) {
-    app.add_option("model", given.model, "A .json topology or a .cl kernel")->required();
+    app.add_option("model", given.model, "A .json topology, an .onnx model or a .cl kernel")->required();
     add_kernel_options(app, given.kernel);
     add_list(app, "-i,--input", given.inputs, "NAME=FILE.npy", "An input; NAME= may be left out if there is only one");
     add_list(app, "--set", given.parameters, "NODE.NAME=VALUE", "A run-time parameter");
@@ -134,6 +134,7 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
                          "tune net.json --dim N=4096 --budget 30", cli::tune);
     add_model_options(tune, given);
     add_dimension_option(tune, given);
+    tune.callback([&] { given.searches = true; });
     tune.add_option("--budget", given.budget, "How long to search [60]")
         ->type_name("SECONDS")
         ->check(CLI::PositiveNumber);
@@ -176,7 +177,7 @@ int report_errors(const std::function<int()>& action) {
 }
 
 int start(command action, const cli::options& given, int argc, char** argv) {
-    if (action != cli::run && action != cli::bench) return action(given);
+    if (action != cli::run && action != cli::bench && action != cli::tune) return action(given);
     if (given.check == "deep" && !given.simulated) cli::restart_in_oclgrind(argc, argv);
     const auto guarded = [](command inner) {
         return [inner](const cli::options& chosen) { return report_errors([&] { return inner(chosen); }); };

@@ -34,6 +34,10 @@ void record_launch(void* user_data, const char* node) {
     record.start = node != nullptr ? clock::now().time_since_epoch().count() : 0;
 }
 
+pid_t searching_child = 0;
+
+void pass_on_interrupt(int /*number*/) { kill(searching_child, interrupt_signal); }
+
 [[noreturn]] void fail(const char* action) { throw std::system_error(errno, std::generic_category(), action); }
 
 struct ending {
@@ -58,6 +62,10 @@ ending run_child(const options& given, const guarded_command& command) {
         // Whatever ends the command must end its kernels.
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(device_problem);
         std::exit(command(given));
+    }
+    if (given.searches) {
+        searching_child = child;
+        for (const int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, pass_on_interrupt));
     }
     ending result;
     for (pid_t ended = 0; ended != child;) {
@@ -105,7 +113,7 @@ int supervise(const options& given, const guarded_command& command, const guarde
         return device_problem;
     }
     notice(describe_crash(first));
-    if (first.node || !given.check.empty()) return device_problem;
+    if (first.node || !given.check.empty() || given.searches) return device_problem;
 
     notice("looking for the cause in a checked run");
     options checked = given;
@@ -115,7 +123,7 @@ int supervise(const options& given, const guarded_command& command, const guarde
 }
 
 void report_launches(const options& given, clgraft::engine_config& config) {
-    if (shared_record == nullptr || (given.check.empty() && given.timeout <= 0)) return;
+    if (shared_record == nullptr || (given.check.empty() && given.timeout <= 0 && !given.searches)) return;
     config.on_launch = record_launch;
     config.launch_user_data = shared_record;
 }

@@ -6,9 +6,13 @@
 
 #include <clgraft/engine.hpp>
 
+#include <csignal>
 #include <functional>
 
 namespace cli {
+
+/// How the parent tells a search of SIGINT and SIGTERM. A terminal sends those to both processes, and kill(1) to one.
+inline constexpr int interrupt_signal = SIGUSR1;
 
 /// Catches its own errors, and returns the exit code.
 using guarded_command = std::function<int(const options&)>;

@@ -1,5 +1,6 @@
 // The commands that search for tuning results, and that manage them.
 #include "loaded_model.hpp"
+#include "supervisor.hpp"
 
 #include <unistd.h>
 
@@ -22,14 +23,17 @@ void watch_for_interrupts() {
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, interrupt_signal);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    sigdelset(&signals, SIGINT);
+    sigdelset(&signals, SIGTERM);
     std::thread([signals] {
         int number = 0;
         sigwait(&signals, &number);
         interrupted = true;
         notice("stopping, and keeping what was found; interrupt again to quit at once");
         sigwait(&signals, &number);
-        _exit(128 + number);
+        _exit(128 + SIGINT);
     }).detach();
 }
 
@@ -109,10 +113,14 @@ exit_code tune(const options& given) {
     for (const json& node : report["nodes"]) text += node_text(node);
     if (report["nodes"].empty() && report["ended"] == "finished") text += "no node has more than one way to run\n";
     const std::string file = report["file"];
+    const bool has_winner = std::any_of(report["nodes"].begin(), report["nodes"].end(),
+                                        [](const json& node) { return node.contains("winner"); });
     text += fmt::format("{} after {:.1f} s; {}\n",
                         report["ended"] == "out_of_time" ? "out of time" : report["ended"].get<std::string>(),
                         report["seconds"].get<double>(),
-                        file.empty() ? "there is no tuning file, so nothing was stored" : "winners are in " + file);
+                        !has_winner    ? "no default was beaten"
+                        : file.empty() ? "there is no tuning file, so nothing was stored"
+                                       : "winners are in " + file);
     out.report(report, text);
     return success;
 }

@@ -85,7 +85,7 @@ TEST_CASE("a cut, flipped, emptied or foreign entry is rebuilt") {
     const scratch_folder folder;
     compiles_for(3, folder.path());
     const std::string foreign = read_text(entries(folder).front());
-    clear_disk_cache(folder.path());
+    clear_cache(folder.path());
     compiles_for(2, folder.path());
     const fs::path entry = entries(folder).front();
     const std::string whole = read_text(entry);
@@ -128,8 +128,8 @@ TEST_CASE("trimming and clearing remove the cache's own files alone") {
     compiles_for(2, folder.path());
     CHECK(!fs::exists(abandoned));
     CHECK(fs::exists(in_progress));
-    check_contains(describe_disk_cache(folder.path()), {"\"entries\":1"});
-    clear_disk_cache(folder.path());
+    check_contains(describe_cache(folder.path()), {"\"entries\":1"});
+    clear_cache(folder.path());
     CHECK(entries(folder) == std::vector<fs::path>{notes});
 }
 

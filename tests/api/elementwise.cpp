@@ -61,7 +61,7 @@ TEST_CASE("inputs of any shape, order and padding broadcast as in NumPy", "[port
         }
         graph.add(elementwise(id, names, "x0 + 2 * x1 + 3 * x2"));
     }
-    for (const auto& [id, result] : run(graph, inputs, {.style = style})) {
+    for (const auto& [id, result] : run(graph, inputs, {.kernel_style = style})) {
         INFO("case " << id);
         CHECK(result.get_layout() == f32(shapes[std::stoul(id) / 2]));
         check_close(result.read<float>(), expected.at(id), 4e-6, 0);
@@ -84,7 +84,7 @@ TEST_CASE("a snippet keeps its scalar meaning in long runs", "[portable]") {
         run({input_layout("x", f32({x.size()})), named,
              elementwise("compare", {"x"}, "(x0 > 0) + (x0 > 1 && x0 < 3) + !(x0 < 2);"),
              elementwise("cast", {"x"}, "(int)x0 / 2 + max(x0, 0.5) * 0 /* return */", data_type::i32)},
-            {{"x", tensor(f32({x.size()}), x)}}, {.style = GENERATE(kernel_style::cpu, kernel_style::gpu)});
+            {{"x", tensor(f32({x.size()}), x)}}, {.kernel_style = GENERATE(kernel_style::cpu, kernel_style::gpu)});
     floats statements;
     floats compare;
     ints cast;
@@ -115,7 +115,7 @@ TEST_CASE("each input has its own type", "[portable][simulate]") {
              {"small", tensor(of(data_type::i8), std::vector<int8_t>{-3, 0, -128})},
              {"byte", tensor(of(data_type::u8), std::vector<uint8_t>{0, 255, 0})},
              {"h", tensor(of(data_type::f16), std::vector{half(0.0), half(1001.0), half(1.0)})}},
-            {.style = GENERATE(kernel_style::cpu, kernel_style::gpu)});
+            {.kernel_style = GENERATE(kernel_style::cpu, kernel_style::gpu)});
     CHECK(results.at("y").read<int64_t>() == std::vector<int64_t>{INT64_MAX - 3, 1002256, -27});
     CHECK(results.at("fraction").read<uint8_t>() == std::vector<uint8_t>{0, 1, 1});
 }

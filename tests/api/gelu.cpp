@@ -11,7 +11,7 @@ namespace {
 network gelu_network(data_type type, bool tanh_form, kernel_style style = kernel_style::of_device) {
     return {shared_engine(),
             {input_layout("x", {type, {"N"}}), gelu("y", "x", tanh_form ? "tanh" : "none")},
-            {.style = style}};
+            {.kernel_style = style}};
 }
 
 void check_gelu(network& net, bool tanh_form, const floats& x) {

@@ -89,7 +89,7 @@ TEST_CASE("memories and reorders place elements as each format says", "[portable
         topology graph(input_layout("x", source), reorder("dense", "x", {}));
         for (const format to : all_formats)
             graph.add(reorder(to_string(to), "x", layout::unshaped(data_type::unset, to, uneven)));
-        const named_memories results = run(graph, {{"x", input}}, {.style = style});
+        const named_memories results = run(graph, {{"x", input}}, {.kernel_style = style});
         CHECK(raw(results.at("dense")) == values);
         for (const format to : all_formats) {
             CHECK(raw(results.at(to_string(to))) == stored(to, values));

@@ -120,6 +120,22 @@ TEST_CASE("mapped memory is written in place, and a run refuses it until it is u
     check_fails([&] { x.write(floats{1}); }, {"12 bytes", "4"});
 }
 
+TEST_CASE("mappings of one memory see each other's writes") {
+    // On the caller's queue, even a CPU's memory goes through the driver's mapping.
+    const engine queued(engine_config{.native_queue = shared_engine().native().queue});
+    const memory held = tensor(f32({3}), floats{1, 2, 3}, queued);
+    {
+        const auto first = held.pointer<float>();
+        first[0] = 7;
+        CHECK(held.read<float>() == floats{7, 2, 3});
+        held.write(floats{4, 5, 6});
+        CHECK(first[2] == 6);
+    }
+    CHECK(held.read<float>() == floats{4, 5, 6});
+    const auto reading = held.pointer<const float>();
+    check_fails([&] { held.write(floats{0, 0, 0}); }, {"mapped for reading"});
+}
+
 TEST_CASE("a caller's output must fit, and must not overlap an input") {
     network net(shared_engine(), increment());
     const memory x = memory::allocate(shared_engine(), three);

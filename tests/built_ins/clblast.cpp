@@ -2,7 +2,8 @@
 #include "../cli/job.hpp"
 #include "table.hpp"
 
-#include <CL/cl.h>
+#include <clblast_c.h>
+#include <dlfcn.h>
 
 #include <future>
 
@@ -96,4 +97,42 @@ TEST_CASE("a process loads CLBlast only if it uses it, and then exits cleanly") 
         CHECK(result.code == 0);
         CHECK((result.err.find("libclblast") != std::string::npos) == (option == "clblast"));
     }
+}
+
+TEST_CASE("parameters with which CLBlast gives wrong products are replaced") {
+    if (!is_opencl()) return;
+    const auto set = reinterpret_cast<decltype(&CLBlastOverrideParameters)>(
+        dlsym(dlopen("libclblast.so.1", RTLD_NOW), "CLBlastOverrideParameters"));
+    const engine owner(engine_config{.disk_cache = false});
+    auto* device = static_cast<cl_device_id>(owner.native().device);
+    std::array names{"GEMMK",
+                     "KREG",
+                     "KWG",
+                     "KWI",
+                     "MDIMA",
+                     "MDIMC",
+                     "MWG",
+                     "NDIMB",
+                     "NDIMC",
+                     "NWG",
+                     "SA",
+                     "SB",
+                     "STRM",
+                     "STRN",
+                     "VWM",
+                     "VWN",
+                     "XGEMM_MIN_INDIRECT_SIZE"};
+    const std::array<size_t, 17> values{1, 4, 1, 1, 4, 4, 32, 4, 4, 16, 0, 0, 0, 0, 4, 4, 1};
+    REQUIRE(set(device, "Xgemm", CLBlastPrecisionSingle, 16, names.data(), values.data()) == CLBlastSuccess);
+    REQUIRE(set(device, "GemmRoutine", CLBlastPrecisionSingle, 1, &names.back(), &values.back()) == CLBlastSuccess);
+
+    const topology graph(input_layout("a", f32({128, 32})), input_layout("b", f32({32, 96})), gemm("y", {"a", "b"}));
+    const floats a = random_floats(128 * 32, 1);
+    const floats b = random_floats(32 * 96, 2);
+    std::vector<double> sums(128 * 96);
+    for (size_t i = 0; i < sums.size(); ++i) {
+        for (size_t k = 0; k < 32; ++k) sums[i] += double{a[i / 96 * 32 + k]} * b[k * 96 + i % 96];
+    }
+    const named_memories inputs{{"a", tensor(f32({128, 32}), a, owner)}, {"b", tensor(f32({32, 96}), b, owner)}};
+    check_close(run(graph, inputs, with_clblast(), owner).at("y").read<float>(), sums, 1e-4, 1e-5);
 }

@@ -261,6 +261,8 @@ TEST_CASE("convolutions agree with the reference", "[table]") {
                     {{}, {}, {1, 1}, {1, 1}, 43}),
         window_case("depthwise and wide", {of({2, 300, 7, 13}), of({300, 1, 2, 5}), of({300})}, {2, 300, 5, 4},
                     {{2, 3}, {3, 2}, {5, 4}, {1, 1}, 300}),
+        window_case("depthwise with a long window", {of({1, 529, 40}), of({529, 1, 31}), of({529})}, {1, 529, 15},
+                    {{}, {}, {5}, {}, 529}),
         window_case("depthwise 3-D", {of({2, 3, 3, 4, 5}), of({3, 1, 2, 2, 3}), of({3})}, {2, 3, 3, 3, 7},
                     {{}, {}, {1, 0, 0}, {0, 0, 4}, 3}),
         window_case("depthwise with two filters each", {of({1, 3, 4, 5}), of({6, 1, 3, 3}), of({6})}, {1, 6, 2, 3},

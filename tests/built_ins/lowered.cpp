@@ -85,7 +85,8 @@ TEST_CASE("a lowered topology has the plan's choices and style") {
     const topology graph(input_layout("x", f32({5, 19})), data("w", f32({19, 7}), random_floats(133)),
                          gemm("y", {"x", "w"}));
     const named_memories inputs{{"x", tensor(f32({5, 19}), random_floats(95, 2))}};
-    check_contains(source_of(check_round_trip(graph, inputs, {.style = kernel_style::gpu}), "y"), {"CLGRAFT_BARRIER"});
+    check_contains(source_of(check_round_trip(graph, inputs, {.kernel_style = kernel_style::gpu}), "y"),
+                   {"CLGRAFT_BARRIER"});
 }
 
 TEST_CASE("saving keeps every bit of a constant, and puts large ones beside the file") {

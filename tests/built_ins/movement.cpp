@@ -471,7 +471,7 @@ TEST_CASE("moving an element keeps its bits, those of every NaN too") {
     add(with<slice>([](slice& s) { s.starts = {252}, s.ends = {502}; }), "second", {"twice"});
     add(permute(), "y", {"second"});
     const kernel_style style = GENERATE(kernel_style::cpu, kernel_style::gpu);
-    CHECK(run(graph, {{"x", x}}, {.style = style}).at("y").read_bytes() == x.read_bytes());
+    CHECK(run(graph, {{"x", x}}, {.kernel_style = style}).at("y").read_bytes() == x.read_bytes());
 }
 
 TEST_CASE("what changes nothing launches nothing, and the rest keeps its input's order") {
@@ -518,7 +518,7 @@ TEST_CASE("a new sequence length soon compiles nothing") {
               turned);
 
     const engine fresh(engine_config{.disk_cache = false});
-    network net(fresh, graph, {.style = GENERATE(kernel_style::cpu, kernel_style::gpu)});
+    network net(fresh, graph, {.kernel_style = GENERATE(kernel_style::cpu, kernel_style::gpu)});
     const auto prepare = [&](int64_t length) {
         net.set_input_data("ids", memory::allocate(fresh, {data_type::i64, {2, length}}));
         net.prepare();

@@ -198,7 +198,7 @@ TEST_CASE("channels are normalised in either order", "[table]") {
 TEST_CASE("a transformer's normalisations are one launch each, and soon compile nothing new") {
     const engine device({.disk_cache = false});
     for (const kernel_style style : {kernel_style::cpu, kernel_style::gpu}) {
-        network net(device, transformer_parts(), {.style = style});
+        network net(device, transformer_parts(), {.kernel_style = style});
         const auto kernels_after = [&](int64_t length) {
             net.set_input_data("x", memory::allocate(device, f32({length, 48})));
             net.set_input_data("scores", memory::allocate(device, f32({2, length, length})));

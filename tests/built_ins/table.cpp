@@ -158,7 +158,7 @@ void check_variants(case_list batch, kernel_style style, bool only_compile) {
         item->tried.clear();
     }
     while (!batch.empty()) {
-        program_options options{.buffer_reuse = !checks_accesses(shared_engine()), .style = style};
+        program_options options{.buffer_reuse = !checks_accesses(shared_engine()), .kernel_style = style};
         for (const prepared_case* item : batch)
             options.choices.insert(options.choices.end(), item->waiting.front().begin(), item->waiting.front().end());
         network net(shared_engine(), topology_of(batch), options);

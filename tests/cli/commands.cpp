@@ -67,7 +67,7 @@ TEST_CASE("bench generates the inputs that it is not given") {
     CHECK(report["runs"] == 3);
     CHECK(report["median_ms"] > 0);
     CHECK(report["launches"] == 1);
-    CHECK(report["nodes"][0]["name"] == "sum + y");
+    CHECK(report["nodes"][0]["node"] == "sum + y");
     CHECK(work.report({"bench", "net.json", "--runs", "1", "--no-fusion"})["launches"] == 2);
     work.check_exit(0, {"bench", "net.json", "--runs", "1"}, {"N = 1", "--dim"});
     work.check_exit(2, {"bench", "net.json", "--dim", "M=3"}, {"[1, 2]", "[1, 3]"});

@@ -17,11 +17,10 @@ void check_example(const std::string& page, size_t index, const layout& describe
     for (size_t i = 0; i <= index; ++i) start = text.find(fence, start) + fence.size();
     const job work;
     work.write("net.json", text.substr(start, text.find("```", start) - start));
-    work.write("scale.cl", read_text(source_path("samples/scale_gelu/scale.cl")));
     const floats x = random_floats(static_cast<size_t>(described.count()));
     save_npy(work.path("x.npy"), {described, blob::copy_of(x)});
     const json report = work.report({"run", "net.json", "-i", "x.npy", "-o", "."});
-    CHECK(report["launches"] == (page == "README.md" ? 2 : 1));
+    CHECK(report["launches"] == 1);
 
     const host_array output = load_npy(work.path(report["outputs"][0]["file"]));
     const auto* first = reinterpret_cast<const float*>(output.values.data());
@@ -35,7 +34,6 @@ void check_example(const std::string& page, size_t index, const layout& describe
 
 TEST_CASE("the manual's examples give what it says") {
     const layout rows = f32({5, 3});
-    check_example("README.md", 0, rows, [](const floats& x, size_t i) { return gelu_reference(2.5 * x[i]); });
     check_example("docs/topology.md", 0, rows, [](const floats& x, size_t i) {
         return gelu_reference(x[i] + std::array{0.5, 0.0, -0.5}.at(i % 3));
     });
@@ -52,4 +50,15 @@ TEST_CASE("the manual's examples give what it says") {
     });
     check_example("docs/elementwise.md", 1, f32({7}),
                   [](const floats& x, size_t i) { return gelu_reference(x[6 - i]); });
+}
+
+TEST_CASE("the README's command runs") {
+    const std::string text = read_text(source_path("README.md"));
+    const size_t start = text.find("\nscripts/run run ") + std::string_view("\nscripts/run").size();
+    const std::string arguments = text.substr(start, text.find('\n', start) - start);
+    const process_result result =
+        process({"sh", "-c", "\"$0\"" + arguments, built_path("clgraft")}, {}, source_path("")).wait();
+    INFO(result.err);
+    CHECK(result.code == 0);
+    check_contains(result.out, {"y", "f32"});
 }

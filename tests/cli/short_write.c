@@ -1,5 +1,5 @@
-/* Preloaded, it cuts every fwrite to a cache entry in half. Then the disk is full, or, with $SHORT_WRITE_KILLS, the
- * process is killed. */
+/* Preloaded, it cuts every fwrite in half whose file has $SHORT_WRITE_TO in its path, by default a cache entry. Then
+ * the disk is full, or, with $SHORT_WRITE_KILLS, the process is killed. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -14,8 +14,9 @@ __attribute__((visibility("default"))) size_t fwrite(const void* data, size_t si
     *(void**)&real = dlsym(RTLD_NEXT, "fwrite");
     char link[64];
     char path[4096] = "";
+    const char* wanted = getenv("SHORT_WRITE_TO");
     (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fileno(file));
-    if (readlink(link, path, sizeof path - 1) < 0 || strstr(path, ".clgraft") == NULL)
+    if (readlink(link, path, sizeof path - 1) < 0 || strstr(path, wanted != NULL ? wanted : ".clgraft") == NULL)
         return real(data, size, count, file);
     real(data, 1, size * count / 2, file);
     (void)fflush(file);

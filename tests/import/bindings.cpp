@@ -49,6 +49,8 @@ TEST_CASE("a binding to a node goes before one to its type, and that before the 
     CHECK(result_of(model, {.bindings = {by_name}}) == floats{10, 0, 30, 0});
     CHECK(result_of(model, {.bindings = {by_name, by_type}}) == floats{11, -19, 31, -39});
     model.check_refused({"both bindings[0] and bindings[1]"}, {.bindings = {by_type, by_type}});
+    model.graph().mutable_node(1)->set_name("first");
+    model.check_refused({"matches several nodes"}, {.bindings = {by_name}});
 }
 
 TEST_CASE("a binding that matches nothing is an error") {

@@ -159,6 +159,10 @@ TEST_CASE("a model that is wrong is refused with the cause") {
         model.graph().mutable_input(0)->mutable_type()->mutable_tensor_type()->clear_shape();
         model.check_refused({"\"x\" has no shape"}, {}, status::unsupported);
     }
+    SECTION("a Split whose last output is left out") {
+        model.node("Split", {"x"}, {"y", ""});
+        model.check_refused({"must name its last output"});
+    }
     SECTION("an attribute that would pass for the importer's") {
         model.node("Neg", {"x"}, {"y"}, {{"opset", int64_t{9}}});
         model.check_refused({"no attribute \"opset\""});
@@ -238,6 +242,19 @@ TEST_CASE("functions are inlined, with their attributes, defaults and overloads"
     SECTION("an attribute that the function lacks") {
         model.op("my::F", {"x"}, {{"slop", 1.0}});
         model.check_refused({"no attribute \"slop\"", "\"slope\""});
+    }
+    SECTION("a function declares the shape of a bound node's output") {
+        auto& head = add_function(model, "H", {"a"}, {"b"});
+        set_node(*head.add_node(), "my::First", {"a"}, {"inner"});
+        set_node(*head.add_node(), "Neg", {"inner"}, {"b"});
+        head.add_value_info()->set_name("inner");
+        head.mutable_value_info(0)->mutable_type()->mutable_tensor_type()->mutable_shape()->add_dim()->set_dim_value(1);
+        model.graph().clear_output();
+        model.output(model.op("my::H", {"x"}));
+        custom_gpu_primitive copy = kernel("", {}, unary("x[i]"), layout());
+        copy.kernel_arguments = {arg::input(0), arg::output(0)};
+        CHECK(run_on(model.load({.bindings = {{.op_type = "First", .implementation = copy}}}), {2}, {3, 4}) ==
+              floats{-3});
     }
     SECTION("recursion") {
         set_node(*leaky.add_node(), "my::F", {"a"}, {"again"});

@@ -185,6 +185,18 @@ TEST_CASE("layer normalisation is recognised as each exporter spells it") {
         check_model(build([](model_builder& m) { return affine(m, normalised(m, moments_of(m, {1}))); }), kind, 0,
                     layer_reference(3, 5, true));
     }
+    SECTION("not over the last axes, after a Gemm that keeps its batch") {
+        const auto spell = [](model_builder& m) {
+            floats identity(25);
+            for (size_t i = 0; i < 5; ++i) identity[6 * i] = 1;
+            const std::string x = m.op("Gemm", {"x", m.constant({5, 5}, identity)});
+            const std::string axes = m.op("Constant", {}, {{"value_ints", integers{1}}});
+            const std::string centred = m.op("Sub", {x, m.op("ReduceMean", {x, axes})});
+            const std::string variance = m.op("ReduceMean", {m.op("Pow", {centred, m.scalar(2)}), axes});
+            return m.op("Div", {centred, m.op("Sqrt", {m.op("Add", {variance, m.scalar(0.25)})})});
+        };
+        check_model(build(spell, 29), kind, 0, layer_reference(3, 5, false));
+    }
     SECTION("its mean is an output") {
         const auto spell = [](model_builder& m) {
             const moments found = moments_of(m, {-1});

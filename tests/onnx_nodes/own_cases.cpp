@@ -208,10 +208,18 @@ TEST_CASE("the host gives exactly what the device gives") {
     }
 }
 
+TEST_CASE("a long sum on the host does not drift") {
+    model sum;
+    const std::string total = sum.node("ReduceSum", {sum.tensor(f32(numbers(1 << 18, 0.1F)))});
+    sum.require_on_host(total);
+    sum.graph.set_outputs({total});
+    test::check_values(values::of(test::run(sum.graph, {}).at(total)), f32({26214.4}), 0, 1e-6);
+}
+
 TEST_CASE("operators follow the opsets before 13") {
     const values grid = f32({1, 1, 2, 4}, {1, 2, 3, 4, 5, 6, 7, 8});
     check_expected({
-        {"Clip", 9, {{"min", -1.0}}, {f32({-2, 3})}, {f32({-1, 3})}},
+        {"Clip", 9, {{"min", -1.0}}, {f32({-2, 3, inf})}, {f32({-1, 3, std::numeric_limits<float>::max()})}},
         {"Softmax",
          11,
          {},

@@ -15,7 +15,7 @@ Ort::Session session(nullptr);
 Ort::SessionOptions make_options(const std::string& mode) {
     Ort::SessionOptions options;
     if (mode == "allowed") {
-        options.Add(clgraft::ort::GetCustomOpDomain({.allow_kernels = true}));
+        options.Add(clgraft::ort::GetCustomOpDomain({.allow_embedded_kernels = true}));
     } else if (mode == "own_domain") {
         clgraft::ort::RegisterCustomOps(own_domain);
         options.Add(own_domain);

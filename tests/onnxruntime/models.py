@@ -53,7 +53,7 @@ def session(serialized, parallel=False, **entries):
     options.log_severity_level = 4
     if parallel:
         options.execution_mode = ort.ExecutionMode.ORT_PARALLEL
-    for key, value in {"allow_kernels": "1", **entries}.items():
+    for key, value in {"allow_embedded_kernels": "1", **entries}.items():
         if value is not None:
             options.add_session_config_entry(f"clgraft.{key}", str(value))
     options.register_custom_ops_library(str(LIBRARY))

@@ -38,7 +38,7 @@ def run_into(running, x, y):
 
 def test_gelu_takes_any_shape_and_needs_no_permission():
     nodes = [gelu_node("x", "a"), helper.make_node("Sub", ["a", "x"], ["b"]), gelu_node("b", "y")]
-    running = session(model(nodes, [tensor("x")], [tensor("y")]), allow_kernels=None)
+    running = session(model(nodes, [tensor("x")], [tensor("y")]), allow_embedded_kernels=None)
     for shape in [(3, 5), (), (0, 4), (70001,), (2, 1, 3, 1, 2, 1, 1, 2, 3), (3, 5)]:
         x = random(*shape)
         check_close(running.run(None, {"x": x})[0], gelu(gelu(x) - x))
@@ -184,9 +184,9 @@ def test_a_node_of_a_topology_file_runs_with_its_files(tmp_path):
 @pytest.mark.parametrize(
     ("descriptor", "entries", "message"),
     [
-        (unary("1"), {"allow_kernels": None}, 'node "mine".*clgraft.allow_kernels to 1'),
-        (unary("1"), {"allow_kernels": "0"}, "clgraft.allow_kernels to 1"),
-        (unary("1"), {"allow_kernels": "yes"}, "must be 0 or 1"),
+        (unary("1"), {"allow_embedded_kernels": None}, 'node "mine".*clgraft.allow_embedded_kernels to 1'),
+        (unary("1"), {"allow_embedded_kernels": "0"}, "clgraft.allow_embedded_kernels to 1"),
+        (unary("1"), {"allow_embedded_kernels": "yes"}, "must be 0 or 1"),
         (unary("1"), {"device": "no such thing"}, 'no device matches "no such thing"'),
         (unary("1", device="cpu"), {}, "may not name a device"),
         (unary("1", kernel_files=["k.cl"]), {}, "clgraft.kernel_dir"),

@@ -74,7 +74,7 @@ def test_registering_in_process_with_a_static_session(mode, tmp_path):
         check_result(result, -gelu(gelu(-x) * 3))
     else:
         assert result.returncode == 1
-        assert "allow_kernels in clgraft::ort::options" in result.stderr
+        assert "allow_embedded_kernels in clgraft::ort::options" in result.stderr
 
 
 def test_the_library_exports_two_symbols_and_links_to_no_runtime():

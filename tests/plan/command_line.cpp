@@ -98,7 +98,7 @@ TEST_CASE("bench writes a trace with a lane for each stream, and gives the time 
         clgraft_with({"bench", branches(), "--streams", "2", "--runs", "3", "--trace", path, "--json"}).out);
     std::set<std::string> timed;
     for (const json& node : report["nodes"]) {
-        timed.insert(node["name"].get<std::string>());
+        timed.insert(node["node"].get<std::string>());
         CHECK(node["median_ms"] > 0);
     }
     CHECK(timed == std::set<std::string>{"left", "right", "sum"});

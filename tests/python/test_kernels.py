@@ -1,6 +1,7 @@
 import ctypes
 import mmap
 import pickle
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -142,14 +143,14 @@ def test_groups_fills_and_several_outputs():
         "fills": {"calls": 0},
         "defines": {"GROUP": 8},
     }
-    kernel = clgraft.Kernel(SUMS, lws=[8], buffers={"part": 32}, **settings)
+    kernel = clgraft.Kernel(SUMS, lws=[8], buffer_bytes={"part": 32}, **settings)
     x = random(7, 3)
     for same in (kernel, pickle.loads(pickle.dumps(kernel))):
         y, calls = same(x)
         assert_allclose(y, np.add.reduceat(x.ravel(), [0, 8, 16]), atol=1e-5)
         assert calls == [3]
     with pytest.raises(clgraft.Error, match="give gws and lws"):
-        clgraft.Kernel(SUMS, buffers={"part": 32}, **settings)
+        clgraft.Kernel(SUMS, buffer_bytes={"part": 32}, **settings)
     with pytest.raises(clgraft.Error, match="size of the local buffer"):
         clgraft.Kernel(SUMS, lws=[8], **settings)(x)
 
@@ -164,6 +165,15 @@ def test_defaults_that_do_not_fit_are_refused():
     two = clgraft.Kernel(SCALE.replace("float factor", "global const float* w").replace("factor", "*w"))
     with pytest.raises(clgraft.Error, match="give shapes"):
         two(random(5), random(1))
+
+
+def test_no_size_is_guessed_where_a_check_could_miss_the_fault():
+    with pytest.raises(clgraft.Error, match="several dimensions"):
+        clgraft.Kernel(SCALE.replace("factor *", "get_global_id(1) *"))
+    with pytest.raises(clgraft.Error, match="works in groups"):
+        clgraft.Kernel(SCALE.replace("{", "{ barrier(CLK_GLOBAL_MEM_FENCE);"))
+    with pytest.warns(clgraft.Notice, match="differ"):
+        clgraft.Kernel(SCALE.replace("= factor", "+= factor") + "// barrier")(random(5, 3), 1)
 
 
 def test_wrong_calls(scale):
@@ -190,24 +200,25 @@ def test_a_build_error_has_its_node_and_log(tmp_path):
 
 
 def test_tuning(tmp_path):
-    source = """kernel void k(global const float* x, global float* y) {
-        float sum = x[get_global_id(0)];
+    source = """kernel void k(global const float* x, global float* y, float a) {
+        float sum = a * x[get_global_id(0)];
         for (volatile int i = 0; i < DELAY; ++i) {}
         y[get_global_id(0)] = sum + (DELAY == 7); }"""
     engine = clgraft.Engine(tuning_file=tmp_path / "tuning.jsonl")
     kernel = clgraft.Kernel(source, lws=[1], tunables={"DELAY": [100_000, 7, 0]}, engine=engine)
     x, seen = random(64), []
-    assert "DELAY=100000" in str(kernel.plan(x))
-    assert kernel.tune({"x": x}, on_progress=seen.append)["nodes"]
+    assert "DELAY=100000" in str(kernel.plan(x, 1))
+    assert kernel.tune({"x": x, "a": 2}, on_progress=seen.append)["nodes"]
     assert seen[-1].node_count == 1
-    assert "DELAY=0" in str(kernel.plan(x))
-    assert_array_equal(kernel(x), x)
+    assert "DELAY=0" in str(kernel.plan(x, 1))
+    assert_array_equal(kernel(x, 1), x)
 
     def interrupt(progress):
-        raise KeyboardInterrupt
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.1)
 
     with pytest.raises(KeyboardInterrupt):
-        kernel.tune({"x": x}, on_progress=interrupt)
+        kernel.tune({"x": x, "a": 2}, on_progress=interrupt)
 
 
 def test_profile():

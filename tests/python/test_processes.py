@@ -80,3 +80,26 @@ def test_dask_with_a_lost_worker(tmp_path):
 def test_the_dask_sample():
     printed = subprocess.run([sys.executable, sample.__file__], check=True, timeout=120, stdout=subprocess.PIPE).stdout
     assert sum(map(int, printed.split(b"[")[1].strip(b"]\n").split())) == 24 * 33
+
+
+def test_a_locale_with_decimal_commas(tmp_path):
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8"], check=True)
+    (tmp_path / "k.cl").write_text(SCALE.replace(", float factor", "").replace("factor", "FACTOR * BIAS"))
+    (tmp_path / "layers.xml").write_text("""<CustomLayer name="Scale" type="SimpleGPU" version="1">
+        <Kernel entry="scale"><Source filename="k.cl"/><Define name="FACTOR" type="float" param="by"/>
+          <Define name="BIAS" type="float" param="absent" default="0.5f"/></Kernel>
+        <Buffers><Tensor arg-index="0" type="input" port-index="0"/><Tensor arg-index="1" type="output" port-index="0"/>
+        </Buffers></CustomLayer>""")
+    code = """
+import clgraft, locale, numpy as np, onnx
+model = onnx.parser.parse_model('''<ir_version: 9, opset_import: ["": 20, "my": 1]> g (float[2] x) => (float[2] y)
+    { t = LeakyRelu<alpha = 0.25>(x) u = Neg(t) y = my.Scale<by = 1.5>(u) }''').SerializeToString()
+locale.setlocale(locale.LC_ALL, "de_DE.UTF-8")
+assert locale.localeconv()["decimal_point"] == ","
+snippet = {"type": "elementwise", "expression": "x0 * 1.25 + shift", "parameters": {"shift": 0.125}}
+graph = clgraft.load_onnx(model, custom_layers=["layers.xml"], replace={"Neg": snippet})
+engine = clgraft.Engine(disk_cache=False)
+y = clgraft.Model(clgraft.Topology.from_json(graph.to_json()), engine)(x=np.float32([-2, 3]))["y"]
+assert y.tolist() == [-0.375, 2.90625], y
+"""
+    python(code, cwd=tmp_path, env={**os.environ, "LOCPATH": str(tmp_path)})

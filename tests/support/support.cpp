@@ -23,8 +23,8 @@ void skip(const std::string& reason) {
 }
 
 const engine& shared_engine() {
-    // Never destroyed: a driver's own globals may be gone by then.
-    static const engine* const instance = new engine();
+    // Never destroyed: a driver's own globals may be gone by then. Storing programs would have PoCL compile each twice.
+    static const engine* const instance = new engine(engine_config{.disk_cache = false});
     return *instance;
 }
 

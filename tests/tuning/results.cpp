@@ -165,3 +165,20 @@ TEST_CASE("an interrupted or killed search leaves its winner in the file") {
         CHECK(json::parse(describe_tuning(file))["entries"].at(0)["choices"]["SPIN"] == "0");
     }
 }
+
+TEST_CASE("a lone kernel keeps its winner with other scalars and with --expect, and a crash names the node") {
+    const job work;
+    work.write("k.cl", R"(kernel void k(global const float* x, global float* y, float a) {
+        for (volatile int i = 0; i < SPIN; ++i) {}
+        y[get_global_id(0) + (SPIN == 1 ? 1L << 44 : 0)] = x[get_global_id(0)] * a; })");
+    const auto with = [](const char* command, const char* values, const words& more) {
+        words all{command, "k.cl", "-i", "x.npy", "--lws", "1", "--tuning", "t.jsonl", "--tunable", values};
+        all.insert(all.end(), more.begin(), more.end());
+        return all;
+    };
+    work.report(with("tune", "SPIN=1000000,0", {"--arg", "a=2"}));
+    CHECK(work.report(with("plan", "SPIN=1000000,0", {"--arg", "a=3"}))["choices"][0]["tuned"] == true);
+    work.report(with("run", "SPIN=1000000,0", {"--arg", "a=1", "--expect", "x.npy", "--save-topology", "k.json"}));
+    CHECK(work.report({"plan", "k.json", "--tuning", "t.jsonl"})["choices"][0]["tuned"] == true);
+    work.check_exit(3, with("tune", "SPIN=0,1", {"--arg", "a=2"}), {"node \"k\" crashed"});
+}

@@ -35,6 +35,7 @@ private:
     const onnx_options& options_;
     fact_table facts_;
     std::set<std::string> given_and_found_;
+    name_numbers numbers_;
 };
 
 struct binding {

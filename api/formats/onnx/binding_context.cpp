@@ -66,7 +66,7 @@ void binding_context::finish() const {
 }
 
 std::string binding_context::add_constant(const std::string& wanted, tensor held) {
-    const std::string name = free_name(wanted, "#", [&](const std::string& other) {
+    const std::string name = numbers_.free_name(wanted, "#", [&](const std::string& other) {
         const auto writes = [&](const node& item) {
             return std::count(item.outputs.begin(), item.outputs.end(), other) != 0;
         };

@@ -93,6 +93,8 @@ std::optional<size_t> fact_table::rank_of(const node& item) const {
     if (item.type == "Expand") return combined(first, second.length, larger);
     if (item.type == "Reshape") return second.length;
     if (item.type == "ConstantOfShape") return input(item, 0).length;
+    // From this opset on, Gemm takes batches.
+    if (item.type == "Gemm" && item.opset >= 29) return first;
     if (is_among(item, " Gemm Flatten ")) return 2;
     if (is_among(item, " Shape Range ")) return 1;
     return {};

@@ -10,6 +10,26 @@ using core::refuse;
 
 constexpr size_t max_call_depth = 100;
 constexpr size_t max_inlined_nodes = 1000000;
+constexpr size_t max_inlined_bytes = size_t{256} << 20U;
+
+/// About what a copy takes. Tensors are shared.
+size_t bytes_of(const node& item) {
+    size_t bytes = 0;
+    const auto add_texts = [&](const std::vector<std::string>& texts) {
+        for (const std::string& text : texts) bytes += sizeof text + text.size();
+    };
+    add_texts({item.name, item.type, item.domain, item.overload});
+    add_texts(item.inputs);
+    add_texts(item.outputs);
+    for (const auto& [name, held] : item.attributes) {
+        bytes += name.size() + sizeof held;
+        if (const auto* text = std::get_if<std::string>(&held.value)) bytes += text->size();
+        if (const auto* texts = std::get_if<std::vector<std::string>>(&held.value)) add_texts(*texts);
+        if (const auto* integers = std::get_if<std::vector<int64_t>>(&held.value)) bytes += 8 * integers->size();
+        if (const auto* reals = std::get_if<std::vector<double>>(&held.value)) bytes += 8 * reals->size();
+    }
+    return bytes;
+}
 
 class inliner {
 public:
@@ -77,7 +97,7 @@ private:
             const auto is_taken = [&](const std::string& name) { return tensors_.contains(name); };
             for (std::string& name : names) {
                 if (!outer.contains(name))
-                    outer[name] = *tensors_.insert(free_name(call.name + "/" + name, "#", is_taken)).first;
+                    outer[name] = *tensors_.insert(numbers_.free_name(call.name + "/" + name, "#", is_taken)).first;
                 name = outer[name];
             }
             while (!names.empty() && names.back().empty()) names.pop_back();
@@ -88,7 +108,12 @@ private:
             rename(inner.inputs);
             rename(inner.outputs);
             inner.attributes = resolved(inner.attributes, call.attributes);
+            if ((copied_bytes_ += bytes_of(inner)) > max_inlined_bytes)
+                refuse("the model's functions expand to more than {} MiB", max_inlined_bytes >> 20U);
             add(std::move(inner));
+        }
+        for (const auto& [name, said] : called.declared) {
+            if (outer.contains(name)) target_.declared.emplace(outer[name], said);
         }
         open_.pop_back();
     }
@@ -98,6 +123,8 @@ private:
     std::set<std::string> tensors_;
     std::vector<const function*> open_;
     size_t inlined_ = 0;
+    size_t copied_bytes_ = 0;
+    name_numbers numbers_;
 };
 
 tensor constant_of(const node& source) {

@@ -46,7 +46,8 @@ bool graph_editor::is_private(const node& item, const std::set<const node*>& gro
 }
 
 std::string graph_editor::claim(const std::string& wanted) {
-    std::string name = free_name(wanted, "#", [&](const std::string& other) { return writers_.contains(other); });
+    std::string name =
+        numbers_.free_name(wanted, "#", [&](const std::string& other) { return writers_.contains(other); });
     writers_[name] = nullptr;
     return name;
 }

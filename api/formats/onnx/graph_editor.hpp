@@ -34,6 +34,7 @@ private:
     model& target_;
     fact_table facts_;
     std::map<std::string, node*> writers_;
+    name_numbers numbers_;
     std::map<std::string, std::vector<node*>> readers_;
     std::map<const node*, std::vector<node>> added_;
 };

@@ -49,13 +49,14 @@ public:
         std::array<const binding*, 2> by_type_and_name{};
         for (const binding& candidate : bindings_) {
             if (!is_addressed(candidate, item)) continue;
-            addressed_.insert(&candidate);
+            if (!addressed_.contains(&candidate)) addressed_[&candidate] = values_for(candidate, item);
             const auto holds = [&](const auto& wanted) {
                 const std::optional<attribute> found = attribute_of(item, wanted.first);
                 return found && is_same_value(*found, wanted.second);
             };
             if (!std::all_of(candidate.when.begin(), candidate.when.end(), holds)) continue;
-            matched_.insert(&candidate);
+            if (!matched_.insert(&candidate).second && !candidate.node_name.empty())
+                refuse("{} matches several nodes of this name: rename one, or add op_type or when", candidate.place);
             const binding* rival = std::exchange(by_type_and_name.at(candidate.node_name.empty() ? 0 : 1), &candidate);
             if (rival != nullptr) refuse("both {} and {} match it", rival->place, candidate.place);
         }
@@ -85,8 +86,21 @@ private:
                core::lower_case(type) == core::lower_case(item.type);
     }
 
+    static std::string values_for(const binding& candidate, const node& item) {
+        std::vector<std::string> values;
+        for (const auto& [name, wanted] : candidate.when) {
+            const std::optional<attribute> found = attribute_of(item, name);
+            const std::string* text = found ? std::get_if<std::string>(&*found) : nullptr;
+            const bool is_printable = found && !std::holds_alternative<std::vector<std::string>>(*found);
+            values.push_back(name + (!is_printable ? " otherwise, or not at all"
+                                                   : " = " + (text != nullptr ? *text : as_source(*found, name))));
+        }
+        return fmt::format("\"{}\" has {}", item.name, fmt::join(values, "; "));
+    }
+
     std::string why_unmatched(const binding& item) const {
-        if (addressed_.contains(&item)) return "none has the attributes that \"when\" asks for";
+        if (addressed_.contains(&item))
+            return "none has the attributes that \"when\" asks for; " + addressed_.at(&item);
         if (item.node_name.empty())
             return fmt::format("none has the type \"{}\"; the types are: {}", item.op_type, core::quoted_list(types_));
         if (names_.contains(item.node_name))
@@ -96,7 +110,8 @@ private:
 
     const onnx_options& options_;
     std::vector<binding> bindings_;
-    std::set<const binding*> addressed_;
+    /// Each with what its first node has of the attributes in "when".
+    std::map<const binding*, std::string> addressed_;
     std::set<const binding*> matched_;
     std::set<std::string> types_;
     std::set<std::string> names_;

@@ -87,7 +87,7 @@ public:
 private:
     /// An id that leaves the names of all its outputs free.
     std::string claim(const std::string& wanted, size_t outputs, bool owns_name) {
-        std::string id = free_name(wanted, "#", [&](const std::string& candidate) {
+        std::string id = numbers_.free_name(wanted, "#", [&](const std::string& candidate) {
             for (size_t i = owns_name && candidate == wanted ? 1 : 0; i < outputs; ++i) {
                 if (taken_.contains(output_name(candidate, i))) return true;
             }
@@ -99,6 +99,7 @@ private:
 
     std::set<std::string> graph_outputs_;
     std::set<std::string> taken_;
+    name_numbers numbers_;
     /// For each tensor, the output of the document that holds it.
     std::map<std::string, std::string> ports_;
     std::vector<translation> placed_;

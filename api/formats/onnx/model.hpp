@@ -83,19 +83,20 @@ inline node added_node(const std::string& output, std::string type, std::vector<
     return result;
 }
 
+/// What the model says of a tensor.
+struct declaration {
+    data_type type = data_type::unset;
+    /// A size that the inputs do not decide is empty.
+    std::optional<std::vector<std::optional<expr>>> shape = {};
+};
+
 struct function {
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     /// Each with its default, if it has one.
     std::map<std::string, std::optional<node_attribute>> attributes;
     std::vector<node> nodes;
-};
-
-/// What the model says of a tensor.
-struct declaration {
-    data_type type = data_type::unset;
-    /// A size that the inputs do not decide is empty.
-    std::optional<std::vector<std::optional<expr>>> shape = {};
+    std::map<std::string, declaration> declared = {};
 };
 
 struct model {
@@ -108,13 +109,20 @@ struct model {
     std::map<std::tuple<std::string, std::string, std::string>, function> functions;
 };
 
-/// `wanted`, or it with the first number after `separator` that makes it free.
-template <class IsTaken>
-std::string free_name(const std::string& wanted, std::string_view separator, IsTaken is_taken) {
-    std::string name = wanted;
-    for (size_t number = 2; is_taken(name); ++number) name = wanted + std::string(separator) + std::to_string(number);
-    return name;
-}
+/// Remembers the numbers that it has given, so that many equal names cost no more than as many different ones.
+class name_numbers {
+public:
+    /// `wanted`, or it with a number after `separator` that makes it free.
+    template <class IsTaken>
+    std::string free_name(const std::string& wanted, std::string_view separator, IsTaken is_taken) {
+        std::string name = wanted;
+        while (is_taken(name)) name = wanted + std::string(separator) + std::to_string(2 + given_[wanted]++);
+        return name;
+    }
+
+private:
+    std::map<std::string, size_t> given_;
+};
 
 /// From a code of TensorProto.DataType. Unset for a type that the engine lacks.
 data_type type_from_code(int64_t code);

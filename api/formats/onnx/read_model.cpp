@@ -1,3 +1,4 @@
+#include "document.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
 #include "read_tensor.hpp"
@@ -76,11 +77,12 @@ public:
 private:
     std::string claim(const std::string& text) {
         const auto is_taken = [&](const std::string& name) { return taken_.contains(name); };
-        return *taken_.insert(free_name(as_identifier(text), "_", is_taken)).first;
+        return *taken_.insert(numbers_.free_name(as_identifier(text), "_", is_taken)).first;
     }
 
     std::map<std::string, std::string> names_;
     std::set<std::string> taken_;
+    name_numbers numbers_;
 };
 
 layout read_input(const schema::ValueInfoProto& input, dimension_names& dimensions) {
@@ -115,10 +117,11 @@ public:
         if (!source.ParseFromZeroCopyStream(&stream)) refuse("it is not an ONNX model, or it is damaged or cut short");
         if (!source.has_graph()) refuse("it is not an ONNX model: it has no graph");
         const opset_table opsets = read_opsets(source.opset_import());
-        model result = read_graph(*source.mutable_graph(), opsets);
+        dimension_names dimensions(source.graph());
+        model result = read_graph(*source.mutable_graph(), opsets, dimensions);
         for (auto& item : *source.mutable_functions()) {
             const std::tuple key(domain_of(item.domain()), item.name(), item.overload());
-            if (!result.functions.emplace(key, read_function(item, opsets)).second)
+            if (!result.functions.emplace(key, read_function(item, opsets, dimensions)).second)
                 refuse("the function \"{}\" is defined twice", item.name());
         }
         return result;
@@ -156,12 +159,16 @@ private:
     }
 
     std::vector<node> read_nodes(RepeatedPtrField<schema::NodeProto>& sources, const opset_table& opsets) const {
+        check_node_count(static_cast<size_t>(sources.size()));
         std::vector<node> nodes;
         for (auto& source : sources) {
             node& made = nodes.emplace_back(
                 node{source.name(), source.op_type(), present_names(source.input()), present_names(source.output())});
             for (size_t i = 0; i < made.outputs.size() && made.name.empty(); ++i) made.name = made.outputs[i];
             made.domain = domain_of(source.domain());
+            // The number of its outputs decides their sizes.
+            if (made.is("Split") && std::ssize(made.outputs) != source.output_size())
+                core::with_node(made.name, [] { refuse("a Split must name its last output"); });
             made.overload = source.overload();
             if (opsets.contains(made.domain)) made.opset = opsets.at(made.domain);
             for (auto& item : *source.mutable_attribute()) {
@@ -172,17 +179,20 @@ private:
         return nodes;
     }
 
-    function read_function(schema::FunctionProto& source, const opset_table& outer) const {
+    function read_function(schema::FunctionProto& source, const opset_table& outer,
+                           const dimension_names& dimensions) const {
         function result{as_vector<std::string>(source.input()),
                         as_vector<std::string>(source.output()),
                         {},
                         read_nodes(*source.mutable_node(), read_opsets(source.opset_import(), outer))};
         for (const std::string& name : source.attribute()) result.attributes[name] = std::nullopt;
         for (auto& item : *source.mutable_attribute_proto()) result.attributes[item.name()] = read_attribute(item);
+        for (const auto& item : source.value_info())
+            result.declared[item.name()] = read_declaration(item.type().tensor_type(), dimensions);
         return result;
     }
 
-    model read_graph(schema::GraphProto& graph, const opset_table& opsets) const {
+    model read_graph(schema::GraphProto& graph, const opset_table& opsets, dimension_names& dimensions) const {
         model result;
         for (auto& item : *graph.mutable_initializer()) {
             if (!result.constants.emplace(item.name(), read_tensor(item, folders_)).second)
@@ -190,7 +200,6 @@ private:
         }
         for (const auto& item : graph.sparse_initializer())
             result.constants[item.values().name()].problem = "is sparse, which is not supported";
-        dimension_names dimensions(graph);
         for (const auto& input : graph.input()) {
             if (!result.constants.contains(input.name()))
                 result.inputs.emplace_back(input.name(), read_input(input, dimensions));

@@ -51,7 +51,7 @@ typedef struct clgraft_check_entry {
 /* The entries of the latest run, in the order of the nodes. They are valid until this is called again for the network.
  * Fails if the program was not made with `check`, or the latest run failed. */
 CLGRAFT_API clgraft_status clgraft_network_get_check_report(clgraft_network* network,
-                                                            const clgraft_check_entry** entries, size_t* count);
+                                                            const clgraft_check_entry* const** entries, size_t* count);
 
 #ifdef __cplusplus
 }

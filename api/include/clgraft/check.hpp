@@ -54,9 +54,10 @@ struct check_report {
     std::vector<check_entry> notices = {};
 };
 
-inline check_report from_dto(const clgraft_check_entry* entries, size_t count) {
+inline check_report from_dto(const clgraft_check_entry* const* entries, size_t count) {
     check_report report;
-    for (const clgraft_check_entry& item : detail::read_struct_array(entries, count, "the report")) {
+    for (size_t i = 0; i < count; ++i) {
+        const clgraft_check_entry& item = *entries[i];
         (item.is_finding != 0 ? report.findings : report.notices)
             .push_back({static_cast<check_kind>(item.kind), item.message, item.node, item.argument, item.parameter,
                         item.tensor, item.offset, detail::read_array(item.index, item.rank, "index"), item.count,

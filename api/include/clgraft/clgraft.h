@@ -1,11 +1,13 @@
-/* The C API of clgraft (C99). These are the only symbols that the library exports.
+/* The C API of clgraft (C99). With check.h, onnx.h, signature.h and tuning.h, these are all that the library exports.
  *
  * Errors   A call that can fail returns a status; clgraft_last_error() then has the details. A failed call changes
  *          none of its out-parameters, and every handle stays usable.
  * Structs  A struct with a struct_size field may grow at its end. Zero it, then set struct_size to its sizeof. Zero in
  *          a field selects the default, and a null string is an empty one. In an array of such structs the first
- *          element's struct_size is the stride. The library copies what it is handed.
- * Handles  Handles are counted and keep their engine alive. Releasing a null handle does nothing.
+ *          element's struct_size is the stride; that goes for those inside the DTOs of clgraft_topology_get_node() too.
+ *          The library copies what it is handed.
+ * Handles  Handles are counted and keep their engine alive. Releasing a null handle does nothing. The caller releases
+ *          every handle that a call gives. Any other pointer is lent while its handle lives, unless the call says more.
  * Threads  Engines, programs, memories and events may be shared between threads. A topology or a network serves one
  *          thread at a time, clgraft_network_cancel() excepted.
  * fork()   In a child forked after a device was listed or opened, calls that need a device fail with UNSUPPORTED.
@@ -20,6 +22,11 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Of these headers. clgraft_version() tells the library's. */
+#define CLGRAFT_VERSION_MAJOR 0
+#define CLGRAFT_VERSION_MINOR 1
+#define CLGRAFT_VERSION_PATCH 0
 
 #define CLGRAFT_API __attribute__((visibility("default")))
 
@@ -287,7 +294,7 @@ typedef struct clgraft_graph_defaults {
 } clgraft_graph_defaults;
 
 CLGRAFT_API clgraft_status clgraft_topology_create(clgraft_topology** topology);
-/* Reads a topology file; the paths in it are relative to its folder. */
+/* Reads a topology file, whose paths are relative to its folder, or a model whose name ends in .onnx. */
 CLGRAFT_API clgraft_status clgraft_topology_load(const char* path, clgraft_topology** topology);
 CLGRAFT_API clgraft_status clgraft_topology_from_json(const char* json, const char* base_dir,
                                                       clgraft_topology** topology);
@@ -474,7 +481,8 @@ CLGRAFT_API void clgraft_memory_retain(clgraft_memory* memory);
 CLGRAFT_API void clgraft_memory_release(clgraft_memory* memory);
 CLGRAFT_API clgraft_status clgraft_memory_get_layout(const clgraft_memory* memory, const clgraft_layout** layout);
 CLGRAFT_API clgraft_status clgraft_memory_get_native(const clgraft_memory* memory, void** buffer);
-/* Gives the storage itself, in the layout's order and with its padding. A run refuses a mapped memory. */
+/* Gives the storage itself, in the layout's order and with its padding. A run refuses a mapped memory. A
+ * memory that is mapped for reading alone cannot also be mapped for writing, or written. */
 CLGRAFT_API clgraft_status clgraft_memory_map(clgraft_memory* memory, clgraft_access access, void** data);
 CLGRAFT_API clgraft_status clgraft_memory_unmap(clgraft_memory* memory, void* data);
 /* Copy all elements from or to a dense host array in logical order. */
@@ -516,7 +524,7 @@ CLGRAFT_API clgraft_status clgraft_event_wait(clgraft_event* event);
 CLGRAFT_API clgraft_status clgraft_event_is_complete(clgraft_event* event, int32_t* complete);
 CLGRAFT_API clgraft_status clgraft_event_get_native(const clgraft_event* event, void** native);
 /* Waits for the run, whose network must have profiling on. The entries are valid while the event lives. */
-CLGRAFT_API clgraft_status clgraft_event_get_profile(clgraft_event* event, const clgraft_profile_entry** entries,
+CLGRAFT_API clgraft_status clgraft_event_get_profile(clgraft_event* event, const clgraft_profile_entry* const** entries,
                                                      size_t* count);
 
 /* ---- Programs: a topology checked and compiled for an engine. Immutable ---- */
@@ -552,8 +560,8 @@ CLGRAFT_API clgraft_status clgraft_program_create(clgraft_engine* engine, const 
 CLGRAFT_API void clgraft_program_retain(clgraft_program* program);
 CLGRAFT_API void clgraft_program_release(clgraft_program* program);
 /* The arrays are valid while the program lives. */
-CLGRAFT_API clgraft_status clgraft_program_get_inputs(const clgraft_program* program, const clgraft_input_info** inputs,
-                                                      size_t* count);
+CLGRAFT_API clgraft_status clgraft_program_get_inputs(const clgraft_program* program,
+                                                      const clgraft_input_info* const** inputs, size_t* count);
 CLGRAFT_API clgraft_status clgraft_program_get_outputs(const clgraft_program* program, const char* const** names,
                                                        size_t* count);
 

@@ -86,7 +86,7 @@ struct kernel_argument {
         return result;
     }
 
-    bool is_scalar() const { return kind >= argument_kind::f32; }
+    bool is_scalar() const { return kind >= argument_kind::f32 && kind <= argument_kind::u64; }
     bool operator==(const kernel_argument&) const = default;
 };
 

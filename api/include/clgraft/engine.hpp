@@ -84,11 +84,11 @@ struct cache_stats {
 };
 
 /// A JSON object with dir, entries, bytes and limit_bytes. An empty `dir` is the default cache folder.
-inline std::string describe_disk_cache(const std::string& dir = {}) {
+inline std::string describe_cache(const std::string& dir = {}) {
     return detail::query_text(clgraft_cache_describe, dir.c_str());
 }
 
-inline void clear_disk_cache(const std::string& dir = {}) { detail::check(clgraft_cache_clear(dir.c_str())); }
+inline void clear_cache(const std::string& dir = {}) { detail::check(clgraft_cache_clear(dir.c_str())); }
 
 /// A device and its caches.
 class engine : public detail::handle<clgraft_engine, clgraft_engine_release> {

@@ -32,10 +32,11 @@ public:
 
     /// Waits for the run, whose network must have profiling on.
     std::vector<profile_entry> profile() const {
-        const clgraft_profile_entry* entries = nullptr;
+        const clgraft_profile_entry* const* entries = nullptr;
         const auto count = detail::query<size_t>(clgraft_event_get_profile, get(), &entries);
         std::vector<profile_entry> result;
-        for (const clgraft_profile_entry& entry : detail::read_struct_array(entries, count, "the profile")) {
+        for (size_t i = 0; i < count; ++i) {
+            const clgraft_profile_entry& entry = *entries[i];
             result.push_back({entry.node, entry.device, entry.stream, entry.start_ns, entry.end_ns});
         }
         return result;

@@ -110,7 +110,7 @@ public:
 
     /// What the latest run found, if the program was made with program_options::check.
     check_report get_check_report() const {
-        const clgraft_check_entry* entries = nullptr;
+        const clgraft_check_entry* const* entries = nullptr;
         const auto count = detail::query<size_t>(clgraft_network_get_check_report, get(), &entries);
         return from_dto(entries, count);
     }

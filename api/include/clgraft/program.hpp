@@ -20,7 +20,7 @@ struct program_options {
     size_t streams = 0;
     bool fusion = true;
     bool buffer_reuse = true;
-    kernel_style style = kernel_style::of_device;
+    clgraft::kernel_style kernel_style = clgraft::kernel_style::of_device;
     /// Each is "NAME=OPTION", or "NODE.NAME=OPTION" for one node: it selects a variant wherever that one is usable. A
     /// plan in JSON lists the choices that there are.
     std::vector<std::string> choices = {};
@@ -42,12 +42,10 @@ public:
         : handle(create(owner, graph, options)) {}
 
     std::vector<input_info> inputs() const {
-        const clgraft_input_info* items = nullptr;
+        const clgraft_input_info* const* items = nullptr;
         const auto count = detail::query<size_t>(clgraft_program_get_inputs, get(), &items);
         std::vector<input_info> result;
-        for (const clgraft_input_info& item : detail::read_struct_array(items, count, "the inputs")) {
-            result.push_back({item.name, from_dto(item.layout)});
-        }
+        for (size_t i = 0; i < count; ++i) result.push_back({items[i]->name, from_dto(items[i]->layout)});
         return result;
     }
 
@@ -64,7 +62,7 @@ private:
                                           options.streams,
                                           options.fusion ? 0 : 1,
                                           options.buffer_reuse ? 0 : 1,
-                                          static_cast<clgraft_kernel_style>(options.style),
+                                          static_cast<clgraft_kernel_style>(options.kernel_style),
                                           storage.texts(options.choices),
                                           options.choices.size(),
                                           options.check ? 1 : 0};

@@ -30,7 +30,7 @@ typedef struct clgraft_kernel_parameter {
 typedef struct clgraft_kernel_signature {
     size_t struct_size;
     const char* entry_point;
-    const clgraft_kernel_parameter* parameters;
+    const clgraft_kernel_parameter* const* parameters;
     size_t parameter_count;
     uint64_t required_local_size[3]; /* reqd_work_group_size, or zeros */
 } clgraft_kernel_signature;

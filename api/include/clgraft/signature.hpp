@@ -42,7 +42,8 @@ inline std::vector<kernel_signature> read_signatures(const engine& owner, const 
     std::vector<kernel_signature> result;
     while (const clgraft_kernel_signature* dto = clgraft_signature_list_get(list.get(), result.size())) {
         kernel_signature& added = result.emplace_back(kernel_signature{dto->entry_point});
-        for (const auto& item : detail::read_struct_array(dto->parameters, dto->parameter_count, "the parameters")) {
+        for (size_t i = 0; i < dto->parameter_count; ++i) {
+            const clgraft_kernel_parameter& item = *dto->parameters[i];
             added.parameters.push_back(
                 {item.name, item.type, static_cast<kernel_parameter::kind_type>(item.kind), item.is_read_only != 0});
         }

@@ -1,6 +1,6 @@
 """Runs your own GPU kernels inside a network. docs/python.md is the manual."""
 
-from ._library import decode, lib
+from . import _library
 from .arrays import empty
 from .engine import CacheStats, Device, Engine, devices
 from .errors import Error, Notice, Status
@@ -10,7 +10,7 @@ from .onnx_import import load_onnx
 from .reports import CheckEntry, CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
 from .topology import Topology, describe_primitives
 
-__version__ = decode(lib.clgraft_version())
+__version__ = _library.decode(_library.lib.clgraft_version())
 
 __all__ = [
     "CacheStats", "CheckEntry", "CheckKind", "CheckReport", "Device", "Engine", "Error", "Kernel", "Model", "Notice",

@@ -1,7 +1,7 @@
 """A program, and the networks that move arrays through it."""
 
 from collections.abc import Mapping
-from ctypes import POINTER, byref, c_double, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char, c_double, c_int64, c_size_t, c_void_p
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,17 @@ Parameters = Mapping[tuple[str, str], float]
 # Copying less than this takes no longer than making a buffer.
 _LEAST_SHARED_BYTES = 1 << 16
 _READ = 1
+_ZERO = c_size_t()
+_LayoutPointer = POINTER(_structs.Layout)
 
 
 def _memory(function: Any, *arguments: Any) -> Handle:
     return Handle(lib.clgraft_memory_release, function, *arguments)
+
+
+def _address(array: Array) -> object:
+    # The first way takes a third of the time, but is not for every array.
+    return byref(c_char.from_buffer(array)) if array.size and array.flags.writeable else c_void_p(array.ctypes.data)
 
 
 def _is_dense(layout: _structs.Layout) -> bool:
@@ -36,7 +43,7 @@ class Program:
         self.handle = Handle(
             lib.clgraft_program_release, lib.clgraft_program_create, engine._handle, topology, byref(options)
         )
-        inputs, outputs, count = POINTER(_structs.InputInfo)(), _structs.Texts(), c_size_t()
+        inputs, outputs, count = POINTER(POINTER(_structs.InputInfo))(), _structs.Texts(), c_size_t()
         check(lib.clgraft_program_get_inputs(self.handle, byref(inputs), byref(count)))
         self.inputs = {decode(item.name): item.layout.contents for item in _structs.items(inputs, count.value)}
         self.dtypes = {name: BY_CODE[layout.data_type] for name, layout in self.inputs.items()}
@@ -72,7 +79,7 @@ class Program:
 
 
 def write(memory: Handle, array: Array) -> Handle:
-    check(lib.clgraft_memory_write(memory, c_void_p(array.ctypes.data), c_size_t(array.nbytes)))
+    check(lib.clgraft_memory_write(memory, _address(array), c_size_t(array.nbytes)))
     return memory
 
 
@@ -85,6 +92,8 @@ class Network:
         self._engine = program.engine._handle
         self._shares = program.engine.device.shares_host_memory
         self._staged: dict[str, tuple[tuple[int, ...], Handle]] = {}
+        # The latest run had small outputs, and the inputs still have their shapes.
+        self._expects_small = False
         self._parameters: dict[tuple[str, str], float] = {}
 
     def set_parameters(self, parameters: Parameters) -> None:
@@ -102,13 +111,14 @@ class Network:
         """Copies an input to a memory that later runs with its shape use again."""
         staged = self._staged.get(name)
         if staged is None or staged[0] != array.shape:
+            self._expects_small = False
             staged = array.shape, program.allocate(name, array)
             check(lib.clgraft_network_set_input(self.handle, name.encode(), staged[1]))
             self._staged[name] = staged
         write(staged[1], array)
 
     def _wrap(self, array: Array) -> Handle:
-        layout, data = make_layout(array.dtype, array.shape), c_void_p(array.ctypes.data)
+        layout, data = make_layout(array.dtype, array.shape), _address(array)
         return _memory(lib.clgraft_memory_wrap_host, self._engine, byref(layout), data, c_size_t(array.nbytes))
 
     def _set_inputs(self, program: Program, arrays: dict[str, Array]) -> list[bytes]:
@@ -120,6 +130,9 @@ class Network:
                 and array.nbytes >= _LEAST_SHARED_BYTES
                 and array.ctypes.data % program.alignment == 0
                 and _is_dense(program.inputs[name])
+                # A driver may pin the pages for writing, and two buffers may not have the same storage.
+                and array.flags.writeable
+                and not any(np.may_share_memory(array, arrays[other.decode()]) for other in wrapped)
             ):
                 self._staged.pop(name, None)
                 wrapped.append(name.encode())
@@ -128,47 +141,58 @@ class Network:
                 self.stage(program, name, array)
         return wrapped
 
-    def read_output(self, name: bytes, array: Array) -> None:
-        memory = Handle(lib.clgraft_memory_release, lib.clgraft_network_get_output, self.handle, name)
-        check(lib.clgraft_memory_read(memory, c_void_p(array.ctypes.data), c_size_t(array.nbytes)))
-
-    def empty_output(self, name: bytes) -> tuple[Array, _structs.Layout]:
-        found = POINTER(_structs.Layout)()
+    def _empty_output(self, name: bytes) -> tuple[Array, _structs.Layout]:
+        found = _LayoutPointer()
         check(lib.clgraft_network_get_output_layout(self.handle, name, byref(found)))
         layout = found[0]
         return np.empty([size.value for size in layout.shape[: layout.rank]], BY_CODE[layout.data_type]), layout
 
-    def _make_output(self, name: bytes) -> tuple[Array, Handle | None]:
-        """An array for an output, and its memory if the run writes it in place."""
-        array, layout = self.empty_output(name)
+    def read_output(self, name: bytes) -> Array:
+        """Waits for the latest run."""
+        array, _ = self._empty_output(name)
+        data, size, memory = _address(array), c_size_t(array.nbytes), c_void_p()
+        try:
+            check(lib.clgraft_network_get_output(self.handle, name, byref(memory)))
+            check(lib.clgraft_memory_read(memory, data, size))
+        finally:
+            lib.clgraft_memory_release(memory)
+        return array
+
+    def _share_output(self, name: bytes) -> tuple[Array, Handle] | None:
+        """An array that the run writes in place, if that is possible and worth it."""
+        array, layout = self._empty_output(name)
         if not (self._shares and array.nbytes >= _LEAST_SHARED_BYTES and _is_dense(layout)):
-            return array, None
+            return None
         array = empty(array.shape, array.dtype)
         memory = self._wrap(array)
         check(lib.clgraft_network_set_output(self.handle, name, memory))
         return array, memory
 
-    def _finish_output(self, name: bytes, array: Array, wrapped: Handle | None) -> None:
-        if wrapped is None:
-            self.read_output(name, array)
-            return
+    def _finish_shared(self, name: bytes, array: Array, memory: Handle) -> Array:
         # Mapping waits for the run, and brings the array up to date where the driver keeps a copy.
         mapped = c_void_p()
-        check(lib.clgraft_memory_map(wrapped, _READ, byref(mapped)))
-        check(lib.clgraft_memory_unmap(wrapped, mapped))
+        check(lib.clgraft_memory_map(memory, _READ, byref(mapped)))
+        check(lib.clgraft_memory_unmap(memory, mapped))
         check(lib.clgraft_network_set_output(self.handle, name, None))
+        return array
 
     def run(self, program: Program, arrays: dict[str, Array], parameters: Parameters) -> dict[str, Array]:
         """After an exception the network is closed."""
         try:
             self.set_parameters(parameters)
             wrapped = self._set_inputs(program, arrays)
-            made = [self._make_output(name) for name in program.outputs.values()]
-            check(lib.clgraft_network_execute(self.handle, None, c_size_t(), None))
-            outputs = {}
-            for (key, name), (array, memory) in zip(program.outputs.items(), made, strict=True):
-                self._finish_output(name, array, memory)
-                outputs[key] = array
+            names = program.outputs
+            if self._expects_small and not wrapped:
+                # Their arrays are made while the device is at work.
+                check(lib.clgraft_network_execute(self.handle, None, _ZERO, None))
+                return {key: self.read_output(name) for key, name in names.items()}
+            shared = {name: made for name in names.values() if (made := self._share_output(name))}
+            check(lib.clgraft_network_execute(self.handle, None, _ZERO, None))
+            outputs = {
+                key: self._finish_shared(name, *shared[name]) if name in shared else self.read_output(name)
+                for key, name in names.items()
+            }
+            self._expects_small = not shared
             for name in wrapped:
                 check(lib.clgraft_network_set_input(self.handle, name, None))
             return outputs

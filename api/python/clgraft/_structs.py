@@ -102,6 +102,7 @@ class CheckEntry(Sized):
     _fields_ = _fields(
         (c_int32, "kind is_finding"), (c_char_p, "message node"), (c_int64, "argument"), (c_char_p, "parameter tensor"),
         (c_int64, "offset"), (POINTER(c_int64), "index"), (c_size_t, "rank"), (c_uint64, "count"),
+        (c_char_p, "file"), (c_size_t, "line"),
     )  # fmt: skip
 
 
@@ -143,14 +144,10 @@ class KernelParameter(Sized):
 
 class KernelSignature(Sized):
     _fields_ = _fields(
-        (c_char_p, "entry_point"), (POINTER(KernelParameter), "parameters"), (c_size_t, "parameter_count"),
+        (c_char_p, "entry_point"), (POINTER(POINTER(KernelParameter)), "parameters"), (c_size_t, "parameter_count"),
         (c_uint64 * 3, "required_local_size"),
     )  # fmt: skip
 
 
-def items(first: Any, count: int) -> list[Any]:
-    """The structs of an array that the library gave, whose stride is its own size for them."""
-    if count == 0:
-        return []
-    start, stride = ctypes.addressof(first.contents), first.contents.struct_size
-    return [type(first.contents).from_address(start + index * stride) for index in range(count)]
+def items(pointers: Any, count: int) -> list[Any]:
+    return [pointers[index].contents for index in range(count)]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import POINTER, byref, c_size_t, c_void_p
 from typing import Any
 
@@ -30,7 +31,7 @@ def execute(network: Network) -> Handle:
 def checked_run(program: Program, inputs: Inputs, parameters: Parameters) -> CheckReport:
     network = loaded(program, inputs, parameters)
     execute(network)
-    first, count = POINTER(_structs.CheckEntry)(), c_size_t()
+    first, count = POINTER(POINTER(_structs.CheckEntry))(), c_size_t()
     check(lib.clgraft_network_get_check_report(network.handle, byref(first), byref(count)))
     report = CheckReport([], [])
     for item in _structs.items(first, count.value):
@@ -44,6 +45,8 @@ def checked_run(program: Program, inputs: Inputs, parameters: Parameters) -> Che
             offset=item.offset,
             index=tuple(item.index[: item.rank]),
             count=item.count,
+            file=decode(item.file),
+            line=item.line,
         )
         (report.findings if item.is_finding else report.notices).append(entry)
     return report
@@ -54,7 +57,7 @@ def profile(program: Program, inputs: Inputs, parameters: Parameters) -> list[Pr
     # A driver may compile at the first launch.
     execute(network)
     done = execute(network)
-    first, count = POINTER(_structs.ProfileEntry)(), c_size_t()
+    first, count = POINTER(POINTER(_structs.ProfileEntry))(), c_size_t()
     check(lib.clgraft_event_get_profile(done, byref(first), byref(count)))
     return [
         ProfileEntry(decode(item.node), decode(item.device), item.stream, item.start_ns, item.end_ns)
@@ -91,7 +94,14 @@ def tune(
     pointers = _structs.array_of(c_void_p, [memory._as_parameter_ for memory in memories])
     options.nodes, options.node_count = texts(nodes), len(nodes)
     options.on_progress = _structs.TuningCallback(report)
-    text = text_from(lib.clgraft_tune, program.handle, texts(arrays), pointers, c_size_t(len(arrays)), byref(options))
+    arguments = program.handle, texts(arrays), pointers, c_size_t(len(arrays)), byref(options)
+    # ctypes would swallow a KeyboardInterrupt that came as the callback began, and only the main thread gets those.
+    with ThreadPoolExecutor(1) as pool:
+        search = pool.submit(text_from, lib.clgraft_tune, *arguments)
+        try:
+            text = search.result()
+        except BaseException as cause:
+            raised.append(cause)
     if raised:
         raise raised[0]
     result: dict[str, Any] = json.loads(text)

@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 
 from . import _tools
-from .arrays import Array, Sizes, as_array, type_name
+from .arrays import Array, Sizes, as_array, notify, type_name
 from .engine import Engine, Settings, shared_engine
 from .errors import Error, Status
 from .model import NARROW_ALIGNMENT, Model
-from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
+from .reports import CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
 from .signature import SCALAR_TYPES, Parameter, read_signature
 from .topology import Topology
 
-_USES_GROUPS = re.compile(r"\bget_(local_id|local_size|group_id|num_groups)\b")
+_COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_USES_GROUPS = re.compile(
+    r"\b(get_(local_id|local_size|group_id|num_groups)|(__)?local|barrier)\b|(work|sub)_group_(?!size\b)"
+)
+_USES_DIMENSIONS = re.compile(r"\bget_global_(id|size)\s*\((?!\s*0\s*\))")
 # Source with none of these cannot name a type that needs more alignment than NumPy gives.
 _MAY_BE_WIDE = re.compile(
     r"(int|float|half|short)(8|16)\b|(long|double)(3|4|8|16)\b|##|#\s*include|__attribute|__builtin"
@@ -31,11 +35,11 @@ class Kernel:
     A call takes the inputs and scalars, in order or by name, and returns the output, or a tuple of several. The other
     settings go by parameter name; sizes may be expressions such as "dim(x, -1)" and "count(x)".
 
-    shapes    each output's sizes, or the name of an input that has them. Default: those that all inputs have
-    gws, lws  the work-items, and those of a group. Default: one work-item for each element of the first output
-    scalars   values that calls then do not give, as in {"n": "count(x)"}
-    fills     what to fill an output with before the launch
-    buffers   the bytes of a local buffer, or of a global one that is scratch
+    shapes        each output's sizes, or the name of an input that has them. Default: those that all inputs have
+    gws, lws      the work-items, and those of a group. Default: one work-item for each element of the first output
+    scalars       values that calls then do not give, as in {"n": "count(x)"}
+    fills         what to fill an output with before the launch
+    buffer_bytes  the size of a local buffer, or of a global one that is scratch
 
     Where a shape or `gws` is left to its default, the first call with each set of input shapes is checked, and raises
     if the kernel then writes too far or too little. Other keys of a custom_gpu_primitive, such as `defines`,
@@ -52,7 +56,7 @@ class Kernel:
         lws: Sizes = (),
         scalars: Mapping[str, float | str] | None = None,
         fills: Mapping[str, float] | None = None,
-        buffers: Mapping[str, int | str] | None = None,
+        buffer_bytes: Mapping[str, int | str] | None = None,
         engine: Engine | None = None,
         **keys: Any,
     ) -> None:
@@ -66,10 +70,14 @@ class Kernel:
         self._settings = engine._settings if engine else Settings()
         self._engine = engine
         self._signature = signature = read_signature(self.engine, self._node, entry_point)
+        # No parameter can have this name.
+        self._id = signature.entry_point + "()"
         self._shapes, self._gws, self._lws = dict(shapes or {}), gws, lws
-        self._scalars, self._fills, self._buffers = dict(scalars or {}), dict(fills or {}), dict(buffers or {})
+        self._scalars, self._fills, self._buffers = dict(scalars or {}), dict(fills or {}), dict(buffer_bytes or {})
 
         parameters = signature.parameters
+        if any(item.kind == "hook" for item in parameters):
+            raise self._error("a kernel with CLGRAFT_OUTPUT needs a Topology, and store_hook", Status.UNSUPPORTED)
         tensors = [item for item in parameters if item.kind == "buffer" and item.name not in self._buffers]
         self._inputs = {item.name: item for item in tensors if item.is_read_only}
         self._outputs = {item.name: item for item in tensors if not item.is_read_only}
@@ -83,7 +91,7 @@ class Kernel:
             ("shapes", self._shapes, self._outputs),
             ("fills", self._fills, self._outputs),
             ("scalars", self._scalars, values),
-            ("buffers", self._buffers, pointers),
+            ("buffer_bytes", self._buffers, pointers),
         ):
             if unknown := [name for name in given if name not in known]:
                 raise self._error(f"{setting} names {unknown}, but it is for {list(known)}")
@@ -92,6 +100,9 @@ class Kernel:
         if self._fills and not gws:
             raise self._error("give gws: with a filled output, it may not have a work-item for each element")
         text = Path(source).read_bytes().decode(errors="replace") if is_file else str(source)
+        text = _COMMENTS.sub(" ", text)
+        if _USES_DIMENSIONS.search(text) and not gws:
+            raise self._error("give gws, with dimension 0 first: it uses several dimensions")
         if _USES_GROUPS.search(text) and not (gws and (lws or signature.fixes_local_size)):
             raise self._error("give gws and lws: it works in groups, so its results may depend on their size")
         self._is_narrow = not _MAY_BE_WIDE.search(text + repr(keys))
@@ -151,13 +162,9 @@ class Kernel:
     def _error(self, message: str, status: Status = Status.ATTRIBUTE_NOT_SET) -> Error:
         return Error(f"{self._signature.entry_point}: {message}", status, self._id)
 
-    @property
-    def _id(self) -> str:
-        return self._signature.entry_point + "()"
-
     def _bind(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[dict[str, Array], Scalars]:
         given = dict(zip(self._call_names, arguments, strict=False), **named)
-        if len(arguments) + len(named) != len(self._call_names) or given.keys() != set(self._call_names):
+        if len(arguments) + len(named) != len(self._call_names) or (named and given.keys() != set(self._call_names)):
             raise TypeError(
                 f"{self._signature.entry_point} takes ({', '.join(self._call_names)}) and returns "
                 f"({', '.join(self._outputs)}); a pointer is an input only if it points to const"
@@ -170,10 +177,13 @@ class Kernel:
             raise self._error(f"give shapes for {list(self._outputs)}: the inputs do not have one shape to go by")
         model = self._model(arrays)
         if self._is_guessed:
-            findings = _tools.checked_run(model._program(checked=True), arrays, scalars).findings
-            if findings:
-                lines = "".join(f"\n  {finding.message}" for finding in findings)
+            report = _tools.checked_run(model._program(checked=True), arrays, scalars)
+            if report.findings:
+                lines = "".join(f"\n  {finding.message}" for finding in report.findings)
                 raise self._error(f"it is faulty, or needs gws and shapes:{lines}", Status.INVALID_VALUE)
+            for entry in report.notices:
+                if entry.kind == CheckKind.RESULTS_DIFFER:
+                    notify(entry.message)
         return model
 
     def _model(self, arrays: dict[str, Array]) -> Model:
@@ -207,7 +217,7 @@ class Kernel:
                 **({"fill": self._fills[name]} if name in self._fills else {}),
             }
         if parameter.kind == "local":
-            raise self._error(f'give the size of the local buffer, as in buffers={{"{name}": 256}}')
+            raise self._error(f'give the size of the local buffer, as in buffer_bytes={{"{name}": 256}}')
         if parameter.kind != "value" or parameter.type not in SCALAR_TYPES:
             raise self._error(f'"{parameter.type} {name}" needs a Topology, or has no counterpart', Status.UNSUPPORTED)
         if name in self._scalars:

@@ -1,6 +1,7 @@
 """A topology, compiled and ready for arrays."""
 
 import copy
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
@@ -21,6 +22,8 @@ NARROW_ALIGNMENT = 16
 WIDE_ALIGNMENT = 64
 # Models may share a topology's handle, which serves one thread at a time.
 _topology_lock = threading.RLock()
+# The thread that held it does not exist in a forked child.
+os.register_at_fork(after_in_child=lambda: globals().update(_topology_lock=threading.RLock()))
 
 
 class Model:
@@ -110,8 +113,9 @@ class Model:
     ) -> dict[str, Any]:
         """Searches for `budget` seconds, and returns the report that docs/tuning.md describes.
 
-        The winners go to the engine's tuning file; this model and later ones use them. An exception from `on_progress`
-        stops the search, which keeps what it has found. Zero selects the default of `max_candidates` and `tolerance`.
+        The winners go to the engine's tuning file; this model and later ones use them. Zero selects the default of
+        `max_candidates` and `tolerance`. `on_progress` runs on another thread. An exception from it, or Ctrl-C, stops
+        the search, which keeps what it has found.
         """
         options = _structs.TuningOptions(budget_seconds=budget, max_candidates=max_candidates, tolerance=tolerance)
         try:

@@ -33,6 +33,8 @@ class CheckEntry:
     offset: int
     index: tuple[int, ...]
     count: int
+    file: str
+    line: int
 
 
 @dataclass(frozen=True)

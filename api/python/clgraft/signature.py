@@ -11,7 +11,7 @@ from .engine import Engine
 from .errors import Error
 from .topology import Topology
 
-_KINDS = ("value", "buffer", "buffer", "local", "other", "other")
+_KINDS = ("value", "buffer", "buffer", "local", "other", "hook")
 _TENSOR_TYPES = {
     "float": "f32",
     "half": "f16",

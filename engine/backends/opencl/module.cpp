@@ -1,4 +1,5 @@
 #include "backends/opencl/objects.hpp"
+#include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
 
@@ -54,6 +55,13 @@ kernel_signature describe_kernel(const cl::Kernel& code, const cl::Device& targe
     return result;
 }
 
+/// By default a GPU's quotient may be 2.5 units off, and floor(165.0f / 15) then 10. CPUs and CUDA round correctly.
+std::string rounding_option(const cl::Device& target, const std::string& options) {
+    const bool is_offered = (info<CL_DEVICE_SINGLE_FP_CONFIG>(target) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    const bool is_needed = info<CL_DEVICE_TYPE>(target) != CL_DEVICE_TYPE_CPU && !core::relaxes_math(options);
+    return is_offered && is_needed ? " -cl-fp32-correctly-rounded-divide-sqrt" : "";
+}
+
 struct opencl_module final : module {
     cl::Program program;
     cl::Device target;
@@ -98,7 +106,8 @@ std::shared_ptr<module> build_module(const device_context& owner, const std::str
     auto result = std::make_shared<opencl_module>();
     result->target = owner.device;
     result->program = create<cl::Program>("clCreateProgramWithSource", owner.context, source, false);
-    const cl_int code = result->program.build(owner.device, (options + " -cl-kernel-arg-info").c_str());
+    const cl_int code = result->program.build(
+        owner.device, (options + " -cl-kernel-arg-info" + rounding_option(owner.device, options)).c_str());
     if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS) {
         const std::string cause = code == CL_BUILD_PROGRAM_FAILURE
                                       ? "the kernel does not compile"

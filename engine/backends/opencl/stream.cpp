@@ -2,6 +2,7 @@
 #include "ir/errors.hpp"
 
 #include <chrono>
+#include <thread>
 
 namespace clgraft::driver::opencl {
 namespace {
@@ -15,7 +16,16 @@ public:
         native = handle_();
     }
 
-    void wait() override { check(handle_.wait(), "the device's work"); }
+    void wait() override {
+        // Waking a thread that sleeps takes longer than a small run does.
+        constexpr int64_t polling_ns = 100'000;
+        for (const int64_t end = host_now() + polling_ns; host_now() < end; std::this_thread::yield()) {
+            cl_int state = CL_COMPLETE;
+            if (handle_.getInfo(CL_EVENT_COMMAND_EXECUTION_STATUS, &state) != CL_SUCCESS || state <= CL_COMPLETE) break;
+        }
+        check(handle_.wait(), "the device's work");
+    }
+
     bool is_complete() override { return info<CL_EVENT_COMMAND_EXECUTION_STATUS>(handle_) <= CL_COMPLETE; }
 
     time_span timing() override {

@@ -52,6 +52,9 @@ Struct read_struct(const Struct* given, const std::string& what) {
 template <class Item>
 void check_array(const Item* items, size_t count, const std::string& what) {
     if (items == nullptr && count != 0) refuse(what + " is null, but its count is " + std::to_string(count));
+    // Such as a negative number, whose size in bytes would wrap around.
+    if (count > uint64_t{1} << 48U)
+        refuse(what + " has a count of " + std::to_string(count) + ", which no memory holds");
 }
 
 template <class Item>

@@ -20,7 +20,7 @@ extern "C" {
 typedef struct clgraft_ort_options {
     size_t struct_size;
     /* Non-zero: CustomKernel nodes may run. Their kernels are code, with all the rights of the process. */
-    int64_t allow_kernels;
+    int64_t allow_embedded_kernels;
     const char* kernel_dir; /* the folder of the files that CustomKernel nodes name; none: they may name no file */
     const char* device;     /* the OpenCL device of the CPU provider's operators, as in clgraft_engine_config */
 } clgraft_ort_options;

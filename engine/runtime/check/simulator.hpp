@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/entries.hpp"
+#include "runtime/check/entries.hpp"
 
 namespace clgraft::core {
 

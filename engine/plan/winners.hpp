@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/plan.hpp"
-#include "tune/tuning_file.hpp"
+#include "plan/tuning_file.hpp"
 
 namespace clgraft::core {
 

@@ -1,4 +1,4 @@
-#include "tune/winners.hpp"
+#include "plan/winners.hpp"
 
 #include "ir/errors.hpp"
 #include "ir/variants.hpp"
@@ -56,6 +56,8 @@ private:
     }
 
     void write(const kernel_argument& argument) {
+        // A run can give a named scalar any value.
+        if (!argument.name.empty() && argument.integer.is_number()) return add(to_string(argument.kind), argument.name);
         add(to_string(argument.kind), argument.index, argument.integer, argument.real, static_cast<int>(argument.fill));
     }
 

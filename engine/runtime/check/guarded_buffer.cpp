@@ -1,4 +1,4 @@
-#include "check/guarded_buffer.hpp"
+#include "runtime/check/guarded_buffer.hpp"
 
 #include <random>
 

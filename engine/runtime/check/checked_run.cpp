@@ -1,8 +1,8 @@
-#include "check/checked_run.hpp"
+#include "runtime/check/checked_run.hpp"
 
-#include "check/task_check.hpp"
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
+#include "runtime/check/task_check.hpp"
 
 namespace clgraft::core {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "check/guarded_buffer.hpp"
-#include "check/simulator.hpp"
 #include "runtime/bound_task.hpp"
+#include "runtime/check/guarded_buffer.hpp"
+#include "runtime/check/simulator.hpp"
 
 namespace clgraft::core {
 

@@ -1,4 +1,4 @@
-#include "check/task_check.hpp"
+#include "runtime/check/task_check.hpp"
 
 #include "ir/layouts.hpp"
 

@@ -1,4 +1,4 @@
-#include "check/entries.hpp"
+#include "runtime/check/entries.hpp"
 
 namespace clgraft::core {
 namespace {

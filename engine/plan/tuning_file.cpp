@@ -1,4 +1,4 @@
-#include "tune/tuning_file.hpp"
+#include "plan/tuning_file.hpp"
 
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
@@ -14,13 +14,15 @@ namespace clgraft::core {
 namespace {
 
 namespace fs = std::filesystem;
-using json = nlohmann::ordered_json;
+using nlohmann::ordered_json;
 
 constexpr int format_version = 1;
 constexpr const char* version_key = "clgraft_tuning";
 constexpr std::array<const char*, 4> device_keys{"backend", "platform", "name", "driver"};
 
-std::string dump(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
+std::string dump(const ordered_json& value) {
+    return value.dump(-1, ' ', false, ordered_json::error_handler_t::replace);
+}
 
 fs::path locate(std::string name) {
     if (name.empty()) name = environment("CLGRAFT_TUNING");
@@ -55,9 +57,9 @@ struct line {
 };
 
 line encode(const tuning_entry& entry) {
-    json object{{version_key, format_version},    {"kind", entry.kind},
-                {"inputs", entry.inputs},         {"choices", entry.choices},
-                {"default_ms", entry.default_ms}, {"tuned_ms", entry.tuned_ms}};
+    ordered_json object{{version_key, format_version},    {"kind", entry.kind},
+                        {"inputs", entry.inputs},         {"choices", entry.choices},
+                        {"default_ms", entry.default_ms}, {"tuned_ms", entry.tuned_ms}};
     if (entry.tolerance != 0) object["tolerance"] = entry.tolerance;
     for (size_t i = 0; i < device_keys.size(); ++i) object["device"][device_keys[i]] = entry.device[i];
     object["key"] = entry.key;
@@ -70,13 +72,13 @@ std::optional<tuning_entry> decode(const std::string& text) try {
     // Copying or printing a value takes a level of the stack for each of its own.
     constexpr ptrdiff_t max_brackets = 1000;
     if (std::count_if(text.begin(), text.end(), [](char c) { return c == '[' || c == '{'; }) > max_brackets) return {};
-    const json object = json::parse(text);
+    const ordered_json object = ordered_json::parse(text);
     if (object.at(version_key) != format_version) return {};
     tuning_entry entry{{}, object.at("key"), object.at("kind"), object.at("choices").get<selection>()};
     for (size_t i = 0; i < device_keys.size(); ++i) entry.device[i] = object.at("device").at(device_keys[i]);
     if (object.at("check") != checksum(entry)) return {};
     return entry;
-} catch (const json::exception&) {
+} catch (const ordered_json::exception&) {
     return {};
 }
 
@@ -143,8 +145,9 @@ void put(std::vector<line>& lines, const line& added) {
 
 device_identity identity_of(const device_info& device) {
     // As it will be read back, should a driver's text not be UTF-8.
-    const json fields = json::array({to_string(device.backend), device.platform, device.name, device.driver_version});
-    return json::parse(dump(fields)).get<device_identity>();
+    const ordered_json fields =
+        ordered_json::array({to_string(device.backend), device.platform, device.name, device.driver_version});
+    return ordered_json::parse(dump(fields)).get<device_identity>();
 }
 
 tuning_file::tuning_file(const std::string& name) : path_(locate(name)) {
@@ -171,10 +174,10 @@ std::shared_ptr<const tuning_results> tuning_file::results() try {
 }
 
 std::string tuning_file::describe() const {
-    json entries = json::array();
+    ordered_json entries = ordered_json::array();
     const std::vector<line> lines = read_lines(path_);
     for (const line& item : lines) {
-        if (item.entry) entries.push_back(json::parse(item.text));
+        if (item.entry) entries.push_back(ordered_json::parse(item.text));
     }
     return dump({{"file", path_.string()}, {"entries", entries}, {"unreadable", lines.size() - entries.size()}});
 }

@@ -1,8 +1,8 @@
-#include "check/simulator.hpp"
+#include "runtime/check/simulator.hpp"
 
-#include "check/guarded_buffer.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
+#include "runtime/check/guarded_buffer.hpp"
 
 #include <fstream>
 #include <regex>

@@ -1,0 +1,56 @@
+/* The parameters of the kernels in a source, for callers who bind arguments by name. */
+#ifndef CLGRAFT_SIGNATURE_H
+#define CLGRAFT_SIGNATURE_H
+
+/* NOLINTBEGIN(modernize-*) */
+#include <clgraft/clgraft.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef int32_t clgraft_parameter_kind;
+enum {
+    CLGRAFT_PARAMETER_VALUE = 0,
+    CLGRAFT_PARAMETER_GLOBAL_POINTER = 1,
+    CLGRAFT_PARAMETER_CONSTANT_POINTER = 2,
+    CLGRAFT_PARAMETER_LOCAL_POINTER = 3,
+    CLGRAFT_PARAMETER_OTHER = 4,        /* an image, a sampler or a pipe, which clgraft cannot pass */
+    CLGRAFT_PARAMETER_HOOKED_OUTPUT = 5 /* CLGRAFT_OUTPUT, which has no name and no type */
+};
+
+typedef struct clgraft_kernel_parameter {
+    size_t struct_size;
+    const char* name; /* empty on CUDA */
+    const char* type; /* as OpenCL C spells it, such as "float4"; for a pointer, what it points to */
+    clgraft_parameter_kind kind;
+    int32_t is_read_only; /* a pointer to const, or to constant memory */
+} clgraft_kernel_parameter;
+
+typedef struct clgraft_kernel_signature {
+    size_t struct_size;
+    const char* entry_point;
+    const clgraft_kernel_parameter* const* parameters;
+    size_t parameter_count;
+    uint64_t required_local_size[3]; /* reqd_work_group_size, or zeros */
+} clgraft_kernel_signature;
+
+typedef struct clgraft_signature_list clgraft_signature_list;
+
+/* Compiles the descriptor's source with its options and defines, through the cache, and lists its kernels by name. On
+ * CUDA only the entry point is listed. The arguments are not looked at. The layout defines come from input_layouts,
+ * output_layouts, gws and lws, and an f32 tensor of one element stands in for any that is missing. */
+CLGRAFT_API clgraft_status clgraft_signature_list_create(clgraft_engine* engine,
+                                                         const clgraft_custom_gpu_primitive* kernel,
+                                                         clgraft_signature_list** list);
+CLGRAFT_API void clgraft_signature_list_release(clgraft_signature_list* list);
+/* Null past the last kernel. Valid while the list lives. */
+CLGRAFT_API const clgraft_kernel_signature* clgraft_signature_list_get(const clgraft_signature_list* list,
+                                                                       size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*) */
+
+#endif

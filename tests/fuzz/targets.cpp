@@ -1,0 +1,146 @@
+#include "targets.hpp"
+
+#include "compile/cache_entry.hpp"
+#include "ir/errors.hpp"
+#include "ir/files.hpp"
+#include "ir/layouts.hpp"
+#include "npy.hpp"
+#include "onnx/binding.hpp"
+#include "onnx/import.hpp"
+#include "passes/passes.hpp"
+
+namespace fuzz {
+namespace {
+
+using namespace clgraft;
+namespace fs = std::filesystem;
+using byte_strings = std::vector<std::string>;
+
+void require(bool holds, const char* property) {
+    if (!holds) throw std::logic_error(property);
+}
+
+byte_strings files_under(const fs::path& folder, std::string_view extension, size_t most_bytes = 20000) {
+    std::set<fs::path> paths;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+        if (entry.path().extension() == extension && entry.file_size() <= most_bytes) paths.insert(entry.path());
+    }
+    byte_strings contents;
+    for (const fs::path& path : paths) contents.push_back(core::read_file(path));
+    return contents;
+}
+
+fs::path in_checkout(const char* path) { return fs::path(core::environment("CLGRAFT_SOURCE_DIR")) / path; }
+
+/// As far as a graph goes with no device: through every primitive's checks and arithmetic on shapes.
+void lower_document(const formats::document& source, device_type type) {
+    const core::checked_topology topology =
+        core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults);
+    std::vector<layout> inputs;
+    for (const size_t index : topology.inputs) {
+        layout described = *topology.nodes[index].declared_input;
+        for (expr& size : described.shape) size = size.is_number() ? size : expr(3);
+        inputs.push_back(core::resolve_layout(described, {}));
+    }
+    const device_info device{.type = type,
+                             .compute_units = 2,
+                             .max_buffer_bytes = 1 << 24,
+                             .local_memory_bytes = 32768,
+                             .max_work_group_size = 256};
+    const core::operator_registry operators;
+    const core::lowering_setup setup{{device}, core::bind_dimensions(topology, inputs), topology.defaults, &operators};
+    const auto ones = [&](size_t index) {
+        const std::string one = core::encode_element(inputs[index].data_type, int64_t{1});
+        std::vector<char> bytes;
+        for (int64_t i = 0; i < inputs[index].count(); ++i) bytes.insert(bytes.end(), one.begin(), one.end());
+        return blob::copy_of(bytes);
+    };
+    core::graph lowered = core::lower(topology, inputs, ones, std::vector<size_t>(topology.nodes.size()), setup);
+    core::drop_dead_operations(lowered);
+    core::mark_folded_operations(lowered);
+    core::fuse(lowered);
+}
+
+device_type style_for(const std::string& bytes) { return bytes.size() % 2 == 0 ? device_type::cpu : device_type::gpu; }
+
+void read_array(const std::string& bytes) {
+    const auto convert_to = bytes.size() % 3 == 0 ? data_type::f16 : data_type::unset;
+    const host_array array = formats::parse_npy(std::make_shared<const std::string>(bytes), convert_to);
+    require(array.values.size() == core::dense_bytes(array.layout), "an array has the bytes of its layout");
+}
+
+void read_expression(const std::string& text) {
+    const core::named_integers names{{"N", 7}, {"big", std::numeric_limits<int64_t>::max()}};
+    const std::array inputs{layout(data_type::f32, {2, 0, 5})};
+    const device_info device;
+    const core::expression_scope scope{&names, inputs, &names, &device};
+    const int64_t value = core::evaluate(text, scope);
+    require(core::evaluate(text, scope) == value, "an expression has one value");
+}
+
+void read_topology(const std::string& text) {
+    // The folder does not exist, so a relative path reads nothing.
+    const formats::document source = formats::read_topology_json(text, "/nonexistent");
+    const std::string written = formats::write_topology_json(source);
+    std::string again;
+    try {
+        again = formats::write_topology_json(formats::read_topology_json(written, {}));
+    } catch (const error& failure) {
+        throw std::logic_error(std::string("what was written can be read: ") + failure.what());
+    }
+    require(again == written, "a topology survives being written");
+    lower_document(source, style_for(text));
+}
+
+void read_layers(const std::string& text) { formats::onnx::read_custom_layers(text, "layers", "/nonexistent", {}); }
+
+void read_onnx(const std::string& bytes) {
+    lower_document(formats::onnx::import_bytes(std::as_bytes(std::span(bytes)), {}), style_for(bytes));
+}
+
+/// The bytes get a sound checksum, or they would never reach the parser.
+void read_entry(const std::string& payload) {
+    const core::digest key;
+    require(!core::decode_entry(key, payload), "an entry without its checksum is a miss");
+    const core::digest checksum = core::hasher().add(key).add(core::digest::of(payload)).result();
+    if (!core::decode_entry(key, std::string(checksum.bytes()) + payload)) core::refuse("a miss");
+}
+
+byte_strings entry_seeds() {
+    const driver::kernel_signature signature{"k", {{"x", driver::parameter_kind::global_pointer, "float", true}}, 256};
+    byte_strings entries{core::encode_entry({}, {{}, {{"k", signature}}, "binary"}),
+                         core::encode_entry({}, {core::digest::of("other"), {}, {}})};
+    for (std::string& entry : entries) entry.erase(0, sizeof(core::digest));
+    return entries;
+}
+
+byte_strings expression_seeds() {
+    return {"ceil_div(N, 4) * round_up(dim(0, -1), 8) % 3",
+            "count(0) == 0 || 9 / count(0) > attr(N) ? -big : min(1, rank(0))",
+            "!(device(is_cpu) && big - 1 <= max(N, 2))"};
+}
+
+} // namespace
+
+const std::map<std::string, target>& targets() {
+    static const std::map<std::string, target> all{
+        {"npy", {read_array, [] { return files_under(in_checkout("samples"), ".npy"); }}},
+        {"expression", {read_expression, expression_seeds}},
+        {"topology", {read_topology, [] { return files_under(in_checkout("tests/frozen"), ".json"); }}},
+        {"layers", {read_layers, [] { return files_under(in_checkout("tests/fuzz"), ".xml"); }}},
+        {"onnx", {read_onnx, [] { return files_under("/usr/share/libonnx-testdata/data/node", ".onnx", 2000); }}},
+        {"cache", {read_entry, entry_seeds}}};
+    return all;
+}
+
+bool accepts(const target& parser, const std::string& bytes) {
+    try {
+        parser.read(bytes);
+        return true;
+    } catch (const error& failure) {
+        require(failure.code() != status::internal_error, failure.what());
+        return false;
+    }
+}
+
+} // namespace fuzz
