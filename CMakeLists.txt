@@ -28,6 +28,10 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wpedantic $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                     $<$<BOOL:${CLGRAFT_WARNINGS_AS_ERRORS}>:-Werror>)
 
+# A sanitizer's runtime is in the program, so its libraries lack those symbols.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(clgraft_no_undefined LINKER:--no-undefined)
+endif()
 include(cmake/unite.cmake)
 
 find_package(Threads REQUIRED)

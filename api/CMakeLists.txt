@@ -15,11 +15,7 @@ add_library(clgraft::clgraft ALIAS clgraft)
 target_link_libraries(clgraft PUBLIC clgraft_headers PRIVATE clgraft_formats clgraft_engine clgraft_opencl nlohmann_json::nlohmann_json)
 target_include_directories(clgraft SYSTEM PRIVATE ${CLGRAFT_CLBLAST_INCLUDE_DIR})
 target_compile_definitions(clgraft PRIVATE CLGRAFT_VERSION="${PROJECT_VERSION}")
-target_link_options(clgraft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-# A sanitizer's runtime is in the program.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  target_link_options(clgraft PRIVATE LINKER:--no-undefined)
-endif()
+target_link_options(clgraft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map ${clgraft_no_undefined})
 set_target_properties(clgraft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                          LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 

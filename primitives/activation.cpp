@@ -1,5 +1,6 @@
 // Functions of one input, as rows of snippets. They fuse exactly as a user's do.
 #include "built_ins.hpp"
+#include "ir/hex_float.hpp"
 #include "ir/layouts.hpp"
 
 #include <embedded_files.hpp>
@@ -123,7 +124,7 @@ node snippet_node(const node_base& described, const function_row& row) {
 std::string float_literal(double value) {
     const std::optional<float> rounded = core::checked_cast<float>(value);
     if (!rounded) refuse("f32 cannot hold the value {}", value);
-    return std::isfinite(*rounded) ? fmt::format("{:a}f", *rounded)
+    return std::isfinite(*rounded) ? core::hex_float(*rounded)
                                    : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
 }
 

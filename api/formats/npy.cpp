@@ -28,11 +28,20 @@ struct header {
     size_t data_start = 0;
 };
 
-std::smatch field_of(const std::string& dictionary, const std::string& key, const std::string& pattern) {
-    std::smatch found;
-    if (std::regex_search(dictionary, found, std::regex("['\"]" + key + "['\"] *: *" + pattern))) return found;
-    refuse("its header has no plain \"{}\"; only arrays of numbers can be read", key);
-}
+/// A key of the header's dictionary, and the pattern of its value.
+struct header_field {
+    std::string key;
+    std::regex pattern;
+
+    header_field(const std::string& name, const std::string& value)
+        : key(name), pattern("['\"]" + name + "['\"] {0,99}: {0,99}" + value) {}
+
+    std::smatch in(const std::string& dictionary) const {
+        std::smatch found;
+        if (std::regex_search(dictionary, found, pattern)) return found;
+        refuse("its header has no plain \"{}\"; only arrays of numbers can be read", key);
+    }
+};
 
 header read_header(std::string_view bytes) {
     if (bytes.starts_with("PK")) refuse("it is a zip archive, perhaps an .npz; save one array with numpy.save");
@@ -46,12 +55,15 @@ header read_header(std::string_view bytes) {
     result.data_start = 8 + length_bytes + length;
     if (length > max_header_bytes || result.data_start > bytes.size()) refuse("its header is cut short or too long");
 
+    static const header_field descr_field("descr", "['\"]([<>|=]?)([^'\"]{1,16})['\"]");
+    static const header_field fortran_order_field("fortran_order", "(True|False)");
+    static const header_field shape_field("shape", R"(\(([0-9L, ]{0,400})\))");
     const std::string dictionary(bytes.substr(8 + length_bytes, length));
-    const std::smatch type = field_of(dictionary, "descr", "['\"]([<>|=]?)([^'\"]{1,16})['\"]");
+    const std::smatch type = descr_field.in(dictionary);
     result.big_endian = type[1] == ">";
     result.type_code = type[2];
-    result.fortran_order = field_of(dictionary, "fortran_order", "(True|False)")[1] == "True";
-    const std::string shape = field_of(dictionary, "shape", R"(\(([0-9L, ]{0,400})\))")[1];
+    result.fortran_order = fortran_order_field.in(dictionary)[1] == "True";
+    const std::string shape = shape_field.in(dictionary)[1];
     static const std::regex number("[0-9]+");
     for (std::sregex_iterator size(shape.begin(), shape.end(), number), end; size != end; ++size) {
         result.shape.push_back(core::evaluate(size->str(), {}));

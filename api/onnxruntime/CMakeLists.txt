@@ -20,6 +20,6 @@ target_include_directories(clgraft_ort PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_
 target_include_directories(clgraft_ort SYSTEM PUBLIC $<BUILD_INTERFACE:${onnxruntime_headers}>)
 target_link_libraries(clgraft_ort PRIVATE clgraft::clgraft fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 # ONNX Runtime unloads a library with its session options, which would take the drivers away from under their threads.
-target_link_options(clgraft_ort PRIVATE LINKER:-z,nodelete LINKER:--no-undefined
+target_link_options(clgraft_ort PRIVATE LINKER:-z,nodelete ${clgraft_no_undefined}
                                         LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(clgraft_ort PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map INSTALL_RPATH $ORIGIN)

@@ -4,9 +4,11 @@ namespace clgraft::primitives {
 
 std::vector<primitive_kind> linear_kinds() {
     return {
-        row<gemm>(2, 3,
-                  "`alpha A B + beta C`, where C is optional and broadcasts to the product. Batch axes and vectors are "
-                  "as in NumPy's `matmul`. It takes f32, f16 (summed in f32), i32 or i64. On OpenCL, floats have the choice `gemm`: `own`, the default on a CPU, or `clblast`, the default elsewhere, which loads libclblast."),
+        row<gemm>(
+            2, 3,
+            "`alpha A B + beta C`, where C is optional and broadcasts to the product. Batch axes and vectors are "
+            "as in NumPy's `matmul`. It takes f32, f16 (summed in f32), i32 or i64. On OpenCL, floats have the choice "
+            "`gemm`: `own`, the default on a CPU, or `clblast`, the default elsewhere, which loads libclblast."),
         row<fully_connected>(2, 3,
                              "Inputs: x, weights `[outputs, the last axes of x...]` and an optional bias. Those last "
                              "axes become one of `outputs` elements. The types are those of `gemm`."),

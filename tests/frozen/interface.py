@@ -52,9 +52,9 @@ def c_facts(headers, symbols, target):
     }
 
 
-def abidiff(current):
-    """The report of changes that break old programs, or nothing."""
-    command = ["abidiff", "--no-added-syms", "--suppressions", HERE / "growth.abignore", HERE / "baseline.abi", current]
+def abidiff(current, *options):
+    """The report of what has changed beside new functions, or nothing."""
+    command = ["abidiff", "--no-added-syms", *options, HERE / "baseline.abi", current]
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     return result.stdout or "abidiff failed" if result.returncode else ""
 
@@ -105,6 +105,17 @@ def frozen_facts():
     return set((HERE / "interface.txt").read_text().splitlines())
 
 
+def breaks(facts, before, abi_file):
+    """The changes that are more than additions."""
+    report = abidiff(abi_file, "--suppressions", HERE / "growth.abignore")
+    return "\n".join([*sorted(before - facts), report]).strip()
+
+
 if __name__ == "__main__":
-    facts = all_facts(HERE / "baseline.abi") | frozen_facts()
-    (HERE / "interface.txt").write_text("".join(fact + "\n" for fact in sorted(facts)))
+    with tempfile.TemporaryDirectory() as scratch:
+        current = Path(scratch, "current.abi")
+        found = all_facts(current)
+        if broken := breaks(found, frozen_facts(), current):
+            raise SystemExit(f"released programs rely on these:\n{broken}")
+        (HERE / "baseline.abi").write_text(current.read_text())
+        (HERE / "interface.txt").write_text("".join(fact + "\n" for fact in sorted(found)))

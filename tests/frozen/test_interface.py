@@ -3,44 +3,44 @@ import re
 import shutil
 import subprocess
 
-import interface
 import numpy as np
 import pytest
-from interface import BUILT, HEADERS, HERE, output_of
 
 import clgraft
+import interface
+from interface import BUILT, HEADERS, HERE, output_of
 
 
 def test_nothing_has_changed_or_gone(tmp_path):
     facts = interface.all_facts(tmp_path / "current.abi")
-    assert not interface.frozen_facts() - facts, "released programs rely on these"
-    assert not interface.abidiff(tmp_path / "current.abi")
+    assert not interface.breaks(facts, interface.frozen_facts(), tmp_path / "current.abi")
     assert not facts - interface.frozen_facts(), "run tests/frozen/interface.py to add these"
+    assert not interface.abidiff(tmp_path / "current.abi")
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "lost", "abidiff_fails"),
+    ("old", "new", "broken"),
     [
+        ("int64_t profiling;", "int64_t added, profiling;", "offset clgraft_network_config.profiling"),
+        ("} clgraft_network_config;", "int64_t added; } clgraft_network_config;", None),
+        ("} clgraft_expr;", "int64_t added; } clgraft_expr;", "size clgraft_expr"),
+        ("CLGRAFT_TYPE_F16 = 2", "CLGRAFT_TYPE_F16 = 9", "constant CLGRAFT_TYPE_F16"),
         (
-            "    int64_t profiling;",
-            "    int64_t added;\n    int64_t profiling;",
-            "offset clgraft_network_config.profiling",
-            True,
+            "clgraft_cache_clear(const char* dir)",
+            "clgraft_cache_clear(const char* dir, int all)",
+            "clgraft_cache_clear",
         ),
-        ("} clgraft_network_config;", "    int64_t added;\n} clgraft_network_config;", None, False),
-        ("} clgraft_expr;", "    int64_t added;\n} clgraft_expr;", "size clgraft_expr", False),
-        ("CLGRAFT_TYPE_F16 = 2", "CLGRAFT_TYPE_F16 = 9", "constant CLGRAFT_TYPE_F16", False),
-        ("clgraft_cache_clear(const char* dir)", "clgraft_cache_clear(const char* dir, int all)", None, True),
     ],
 )
-def test_a_changed_header_is_judged(old, new, lost, abidiff_fails, tmp_path):
+def test_a_changed_header_is_judged(old, new, broken, tmp_path):
     header = shutil.copytree(HEADERS, tmp_path / "include") / "clgraft/clgraft.h"
     assert old in header.read_text()
     header.write_text(header.read_text().replace(old, new))
     before = interface.c_facts(HEADERS, interface.exported_symbols(), tmp_path / "abi")
-    gone = before - interface.c_facts(tmp_path / "include", interface.exported_symbols(), tmp_path / "abi")
-    assert any(fact.startswith(lost) for fact in gone) if lost else not gone
-    assert bool(interface.abidiff(tmp_path / "abi")) == abidiff_fails
+    after = interface.c_facts(tmp_path / "include", interface.exported_symbols(), tmp_path / "abi")
+    report = interface.breaks(after, before, tmp_path / "abi")
+    assert broken in report if broken else not report
+    assert "added" not in new or "added" in interface.abidiff(tmp_path / "abi")
 
 
 def test_a_dropped_symbol_is_caught(tmp_path):

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from helpers import ROOT, SCALE, kernel_graph
 
 import clgraft
 from clgraft import _structs, _tools
 from clgraft._library import Handle, lib, texts
 from clgraft._network import Network
 from clgraft.arrays import make_layout
+from helpers import ROOT, SCALE, kernel_graph
 
 HEADERS = re.sub(
     r"/\*.*?\*/", "", "".join(path.read_text() for path in ROOT.glob("api/include/clgraft/*.h")), flags=re.S
@@ -27,8 +27,7 @@ FUNCTIONS = {
 # Where null or zero has a meaning.
 OPTIONAL = {
     "config", "options", "base_dir", "dir", "file", "done", "wait_count", "convert_to", "access", "format", "index",
-    "network_set_input.memory", "network_set_output.memory", "topology_set_outputs.count", "network_set_parameter.value",
-    "network_set_integer_parameter.value",
+    "network_set_input.memory", "network_set_output.memory", "topology_set_outputs.count",
 }  # fmt: skip
 Callback = ctypes.CFUNCTYPE(c_int32, c_void_p, c_void_p)
 
@@ -63,7 +62,8 @@ class World:
         graph.save(folder / "net.json")
         text = '<ir_version: 9, opset_import: ["": 20]> g (float[2] x) => (float[2] y) { y = Neg(x) }'
         (folder / "m.onnx").write_bytes(model := onnx.parser.parse_model(text).SerializeToString())
-        (folder / "other").touch()
+        for name in ("tuning", "other"):
+            (folder / name).touch()
         (_, primitive), (kernel, _) = graph._nodes()
         paths = {
             "npy": "x.npy",
@@ -79,7 +79,8 @@ class World:
             "path": path, "json": graph.to_json().encode(), "base_dir": bytes(folder), "dir": bytes(folder),
             "file": bytes(folder / "tuning"), "to": bytes(folder / "other"), "from": bytes(folder / "other"),
             "kernel": kernel, "primitive": primitive, "names": texts(["y"]), "index": c_size_t(0),
-            "defaults": Words(), "handles": Words(), "stats": Words(), "config": _structs.Sized(), "options": _structs.Sized(),
+            "defaults": Words(), "handles": Words(), "stats": Words(),
+            "config": _structs.Sized(), "options": _structs.Sized(),
             "implementation": Implementation(id=b"my.op", execute=Callback(lambda *_: 0)),
             "layout": make_layout(x.dtype, x.shape), "buffer": pointer_from(lib.clgraft_memory_get_native, memory),
             "data": pointer_from(lib.clgraft_memory_map, memory, 0) if "unmap" in function else c_void_p(x.ctypes.data),
@@ -143,8 +144,6 @@ def test_bad_arguments(function, tmp_path):
         for bad in bad_values(kind, name, values[position]):
             is_zero = bad is None or getattr(bad, "value", None) == 0
             is_allowed = is_zero and (name in OPTIONAL or f"{function}.{name}" in OPTIONAL)
-            # Host storage may be larger than its layout.
-            is_allowed |= function == "memory_wrap_host" and name == "bytes" and not is_zero
             if is_allowed and name in ("dir", "file"):
                 continue
             status, _ = status_with(position, bad)

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from helpers import SCALE
 
 import clgraft
+from helpers import SCALE
 
 COMMAND = Path(clgraft.__file__).with_name("bin") / "clgraft"
 HEAD = '{"version": 1, "nodes": ['
@@ -48,7 +48,7 @@ CASES = {
     "many nodes": ("net.json", lambda: HEAD + "{}," * 1_000_000 + "{}]}", "at most 1000000 nodes"),
     "deep expression": ("net.json", lambda: with_shape(["(" * 1_000_000]), "nested"),
     "high rank": ("net.json", lambda: with_shape([1] * 9), "8"),
-    "large tensor": ("net.json", lambda: with_shape([2**31, 2**31, 2**31]), "too large"),
+    "large tensor": ("net.json", lambda: with_shape([2**31, 2**31, 2**31]), "overflows 64 bits"),
     "large model": ("m.onnx", sparse, "ONNX model"),
     "deep functions": ("m.onnx", lambda: doubling_functions(101, "b = Neg(a)"), "nested more than 100"),
     "many calls": ("m.onnx", lambda: doubling_functions(40, "b = Neg(a)"), "functions expand to more than"),

@@ -1,6 +1,7 @@
 #include "binding.hpp"
 #include "graph_editor.hpp"
 #include "ir/errors.hpp"
+#include "ir/hex_float.hpp"
 #include "ir/text.hpp"
 
 namespace clgraft::formats::onnx {
@@ -46,7 +47,7 @@ std::string item_source(const attribute& item, const std::string& name) {
         const auto single = static_cast<float>(*real);
         if (std::isnan(single)) return "NAN";
         if (std::isinf(single)) return single > 0 ? "INFINITY" : "(-INFINITY)";
-        return signed_source(fmt::format("{:a}f", double{single}));
+        return signed_source(core::hex_float(single));
     }
     const auto* text = std::get_if<std::string>(&item);
     if (text == nullptr) refuse("the attribute \"{}\" is {}, which no macro can hold", name, attribute_type_name(item));

@@ -27,7 +27,9 @@ def _memory(function: Any, *arguments: Any) -> Handle:
 
 def _address(array: Array) -> object:
     # The first way takes a third of the time, but is not for every array.
-    return byref(c_char.from_buffer(array)) if array.size and array.flags.writeable else c_void_p(array.ctypes.data)
+    return (
+        byref(c_char.from_buffer(array.data)) if array.size and array.flags.writeable else c_void_p(array.ctypes.data)
+    )
 
 
 def _is_dense(layout: _structs.Layout) -> bool:
@@ -123,7 +125,7 @@ class Network:
 
     def _set_inputs(self, program: Program, arrays: dict[str, Array]) -> list[bytes]:
         """Returns the names of those that are read in place."""
-        wrapped = []
+        wrapped: list[bytes] = []
         for name, array in arrays.items():
             if (
                 self._shares
