@@ -1,6 +1,7 @@
 // CLBlast as a host operator, written against the public interface as a plug-in would be.
 #include "clblast.hpp"
 
+#include "fork.hpp"
 #include "ir/errors.hpp"
 #include "linear/clblast.hpp"
 
@@ -8,6 +9,7 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <thread>
 
 namespace clgraft::api {
 namespace {
@@ -36,6 +38,13 @@ void release_programs(bool exiting) {
     if (exiting) loaded.clear_cache = nullptr;
 }
 
+void release_at_exit() try {
+    // This thread's own storage has been destroyed by now, and Oclgrind writes to it in every call.
+    if (!is_forked()) std::thread(release_programs, true).join();
+} catch (const std::system_error&) {
+    // CLBlast then releases them itself.
+}
+
 /// Linked in, the library's tables would cost every process milliseconds to set up. Call this with the lock held.
 const library& clblast() {
     if (loaded.multiply != nullptr) return loaded;
@@ -57,7 +66,7 @@ const library& clblast() {
     find(found.get_parameters,
          "_ZN7clblast18RetrieveParametersEP13_cl_device_idRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_"
          "9PrecisionERSt13unordered_mapIS7_mSt4hashIS7_ESt8equal_toIS7_ESaISt4pairIS8_mEEE");
-    if (std::atexit([] { release_programs(true); }) != 0) throw std::bad_alloc();
+    if (std::atexit(release_at_exit) != 0) throw std::bad_alloc();
     return loaded = found;
 }
 

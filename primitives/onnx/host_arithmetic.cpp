@@ -140,6 +140,7 @@ std::vector<T> elements(const constant& data) {
         std::conditional_t<std::is_same_v<element, bool>, uint8_t, element> stored{};
         for (size_t i = 0; i < values.size(); ++i) {
             std::memcpy(static_cast<void*>(&stored), data.values.data() + i * sizeof stored, sizeof stored);
+            // NOLINTNEXTLINE(bugprone-signed-char-misuse): i8 holds numbers
             values[i] = static_cast<T>(static_cast<element>(stored));
         }
     });

@@ -111,7 +111,11 @@ TEST_CASE("above the limit, the least recently used entry goes") {
     const scratch_folder folder;
     compiles_for(2, folder.path());
     compiles_for(3, folder.path());
-    const uint64_t limit = fs::file_size(entries(folder).front()) * 5 / 2;
+    // PoCL adds whatever it has compiled of a program before, so the entries' sizes differ.
+    const scratch_folder all_three;
+    for (const int factor : {2, 3, 5}) compiles_for(factor, all_three.path());
+    uint64_t limit = 0;
+    for (const fs::path& entry : entries(all_three)) limit += fs::file_size(entry) - 100;
     CHECK(compiles_for(2, folder.path(), limit) == 0);
     CHECK(compiles_for(5, folder.path(), limit) == 1);
     CHECK(entries(folder).size() == 2);

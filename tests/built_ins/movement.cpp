@@ -423,7 +423,7 @@ TEST_CASE("reshape, permute and triangle", "[table]") {
         permute_case(input_spec({128, 64}), {}),
         triangle_case(image, true, 0),
         triangle_case(image.channels_last(), false, -2),
-        triangle_case(input_spec({5, 3}).between(-INFINITY, INFINITY), true, 1),
+        triangle_case(input_spec({5, 3}).between(-HUGE_VAL, HUGE_VAL), true, 1),
         triangle_case(input_spec({5, 3}), true, INT64_MIN),
         triangle_case(input_spec({5, 3}), true, INT64_MAX),
         triangle_case(input_spec({5, 3}), false, INT64_MIN),

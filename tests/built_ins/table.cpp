@@ -128,7 +128,8 @@ void check_results(network& net, const case_list& batch, const std::string& labe
             std::string fault = compare(result.get(), item->expected[i], item->source->allowed);
             if (!result.guards_are_intact()) fault += "; a guard region was written";
             INFO(fmt::format("{}, {}, forcing {}", item->output_id(i), label, item->waiting.front()));
-            CHECK(fault == "");
+            INFO(fault);
+            CHECK(fault.empty());
         }
     }
 }

@@ -32,8 +32,11 @@ void run_job(const engine_config& config, const program_options& options) {
     for (int run = 0; run < 2; ++run) {
         attempt([&] {
             const event done = net->enqueue();
-            if (!options.check) CHECK(done.profile().size() == 3);
-            CHECK(net->get_output("y").read<float>() == branches_of(x));
+            // Catch2 would keep an exception from inside a CHECK.
+            const size_t launches = options.check ? 3 : done.profile().size();
+            const floats y = net->get_output("y").read<float>();
+            CHECK(launches == 3);
+            CHECK(y == branches_of(x));
             if (options.check) CHECK(net->get_check_report().findings.empty());
         });
     }

@@ -42,11 +42,12 @@ void lower_document(const formats::document& source, device_type type) {
         for (expr& size : described.shape) size = size.is_number() ? size : expr(3);
         inputs.push_back(core::resolve_layout(described, {}));
     }
-    const device_info device{.type = type,
-                             .compute_units = 2,
-                             .max_buffer_bytes = 1 << 24,
-                             .local_memory_bytes = 32768,
-                             .max_work_group_size = 256};
+    device_info device;
+    device.type = type;
+    device.compute_units = 2;
+    device.max_buffer_bytes = 1 << 24;
+    device.local_memory_bytes = 32768;
+    device.max_work_group_size = 256;
     const core::operator_registry operators;
     const core::lowering_setup setup{{device}, core::bind_dimensions(topology, inputs), topology.defaults, &operators};
     const auto ones = [&](size_t index) {

@@ -73,7 +73,7 @@ TEST_CASE("attributes arrive exactly, as scalars, defines and sizes") {
                                                        {"tiny", -1.17549435e-38},
                                                        {"count", int64_t{9}},
                                                        {"pads", integers{4, -5}},
-                                                       {"table", reals{0.5, -INFINITY}},
+                                                       {"table", reals{0.5, -HUGE_VAL}},
                                                        {"mode", "NEAR"}});
     const onnx_options options = from_json(R"json({"op_type": "my::Probe", "implementation": {
         "kernels_code": ["enum { FAR, NEAR };",

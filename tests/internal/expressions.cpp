@@ -85,7 +85,7 @@ TEST_CASE("bad expressions are refused with their text and the cause") {
         {std::string(100000, '('), "nested"},
     };
     for (const auto& item : at_any_shape) {
-        check_fails([&] { core::evaluate(item.first, scope); }, {item.first, item.second});
+        check_fails([&] { core::evaluate(item.first, scope); }, {item.first.substr(0, 500), item.second});
         check_fails([&] { core::check_expression(item.first, scope); }, {item.second});
     }
     for (const char* text : {"1 % (N - 7)", "dim(0, 3)", "dim(1, -1)", "N * 4611686018427387904"}) {

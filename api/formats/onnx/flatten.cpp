@@ -16,7 +16,7 @@ constexpr size_t max_inlined_bytes = size_t{256} << 20U;
 size_t bytes_of(const node& item) {
     size_t bytes = 0;
     const auto add_texts = [&](const std::vector<std::string>& texts) {
-        for (const std::string& text : texts) bytes += sizeof text + text.size();
+        for (const std::string& text : texts) bytes += sizeof(std::string) + text.size();
     };
     add_texts({item.name, item.type, item.domain, item.overload});
     add_texts(item.inputs);
