@@ -18,18 +18,15 @@ Parameters = Mapping[tuple[str, str], float]
 _LEAST_SHARED_BYTES = 1 << 16
 _READ = 1
 _ZERO = c_size_t()
-_LayoutPointer = POINTER(_structs.Layout)
 
 
 def _memory(function: Any, *arguments: Any) -> Handle:
     return Handle(lib.clgraft_memory_release, function, *arguments)
 
 
-def _address(array: Array) -> object:
+def _address(array: Any) -> object:
     # The first way takes a third of the time, but is not for every array.
-    return (
-        byref(c_char.from_buffer(array.data)) if array.size and array.flags.writeable else c_void_p(array.ctypes.data)
-    )
+    return byref(c_char.from_buffer(array)) if array.size and array.flags.writeable else c_void_p(array.ctypes.data)
 
 
 def _is_dense(layout: _structs.Layout) -> bool:
@@ -57,7 +54,10 @@ class Program:
         if given.keys() != self.dtypes.keys():
             status = Status.INVALID_VALUE if given.keys() - self.dtypes.keys() else Status.ATTRIBUTE_NOT_SET
             raise Error(f"the inputs are {list(self.dtypes)}, got {list(given)}", status)
-        return {name: dense(given[name], dtype, name) for name, dtype in self.dtypes.items()}
+        arrays = {}
+        for name, dtype in self.dtypes.items():
+            arrays[name] = dense(given[name], dtype, name)
+        return arrays
 
     def allocate(self, name: str, array: Array) -> Handle:
         """A memory for the input, in its declared order and padding."""
@@ -93,9 +93,11 @@ class Network:
         self.handle = Handle(lib.clgraft_network_release, lib.clgraft_network_create, program.handle, byref(config))
         self._engine = program.engine._handle
         self._shares = program.engine.device.shares_host_memory
-        self._staged: dict[str, tuple[tuple[int, ...], Handle]] = {}
+        self._staged: dict[str, tuple[tuple[int, ...], Handle, c_size_t]] = {}
         # The latest run had small outputs, and the inputs still have their shapes.
         self._expects_small = False
+        self._layout = POINTER(_structs.Layout)()
+        self._layout_address = byref(self._layout)
         self._parameters: dict[tuple[str, str], float] = {}
 
     def set_parameters(self, parameters: Parameters) -> None:
@@ -114,10 +116,10 @@ class Network:
         staged = self._staged.get(name)
         if staged is None or staged[0] != array.shape:
             self._expects_small = False
-            staged = array.shape, program.allocate(name, array)
+            staged = array.shape, program.allocate(name, array), c_size_t(array.nbytes)
             check(lib.clgraft_network_set_input(self.handle, name.encode(), staged[1]))
             self._staged[name] = staged
-        write(staged[1], array)
+        check(lib.clgraft_memory_write(staged[1], _address(array), staged[2]))
 
     def _wrap(self, array: Array) -> Handle:
         layout, data = make_layout(array.dtype, array.shape), _address(array)
@@ -144,10 +146,10 @@ class Network:
         return wrapped
 
     def _empty_output(self, name: bytes) -> tuple[Array, _structs.Layout]:
-        found = _LayoutPointer()
-        check(lib.clgraft_network_get_output_layout(self.handle, name, byref(found)))
-        layout = found[0]
-        return np.empty([size.value for size in layout.shape[: layout.rank]], BY_CODE[layout.data_type]), layout
+        check(lib.clgraft_network_get_output_layout(self.handle, name, self._layout_address))
+        layout = self._layout[0]
+        sizes = [size.value for size in layout.shape[: layout.rank]]
+        return np.empty(sizes, BY_CODE[layout.data_type]), layout
 
     def read_output(self, name: bytes) -> Array:
         """Waits for the latest run."""

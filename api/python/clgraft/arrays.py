@@ -77,7 +77,7 @@ def _convert(array: Array, dtype: np.dtype[Any], name: str) -> Array:
 
 def dense(value: object, dtype: np.dtype[Any], name: str) -> Array:
     """The value as a C-contiguous array of this type. It is copied only if it is not one."""
-    array = as_array(value)
+    array = value if isinstance(value, np.ndarray) else as_array(value)
     if array.dtype == dtype:
         return array if array.flags.c_contiguous else array.copy()
     converted = _convert(array, dtype, name)

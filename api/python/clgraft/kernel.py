@@ -1,5 +1,6 @@
 """One OpenCL kernel as a function of arrays."""
 
+import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -25,6 +26,8 @@ _USES_DIMENSIONS = re.compile(r"\bget_global_(id|size)\s*\((?!\s*0\s*\))")
 _MAY_BE_WIDE = re.compile(
     r"(int|float|half|short)(8|16)\b|(long|double)(3|4|8|16)\b|##|#\s*include|__attribute|__builtin"
 )
+
+_SHAPE_AND_TYPE = operator.attrgetter("shape", "dtype")
 
 Scalars = dict[tuple[str, str], float]
 
@@ -115,7 +118,7 @@ class Kernel:
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         arrays, scalars = self._bind(arguments, named)
-        key = tuple([(array.shape, array.dtype) for array in arrays.values()])
+        key = tuple(map(_SHAPE_AND_TYPE, arrays.values()))
         model = self._confirmed.get(key)
         if model is None:
             model = self._confirmed[key] = self._confirm(arrays, scalars)
@@ -163,14 +166,21 @@ class Kernel:
         return Error(f"{self._signature.entry_point}: {message}", status, self._id)
 
     def _bind(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[dict[str, Array], Scalars]:
-        given = dict(zip(self._call_names, arguments, strict=False), **named)
+        given = dict(zip(self._call_names, arguments))  # noqa: B905
+        given.update(named)
         if len(arguments) + len(named) != len(self._call_names) or (named and given.keys() != set(self._call_names)):
             raise TypeError(
                 f"{self._signature.entry_point} takes ({', '.join(self._call_names)}) and returns "
                 f"({', '.join(self._outputs)}); a pointer is an input only if it points to const"
             )
-        arrays = {name: as_array(given[name]) for name in self._inputs}
-        return arrays, {(self._id, name): _number(given[name]) for name in self._open_scalars}
+        # Loops, since this is on the path of every call and a comprehension is a call of its own.
+        arrays, scalars = {}, {}
+        for name in self._inputs:
+            arrays[name] = as_array(given[name])
+        for name in self._open_scalars:
+            value = given[name]
+            scalars[self._id, name] = value.item() if isinstance(value, np.generic) else value
+        return arrays, scalars
 
     def _confirm(self, arrays: dict[str, Array], scalars: Scalars) -> Model:
         if self._outputs.keys() - self._shapes.keys() and len({array.shape for array in arrays.values()}) != 1:
@@ -256,8 +266,3 @@ class Kernel:
             lws=[self._expression(size) for size in self._lws],
         )
         return graph
-
-
-def _number(value: Any) -> float:
-    number: float = value.item() if isinstance(value, np.generic) else value
-    return number
