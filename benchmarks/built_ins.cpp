@@ -18,6 +18,7 @@ public:
         node.id = fmt::format("n{}", ++count_);
         node.input = std::move(inputs);
         graph_.add(node);
+        multiplies_ = multiplies_ || std::is_same_v<Primitive, gemm> || std::is_same_v<Primitive, fully_connected>;
         return node.id;
     }
 
@@ -41,7 +42,7 @@ public:
 
     bench::side side(const engine& device) const {
         program_options options;
-        options.choices = {"gemm=own"};
+        if (multiplies_) options.choices = {"gemm=own"};
         network net(device, graph_, options);
         net.set_input_data("x", bench::random_tensor(device, input_));
         return bench::network_side("clgraft", device, net);
@@ -51,6 +52,7 @@ private:
     layout input_;
     topology graph_;
     size_t count_ = 0;
+    bool multiplies_ = false;
 };
 
 layers resnet50(int64_t batch) {
