@@ -124,9 +124,10 @@ named_integers lowering::specialise(custom_gpu_primitive& kernel, const expressi
 }
 
 void lowering::choose_local_size(custom_gpu_primitive& kernel) {
-    std::array<int64_t, 4> key{0, 0, 0, static_cast<int64_t>(device_)};
+    // An axis that is absent counts as -1.
+    std::array<int64_t, 4> key{-1, -1, -1, static_cast<int64_t>(device_)};
     for (size_t axis = 0; axis < kernel.gws.size(); ++axis)
-        key.at(axis) = std::max<int64_t>(kernel.gws[axis].value(), 0) + 1;
+        key.at(axis) = std::max<int64_t>(kernel.gws[axis].value(), 0);
     option_names& usual = local_sizes_[key];
     if (!usual) {
         std::vector<std::string> names{any_local_size};

@@ -127,7 +127,13 @@ TEST_CASE("so is one that overflows its stack") {
                              "    for (int j = 0; j < 65536; ++j) large[j] = x[j % 4];\n"
                              "    barrier(CLK_LOCAL_MEM_FENCE);\n"
                              "    if (get_global_id(0) < 4) y[get_global_id(0)] = large[(int)x[0]];\n}";
-    kernel_job(code, {1024}, {1024}).check_exit(3, run_net, {"node \"mine\" crashed", "smaller lws"});
+    const kernel_job too_deep(code, {1024}, {1024});
+    if (shared_engine().device().platform.starts_with("Intel")) {
+        // Its runtime limits the group by the kernel's private memory, so the launch is refused.
+        too_deep.check_exit(2, run_net, {"node \"mine\"", "lws [1024]"});
+    } else {
+        too_deep.check_exit(3, run_net, {"node \"mine\" crashed", "smaller lws"});
+    }
     kernel_job(code, {4}, {1}).report(run_net);
 }
 
