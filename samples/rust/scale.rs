@@ -4,8 +4,9 @@
 //!
 //! The structs end after the last field that is used here. The library goes by `struct_size`, and reads the rest as zero.
 
-use std::ffi::{c_char, c_void, CStr, CString};
+use std::ffi::{c_void, CStr, CString};
 use std::mem::{size_of, size_of_val};
+use std::os::raw::c_char;
 use std::ptr::{null, null_mut};
 
 const SOURCE: &str = "kernel void scale(global const float* x, global float* y, float factor) {
