@@ -19,13 +19,18 @@ if(NOT CLGRAFT_NVRTC_LIBRARY OR NOT EXISTS ${CLGRAFT_CUDA_INCLUDE_DIR}/cuda.h)
   return()
 endif()
 
+# It compiles kernels for the host, with a _Float16 that Clang 14 lacks on x86.
+set(host_compiler ${CMAKE_CXX_COMPILER})
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(host_compiler g++)
+endif()
 add_library(clgraft_recording_driver SHARED recording/compiler.cpp recording/devices.cpp recording/host_code.cpp
                                             recording/streams.cpp)
 clgraft_unite(clgraft_recording_driver)
 target_include_directories(clgraft_recording_driver SYSTEM PUBLIC ${CLGRAFT_CUDA_INCLUDE_DIR})
 target_include_directories(clgraft_recording_driver INTERFACE recording)
 target_compile_definitions(clgraft_recording_driver PRIVATE REAL_NVRTC="${CLGRAFT_NVRTC_LIBRARY}"
-                                                            HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+                                                            HOST_COMPILER="${host_compiler}")
 target_link_libraries(clgraft_recording_driver PRIVATE ${CLGRAFT_NVRTC_LIBRARY} fmt::fmt nlohmann_json::nlohmann_json
                                                        ${CMAKE_DL_LIBS})
 # In a folder of its own, where nothing finds it unasked.
