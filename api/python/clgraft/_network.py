@@ -186,11 +186,10 @@ class Network:
             self.set_parameters(parameters)
             wrapped = self._set_inputs(program, arrays)
             names = program.outputs
-            if self._expects_small and not wrapped:
-                # Their arrays are made while the device is at work.
-                check(lib.clgraft_network_execute(self.handle, None, _ZERO, None))
-                return {key: self.read_output(name) for key, name in names.items()}
-            shared = {name: made for name in names.values() if (made := self._share_output(name))}
+            shared = {}
+            # The arrays of small outputs are made later, while the device is at work.
+            if wrapped or not self._expects_small:
+                shared = {name: made for name in names.values() if (made := self._share_output(name))}
             check(lib.clgraft_network_execute(self.handle, None, _ZERO, None))
             outputs = {
                 key: self._finish_shared(name, *shared[name]) if name in shared else self.read_output(name)
