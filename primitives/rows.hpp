@@ -16,11 +16,20 @@ std::vector<field> fields_of() {
     return fields;
 }
 
+template <typed_primitive T>
+std::map<std::string, attribute> own_attributes(const primitive& generic) {
+    std::map<std::string, attribute> attributes = pack(unpack<T>(generic)).attributes;
+    const primitive defaults = pack(T());
+    std::erase_if(attributes, [&](const auto& item) { return item.second == defaults.attributes.at(item.first); });
+    return attributes;
+}
+
 /// For a primitive that has a make_node.
 template <typed_primitive T>
 primitive_kind row(std::string_view summary, std::string (*details)() = nullptr) {
-    return {T::kind, summary, fields_of<T>(), [](const primitive& generic) { return make_node(unpack<T>(generic)); },
-            details};
+    return {T::kind,        summary,
+            fields_of<T>(), [](const primitive& generic) { return make_node(unpack<T>(generic)); },
+            details,        own_attributes<T>};
 }
 
 inline constexpr size_t any_number = std::numeric_limits<size_t>::max();
@@ -28,7 +37,10 @@ inline constexpr size_t any_number = std::numeric_limits<size_t>::max();
 /// For a primitive that has a `lower`, and an `output_count` if that gives a list.
 template <typed_primitive T>
 primitive_kind row(size_t least_inputs, size_t most_inputs, std::string_view summary) {
-    return {T::kind, summary, fields_of<T>(), [=](const primitive& generic) {
+    return {T::kind,
+            summary,
+            fields_of<T>(),
+            [=](const primitive& generic) {
                 const T described = unpack<T>(generic);
                 require_inputs(described, least_inputs, most_inputs);
                 node result = lowered_by(described, [described](lowering& builder, const value_list& inputs) {
@@ -36,7 +48,9 @@ primitive_kind row(size_t least_inputs, size_t most_inputs, std::string_view sum
                 });
                 if constexpr (requires { output_count(described); }) result.output_count = output_count(described);
                 return result;
-            }};
+            },
+            nullptr,
+            own_attributes<T>};
 }
 
 std::vector<primitive_kind> linear_kinds();

@@ -57,8 +57,11 @@ const primitive_kind& find_kind(std::string_view name) {
 node make_node(const any_primitive& described) {
     const auto* generic = std::get_if<primitive>(&described);
     node result = core::with_node(std::visit([](const auto& item) { return item.id; }, described), [&] {
-        return generic != nullptr ? find_kind(generic->kind).make_node(*generic)
-                                  : make_node(std::get<custom_gpu_primitive>(described));
+        if (generic == nullptr) return make_node(std::get<custom_gpu_primitive>(described));
+        const primitive_kind& kind = find_kind(generic->kind);
+        node made = kind.make_node(*generic);
+        made.own_attributes = kind.own_attributes;
+        return made;
     });
     if (result.id.empty()) core::fail(status::attribute_not_set, "a node has no id");
     for (size_t i = 0; i < result.input.size(); ++i) {

@@ -22,6 +22,8 @@ struct primitive_kind {
     std::function<core::node(const primitive&)> make_node;
     /// More Markdown for the reference page; may be null.
     std::string (*details)() = nullptr;
+    /// For its nodes. Null where an attribute that is absent can mean something else than its default does.
+    decltype(core::node::own_attributes) own_attributes = nullptr;
 };
 
 std::span<const primitive_kind> all_kinds();

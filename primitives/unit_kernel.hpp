@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/ceil_div.hpp"
 #include "nodes.hpp"
 
 namespace clgraft::primitives {
@@ -50,7 +51,15 @@ inline bool is_cpu(const lowering& builder) {
     return builder.device().type == device_type::cpu && builder.device().backend == backend::opencl;
 }
 
-inline int64_t ceil_div(int64_t size, int64_t share) { return size / share + (size % share > 0 ? 1 : 0); }
+using core::ceil_div;
+
+/// The tensor in its own order, without padding.
+inline value_id unpadded(lowering& builder, value_id id) { return builder.arrange(id, builder.layout_of(id).order); }
+
+template <class Element>
+value_id add_table(lowering& builder, const layout& described, const std::vector<Element>& values) {
+    return builder.add(core::make_constant(described, blob::copy_of(values)));
+}
 
 /// From 0 to rank - 1. A negative axis counts from the end.
 size_t checked_axis(int64_t axis, size_t rank);

@@ -233,8 +233,11 @@ void save_topology(const document& source, const std::filesystem::path& path) {
         const auto constant = unpack<data>(*generic);
         if (!belongs_in_file(constant)) return to_json(*generic);
 
-        const std::filesystem::path file = folder / fmt::format("{}.npy", index);
         const layout resolved = core::resolve_layout(constant.layout, {});
+        // Named by its contents, it changes no earlier topology: neither a copy, nor the one that a killed writer
+        // leaves.
+        const std::filesystem::path file =
+            folder / (core::make_constant(resolved, constant.values)->identity.hex() + ".npy");
         // If this fails, so does the write, which names the file.
         std::error_code ignored;
         std::filesystem::create_directory(path.parent_path() / folder, ignored);

@@ -30,13 +30,13 @@ clgraft_status clgraft_signature_list_create(clgraft_engine* engine, const clgra
     return produce(list, [&] {
         core::engine& owner = *required(engine, "engine").object;
         const custom_gpu_primitive described = from_dto(kernel);
-        const driver::signature_table found = core::with_node(described.id, [&] {
+        const auto found = core::with_node(described.id, [&] {
             core::device_slot& slot = owner.device(described.device);
             return core::read_signatures(described, slot.device->facts, slot.kernels);
         });
         auto made = std::make_unique<clgraft_signature_list>();
         dto_storage& storage = made->storage;
-        for (const auto& [name, signature] : found) {
+        for (const auto& [name, signature, use] : found) {
             const auto& local = signature.required_local_size;
             made->kernels.push_back(
                 {sizeof(clgraft_kernel_signature),
@@ -44,7 +44,10 @@ clgraft_status clgraft_signature_list_create(clgraft_engine* engine, const clgra
                  storage.array(signature.parameters,
                                [&](const auto& item) { return storage.keep(describe_parameter(item, storage)); }),
                  signature.parameters.size(),
-                 {local[0], local[1], local[2]}});
+                 {local[0], local[1], local[2]},
+                 use.global_id ? 1 : 0,
+                 use.dimensions ? 1 : 0,
+                 use.groups ? 1 : 0});
         }
         return made.release();
     });

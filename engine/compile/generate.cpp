@@ -5,13 +5,12 @@
 #include "compile/source_lines.hpp"
 #include "compile/tiled_walk.hpp"
 #include "ir/build_options.hpp"
+#include "ir/ceil_div.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
 
 namespace clgraft::core {
 namespace {
-
-int64_t ceil_div(int64_t size, int64_t share) { return (size + share - 1) / share; }
 
 std::vector<std::string>& code_for(custom_gpu_primitive& kernel, const device_info& device) {
     return device.backend == backend::cuda ? kernel.cuda_code : kernel.kernels_code;
@@ -127,19 +126,20 @@ kernel_call elementwise_kernel(const snippet_group& group, std::vector<layout> t
 std::string hook_source(const snippet_writer& writer) {
     const std::string whole_run = "CLGRAFT_VECTOR_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
                                   writer.apply_at("cg_step", "cg_values[cg_step]");
-    const std::string any_run = fmt::format("if (cg_column + cg_run <= cg_size0) {{\n{}}} else {{\n"
-                                            "#pragma unroll 1\n"
-                                            "for (int cg_step = 0; cg_step < cg_run; ++cg_step) unit_store(cg_index + "
-                                            "cg_step, cg_values[cg_step], {});\n}}\n",
-                                            whole_run, writer.parameter_names());
+    const std::string any_run =
+        fmt::format("if (cg_column + cg_run <= cg_size0) {{\n{}}} else {{\n"
+                    "#pragma unroll 1\n"
+                    "for (int cg_step = 0; cg_step < cg_run; ++cg_step) cg_unit_store(cg_index + "
+                    "cg_step, cg_values[cg_step], {});\n}}\n",
+                    whole_run, writer.parameter_names());
     return writer.functions() +
-           fmt::format("CLGRAFT_FUNCTION void unit_store({0} cg_index, {1} cg_value, {2}) {{\n{4}{5}}}\n"
-                       "CLGRAFT_FUNCTION void unit_store_run({0} cg_index, const {1}* cg_values, int cg_run, {2}) "
+           fmt::format("CLGRAFT_FUNCTION void cg_unit_store({0} cg_index, {1} cg_value, {2}) {{\n{4}{5}}}\n"
+                       "CLGRAFT_FUNCTION void cg_unit_store_run({0} cg_index, const {1}* cg_values, int cg_run, {2}) "
                        "{{\n{4}{6}}}\n"
                        "#define CLGRAFT_OUTPUT {7}\n"
                        "#define CLGRAFT_PASS_OUTPUT {3}\n"
-                       "#define CLGRAFT_STORE(index, value) unit_store(index, value, {3})\n"
-                       "#define CLGRAFT_STORE_N(index, values, count) unit_store_run(index, values, count, {3})\n",
+                       "#define CLGRAFT_STORE(index, value) cg_unit_store(index, value, {3})\n"
+                       "#define CLGRAFT_STORE_N(index, values, count) cg_unit_store_run(index, values, count, {3})\n",
                        writer.index_type(), writer.value_type(), writer.function_parameter_list(),
                        writer.parameter_names(), writer.locate(), writer.apply_at("0", "cg_value"),
                        writer.space().sizes.size() > 1 ? any_run : whole_run, writer.parameter_list());
@@ -148,8 +148,10 @@ std::string hook_source(const snippet_writer& writer) {
 /// Hides the kernel's macros from source that is not its own: they may have the names of a snippet's variables.
 std::string without_macros_of(const custom_gpu_primitive& kernel, const device_info& device,
                               const std::string& source) {
-    std::vector<std::string> names =
-        macros_of(device.backend == backend::cuda ? kernel.cuda_build_options : kernel.build_options);
+    std::vector<std::string> names;
+    for (const define& item :
+         defines_of(device.backend == backend::cuda ? kernel.cuda_build_options : kernel.build_options))
+        names.push_back(leading_word(item.name));
     for (const define& item : kernel.defines) names.push_back(leading_word(item.name));
     return with_own_macros(names, source);
 }

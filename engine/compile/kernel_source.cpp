@@ -94,7 +94,7 @@ std::string kernel_source::batch_text() const {
     std::string before;
     std::string after;
     for (const std::string& word : body->words) {
-        if (!word.starts_with("unit_")) continue;
+        if (!is_unit_name(word)) continue;
         before += fmt::format("#define {0} {0}{1}\n", word, batch_suffix());
         after += fmt::format("#undef {}\n", word);
     }

@@ -16,6 +16,9 @@ struct source_place {
     std::string node = {};
 };
 
+/// Whether a file-scope name is kept apart in a shared program. The second form is for what is put into users' kernels.
+inline bool is_unit_name(std::string_view name) { return name.starts_with("unit_") || name.starts_with("cg_unit_"); }
+
 /// All that the compiler is given for one kernel, and what is needed to explain its errors.
 struct kernel_source {
     /// Covers all that decides the binary, the device and its driver too.

@@ -19,20 +19,6 @@ struct macro_state {
 
 using macro_table = std::map<std::string, macro_state>;
 
-macro_table macros_in(std::string_view options) {
-    macro_table macros;
-    const std::vector<std::string> tokens = split_options(options);
-    for (size_t i = 0; i < tokens.size(); ++i) {
-        if (!tokens[i].starts_with("-D")) continue;
-        const bool is_apart = tokens[i] == "-D" && i + 1 < tokens.size();
-        const std::string text = without_quotes(is_apart ? tokens[++i] : tokens[i].substr(2));
-        const size_t equals = text.find('=');
-        macros[leading_word(text)].definition =
-            text.substr(0, equals) + " " + (equals == std::string::npos ? "1" : text.substr(equals + 1));
-    }
-    return macros;
-}
-
 /// Follows one line. Returns what replaces it, if anything does.
 std::optional<std::string> follow(const source_line& line, bool is_conditional, macro_table& macros) {
     if (line.directive == "define" || line.directive == "undef") {
@@ -64,7 +50,9 @@ std::optional<std::string> follow(const source_line& line, bool is_conditional, 
 
 std::string without_macro_pragmas(const std::string& source, std::string_view options) {
     if (source.find("push_macro") == std::string::npos) return source;
-    macro_table macros = macros_in(options);
+    macro_table macros;
+    for (const define& item : defines_of(options))
+        macros[leading_word(item.name)].definition = item.name + " " + item.value;
     std::string result;
     int depth = 0;
     for (const source_line& line : split_source(source, "the source")) {

@@ -60,8 +60,8 @@ void add_hook_stand_ins(custom_gpu_primitive& kernel) {
 
 } // namespace
 
-driver::signature_table read_signatures(custom_gpu_primitive kernel, const driver::device_facts& device,
-                                        kernel_cache& kernels) {
+std::vector<listed_kernel> read_signatures(custom_gpu_primitive kernel, const driver::device_facts& device,
+                                           kernel_cache& kernels) {
     if (!has_source(kernel, device.backend))
         fail(status::attribute_not_set, "it has no source for {}, a {} device", device.name, to_string(device.backend));
     source_library sources;
@@ -85,8 +85,15 @@ driver::signature_table read_signatures(custom_gpu_primitive kernel, const drive
     for (const define& item : used_layout_defines(kernel, inputs, *source, device.backend))
         kernel.defines.push_back(item);
     if (source->words.contains("CLGRAFT_OUTPUT") && device.backend == backend::opencl) add_hook_stand_ins(kernel);
-    const std::string node = kernel.id;
-    return kernels.get({make_kernel_source({std::move(kernel)}, node, device, sources)}).front().module->kernels;
+    const driver::signature_table table =
+        kernels.get({make_kernel_source({kernel}, kernel.id, device, sources)}).front().module->kernels;
+    std::vector<listed_kernel> listed;
+    for (const auto& [name, signature] : table) {
+        listed.push_back({name, signature,
+                          device.backend == backend::cuda ? work_item_use{false, true, true}
+                                                          : find_work_item_use(kernel, name, table, sources)});
+    }
+    return listed;
 }
 
 } // namespace clgraft::core

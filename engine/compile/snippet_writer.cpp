@@ -91,7 +91,7 @@ std::string snippet_writer::snippet_function(size_t position) const {
     // The heading shares the snippet's label, so that a name that is a keyword is laid to this node too.
     return with_own_macros(text.macros,
                            fmt::format("#line 1 \"{0}{1}\"\n"
-                                       "CLGRAFT_FUNCTION {2} unit_step{1}({3}) {{ CLGRAFT_SNIPPET_NAMES {4}\n"
+                                       "CLGRAFT_FUNCTION {2} cg_unit_step{1}({3}) {{ CLGRAFT_SNIPPET_NAMES {4}\n"
                                        "#line 1\n{5}\n\n; }}\n",
                                        snippet_placeholder, position, compute_type(step.result), joined(parameters),
                                        text.is_expression ? "return" : "", text.code));
@@ -118,7 +118,7 @@ std::string snippet_writer::functions() const {
                 passed.push_back(fmt::format("parameter{}", next_parameter++));
                 parameters.push_back("float " + passed.back());
             }
-            result = fmt::format("unit_step{}({})", position, joined(passed));
+            result = fmt::format("cg_unit_step{}({})", position, joined(passed));
         }
         // An f16 result is rounded as storing it would, so that fusing changes no value.
         if (step.result == data_type::f16 && position + 1 < group_.steps.size()) {
@@ -128,7 +128,7 @@ std::string snippet_writer::functions() const {
     }
     return source +
            fmt::format(
-               "#line 1 \"generated code\"\nCLGRAFT_FUNCTION {} unit_compute({}) {{\n{}    return step{};\n}}\n",
+               "#line 1 \"generated code\"\nCLGRAFT_FUNCTION {} cg_unit_compute({}) {{\n{}    return step{};\n}}\n",
                compute_type(group_.steps.back().result), joined(parameters), body, group_.steps.size() - 1);
 }
 
@@ -177,7 +177,7 @@ std::string snippet_writer::apply(const element_source& element_of, std::string_
     for (size_t i = 0; i < output; ++i)
         passed.push_back(is_half(i) ? "clgraft_from_half(" + element_of(i) + ")" : element_of(i));
     for (size_t i = 0; i < bindings_.size(); ++i) passed.push_back(fmt::format("cg_parameter{}", i));
-    const std::string result = "unit_compute(" + joined(passed) + ")";
+    const std::string result = "cg_unit_compute(" + joined(passed) + ")";
     return fmt::format("{} = {};\n", element_of(output), is_half(output) ? "clgraft_to_half(" + result + ")" : result);
 }
 

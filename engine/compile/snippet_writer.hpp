@@ -50,7 +50,7 @@ public:
     const std::vector<kernel_argument>& arguments() const { return arguments_; }
     const std::vector<parameter_binding>& bindings() const { return bindings_; }
 
-    /// The snippets, and unit_compute above them.
+    /// The snippets, and cg_unit_compute above them.
     std::string functions() const;
     /// Statements that find the walk's element `cg_index`: `cg_column` in its row, and `cg_atN` in each tensor.
     std::string locate() const;

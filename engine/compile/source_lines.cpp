@@ -108,6 +108,18 @@ std::vector<std::string_view> words_of(std::string_view code) {
     return words;
 }
 
+void append_tokens(std::string_view code, std::vector<std::string>& tokens) {
+    for (code = trimmed(code); !code.empty(); code = trimmed(code)) {
+        size_t size = std::max<size_t>(leading_word(code).size(), 1);
+        if (code.front() == '"' || code.front() == '\'') {
+            while (size < code.size() && code[size] != code.front()) size += code[size] == '\\' ? 2 : 1;
+            size = std::min(size + 1, code.size());
+        }
+        tokens.emplace_back(code.substr(0, size));
+        code.remove_prefix(size);
+    }
+}
+
 std::string with_own_macros(const std::vector<std::string>& names, const std::string& source) {
     std::string before;
     std::string after;

@@ -1,5 +1,7 @@
 #include "compile/tiled_walk.hpp"
 
+#include "ir/ceil_div.hpp"
+
 #include <fmt/format.h>
 
 namespace clgraft::core {
@@ -42,8 +44,8 @@ std::pair<std::string, int64_t> locate_tile(snippet_writer& writer, const crossi
     const int64_t height = space.sizes[across.dimension];
     int64_t between = 1;
     for (size_t dimension = 1; dimension < across.dimension; ++dimension) between *= space.sizes[dimension];
-    const int64_t tiles_across = (width + side - 1) / side;
-    const int64_t tiles_down = (height + side - 1) / side;
+    const int64_t tiles_across = ceil_div(width, side);
+    const int64_t tiles_down = ceil_div(height, side);
     writer.add_size("cg_height", height);
     writer.add_size("cg_between", between);
     writer.add_size("cg_tiles_across", tiles_across);

@@ -34,16 +34,17 @@ std::string without_quotes(std::string_view token) {
     return result.append(token);
 }
 
-std::vector<std::string> macros_of(std::string_view options) {
-    std::vector<std::string> names;
+std::vector<define> defines_of(std::string_view options) {
+    std::vector<define> defines;
     const std::vector<std::string> tokens = split_options(options);
     for (size_t i = 0; i < tokens.size(); ++i) {
         if (!tokens[i].starts_with("-D")) continue;
         const std::string text =
             without_quotes(tokens[i] == "-D" && i + 1 < tokens.size() ? tokens[++i] : tokens[i].substr(2));
-        names.push_back(leading_word(text));
+        const size_t equals = text.find('=');
+        defines.push_back({text.substr(0, equals), equals == std::string::npos ? "1" : text.substr(equals + 1)});
     }
-    return names;
+    return defines;
 }
 
 bool relaxes_math(std::string_view options) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <clgraft/custom_gpu_primitive.hpp>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,8 +14,8 @@ std::vector<std::string> split_options(std::string_view options);
 /// One of those tokens as a shell would pass it on.
 std::string without_quotes(std::string_view token);
 
-/// The names of the macros that -D defines.
-std::vector<std::string> macros_of(std::string_view options);
+/// The macros that -D defines. A name keeps its parameters, and a missing value is 1.
+std::vector<define> defines_of(std::string_view options);
 
 /// Whether an OpenCL or CUDA option lets the compiler give up accuracy, infinities, NaN or subnormals.
 bool relaxes_math(std::string_view options);

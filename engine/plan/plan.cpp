@@ -135,7 +135,7 @@ lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& 
         if (recipe.options.kernel_style == kernel_style::cpu) seen.type = device_type::cpu;
         if (recipe.options.kernel_style == kernel_style::gpu) seen.type = device_type::gpu;
     }
-    setup.style_is_forced = recipe.options.kernel_style != kernel_style::of_device;
+    setup.style_is_forced = recipe.options.kernel_style != kernel_style::device;
     for (const std::string& assignment : recipe.options.choices) {
         const size_t equals = assignment.rfind('=');
         if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);

@@ -20,7 +20,9 @@ public:
     }
 
     void add_kernel(const custom_gpu_primitive& kernel, backend kind, source_library& sources) {
-        add(sources.expand(kernel, kind)->hash.hex(), kernel.kernel_entry_point, kernel.cuda_entry_point);
+        // The text of clgraft's own headers differs from release to release.
+        add(sources.expand(kernel, kind, own_headers::keep)->hash.hex(), kernel.kernel_entry_point,
+            kernel.cuda_entry_point);
         add(kernel.kernel_arguments, kernel.gws, kernel.lws);
         add(std::vector<expr>(kernel.constraints.begin(), kernel.constraints.end()));
         // In the order of their names, as a topology file has them.
@@ -112,7 +114,7 @@ std::string node_key(const node& item, const lowering& builder, const value_list
     key.add(defaults.compute_data_type, defaults.intermediate_data_type, defaults.io_data_type);
     for (const value_id id : inputs) key.add(builder.layout_of(id), builder.known(id) != nullptr);
     if (!item.kernel) {
-        key.add(item.description->attributes);
+        key.add(item.own_attributes != nullptr ? item.own_attributes(*item.description) : item.description->attributes);
         return key.result();
     }
     const custom_gpu_primitive& kernel = *item.kernel;

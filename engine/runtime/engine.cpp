@@ -1,6 +1,7 @@
 #include "runtime/engine.hpp"
 
 #include "backends/devices.hpp"
+#include "ir/files.hpp"
 
 #include <cstdlib>
 
@@ -17,7 +18,7 @@ engine::engine(const engine_config& config)
     }
     // The environment must not overrule a device that the caller's own objects imply.
     const bool is_free = config.device.empty() && config.native_context == nullptr && config.native_queue == nullptr;
-    const std::string spec = is_free ? detail::read_text(std::getenv("CLGRAFT_DEVICE")) : config.device;
+    const std::string spec = is_free ? environment("CLGRAFT_DEVICE") : config.device;
     const std::shared_ptr<driver::device> opened =
         driver::open_device(spec, config.native_context, config.native_queue);
     primary_ =

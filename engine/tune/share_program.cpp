@@ -1,29 +1,12 @@
 #include "tune/share_program.hpp"
 
+#include "compile/kernel_source.hpp"
 #include "compile/source_lines.hpp"
 #include "ir/build_options.hpp"
 #include "ir/text.hpp"
 
 namespace clgraft::core {
 namespace {
-
-/// Words and single symbols, without directives and literals in quotes.
-std::vector<std::string> tokens_of(const std::string& text) {
-    std::vector<std::string> tokens;
-    for (const source_line& line : split_source(text, "the kernel")) {
-        if (!line.directive.empty()) continue;
-        for (std::string_view rest = line.code; !rest.empty(); rest = trimmed(rest)) {
-            size_t size = std::max<size_t>(leading_word(rest).size(), 1);
-            if (rest.front() == '"' || rest.front() == '\'') {
-                while (size < rest.size() && rest[size] != rest.front()) size += rest[size] == '\\' ? 2 : 1;
-                size = std::min(size + 1, rest.size());
-            }
-            tokens.emplace_back(rest.substr(0, size));
-            rest.remove_prefix(size);
-        }
-    }
-    return tokens;
-}
 
 bool is_one_of(const std::string& token, std::string_view symbols) {
     return token.size() == 1 && symbols.find(token.front()) != std::string_view::npos;
@@ -54,10 +37,14 @@ std::set<std::string> file_scope_names(const std::vector<std::string>& tokens) {
 void make_shareable(kernel_call& call, source_library& sources) {
     custom_gpu_primitive& kernel = call.descriptor;
     const std::shared_ptr<const expanded_source> source = sources.expand(kernel, backend::opencl);
-    std::set<std::string> names = file_scope_names(tokens_of(source->text));
-    for (const std::string& macro : macros_of(kernel.build_options)) names.erase(macro);
+    std::vector<std::string> tokens;
+    for (const source_line& line : split_source(source->text, "the kernel")) {
+        if (line.directive.empty()) append_tokens(line.code, tokens);
+    }
+    std::set<std::string> names = file_scope_names(tokens);
+    for (const define& macro : defines_of(kernel.build_options)) names.erase(leading_word(macro.name));
     std::erase_if(names, [&](const std::string& name) {
-        return name.starts_with("__") || name.starts_with("unit_") || lower_case(name).starts_with("clgraft_") ||
+        return name.starts_with("__") || is_unit_name(name) || lower_case(name).starts_with("clgraft_") ||
                source->macros.contains(name) || !source->words.contains(name);
     });
     names.insert(kernel.kernel_entry_point);

@@ -3,6 +3,7 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "plan/winners.hpp"
+#include "runtime/read_buffer.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -137,7 +138,8 @@ private:
         };
         const auto capture = [&](value_id id) {
             for (auto [next, end] = wanted.equal_range(id); next != end; ++next)
-                *next->second = read_buffer(*queues[whole.values[id].device], *buffers[id], buffers[id]->bytes);
+                *next->second =
+                    read_buffer<std::string>(*queues[whole.values[id].device], *buffers[id], buffers[id]->bytes);
         };
         // Copies, since a faulty kernel may write to its inputs.
         for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -215,15 +217,6 @@ double timed_run(std::span<bound_task> tasks, const buffer_table& buffers) {
         total += span.end - (timed.first ? timed.first->timing().end : span.start);
     }
     return static_cast<double>(std::max<int64_t>(total, 1)) * 1e-6;
-}
-
-std::string read_buffer(driver::stream& queue, driver::buffer& source, size_t bytes) {
-    std::string contents(bytes, '\0');
-    if (bytes == 0) return contents;
-    void* mapped = queue.map(source, bytes, false);
-    std::memcpy(contents.data(), mapped, bytes);
-    queue.unmap(source, mapped);
-    return contents;
 }
 
 } // namespace clgraft::core

@@ -36,7 +36,4 @@ std::vector<tuning_site> survey(const program& compiled, const std::vector<std::
 /// Runs the tasks, which are bound to one queue with profiling, and waits. Returns their time on the device.
 double timed_run(std::span<bound_task> tasks, const buffer_table& buffers);
 
-/// The first bytes of a buffer, once the queue's work has ended.
-std::string read_buffer(driver::stream& queue, driver::buffer& source, size_t bytes);
-
 } // namespace clgraft::core

@@ -3,6 +3,7 @@
 #include "ir/errors.hpp"
 #include "ir/variants.hpp"
 #include "plan/winners.hpp"
+#include "runtime/read_buffer.hpp"
 #include "tune/share_program.hpp"
 
 #include <cmath>
@@ -224,7 +225,7 @@ double test_bench::run_poisoned(trial& candidate, size_t poison) try {
 
 std::vector<std::string> test_bench::read_all(const buffer_table& buffers) const {
     std::vector<std::string> contents;
-    for (const auto& buffer : buffers) contents.push_back(read_buffer(*queue_, *buffer, buffer->bytes));
+    for (const auto& buffer : buffers) contents.push_back(read_buffer<std::string>(*queue_, *buffer, buffer->bytes));
     return contents;
 }
 

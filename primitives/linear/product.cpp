@@ -8,16 +8,11 @@ constexpr int64_t strip = 6;
 constexpr int64_t panel = 16;
 constexpr int64_t max_panels = 16;
 
-template <class T>
-value_id add_constant(lowering& builder, data_type type, const std::vector<T>& values) {
-    return builder.add(core::make_constant({type, {values.size()}}, blob::copy_of(values)));
-}
-
 value_id batch_table(lowering& builder, const product& wanted) {
     std::vector<int64_t> table;
     for (const product::member& member : wanted.batch)
         table.insert(table.end(), {wanted.a.offsets[member.a], wanted.b.offsets[member.b], member.output});
-    return add_constant(builder, data_type::i64, table);
+    return add_table(builder, {data_type::i64, {table.size()}}, table);
 }
 
 int64_t total_depth(const product& wanted) { return wanted.depth * (wanted.window ? tap_count(*wanted.window) : 1); }
@@ -29,7 +24,7 @@ matrices pack(lowering& builder, const product& wanted) {
     const int64_t panels = ceil_div(wanted.columns, panel);
     const int64_t depth = total_depth(wanted);
     unit_kernel kernel(builder, "product_pack.cl", "unit_pack");
-    kernel.input("B", b.tensor).input("OFFSETS", add_constant(builder, data_type::i64, b.offsets));
+    kernel.input("B", b.tensor).input("OFFSETS", add_table(builder, {data_type::i64, {b.offsets.size()}}, b.offsets));
     kernel.output("P", {builder.layout_of(b.tensor).data_type, {count, panels, depth, panel}});
     kernel.longs({count, depth / wanted.depth, wanted.depth, wanted.columns, wanted.b_tap_stride, b.row_stride,
                   b.column_stride});
@@ -109,7 +104,7 @@ value_id multiply_packed(lowering& builder, const product& wanted) {
     kernel.longs({wanted.depth, depth * panel, wanted.a.row_stride, wanted.output_row_stride});
     if (wanted.window) {
         const std::vector<float> zeros(static_cast<size_t>(wanted.depth * wanted.window->back().size));
-        add_window(kernel.input("ZEROS", add_constant(builder, data_type::f32, zeros)), *wanted.window);
+        add_window(kernel.input("ZEROS", add_table(builder, {data_type::f32, {zeros.size()}}, zeros)), *wanted.window);
     }
     const int64_t units = std::ssize(wanted.batch) * ceil_div(panels, panels_in_block) * ceil_div(wanted.rows, strip);
     return kernel.launch({share_count(builder, units, depth * strip * panels_in_block)}, {1}).front();

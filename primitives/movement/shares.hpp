@@ -27,19 +27,11 @@ struct around_axis {
     int64_t inner = 1;
 };
 
-/// The tensor in its own order, without padding.
-inline value_id unpadded(lowering& builder, value_id id) { return builder.arrange(id, builder.layout_of(id).order); }
-
 /// An element's bytes as an integer, for a kernel that casts it to BITS. Refuses a value that the type cannot hold.
 int64_t element_bits(data_type type, double value);
 
 /// `gather`, with no check of the indices: one that is out of range gives the filler.
 value_id gather_or_fill(lowering& builder, value_id source, size_t axis, value_id indices, int64_t filler_bits);
-
-template <class Element>
-value_id add_table(lowering& builder, const layout& described, const std::vector<Element>& values) {
-    return builder.add(core::make_constant(described, blob::copy_of(values)));
-}
 
 /// The position of the value among the names. Refuses any other, as a value of this attribute.
 size_t position_among(std::string_view attribute, const std::string& value, const std::vector<std::string>& names);

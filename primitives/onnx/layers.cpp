@@ -166,7 +166,11 @@ value_list lower_batch_norm(const call& node) {
     if (node.flag("training_mode")) return train_batch_norm(node, described);
     if (node.output_count > 1)
         core::fail(status::unsupported, "outputs beyond the first need \"training_mode\", from opset 14");
-    return {lower(described, node.builder, node.inputs)};
+    // A vector has one channel.
+    const integers dims = node.dims(node.inputs[0]);
+    value_list inputs = node.inputs;
+    if (dims.size() == 1) inputs[0] = node.builder.reshape(inputs[0], {dims[0], 1});
+    return {node.builder.reshape(lower(described, node.builder, inputs), dims)};
 }
 
 value_id lower_instance_norm(const call& node) {

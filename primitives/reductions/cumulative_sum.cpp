@@ -30,7 +30,7 @@ value_id scan(lowering& builder, value_id source, const slab& shape, bool exclus
 } // namespace
 
 value_id lower(const cumulative_sum& described, lowering& builder, const value_list& inputs) {
-    const value_id source = without_padding(builder, inputs.front());
+    const value_id source = unpadded(builder, inputs.front());
     const layout input = builder.layout_of(source);
     if (input.data_type == data_type::boolean) refuse("it takes numbers, got {}", to_string(input));
     const slab shape = slabs_of(input, one_axis(described.axis, input.rank())).front();

@@ -129,7 +129,7 @@ struct gathered {
 
 gathered gather_axes(lowering& builder, value_id source, const axis_set& axes) {
     const bool is_scattered = slabs_of(builder.layout_of(source), axes).size() > 1;
-    source = is_scattered ? builder.arrange(source) : without_padding(builder, source);
+    source = is_scattered ? builder.arrange(source) : unpadded(builder, source);
     const layout input = builder.layout_of(source);
     return {source, slabs_of(input, axes).front(), reduced_layout(input, axes, true, data_type::f32)};
 }

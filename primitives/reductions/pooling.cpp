@@ -94,7 +94,7 @@ value_list lower(const pooling& described, lowering& builder, const value_list& 
 
 value_id lower(const lrn& described, lowering& builder, const value_list& inputs) {
     const data_type type = common_float_type(builder, inputs);
-    const value_id source = without_padding(builder, inputs.front());
+    const value_id source = unpadded(builder, inputs.front());
     const layout input = builder.layout_of(source);
     if (input.rank() < 2) refuse("it takes [batch, channels, ...], got {}", to_string(input.shape));
     if (described.size < 1) refuse("size must be at least 1, got {}", described.size);

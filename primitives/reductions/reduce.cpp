@@ -153,7 +153,7 @@ moments moments_about(lowering& builder, value_id source, const slab& shape, val
 
 value_id lower(const reduction& described, lowering& builder, const value_list& inputs) {
     reducer how = reducer_of(described.mode);
-    value_id current = without_padding(builder, inputs.front());
+    value_id current = unpadded(builder, inputs.front());
     const layout input = builder.layout_of(current);
     const data_type type = input.data_type;
     if (type == data_type::boolean && how != reducer::least && how != reducer::greatest)
@@ -179,7 +179,7 @@ value_id lower(const reduction& described, lowering& builder, const value_list& 
 value_id lower(const arg_min_max& described, lowering& builder, const value_list& inputs) {
     if (described.mode != "min" && described.mode != "max")
         refuse(R"(the mode is "min" or "max", not "{}")", described.mode);
-    value_id values = without_padding(builder, inputs.front());
+    value_id values = unpadded(builder, inputs.front());
     const layout input = builder.layout_of(values);
     const axis_set axes = one_axis(described.axis, input.rank());
     const layout result = reduced_layout(input, axes, described.keep_dims, data_type::i64);

@@ -58,10 +58,6 @@ layout reduced_layout(const layout& described, const axis_set& axes, bool keep_d
     return result;
 }
 
-value_id without_padding(lowering& builder, value_id source) {
-    return builder.arrange(source, builder.layout_of(source).order);
-}
-
 value_id dense_or_channels_last(lowering& builder, value_id source) {
     const layout described = builder.layout_of(source);
     std::vector<int64_t> long_axes = described.memory_order();

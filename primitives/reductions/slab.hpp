@@ -26,8 +26,6 @@ std::vector<slab> slabs_of(const layout& described, const axis_set& axes);
 /// The layout that is left by a reduction, in the same order.
 layout reduced_layout(const layout& described, const axis_set& axes, bool keep_dims, data_type type);
 
-value_id without_padding(lowering& builder, value_id source);
-
 /// [batch, channels, spatial...] in logical order if it lies so, and otherwise channels-last.
 value_id dense_or_channels_last(lowering& builder, value_id source);
 

@@ -2,7 +2,8 @@
 
 #include "console.hpp"
 #include "kernel_flags.hpp"
-#include "kernel_text.hpp"
+
+#include <clgraft/signature.hpp>
 
 #include <filesystem>
 #include <fstream>
@@ -125,16 +126,16 @@ private:
         probe.input_layouts = input_layouts_;
         probe.output_layout = layout::like(0);
         set_expressions(probe, input_names_);
-        kernels_ = read_signatures(engine_, probe);
+        const std::vector<kernel_signature> kernels = read_signatures(engine_, probe);
         name_list names;
-        for (const kernel_signature& item : kernels_) names.push_back(item.entry_point);
+        for (const kernel_signature& item : kernels) names.push_back(item.entry_point);
         if (names.empty()) refuse("{} has no kernel", given_.model);
         const std::string& wanted = given_.kernel.entry_point;
         const auto found =
             wanted.empty() && names.size() == 1 ? names.begin() : std::find(names.begin(), names.end(), wanted);
         if (found == names.end())
             refuse("--entry must name one of the kernels in {}: {}", given_.model, fmt::join(names, ", "));
-        signature_ = kernels_[static_cast<size_t>(found - names.begin())];
+        signature_ = kernels[static_cast<size_t>(found - names.begin())];
         node_.kernel_entry_point = *found;
         for (kernel_parameter& parameter : signature_.parameters) {
             if (parameter.kind == kind::hooked_output) parameter.name = "output";
@@ -300,14 +301,13 @@ private:
     /// where the kernel must write every element. Nothing shows a wrong local size.
     void choose_work_sizes() {
         set_expressions(node_, node_.input);
-        const work_item_use use = find_work_item_use(given_.model, signature_.entry_point, kernels_);
-        if (node_.lws.empty() && use.has_groups && signature_.required_local_size[0] == 0)
+        if (node_.lws.empty() && signature_.uses_groups && signature_.required_local_size[0] == 0)
             missing_.emplace_back("--lws SIZES: it works in groups, so its results may depend on their size");
         if (!node_.gws.empty()) return;
         const int64_t width = element_of(outputs_.front()).second;
-        if (use.has_more_dimensions) {
+        if (signature_.uses_dimensions) {
             missing_.emplace_back("--gws SIZES, with dimension 0 first, as in 640,480: it uses several dimensions");
-        } else if (!use.has_global_id || use.has_groups || allows_gaps_ || width == 3) {
+        } else if (!signature_.uses_global_id || signature_.uses_groups || allows_gaps_ || width == 3) {
             missing_.emplace_back("--gws SIZE: it may not have one work-item for each element of its output");
         } else if (missing_.empty()) {
             const layout& output = output_layouts_.front();
@@ -360,7 +360,6 @@ private:
     /// What each --input holds, until a parameter takes it. The name may be empty.
     std::map<std::string, layout> files_;
 
-    std::vector<kernel_signature> kernels_;
     kernel_signature signature_;
     custom_gpu_primitive node_;
     name_list input_names_;

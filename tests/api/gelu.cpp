@@ -8,7 +8,7 @@ using namespace test;
 
 namespace {
 
-network gelu_network(data_type type, bool tanh_form, kernel_style style = kernel_style::of_device) {
+network gelu_network(data_type type, bool tanh_form, kernel_style style = kernel_style::device) {
     return {shared_engine(),
             {input_layout("x", {type, {"N"}}), gelu("y", "x", tanh_form ? "tanh" : "none")},
             {.kernel_style = style}};

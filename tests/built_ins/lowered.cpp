@@ -95,9 +95,12 @@ TEST_CASE("saving keeps every bit of a constant, and puts large ones beside the 
     const data large("large", {data_type::f32, {10, 7}, {1, 0}, {{1, 0}, {0, 2}}}, random_floats(70));
     const data small("small", f32({3}), floats{-0.0F, 0x1p-149F, 0.1F});
     topology(odd, large, small).save(folder.path("net.json"));
-    const std::vector<any_primitive> nodes = topology::load(folder.path("net.json")).nodes();
+    CHECK(std::distance(std::filesystem::directory_iterator(folder.path("net.data")), {}) == 2);
+    // Saving other values under the same name leaves a copy of the file whole.
+    std::filesystem::copy_file(folder.path("net.json"), folder.path("copy.json"));
+    topology(odd, data("large", large.layout, floats(70, 1))).save(folder.path("net.json"));
+    const std::vector<any_primitive> nodes = topology::load(folder.path("copy.json")).nodes();
     for (size_t i = 0; const data& expected : {odd, large, small}) {
-        CHECK(std::filesystem::exists(folder.path(fmt::format("net.data/{}.npy", i))) == (expected.id != "small"));
         CHECK(std::get<primitive>(nodes.at(i++)) == pack(expected));
     }
     check_fails([&] { topology(odd, small).save(folder.path("missing/net.json")); }, {"cannot write", "missing"},

@@ -162,3 +162,26 @@ TEST_CASE("signatures list each kernel's parameters") {
     CHECK(listed == "x int 1 read; table float 2 read; y float4 1; part int 3; n uint 0; ");
     check_fails([] { read_signatures(shared_engine(), {}); }, {"no source"}, status::attribute_not_set);
 }
+
+TEST_CASE("signatures tell what a kernel asks about its work-items, wherever it does so") {
+    const scratch_folder folder;
+    folder.write("lane.h", "int lane(void) { return get_local_id(0); }\n");
+    const auto uses = [&](const std::string& before, const std::string& value, const std::string& options = {}) {
+        custom_gpu_primitive described;
+        described.kernels_code = {before, "kernel void k(global int* y) { *y = " + value + "; }"};
+        described.include_dirs = {folder.path("")};
+        described.build_options = options;
+        const kernel_signature found = read_signatures(shared_engine(), described).front();
+        return std::string(found.uses_global_id ? "i" : "") + (found.uses_dimensions ? "d" : "") +
+               (found.uses_groups ? "g" : "");
+    };
+    CHECK(uses("// get_local_id(1)", "get_global_id( 0 ) + sizeof \"barrier\"") == "i");
+    CHECK(uses("#include \"lane.h\"", "lane()") == "g");
+    CHECK(uses("#define ROW get_global_id(1)", "ROW") == "d");
+    CHECK(uses("", "ROW", "-DROW=get_group_id(1)") == "dg");
+    CHECK(uses("#include <clgraft/portable.h>", "CLGRAFT_GLOBAL_ID") == "i");
+    CHECK(uses("#include <clgraft/portable.h>", "CLGRAFT_LOCAL_ID") == "g");
+    const std::string other = "kernel void other(global int* y) { *y = get_local_size(0); }";
+    CHECK(uses(other, "1").empty());
+    CHECK(uses(other, "(other(y), *y)") == "g");
+}

@@ -139,8 +139,13 @@ TEST_CASE("progress shows on a terminal alone") {
 }
 
 TEST_CASE("the samples give their results") {
-    CHECK(process({built_path("clgraft_sample_c")}).wait().out == "1.5 2.5 3.5 4.5\n");
-    CHECK(process({built_path("clgraft_sample_cpp")}).wait().out == "-0.1587 0 0.8413 \n");
+    for (const auto& [name, printed] :
+         {std::pair("clgraft_sample_c", "1.5 2.5 3.5 4.5\n"), std::pair("clgraft_sample_cpp", "-0.1587 0 0.8413 \n")}) {
+        const process_result result = process({built_path(name)}).wait();
+        INFO(result.err);
+        CHECK(result.code == 0);
+        CHECK(result.out == printed);
+    }
     const std::string sample = source_path("samples/scale_gelu/");
     CHECK(job().report({"run", sample + "net.json", "-i", sample + "x.npy", "--expect",
                         sample + "y.npy"})["outputs"][0]["matches"] == true);

@@ -35,7 +35,7 @@ int main() try {
     const engine device(engine_config{.device = "", .disk_cache = true, .tuning_file = "off"});
     const program compiled(
         device, topology::from_json(graph.to_json()),
-        {.streams = 2, .fusion = true, .kernel_style = kernel_style::of_device, .choices = {"GROUP=8"}});
+        {.streams = 2, .fusion = true, .kernel_style = kernel_style::device, .choices = {"GROUP=8"}});
     expect(compiled.inputs().at(0).name == "x" && compiled.outputs().size() == 2, "the program's ports");
     network net(compiled, {.profiling = true});
     const memory x = memory::from<float>(device, {data_type::f32, {2, 2}}, {0, 2, 4, 3});

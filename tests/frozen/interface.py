@@ -22,6 +22,10 @@ def exported_symbols():
     return output_of("nm", "-D", "--defined-only", "--format=just-symbols", BUILT / "lib/libclgraft.so").split()
 
 
+def soname():
+    return re.search(r"SONAME +(\S+)", output_of("objdump", "-p", BUILT / "lib/libclgraft.so"))[1]
+
+
 def write_abi(headers, symbols, target):
     """The library has no debug information, and the types behind its handles are private. So this describes a stand-in,
     with a pointer to each exported function as the headers declare it."""
@@ -98,7 +102,8 @@ def python_facts():
 
 
 def all_facts(abi_file):
-    return c_facts(HEADERS, exported_symbols(), abi_file) | command_facts() | primitive_facts() | python_facts()
+    of_library = c_facts(HEADERS, exported_symbols(), abi_file) | {f"soname {soname()}"}
+    return of_library | command_facts() | primitive_facts() | python_facts()
 
 
 def frozen_facts():

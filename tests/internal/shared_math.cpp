@@ -82,3 +82,17 @@ TEST_CASE("half converts exactly, and rounds ties to even") {
     CHECK(half(65520.0) == HUGE_VALF);
     CHECK(std::isnan(half(NAN)));
 }
+
+TEST_CASE("every half has its value, and survives a trip through float") {
+    size_t wrong = 0;
+    for (uint32_t bits = 0; bits < 0x7c00; ++bits) {
+        const int exponent = static_cast<int>(bits >> 10U);
+        const double value = std::ldexp((bits & 0x3ffU) + (exponent != 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+        clgraft::half held;
+        held.bits = static_cast<uint16_t>(bits | 0x8000U);
+        wrong += static_cast<double>(held) != -value || clgraft::half(-value).bits != held.bits ? 1 : 0;
+    }
+    CHECK(wrong == 0);
+    CHECK(std::isinf(static_cast<float>(clgraft::half(65520.0))));
+    CHECK(std::isnan(static_cast<float>(clgraft::half(std::nan("")))));
+}

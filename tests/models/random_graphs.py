@@ -250,7 +250,7 @@ def reduce(graph, x, shape):
 
 
 def normalise(graph, x, shape):
-    require(len(shape) > 2)
+    require(shape)
     axis = graph.below(len(shape))
     op_type = graph.pick("Softmax", "LogSoftmax", "LayerNormalization", "InstanceNormalization", "BatchNormalization")
     if op_type.endswith("Softmax"):
@@ -258,9 +258,11 @@ def normalise(graph, x, shape):
     # A large epsilon keeps a row that is nearly flat from magnifying earlier rounding.
     if op_type == "LayerNormalization":
         return graph.add(op_type, x, graph.fresh(shape[axis:]), axis=axis, epsilon=0.5, rounds=True)
-    operands = [graph.fresh(shape[1:2], is_input=False) for _ in range(2)]
+    require(len(shape) > 2 or op_type == "BatchNormalization")
+    channels = shape[1:2] or [1]
+    operands = [graph.fresh(channels, is_input=False) for _ in range(2)]
     if op_type == "BatchNormalization":
-        operands += [graph.fresh(shape[1:2], is_input=False), graph.keep(np.full(shape[1], 1.5, graph.dtype))]
+        operands += [graph.fresh(channels, is_input=False), graph.keep(np.full(channels, 1.5, graph.dtype))]
     return graph.add(op_type, x, *operands, epsilon=0.5, rounds=True)
 
 

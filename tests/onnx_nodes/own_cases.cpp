@@ -219,6 +219,11 @@ TEST_CASE("a long sum on the host does not drift") {
 TEST_CASE("operators follow the opsets before 13") {
     const values grid = f32({1, 1, 2, 4}, {1, 2, 3, 4, 5, 6, 7, 8});
     check_expected({
+        {"BatchNormalization",
+         15,
+         {{"epsilon", 0.0}},
+         {f32({1, 5, -3}), f32({3}), f32({10}), f32({1}), f32({4})},
+         {f32({10, 16, 4})}},
         {"Clip", 9, {{"min", -1.0}}, {f32({-2, 3, inf})}, {f32({-1, 3, std::numeric_limits<float>::max()})}},
         {"Softmax",
          11,

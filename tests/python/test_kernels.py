@@ -167,7 +167,26 @@ def test_defaults_that_do_not_fit_are_refused():
         two(random(5), random(1))
 
 
-def test_no_size_is_guessed_where_a_check_could_miss_the_fault():
+def test_a_store_hook_is_the_first_output():
+    source = """float unit_store(float v) { return -v; }
+        kernel void k(global const float* x, CLGRAFT_OUTPUT, global int* places) {
+            const int i = get_global_id(0);
+            CLGRAFT_STORE(i, unit_store(x[i]));
+            places[i] = i; }"""
+    x = random(5, 3)
+    y, places = clgraft.Kernel(source)(x)
+    assert (y == -x).all() and (places.ravel() == np.arange(15)).all()
+    with pytest.raises(clgraft.Error, match="must come before"):
+        clgraft.Kernel(source.replace("CLGRAFT_OUTPUT, global int* places", "global int* places, CLGRAFT_OUTPUT"))
+
+
+def test_no_size_is_guessed_where_a_check_could_miss_the_fault(tmp_path):
+    (tmp_path / "lane.h").write_text("#define LANE get_local_id(0)")
+    (tmp_path / "k.cl").write_text('#include "lane.h"\n' + SCALE.replace("factor *", "LANE *"))
+    with pytest.raises(clgraft.Error, match="works in groups"):
+        clgraft.Kernel(tmp_path / "k.cl")
+    with pytest.raises(clgraft.Error, match="one work-item for each element"):
+        clgraft.Kernel(SCALE.replace("get_global_id(0)", "0"))
     with pytest.raises(clgraft.Error, match="several dimensions"):
         clgraft.Kernel(SCALE.replace("factor *", "get_global_id(1) *"))
     with pytest.raises(clgraft.Error, match="works in groups"):

@@ -74,6 +74,28 @@ TEST_CASE("a stale or damaged entry is passed over whole") {
     check_fails([&] { work.tune(graph); }, {work.file}, status::file_error);
 }
 
+TEST_CASE("a released result finds its built-in, however the node is spelled") {
+    const scratch_folder folder;
+    json entry = json::parse(read_text(source_path("tests/frozen/built_in_tuning.jsonl")));
+    const device_info device = shared_engine().device();
+    entry["device"] = {{"backend", to_string(device.backend)},
+                       {"platform", device.platform},
+                       {"name", device.name},
+                       {"driver", device.driver_version}};
+    const engine tuned({.tuning_file = folder.write("t.jsonl", signed_line(entry))});
+    const auto tile_of = [&](const auto& node) {
+        const topology graph(input_layout("a", f32({96, 80})), input_layout("b", f32({72, 80})), node);
+        network net(tuned, graph, {.kernel_style = kernel_style::gpu});
+        return chosen(net, "y").at("gemm_tile");
+    };
+    gemm typed("y", {"a", "b"});
+    typed.transpose_b = true;
+    CHECK(tile_of(typed) == "32");
+    CHECK(tile_of(primitive{{"y", {"a", "b"}}, "gemm", {{"transpose_b", int64_t{1}}}}) == "32");
+    typed.alpha = 2;
+    CHECK(tile_of(typed) == "64");
+}
+
 TEST_CASE("the manual's line is a sound entry") {
     const std::string page = read_text(source_path("docs/tuning.md"));
     const size_t start = page.find("{\"clgraft_tuning\"");

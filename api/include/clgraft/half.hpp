@@ -28,8 +28,10 @@ struct half {
 
     operator float() const {
         const uint32_t magnitude = bits & 0x7fffU;
-        const float value = magnitude >= 0x7c00U ? std::bit_cast<float>(0x7f800000U | (magnitude << 13U))
-                                                 : std::bit_cast<float>(magnitude << 13U) * 0x1p112F;
+        // No step is a subnormal float, which a program built with -ffast-math would take for zero.
+        float value = static_cast<float>(magnitude) * 0x1p-24F;
+        if (magnitude >= 0x400U) value = std::bit_cast<float>((magnitude + (112U << 10U)) << 13U);
+        if (magnitude >= 0x7c00U) value = std::bit_cast<float>(0x7f800000U | (magnitude << 13U));
         return (bits & 0x8000U) != 0 ? -value : value;
     }
 };

@@ -10,7 +10,7 @@ namespace clgraft {
 
 /// Which family of built-in kernels to use. Each is correct on any device; forcing one is for tests and comparisons.
 enum class kernel_style : clgraft_kernel_style {
-    of_device = CLGRAFT_STYLE_OF_DEVICE,
+    device = CLGRAFT_STYLE_DEVICE,
     cpu = CLGRAFT_STYLE_CPU,
     gpu = CLGRAFT_STYLE_GPU,
 };
@@ -20,7 +20,7 @@ struct program_options {
     size_t streams = 0;
     bool fusion = true;
     bool buffer_reuse = true;
-    clgraft::kernel_style kernel_style = clgraft::kernel_style::of_device;
+    clgraft::kernel_style kernel_style = clgraft::kernel_style::device;
     /// Each is "NAME=OPTION", or "NODE.NAME=OPTION" for one node: it selects a variant wherever that one is usable. A
     /// plan in JSON lists the choices that there are.
     std::vector<std::string> choices = {};

@@ -27,11 +27,14 @@ struct kernel_parameter {
     bool is_read_only = false;
 };
 
+/// clgraft_kernel_signature describes the fields.
 struct kernel_signature {
     std::string entry_point;
     std::vector<kernel_parameter> parameters = {};
-    /// reqd_work_group_size, or zeros.
     std::array<uint64_t, 3> required_local_size = {};
+    bool uses_global_id = false;
+    bool uses_dimensions = false;
+    bool uses_groups = false;
 };
 
 /// The kernels in the descriptor's source: see clgraft_signature_list_create.
@@ -48,6 +51,9 @@ inline std::vector<kernel_signature> read_signatures(const engine& owner, const 
                 {item.name, item.type, static_cast<kernel_parameter::kind_type>(item.kind), item.is_read_only != 0});
         }
         std::copy_n(dto->required_local_size, 3, added.required_local_size.begin());
+        added.uses_global_id = dto->uses_global_id != 0;
+        added.uses_dimensions = dto->uses_dimensions != 0;
+        added.uses_groups = dto->uses_groups != 0;
     }
     return result;
 }

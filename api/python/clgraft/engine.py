@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from . import _structs
 from ._library import Handle, StrPath, check, decode, lib
+from .errors import Error
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ class Engine:
     """A device and its caches. Threads may share it.
 
     `device` is an index, a type ("gpu", "cpu:1"), a backend ("cuda") or part of a name. `tuning_file` may be "off".
-    What is left empty comes from $CLGRAFT_DEVICE, $CLGRAFT_CACHE_DIR and $CLGRAFT_TUNING, or the library's defaults.
-    Each of `plugins` is a shared library of host operators.
+    What is left empty or zero comes from $CLGRAFT_DEVICE, $CLGRAFT_CACHE_DIR, $CLGRAFT_CACHE_LIMIT_MB and
+    $CLGRAFT_TUNING, or the library's defaults. Each of `plugins` is a shared library of host operators.
     """
 
     def __init__(
@@ -63,13 +64,17 @@ class Engine:
         device: str | int = "",
         *,
         cache_dir: StrPath = "",
+        cache_limit_bytes: int = 0,
         disk_cache: bool = True,
         tuning_file: StrPath = "",
         plugins: tuple[StrPath, ...] | list[StrPath] = (),
     ) -> None:
+        if not 0 <= cache_limit_bytes < 2**64:
+            raise Error(f"cache_limit_bytes must be a size in bytes, not {cache_limit_bytes}")
         self._settings = Settings(
             str(device),
             os.fspath(cache_dir),
+            cache_limit_bytes,
             disk_cache,
             os.fspath(tuning_file),
             tuple(os.fspath(path) for path in plugins),
@@ -77,6 +82,7 @@ class Engine:
         config = _structs.EngineConfig(
             device=str(device).encode(),
             cache_dir=os.fsencode(cache_dir),
+            cache_limit_bytes=cache_limit_bytes,
             disable_disk_cache=not disk_cache,
             tuning_file=os.fsencode(tuning_file),
         )
@@ -109,6 +115,7 @@ class Settings:
 
     device: str = ""
     cache_dir: str = ""
+    cache_limit_bytes: int = 0
     disk_cache: bool = True
     tuning_file: str = ""
     plugins: tuple[str, ...] = ()

@@ -18,10 +18,6 @@ from .signature import SCALAR_TYPES, Parameter, read_signature
 from .topology import Topology
 
 _COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_USES_GROUPS = re.compile(
-    r"\b(get_(local_id|local_size|group_id|num_groups)|(__)?local|barrier)\b|(work|sub)_group_(?!size\b)"
-)
-_USES_DIMENSIONS = re.compile(r"\bget_global_(id|size)\s*\((?!\s*0\s*\))")
 # Source with none of these cannot name a type that needs more alignment than NumPy gives.
 _MAY_BE_WIDE = re.compile(
     r"(int|float|half|short)(8|16)\b|(long|double)(3|4|8|16)\b|##|#\s*include|__attribute|__builtin"
@@ -43,6 +39,8 @@ class Kernel:
     scalars       values that calls then do not give, as in {"n": "count(x)"}
     fills         what to fill an output with before the launch
     buffer_bytes  the size of a local buffer, or of a global one that is scratch
+
+    CLGRAFT_OUTPUT is named "output", and has the type of the first input.
 
     Where a shape or `gws` is left to its default, the first call with each set of input shapes is checked, and raises
     if the kernel then writes too far or too little. Other keys of a custom_gpu_primitive, such as `defines`,
@@ -79,9 +77,7 @@ class Kernel:
         self._scalars, self._fills, self._buffers = dict(scalars or {}), dict(fills or {}), dict(buffer_bytes or {})
 
         parameters = signature.parameters
-        if any(item.kind == "hook" for item in parameters):
-            raise self._error("a kernel with CLGRAFT_OUTPUT needs a Topology, and store_hook", Status.UNSUPPORTED)
-        tensors = [item for item in parameters if item.kind == "buffer" and item.name not in self._buffers]
+        tensors = [item for item in parameters if item.kind in ("buffer", "hook") and item.name not in self._buffers]
         self._inputs = {item.name: item for item in tensors if item.is_read_only}
         self._outputs = {item.name: item for item in tensors if not item.is_read_only}
         values = [item.name for item in parameters if item.kind == "value"]
@@ -102,13 +98,16 @@ class Kernel:
             raise self._error("it has no output, which is a global pointer that is not const")
         if self._fills and not gws:
             raise self._error("give gws: with a filled output, it may not have a work-item for each element")
-        text = Path(source).read_bytes().decode(errors="replace") if is_file else str(source)
-        text = _COMMENTS.sub(" ", text)
-        if _USES_DIMENSIONS.search(text) and not gws:
+        if any(item.kind == "hook" for item in list(self._outputs.values())[1:]):
+            raise self._error("CLGRAFT_OUTPUT must come before the kernel's other outputs", Status.INVALID_VALUE)
+        if signature.uses_dimensions and not gws:
             raise self._error("give gws, with dimension 0 first: it uses several dimensions")
-        if _USES_GROUPS.search(text) and not (gws and (lws or signature.fixes_local_size)):
+        if signature.uses_groups and not (gws and (lws or signature.fixes_local_size)):
             raise self._error("give gws and lws: it works in groups, so its results may depend on their size")
-        self._is_narrow = not _MAY_BE_WIDE.search(text + repr(keys))
+        if not signature.uses_global_id and not gws:
+            raise self._error("give gws: it may not have one work-item for each element of its output")
+        text = Path(source).read_bytes().decode(errors="replace") if is_file else str(source)
+        self._is_narrow = not _MAY_BE_WIDE.search(_COMMENTS.sub(" ", text) + repr(keys))
         self._models: dict[tuple[Any, ...], Model] = {}
         self._confirmed: dict[tuple[Any, ...], Model] = {}
 
@@ -244,21 +243,24 @@ class Kernel:
 
     def _topology(self, arrays: dict[str, Array], scalars: Scalars) -> Topology:
         graph = Topology()
+        types = {name: self._inputs[name].tensor_type or type_name(array.dtype) for name, array in arrays.items()}
         for name, array in arrays.items():
-            sizes = [f"{name}_{axis}" for axis in range(array.ndim)]
-            graph.input(name, sizes, self._inputs[name].tensor_type or type_name(array.dtype))
+            graph.input(name, [f"{name}_{axis}" for axis in range(array.ndim)], types[name])
+        first = next(iter(self._outputs.values()))
         layouts: list[dict[str, Any]] = []
         for name, parameter in self._outputs.items():
-            if not parameter.tensor_type:
+            data_type = next(iter(types.values()), "f32") if parameter.kind == "hook" else parameter.tensor_type
+            if not data_type:
                 raise self._error(f'no tensor has the type of "{parameter.type}* {name}"', Status.UNSUPPORTED)
-            layouts.append({"data_type": parameter.tensor_type, "shape": self._output_shape(name, arrays)})
+            layouts.append({"data_type": data_type, "shape": self._output_shape(name, arrays)})
         count = " * ".join(["1", *(f"({size})" for size in layouts[0]["shape"])])
-        gws = self._gws or [f"{count} / {next(iter(self._outputs.values())).width}"]
+        gws = self._gws or [f"{count} / {first.width}"]
+        constraints = [self._expression(item) for item in self._node.get("constraints", ())]
         graph.add(
             "custom_gpu_primitive",
             self._id,
             list(arrays),
-            **{**self._node, "constraints": [self._expression(item) for item in self._node.get("constraints", ())]},
+            **{**self._node, "constraints": constraints, "store_hook": first.kind == "hook"},
             kernel_entry_point=self._signature.entry_point,
             kernel_arguments=[self._argument(parameter, scalars) for parameter in self._signature.parameters],
             output_layouts=layouts,

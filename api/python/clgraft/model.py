@@ -40,6 +40,7 @@ class Model:
         *,
         streams: int = 1,
         fusion: bool = True,
+        buffer_reuse: bool = True,
         choices: Mapping[str, str | int] | None = None,
         kernel_style: Literal["device", "cpu", "gpu"] = "device",
     ) -> None:
@@ -47,7 +48,12 @@ class Model:
             raise Error(f"kernel_style is one of {list(_STYLES)}, not {kernel_style!r}")
         self._topology = copy.copy(topology) if isinstance(topology, Topology) else Topology.load(topology)
         self._settings = engine._settings if engine else Settings()
-        self._options = {"streams": streams, "disable_fusion": not fusion, "kernel_style": _STYLES[kernel_style]}
+        self._options = {
+            "streams": streams,
+            "disable_fusion": not fusion,
+            "disable_buffer_reuse": not buffer_reuse,
+            "kernel_style": _STYLES[kernel_style],
+        }
         self._choices = [f"{name}={option}" for name, option in (choices or {}).items()]
         self._parameters: dict[tuple[str, str], float] = {}
         with _topology_lock:

@@ -21,6 +21,7 @@ _TENSOR_TYPES = {
     "long": "i64",
     "bool": "bool",
 }
+HOOKED_NAME = "output"
 SCALAR_TYPES = {"float": "f32", "int": "i32", "uint": "u32", "long": "i64", "ulong": "u64"}
 
 
@@ -46,6 +47,9 @@ class Signature:
     entry_point: str
     parameters: list[Parameter]
     fixes_local_size: bool
+    uses_global_id: bool
+    uses_dimensions: bool
+    uses_groups: bool
 
 
 def read_signature(engine: Engine, node: dict[str, Any], entry_point: str | None) -> Signature:
@@ -70,7 +74,13 @@ def read_signature(engine: Engine, node: dict[str, Any], entry_point: str | None
         raise Error(f"entry_point must name one of the source's kernels: {list(found)}")
     chosen = found[entry_point]
     parameters = [
-        Parameter(decode(item.name), decode(item.type), _KINDS[item.kind], bool(item.is_read_only))
+        Parameter(
+            HOOKED_NAME if _KINDS[item.kind] == "hook" else decode(item.name),
+            decode(item.type),
+            _KINDS[item.kind],
+            bool(item.is_read_only),
+        )
         for item in _structs.items(chosen.parameters, chosen.parameter_count)
     ]
-    return Signature(entry_point, parameters, chosen.required_local_size[0] != 0)
+    uses = (chosen.uses_global_id, chosen.uses_dimensions, chosen.uses_groups)
+    return Signature(entry_point, parameters, chosen.required_local_size[0] != 0, *map(bool, uses))

@@ -1,6 +1,7 @@
 #include "backends/cuda/api.hpp"
 
 #include "ir/errors.hpp"
+#include "ir/files.hpp"
 
 #include <dlfcn.h>
 
@@ -48,10 +49,10 @@ driver_api load_driver() {
 
 /// Newest first, from the driver's own major version: a driver rejects the binaries of a later one.
 std::vector<std::string> nvrtc_candidates(int driver_major) {
-    if (const char* chosen = std::getenv("CLGRAFT_NVRTC"); chosen != nullptr && *chosen != '\0') return {chosen};
+    if (const std::string chosen = core::environment("CLGRAFT_NVRTC"); !chosen.empty()) return {chosen};
     std::vector<std::string> folders{""};
-    for (const char* root : {std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH")}) {
-        if (root != nullptr)
+    for (const std::string& root : {core::environment("CUDA_HOME"), core::environment("CUDA_PATH")}) {
+        if (!root.empty())
             folders.insert(folders.end(), {fmt::format("{}/lib64/", root), fmt::format("{}/lib/", root)});
     }
     folders.emplace_back("/usr/local/cuda/lib64/");

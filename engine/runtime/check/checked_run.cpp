@@ -121,7 +121,8 @@ std::vector<check_entry> run_checked(bound_plan& bound, const network_resources&
     queue.finish();
     checked_run current(planned, resources.devices());
     for (size_t i = 0; i < inputs.size(); ++i)
-        current.storage(planned.inputs[i]) = read_buffer(queue, *inputs[i]->buffer(), inputs[i]->get_layout().bytes());
+        current.storage(planned.inputs[i]) =
+            read_buffer<byte_list>(queue, *inputs[i]->buffer(), inputs[i]->get_layout().bytes());
 
     const auto poll = [&] {
         if (terminate) fail(status::cancelled, "the run was cancelled");

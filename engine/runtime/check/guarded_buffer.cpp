@@ -53,7 +53,7 @@ void guarded_buffer::load(driver::stream& queue, const byte_list& contents, cons
 }
 
 byte_list guarded_buffer::unload(driver::stream& queue) {
-    const byte_list now = read_buffer(queue, *whole_, loaded_.size());
+    const byte_list now = read_buffer<byte_list>(queue, *whole_, loaded_.size());
     const auto compare = [&](size_t start, size_t bytes) {
         for_each_difference(std::span(now).subspan(start, bytes), std::span(loaded_).subspan(start, bytes),
                             element_size_, [&](size_t element) { mark(start / element_size_ + element); });
@@ -66,15 +66,6 @@ byte_list guarded_buffer::unload(driver::stream& queue) {
 void guarded_buffer::mark(size_t element_of_whole) {
     if (changed_.empty()) changed_.resize(loaded_.size() / element_size_);
     changed_[element_of_whole] = true;
-}
-
-byte_list read_buffer(driver::stream& queue, driver::buffer& source, size_t bytes) {
-    byte_list result(bytes);
-    if (bytes == 0) return result;
-    void* mapped = queue.map(source, bytes, false);
-    std::memcpy(result.data(), mapped, bytes);
-    queue.unmap(source, mapped);
-    return result;
 }
 
 } // namespace clgraft::core

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/backend.hpp"
+#include "runtime/read_buffer.hpp"
 
 #include <clgraft/layout.hpp>
 
@@ -62,9 +62,6 @@ private:
     /// Empty until there is a change.
     std::vector<bool> changed_;
 };
-
-/// The first `bytes` of a buffer, once the queue's work has ended.
-byte_list read_buffer(driver::stream& queue, driver::buffer& source, size_t bytes);
 
 /// Calls visit(element) for each element that differs. Equal stretches cost only a memcmp.
 template <class Visit>

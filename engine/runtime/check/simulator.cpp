@@ -1,6 +1,7 @@
 #include "runtime/check/simulator.hpp"
 
 #include "ir/errors.hpp"
+#include "ir/files.hpp"
 #include "ir/text.hpp"
 #include "runtime/check/guarded_buffer.hpp"
 
@@ -119,12 +120,12 @@ check_entry make_finding(const task& ran, const error_group& group) {
 
 std::unique_ptr<simulator> simulator::attach(driver::device& device, std::vector<check_entry>& report) {
     if (device.facts.platform != "Oclgrind") return nullptr;
-    const std::string path = detail::read_text(std::getenv("OCLGRIND_LOG"));
+    const std::string path = environment("OCLGRIND_LOG");
     if (!std::filesystem::is_regular_file(path)) {
         report.push_back({check_kind::incomplete, "Oclgrind's own findings are left out: give it --log FILE"});
         return nullptr;
     }
-    if (detail::read_text(std::getenv("OCLGRIND_DATA_RACES")) != "1")
+    if (environment("OCLGRIND_DATA_RACES") != "1")
         report.push_back({check_kind::incomplete, "data races are not looked for: give Oclgrind --data-races"});
     return std::make_unique<simulator>(device, path);
 }
@@ -145,7 +146,7 @@ uint64_t simulator::address_of(driver::stream& queue, const driver::buffer& buff
     address_kernel_->set_buffer(1, *address_);
     queue.launch(*address_kernel_, {}, false);
     uint64_t address = 0;
-    std::memcpy(&address, read_buffer(queue, *address_, sizeof address).data(), sizeof address);
+    std::memcpy(&address, read_buffer<byte_list>(queue, *address_, sizeof address).data(), sizeof address);
     return address;
 }
 
