@@ -1,5 +1,6 @@
 #include "compile/kernel_cache.hpp"
 
+#include "compile/exit_watch.hpp"
 #include "compile/macro_stack.hpp"
 #include "ir/errors.hpp"
 
@@ -133,6 +134,7 @@ void kernel_cache::build(const batch& members) noexcept {
         if (device_->facts.backend == backend::cuda) text = without_macro_pragmas(text, first.body->options);
         built.module = device_->build(text, first.body->options, entry_points);
         ++services_.compiles;
+        watch_for_exit();
         const std::lock_guard lock(mutex_);
         if (services_.disk) unstored_.push_back(built);
         for (claim* member : members)
@@ -152,6 +154,8 @@ void kernel_cache::build(const batch& members) noexcept {
 }
 
 void kernel_cache::store(const std::function<bool(const driver::module*)>& wanted) noexcept {
+    // Fetching a binary runs the driver's compiler.
+    if (is_exiting()) return;
     try {
         std::vector<unstored_program> taken;
         {

@@ -18,7 +18,7 @@ using nlohmann::ordered_json;
 
 constexpr int format_version = 1;
 constexpr const char* version_key = "clgraft_tuning";
-constexpr std::array<const char*, 4> device_keys{"backend", "platform", "name", "driver"};
+constexpr std::array<const char*, 4> device_keys{"backend", "platform", "name", "driver_version"};
 
 std::string dump(const ordered_json& value) {
     return value.dump(-1, ' ', false, ordered_json::error_handler_t::replace);
@@ -179,7 +179,9 @@ std::string tuning_file::describe() const {
     for (const line& item : lines) {
         if (item.entry) entries.push_back(ordered_json::parse(item.text));
     }
-    return dump({{"file", path_.string()}, {"entries", entries}, {"unreadable", lines.size() - entries.size()}});
+    return dump({{"file", path_.empty() ? ordered_json() : ordered_json(path_.string())},
+                 {"entries", entries},
+                 {"unreadable", lines.size() - entries.size()}});
 }
 
 void tuning_file::require_writable() const {

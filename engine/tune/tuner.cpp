@@ -325,7 +325,7 @@ std::string tune(program& compiled, const std::map<std::string, std::shared_ptr<
     }
 
     const bool is_finished = shared.progress.nodes_done == searches.size();
-    json report{{"file", shared.file.path().string()},
+    json report{{"file", shared.file.path().empty() ? json() : json(shared.file.path().string())},
                 {"seconds", shared.seconds()},
                 {"ended", shared.cancelled ? "cancelled"
                           : is_finished    ? "finished"

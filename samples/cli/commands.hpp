@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -85,6 +86,11 @@ struct options {
     std::string tuning_action = "list";
     std::string other_tuning_file;
 };
+
+inline bool is_same_file(const std::string& a, const std::string& b) {
+    std::error_code no_such_file;
+    return std::filesystem::equivalent(a, b, no_such_file);
+}
 
 /// Each throws clgraft::error.
 exit_code run(const options& given);

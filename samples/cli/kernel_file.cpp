@@ -338,8 +338,6 @@ private:
     }
 
     void save(const fs::path& path) const {
-        std::error_code no_such_file;
-        if (fs::equivalent(path, given_.model, no_such_file)) refuse("--save-topology would replace the kernel's file");
         custom_gpu_primitive kernel = node_;
         kernel.kernel_files = {fs::proximate(given_.model, fs::absolute(path).parent_path())};
         const std::string text = make_topology(kernel).to_json();

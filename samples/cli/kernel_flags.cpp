@@ -38,7 +38,7 @@ expr parse_expression(const std::string& text, const std::vector<std::string>& i
     int64_t number = 0;
     const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
     if (parsed.ec == std::errc{} && parsed.ptr == text.data() + text.size()) return number;
-    static const std::regex named(R"(\b(count|dim)\s*\(\s*([A-Za-z_]\w*)\s*([,)]))");
+    static const std::regex named(R"(\b(count|dim|rank)\s*\(\s*([A-Za-z_]\w*)\s*([,)]))");
     std::string result;
     std::string rest = text;
     for (std::smatch found; std::regex_search(rest, found, named); rest = found.suffix().str()) {

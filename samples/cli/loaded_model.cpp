@@ -67,10 +67,15 @@ void loaded_model::confirm_guesses() const {
     set_parameters(trial, given_.parameters);
     trial.enqueue().wait();
     check_report found = trial.get_check_report();
-    std::erase_if(found.notices, [](const check_entry& entry) { return entry.kind != check_kind::results_differ; });
+    std::erase_if(found.notices, [](const check_entry& entry) {
+        return entry.kind != check_kind::results_differ && entry.kind != check_kind::follows_undefined;
+    });
     print_entries(found);
-    const auto may_be_of_size = [](const check_entry& entry) { return entry.kind != check_kind::input_changed; };
-    if (std::any_of(found.findings.begin(), found.findings.end(), may_be_of_size))
+    const auto may_be_of_defaults = [](const check_entry& entry) {
+        return entry.kind != check_kind::input_changed && entry.kind != check_kind::results_differ;
+    };
+    if (std::any_of(found.findings.begin(), found.findings.end(), may_be_of_defaults) ||
+        std::any_of(found.notices.begin(), found.notices.end(), may_be_of_defaults))
         refuse("the kernel is faulty, or those defaults do not fit it: set --gws and --shape, and --fill if it adds to "
                "its output");
 }

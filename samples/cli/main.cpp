@@ -1,4 +1,6 @@
 #include "commands.hpp"
+#include "console.hpp"
+#include "kernel_flags.hpp"
 #include "supervisor.hpp"
 
 #include <CLI/CLI.hpp>
@@ -14,6 +16,16 @@ CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<std::s
                       const std::string& help) {
     // One value for each use, so that a MODEL after the flag is not taken for another.
     return app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+/// CLI11's own checks let NaN pass, and print their upper bound in full.
+CLI::Validator real_from_zero(bool takes_zero) {
+    const auto check = [takes_zero](const std::string& text) -> std::string {
+        const double value = cli::parse_real(text).value_or(-1);
+        if (value > 0 || (takes_zero && value == 0)) return {};
+        return fmt::format("expected a number {}, got {}", takes_zero ? "from 0 up" : "above 0", text);
+    };
+    return {check, ""};
 }
 
 void add_kernel_options(CLI::App& app, cli::kernel_options& given) {
@@ -99,16 +111,16 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     add_list(run, "--expect", given.expected, "NAME=FILE.npy",
              "Compare an output with a reference; a mismatch exits with 1");
     run.add_option("--atol", given.atol, "The absolute tolerance [f32: 1e-5, f16: 1e-3, others: 0]")
-        ->check(CLI::NonNegativeNumber);
+        ->check(real_from_zero(true));
     run.add_option("--rtol", given.rtol, "The relative tolerance [f32: 1e-4, f16: 2e-3, others: 0]")
-        ->check(CLI::NonNegativeNumber);
+        ->check(real_from_zero(true));
     run.add_flag("--check{basic}", given.check,
                  "Look for stray writes and unwritten elements; a finding exits with 1. --check=deep adds stray reads "
                  "and data races, on Oclgrind")
         ->check(CLI::IsMember({"basic", "deep"}));
     run.add_option("--timeout", given.timeout, "Stop a kernel that runs for longer, and name its node")
         ->type_name("SECONDS")
-        ->check(CLI::PositiveNumber);
+        ->check(real_from_zero(false));
 
     CLI::App& bench = add("bench", "Time a model, on generated inputs where none are given",
                           "bench net.json --dim N=4096 --trace trace.json", cli::bench);
@@ -137,11 +149,11 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     tune.callback([&] { given.searches = true; });
     tune.add_option("--budget", given.budget, "How long to search [60]")
         ->type_name("SECONDS")
-        ->check(CLI::PositiveNumber);
+        ->check(real_from_zero(false));
     tune.add_option("--max-candidates", given.max_candidates, "The most to try for each node")
         ->check(CLI::Range(1, 100000000));
     tune.add_option("--tolerance", given.tolerance, "How far results may be from the default's [f32: 1e-4, f16: 1e-2]")
-        ->check(CLI::PositiveNumber);
+        ->check(real_from_zero(false));
     add_list(tune, "--node", given.tuned_nodes, "ID", "Tune only the nodes named so");
 
     CLI::App& tuning =
@@ -177,6 +189,9 @@ int report_errors(const std::function<int()>& action) {
 }
 
 int start(command action, const cli::options& given, int argc, char** argv) {
+    for (const std::string& written : {given.kernel.saved_topology, given.trace, given.lowered_file}) {
+        if (cli::is_same_file(written, given.model)) cli::refuse("writing {} would replace the model", written);
+    }
     if (action != cli::run && action != cli::bench && action != cli::tune) return action(given);
     if (given.check == "deep" && !given.simulated) cli::restart_in_oclgrind(argc, argv);
     const auto guarded = [](command inner) {

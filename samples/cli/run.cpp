@@ -32,6 +32,11 @@ tolerance tolerance_for(data_type type, const options& given) {
     return {given.atol >= 0 ? given.atol : allowed.absolute, given.rtol >= 0 ? given.rtol : allowed.relative};
 }
 
+host_array output_of(const network& net, const std::string& name) {
+    const memory result = net.get_output(name);
+    return {result.get_layout(), result.read_bytes()};
+}
+
 } // namespace
 
 exit_code run(const options& given) {
@@ -39,9 +44,9 @@ exit_code run(const options& given) {
     const loaded_model model(given, false);
     network net = model.make_network();
     const std::vector<std::string> names = model.program().outputs();
-    // The references are read first: one of them may be the very file that an output is about to replace.
+    const auto reference_files = assign_files(given.expected, names, "--expect");
     std::map<std::string, host_array> references;
-    for (const auto& [name, file] : assign_files(given.expected, names, "--expect")) {
+    for (const auto& [name, file] : reference_files) {
         references[name] =
             load_npy(file, is_floating(net.get_output_layout(name).data_type) ? data_type::f32 : data_type::i64);
     }
@@ -58,10 +63,17 @@ exit_code run(const options& given) {
         text += fmt::format("checked (findings: {}, notices: {})\n", found.findings.size(), found.notices.size());
         if (!found.findings.empty()) code = mismatch;
     }
+    std::map<std::string, comparison> verdicts;
+    for (const auto& [name, reference] : references) {
+        const host_array array = output_of(net, name);
+        verdicts.emplace(name, compare(array, reference, tolerance_for(array.layout.data_type, given)));
+    }
+    const bool has_mismatch =
+        std::any_of(verdicts.begin(), verdicts.end(), [](const auto& item) { return !item.second.matches; });
+    if (has_mismatch) code = mismatch;
     std::set<std::string> taken;
     for (const std::string& name : names) {
-        const memory result = net.get_output(name);
-        const host_array array{result.get_layout(), result.read_bytes()};
+        const host_array array = output_of(net, name);
         json entry{{"name", name},
                    {"file", nullptr},
                    {"data_type", to_string(array.layout.data_type)},
@@ -69,18 +81,21 @@ exit_code run(const options& given) {
         if (!given.json) text += summarise(name, array);
         if (!given.output_dir.empty()) {
             const std::string path = std::filesystem::path(given.output_dir) / file_name_for(name, taken);
-            save_npy(path, array);
-            entry["file"] = path;
-            text += "  written to " + path + '\n';
+            const auto is_there = [&](const auto& item) { return is_same_file(item.second, path); };
+            if (has_mismatch && std::any_of(reference_files.begin(), reference_files.end(), is_there)) {
+                notice(fmt::format("the output \"{}\" is not written, since {} is a reference", name, path));
+            } else {
+                save_npy(path, array);
+                entry["file"] = path;
+                text += "  written to " + path + '\n';
+            }
         }
-        if (references.contains(name)) {
-            const comparison verdict =
-                compare(array, references.at(name), tolerance_for(array.layout.data_type, given));
+        if (verdicts.contains(name)) {
+            const comparison& verdict = verdicts.at(name);
             entry["matches"] = verdict.matches;
             text += verdict.matches ? "  matches the reference: " + verdict.message + '\n'
                                     : "  does not match the reference\n";
             if (!verdict.matches) notice(fmt::format("the output \"{}\" does not match: {}", name, verdict.message));
-            if (!verdict.matches) code = mismatch;
         }
         report["outputs"].push_back(entry);
     }

@@ -94,7 +94,11 @@ std::string entry_text(const json& entry) {
     return fmt::format("{} {}: {}\n  {} ms, down from {}, on {}, driver {}\n", entry["kind"].get<std::string>(),
                        json_text(entry.value("inputs", json())), choices_text(entry["choices"]),
                        entry.value("tuned_ms", json()).dump(), entry.value("default_ms", json()).dump(),
-                       device["name"].get<std::string>(), device["driver"].get<std::string>());
+                       device["name"].get<std::string>(), device["driver_version"].get<std::string>());
+}
+
+std::string tuning_file_of(const json& report) {
+    return report["file"].is_null() ? "" : report["file"].get<std::string>();
 }
 
 } // namespace
@@ -112,7 +116,7 @@ exit_code tune(const options& given) {
     std::string text;
     for (const json& node : report["nodes"]) text += node_text(node);
     if (report["nodes"].empty() && report["ended"] == "finished") text += "no node has more than one way to run\n";
-    const std::string file = report["file"];
+    const std::string file = tuning_file_of(report);
     const bool has_winner = std::any_of(report["nodes"].begin(), report["nodes"].end(),
                                         [](const json& node) { return node.contains("winner"); });
     text += fmt::format("{} after {:.1f} s; {}\n",
@@ -138,7 +142,7 @@ exit_code tuning(const options& given) {
     }
     if (action == "clear") clear_tuning(given.tuning_file);
     const json report = json::parse(describe_tuning(given.tuning_file));
-    const std::string file = report["file"];
+    const std::string file = tuning_file_of(report);
     std::string text =
         fmt::format("{}: {} entries\n", file.empty() ? "no tuning file" : file, report["entries"].size());
     for (const json& entry : report["entries"]) text += entry_text(entry);

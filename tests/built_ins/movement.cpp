@@ -105,8 +105,6 @@ table_case broadcast_case(const input_spec& x, const extents& asked, const exten
             exact};
 }
 
-size_t from_start(int64_t axis, size_t rank) { return static_cast<size_t>(axis) + (axis < 0 ? rank : 0); }
-
 table_case concatenation_case(const std::vector<input_spec>& parts, int64_t axis) {
     const auto reference = [=](const host_tensors& in) {
         const size_t along = from_start(axis, in[0].rank());

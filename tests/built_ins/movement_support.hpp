@@ -26,6 +26,8 @@ inline host_tensor tabulate(data_type type, const extents& shape,
     return result;
 }
 
+inline size_t from_start(int64_t axis, size_t rank) { return static_cast<size_t>(axis) + (axis < 0 ? rank : 0); }
+
 inline std::string title(std::string_view what, const input_spec& x) {
     return fmt::format("{} of {}", what, to_string(x.layout));
 }

@@ -201,10 +201,10 @@ TEST_CASE("results that follow undefined memory get a notice that names it") {
         CHECK(report.findings.empty());
         return only(report.notices);
     };
-    check_entry_is(notice(0), check_kind::results_differ, 1, 0, {0, 0}, 15);
+    check_entry_is(notice(0), check_kind::follows_undefined, 1, 0, {0, 0}, 15);
     check_contains(notice(0).message, {"undefined contents of argument 1 (y)"});
     check_contains(notice(1).message, {"undefined contents of argument 2 (spare)"});
-    check_entry_is(notice(2), check_kind::results_differ, 1, 14, {2, 4});
+    check_entry_is(notice(2), check_kind::follows_undefined, 1, 14, {2, 4});
     check_contains(notice(2).message, {"outside argument 0 (x)"});
 }
 

@@ -66,6 +66,9 @@ TEST_CASE("a kernel file and an input are enough") {
     work.check_exit(0, {"run", "one.cl", "-i", "x.npy", "--expect", "y=y.npy"}, {"taking the defaults", "--gws"});
     work.check_exit(1, {"run", "one.cl", "-i", "x.npy", "--expect", "x.npy"}, {"\"y\" does not match", "[0, 0]"});
 
+    work.write("adds.cl", "kernel void k(global const float* x, global float* y) { y[get_global_id(0)] += *x; }");
+    work.check_exit(2, {"run", "adds.cl", "-i", "x.npy"}, {"undefined contents", "--fill"});
+
     work.report(file_job::command("pairs", {"-i", "x.npy", "-o", "."}));
     work.check_output("y", f32({3, 2}), floats{2, 1, 4, 3, 6, 5});
     CHECK(work.report(file_job::command("twice", {"--shape", "x=40x3", "--runs", "1"}, "bench"))["runs"] == 1);
@@ -76,7 +79,7 @@ TEST_CASE("flags give scalars, shapes and work sizes, and the topology can be sa
     const file_job work;
     work.write("saved/.keep", "");
     work.report(file_job::command("flip", {"-i", "x.npy", "--arg", "rows=dim(x,0)", "--arg", "gain=0.5f", "--shape",
-                                           "y=dim(x, 1),dim(x,0)", "--gws", "2,3", "-o", ".", "--save-topology",
+                                           "y=dim(x, 1),dim(x,0)", "--gws", "rank(x),3", "-o", ".", "--save-topology",
                                            "saved/net.json"}));
     work.check_output("y", f32({2, 3}), floats{0.5, 1.5, 2.5, 1, 2, 3});
     work.report({"run", "saved/net.json", "-i", "x.npy", "--set", "flip.gain=2", "-o", "."});

@@ -138,6 +138,16 @@ TEST_CASE("progress shows on a terminal alone") {
     CHECK(work.run({"run", "net.json", "-i", "x.npy"}).err.empty());
 }
 
+TEST_CASE("a command does not replace the reference that it failed, or its own model") {
+    const job work;
+    work.save("y.npy", {2, 4, 6, 9});
+    for (int time = 0; time < 2; ++time)
+        work.check_exit(1, {"run", "net.json", "-i", "x.npy", "--expect", "y=y.npy", "-o", "."}, {"is a reference"});
+    work.check_exit(2, {"bench", "net.json", "--trace", "./net.json"}, {"would replace the model"});
+    work.check_exit(2, {"plan", "net.json", "--lowered", "-o", "net.json"}, {"would replace the model"});
+    work.check_exit(2, {"run", "net.json", "-i", "x.npy", "--atol", "nan"}, {"a number from 0 up"});
+}
+
 TEST_CASE("the samples give their results") {
     for (const auto& [name, printed] :
          {std::pair("clgraft_sample_c", "1.5 2.5 3.5 4.5\n"), std::pair("clgraft_sample_cpp", "-0.1587 0 0.8413 \n")}) {

@@ -191,8 +191,34 @@ def test_no_size_is_guessed_where_a_check_could_miss_the_fault(tmp_path):
         clgraft.Kernel(SCALE.replace("factor *", "get_global_id(1) *"))
     with pytest.raises(clgraft.Error, match="works in groups"):
         clgraft.Kernel(SCALE.replace("{", "{ barrier(CLK_GLOBAL_MEM_FENCE);"))
-    with pytest.warns(clgraft.Notice, match="differ"):
+    with pytest.raises(clgraft.Error, match="undefined contents"):
         clgraft.Kernel(SCALE.replace("= factor", "+= factor") + "// barrier")(random(5, 3), 1)
+
+
+def test_layout_defines_and_expressions_see_the_arrays():
+    source = """kernel void k(global const INPUT0_TYPE* x, global OUTPUT0_TYPE* y) {
+        y[get_global_id(0)] = x[get_global_id(0)] / 2 + N; }"""
+    kernel = clgraft.Kernel(source, defines={"N": {"expr": "count(x)"}})
+    for x, expected in ((np.int32([3, 2**25 + 2]), [3, 2**24 + 3]), (np.float32([3, 5, 1]), [4.5, 5.5, 3.5])):
+        assert kernel(x).dtype == x.dtype and kernel(x).tolist() == expected
+
+
+@pytest.mark.parametrize("gws", [15, "15", "count(x)", ["count(x)"]])
+def test_a_lone_size_is_a_list_of_one(gws):
+    x = random(5, 3)
+    assert (clgraft.Kernel(SCALE, gws=gws, lws=5, shapes={"y": "x"})(x, 2) == 2 * x).all()
+
+
+def test_integer_scalars_keep_all_their_digits():
+    kernel = clgraft.Kernel("kernel void k(global long* y, long seed) { *y = seed; }", gws=1, shapes={"y": [1]})
+    assert kernel(np.int64(2**62 + 1)) == [2**62 + 1]
+    with pytest.raises(clgraft.Error, match="signed 64-bit"):
+        kernel(2**63)
+
+
+def test_a_setting_of_zero_is_not_taken_for_its_default():
+    with pytest.raises(clgraft.Error, match="tolerance must be above zero"):
+        clgraft.Kernel(SCALE).tune({"x": random(5, 3), "factor": 1}, tolerance=0)
 
 
 def test_wrong_calls(scale):

@@ -103,7 +103,7 @@ def test_every_primitive():
 def test_a_host_operator_from_a_plugin():
     plugin = Path(clgraft.__file__).with_name("lib") / "libclgraft_sample_plugin.so"
     folder = ROOT / "samples/plugin"
-    model = clgraft.Model(folder / "net.json", clgraft.Engine(plugins=[plugin]))
+    model = clgraft.Model(folder / "net.json", clgraft.Engine(plugins=plugin))
     inputs = {name: np.load(folder / f"{name}.npy") for name in model.input_names}
     for same in (model, pickle.loads(pickle.dumps(model))):
         assert_array_equal(same(inputs)["kept"], np.load(folder / "kept.npy"))
@@ -177,7 +177,7 @@ def test_onnx_bindings():
         "kernel_arguments": [{"input": 0}, {"output": 0}, {"f32": 1, "name": "factor"}],
         "output_layouts": [{"like": 0}],
     }
-    graph = clgraft.load_onnx(model, replace={"Relu": "x0 + 1"}, bindings=[{"node": "y", "implementation": kernel}])
+    graph = clgraft.load_onnx(model, replace={"Relu": "x0 + 1"}, bindings={"node": "y", "implementation": kernel})
     assert_array_equal(pickle.loads(pickle.dumps(clgraft.Model(graph)))(x=x)["y"], 3 * (x + 1))
 
     model = serialised("t = my.Scale<factor = 3.0>(x) y = Neg(t)")
@@ -207,7 +207,10 @@ def test_a_plan_is_a_picture():
 
 def test_devices():
     first = clgraft.devices()[0]
-    assert clgraft.Engine(0).device == first and first.compute_units > 0
+    assert (
+        clgraft.Engine(0).device == clgraft.Engine(first, cache_limit_bytes=1 << 30).device == first
+        and first.compute_units > 0
+    )
     with pytest.raises(clgraft.Error) as raised:
         clgraft.Engine("no such card")
     assert raised.value.status == clgraft.Status.NO_DEVICE

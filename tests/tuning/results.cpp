@@ -15,7 +15,8 @@ namespace {
 /// A line as docs/tuning.md describes it.
 std::string signed_line(json entry) {
     const json& device = entry["device"];
-    words fields{device["backend"], device["platform"], device["name"], device["driver"], entry["key"], entry["kind"]};
+    words fields{device["backend"],        device["platform"], device["name"],
+                 device["driver_version"], entry["key"],       entry["kind"]};
     for (const auto& item : entry["choices"].items())
         fields.insert(fields.end(), {item.key(), item.value().get<std::string>()});
     std::string text;
@@ -30,7 +31,7 @@ json made_up(const std::string& key) {
             {"kind", "k"},
             {"key", key},
             {"choices", {{"lws", "4"}}},
-            {"device", {{"backend", "opencl"}, {"platform", "p"}, {"name", "n"}, {"driver", "d"}}}};
+            {"device", {{"backend", "opencl"}, {"platform", "p"}, {"name", "n"}, {"driver_version", "d"}}}};
 }
 
 } // namespace
@@ -61,7 +62,8 @@ TEST_CASE("a stale or damaged entry is passed over whole") {
 
     for (const std::string& text :
          {line.substr(0, line.size() - 3), changed({{"choices", {{"A", "2"}}}}).dump(),
-          signed_line(changed({{"clgraft_tuning", 2}})), signed_line(changed({{"device", {{"driver", "older"}}}})),
+          signed_line(changed({{"clgraft_tuning", 2}})),
+          signed_line(changed({{"device", {{"driver_version", "older"}}}})),
           signed_line(changed({{"choices", {{"A", "3"}}}})), signed_line(changed({{"choices", {{"A", "9"}}}})),
           signed_line(changed({{"choices", {{"A", nullptr}}}})),
           signed_line(changed({{"choices", {{"gone", "1"}}}}))}) {
@@ -81,7 +83,7 @@ TEST_CASE("a released result finds its built-in, however the node is spelled") {
     entry["device"] = {{"backend", to_string(device.backend)},
                        {"platform", device.platform},
                        {"name", device.name},
-                       {"driver", device.driver_version}};
+                       {"driver_version", device.driver_version}};
     const engine tuned({.tuning_file = folder.write("t.jsonl", signed_line(entry))});
     const auto tile_of = [&](const auto& node) {
         const topology graph(input_layout("a", f32({96, 80})), input_layout("b", f32({72, 80})), node);

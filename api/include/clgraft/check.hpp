@@ -22,12 +22,13 @@ enum class check_kind : clgraft_check_kind {
     results_differ = CLGRAFT_CHECK_RESULTS_DIFFER,
     not_finite = CLGRAFT_CHECK_NOT_FINITE,
     incomplete = CLGRAFT_CHECK_INCOMPLETE,
+    follows_undefined = CLGRAFT_CHECK_FOLLOWS_UNDEFINED,
 };
 
 inline std::string to_string(check_kind kind) {
-    constexpr std::array names{"write_before",  "write_past",     "write_in_padding", "never_written",
-                               "input_changed", "stray_read",     "stray_write",      "data_race",
-                               "other_fault",   "results_differ", "not_finite",       "incomplete"};
+    constexpr std::array names{"write_before", "write_past",  "write_in_padding", "never_written", "input_changed",
+                               "stray_read",   "stray_write", "data_race",        "other_fault",   "results_differ",
+                               "not_finite",   "incomplete",  "follows_undefined"};
     const auto code = static_cast<size_t>(kind);
     return code < names.size() ? names[code] : "unknown";
 }

@@ -5,7 +5,7 @@ No argument types are declared, since ctypes is slow to convert by them: pass a 
 
 import ctypes
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from ctypes import POINTER, byref, c_char_p, c_void_p
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,11 @@ lib.clgraft_signature_list_get.restype = POINTER(_structs.KernelSignature)
 
 def decode(text: bytes) -> str:
     return text.decode(errors="replace")
+
+
+def listed(items: Any) -> list[Any]:
+    """A lone item stands for a list of one. A string would otherwise pass for a list of its characters."""
+    return [items] if isinstance(items, str | os.PathLike | Mapping) or not isinstance(items, Iterable) else list(items)
 
 
 def texts(items: Iterable[str]) -> Any:

@@ -17,6 +17,7 @@ Parameters = Mapping[tuple[str, str], float]
 # Copying less than this takes no longer than making a buffer.
 _LEAST_SHARED_BYTES = 1 << 16
 _READ = 1
+_INTEGERS = (int, np.integer)
 _ZERO = c_size_t()
 
 
@@ -104,8 +105,10 @@ class Network:
         for (node, name), value in parameters.items():
             # Zero equals minus zero.
             if value == 0 or self._parameters.get((node, name)) != value:
-                if isinstance(value, int) and -(2**63) <= value < 2**63:
-                    function, number = lib.clgraft_network_set_integer_parameter, c_int64(value)
+                if isinstance(value, _INTEGERS):
+                    if not -(2**63) <= int(value) < 2**63:
+                        raise Error(f'"{name}" is {value}, but an integer parameter must fit in a signed 64-bit one')
+                    function, number = lib.clgraft_network_set_integer_parameter, c_int64(int(value))
                     check(function(self.handle, node.encode(), name.encode(), number))
                 else:
                     check(lib.clgraft_network_set_parameter(self.handle, node.encode(), name.encode(), c_double(value)))

@@ -2,12 +2,13 @@
 
 import functools
 import os
+from collections.abc import Sequence
 from ctypes import POINTER, byref, c_size_t
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _structs
-from ._library import Handle, StrPath, check, decode, lib
+from ._library import Handle, StrPath, check, decode, lib, listed
 from .errors import Error
 
 
@@ -44,9 +45,9 @@ def _device(info: _structs.DeviceInfo) -> Device:
 
 def devices() -> list[Device]:
     """The OpenCL devices, then the CUDA ones."""
-    listed = Handle(lib.clgraft_device_list_release, lib.clgraft_device_list_create)
+    all_devices = Handle(lib.clgraft_device_list_release, lib.clgraft_device_list_create)
     found: list[Device] = []
-    while info := lib.clgraft_device_list_get(listed, c_size_t(len(found))):
+    while info := lib.clgraft_device_list_get(all_devices, c_size_t(len(found))):
         found.append(_device(info.contents))
     return found
 
@@ -54,40 +55,41 @@ def devices() -> list[Device]:
 class Engine:
     """A device and its caches. Threads may share it.
 
-    `device` is an index, a type ("gpu", "cpu:1"), a backend ("cuda") or part of a name. `tuning_file` may be "off".
-    What is left empty or zero comes from $CLGRAFT_DEVICE, $CLGRAFT_CACHE_DIR, $CLGRAFT_CACHE_LIMIT_MB and
-    $CLGRAFT_TUNING, or the library's defaults. Each of `plugins` is a shared library of host operators.
+    `device` is one of `devices()`, an index, a type ("gpu", "cpu:1"), a backend ("cuda") or part of a name.
+    `tuning_file` may be "off". What is left empty or zero comes from $CLGRAFT_DEVICE, $CLGRAFT_CACHE_DIR,
+    $CLGRAFT_CACHE_LIMIT_MB and $CLGRAFT_TUNING, or the library's defaults. `plugins` are libraries of host operators.
     """
 
     def __init__(
         self,
-        device: str | int = "",
+        device: Device | str | int | None = None,
         *,
         cache_dir: StrPath = "",
         cache_limit_bytes: int = 0,
         disk_cache: bool = True,
         tuning_file: StrPath = "",
-        plugins: tuple[StrPath, ...] | list[StrPath] = (),
+        plugins: Sequence[StrPath] | StrPath = (),
     ) -> None:
         if not 0 <= cache_limit_bytes < 2**64:
             raise Error(f"cache_limit_bytes must be a size in bytes, not {cache_limit_bytes}")
+        spec = "" if device is None else str(device.index if isinstance(device, Device) else device)
         self._settings = Settings(
-            str(device),
+            spec,
             os.fspath(cache_dir),
             cache_limit_bytes,
             disk_cache,
             os.fspath(tuning_file),
-            tuple(os.fspath(path) for path in plugins),
+            tuple(os.fspath(path) for path in listed(plugins)),
         )
         config = _structs.EngineConfig(
-            device=str(device).encode(),
+            device=spec.encode(),
             cache_dir=os.fsencode(cache_dir),
             cache_limit_bytes=cache_limit_bytes,
             disable_disk_cache=not disk_cache,
             tuning_file=os.fsencode(tuning_file),
         )
         self._handle = Handle(lib.clgraft_engine_release, lib.clgraft_engine_create, byref(config))
-        for path in plugins:
+        for path in self._settings.plugins:
             check(lib.clgraft_engine_load_plugin(self._handle, os.fsencode(path)))
         info = POINTER(_structs.DeviceInfo)()
         check(lib.clgraft_engine_get_device(self._handle, byref(info)))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from . import _tools
-from .arrays import Array, Sizes, as_array, notify, type_name
+from ._library import listed
+from .arrays import DTYPES, Array, Sizes, as_array, notify, type_name
 from .engine import Engine, Settings, shared_engine
 from .errors import Error, Status
 from .model import NARROW_ALIGNMENT, Model
@@ -23,9 +24,16 @@ _MAY_BE_WIDE = re.compile(
     r"(int|float|half|short)(8|16)\b|(long|double)(3|4|8|16)\b|##|#\s*include|__attribute|__builtin"
 )
 
+_NAMES_INPUT = re.compile(r"\b((?:dim|count|rank)\s*\(\s*)(\w+)")
+
 _SHAPE_AND_TYPE = operator.attrgetter("shape", "dtype")
 
 Scalars = dict[tuple[str, str], float]
+
+
+def _nearest_type(array: Array) -> str:
+    dtype = array.dtype.newbyteorder("=")
+    return type_name(dtype) if dtype in DTYPES.values() else "i64" if dtype.kind in "iu" else "f32"
 
 
 class Kernel:
@@ -43,8 +51,8 @@ class Kernel:
     CLGRAFT_OUTPUT is named "output", and has the type of the first input.
 
     Where a shape or `gws` is left to its default, the first call with each set of input shapes is checked, and raises
-    if the kernel then writes too far or too little. Other keys of a custom_gpu_primitive, such as `defines`,
-    `build_options` and `tunables`, pass through.
+    if the kernel then writes too far or too little, or its results follow undefined memory. Other keys of a
+    custom_gpu_primitive, such as `defines`, `build_options` and `tunables`, pass through.
     """
 
     def __init__(
@@ -53,8 +61,8 @@ class Kernel:
         entry_point: str | None = None,
         *,
         shapes: Mapping[str, Sizes | str] | None = None,
-        gws: Sizes = (),
-        lws: Sizes = (),
+        gws: Sizes | int = (),
+        lws: Sizes | int = (),
         scalars: Mapping[str, float | str] | None = None,
         fills: Mapping[str, float] | None = None,
         buffer_bytes: Mapping[str, int | str] | None = None,
@@ -70,10 +78,13 @@ class Kernel:
         }
         self._settings = engine._settings if engine else Settings()
         self._engine = engine
-        self._signature = signature = read_signature(self.engine, self._node, entry_point)
+        gws, lws = listed(gws), listed(lws)
+        self._shapes, self._gws, self._lws = dict(shapes or {}), gws, lws
+        # Until there are inputs, what depends on them is 1.
+        stand_in = self._described(lambda size: 1 if _NAMES_INPUT.search(str(size)) else size)
+        self._signature = signature = read_signature(self.engine, stand_in, entry_point)
         # No parameter can have this name.
         self._id = signature.entry_point + "()"
-        self._shapes, self._gws, self._lws = dict(shapes or {}), gws, lws
         self._scalars, self._fills, self._buffers = dict(scalars or {}), dict(fills or {}), dict(buffer_bytes or {})
 
         parameters = signature.parameters
@@ -142,8 +153,8 @@ class Kernel:
         arguments: Mapping[str, Any],
         *,
         budget: float = 60,
-        max_candidates: int = 0,
-        tolerance: float = 0,
+        max_candidates: int | None = None,
+        tolerance: float | None = None,
         on_progress: Callable[[TuningProgress], object] | None = None,
     ) -> dict[str, Any]:
         """As Model.tune, with the arguments of a call by name."""
@@ -187,9 +198,10 @@ class Kernel:
         model = self._model(arrays)
         if self._is_guessed:
             report = _tools.checked_run(model._program(checked=True), arrays, scalars)
-            if report.findings:
-                lines = "".join(f"\n  {finding.message}" for finding in report.findings)
-                raise self._error(f"it is faulty, or needs gws and shapes:{lines}", Status.INVALID_VALUE)
+            faults = report.findings + [item for item in report.notices if item.kind == CheckKind.FOLLOWS_UNDEFINED]
+            if faults:
+                lines = "".join(f"\n  {fault.message}" for fault in faults)
+                raise self._error(f"it is faulty, or needs gws and shapes, or fills:{lines}", Status.INVALID_VALUE)
             for entry in report.notices:
                 if entry.kind == CheckKind.RESULTS_DIFFER:
                     notify(entry.message)
@@ -210,7 +222,27 @@ class Kernel:
         if not isinstance(size, str):
             return size
         positions = {name: str(index) for index, name in enumerate(self._inputs)}
-        return re.sub(r"\b((?:dim|count|rank)\s*\(\s*)(\w+)", lambda use: use[1] + positions.get(use[2], use[2]), size)
+        return _NAMES_INPUT.sub(lambda use: use[1] + positions.get(use[2], use[2]), size)
+
+    def _described(self, rewrite: Callable[[Any], Any]) -> dict[str, Any]:
+        """What the source can see of the node, with each expression rewritten."""
+        defines = {
+            name: {**value, "expr": rewrite(value.get("expr"))} if isinstance(value, Mapping) else value
+            for name, value in self._node.get("defines", {}).items()
+        }
+        return {
+            **self._node,
+            "defines": defines,
+            "constraints": [str(rewrite(item)) for item in listed(self._node.get("constraints", ()))],
+            "gws": [rewrite(size) for size in self._gws],
+            "lws": [rewrite(size) for size in self._lws],
+        }
+
+    def _parameters_for(self, arrays: dict[str, Array]) -> list[Parameter]:
+        """Their types may come from layout defines, such as INPUT0_TYPE."""
+        layouts = [{"data_type": _nearest_type(array), "shape": array.shape} for array in arrays.values()]
+        node = {**self._described(self._expression), "input_layouts": layouts}
+        return read_signature(self.engine, node, self._signature.entry_point).parameters
 
     def _argument(self, parameter: Parameter, scalars: Scalars) -> dict[str, Any]:
         name = parameter.name
@@ -236,35 +268,34 @@ class Kernel:
     def _output_shape(self, name: str, arrays: dict[str, Array]) -> list[Any]:
         shape = self._shapes.get(name, next(iter(arrays), ""))
         if not isinstance(shape, str):
-            return [self._expression(size) for size in shape]
+            return [self._expression(size) for size in listed(shape)]
         if shape not in arrays:
             raise self._error(f'the shape of "{name}" is a list of sizes, or one of the inputs {list(arrays)}')
         return [self._expression(f"dim({shape}, {axis})") for axis in range(arrays[shape].ndim)]
 
     def _topology(self, arrays: dict[str, Array], scalars: Scalars) -> Topology:
         graph = Topology()
-        types = {name: self._inputs[name].tensor_type or type_name(array.dtype) for name, array in arrays.items()}
+        parameters = {item.name: item for item in self._parameters_for(arrays)}
+        types = {name: parameters[name].tensor_type or type_name(array.dtype) for name, array in arrays.items()}
         for name, array in arrays.items():
             graph.input(name, [f"{name}_{axis}" for axis in range(array.ndim)], types[name])
-        first = next(iter(self._outputs.values()))
+        outputs = {name: parameters[name] for name in self._outputs}
+        first = next(iter(outputs.values()))
         layouts: list[dict[str, Any]] = []
-        for name, parameter in self._outputs.items():
+        for name, parameter in outputs.items():
             data_type = next(iter(types.values()), "f32") if parameter.kind == "hook" else parameter.tensor_type
             if not data_type:
                 raise self._error(f'no tensor has the type of "{parameter.type}* {name}"', Status.UNSUPPORTED)
             layouts.append({"data_type": data_type, "shape": self._output_shape(name, arrays)})
         count = " * ".join(["1", *(f"({size})" for size in layouts[0]["shape"])])
-        gws = self._gws or [f"{count} / {first.width}"]
-        constraints = [self._expression(item) for item in self._node.get("constraints", ())]
+        node = self._described(self._expression)
         graph.add(
             "custom_gpu_primitive",
             self._id,
             list(arrays),
-            **{**self._node, "constraints": constraints, "store_hook": first.kind == "hook"},
+            **{**node, "gws": node["gws"] or [f"{count} / {first.width}"], "store_hook": first.kind == "hook"},
             kernel_entry_point=self._signature.entry_point,
-            kernel_arguments=[self._argument(parameter, scalars) for parameter in self._signature.parameters],
+            kernel_arguments=[self._argument(parameter, scalars) for parameter in parameters.values()],
             output_layouts=layouts,
-            gws=[self._expression(size) for size in gws],
-            lws=[self._expression(size) for size in self._lws],
         )
         return graph

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from . import _structs, _tools
-from ._library import StrPath, texts
+from ._library import StrPath, listed, texts
 from ._network import Network, Program
 from ._tools import Inputs
 from .arrays import Array
@@ -112,20 +112,24 @@ class Model:
         inputs: Inputs,
         *,
         budget: float = 60,
-        max_candidates: int = 0,
-        tolerance: float = 0,
-        nodes: Sequence[str] = (),
+        max_candidates: int | None = None,
+        tolerance: float | None = None,
+        nodes: Sequence[str] | str = (),
         on_progress: Callable[[TuningProgress], object] | None = None,
     ) -> dict[str, Any]:
         """Searches for `budget` seconds, and returns the report that docs/tuning.md describes.
 
-        The winners go to the engine's tuning file; this model and later ones use them. Zero selects the default of
-        `max_candidates` and `tolerance`. `on_progress` runs on another thread. An exception from it, or Ctrl-C, stops
-        the search, which keeps what it has found.
+        The winners go to the engine's tuning file; this model and later ones use them. `on_progress` runs on another
+        thread. An exception from it, or Ctrl-C, stops the search, which keeps what it has found.
         """
-        options = _structs.TuningOptions(budget_seconds=budget, max_candidates=max_candidates, tolerance=tolerance)
+        for name, value in (("budget", budget), ("max_candidates", max_candidates), ("tolerance", tolerance)):
+            if value is not None and not value > 0:
+                raise Error(f"{name} must be above zero, not {value}")
+        options = _structs.TuningOptions(
+            budget_seconds=budget, max_candidates=max_candidates or 0, tolerance=tolerance or 0
+        )
         try:
-            return _tools.tune(self._program(), inputs, options, nodes, on_progress)
+            return _tools.tune(self._program(), inputs, options, listed(nodes), on_progress)
         finally:
             self._programs = {}
 

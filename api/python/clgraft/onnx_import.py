@@ -6,7 +6,7 @@ from ctypes import byref, c_char_p, c_size_t, pointer
 from typing import Any
 
 from . import _structs
-from ._library import StrPath, decode, lib, paths
+from ._library import StrPath, decode, lib, listed, paths
 from .arrays import Sizes, make_layout, notify
 from .topology import Topology, to_document, topology_handle
 
@@ -17,8 +17,8 @@ def load_onnx(
     model: StrPath | bytes,
     *,
     replace: Mapping[str, str | Node] | None = None,
-    bindings: Sequence[Node | StrPath] = (),
-    custom_layers: Sequence[StrPath] = (),
+    bindings: Sequence[Node | StrPath] | Node | StrPath = (),
+    custom_layers: Sequence[StrPath] | StrPath = (),
     output_shapes: Mapping[str, Sizes] | None = None,
     base_dir: StrPath = "",
     allow_embedded_kernels: bool = False,
@@ -30,15 +30,17 @@ def load_onnx(
     `output_shapes` is for bound outputs whose shape the model lacks. `base_dir` is the folder for the paths in bindings
     given here, and for the files of a serialised model.
     """
-    given: list[Node] = [item for item in bindings if isinstance(item, Mapping)]
+    given: list[Node] = [item for item in listed(bindings) if isinstance(item, Mapping)]
     for op_type, code in (replace or {}).items():
         node = {"type": "elementwise", "expression": code} if isinstance(code, str) else code
         given.append({"op_type": op_type, "implementation": node})
     documents = _structs.array_of(c_char_p, [to_document(bindings=given)] if given else [])
-    files = paths(item for item in bindings if not isinstance(item, Mapping))
+    files = paths(item for item in listed(bindings) if not isinstance(item, Mapping))
+    layers = paths(listed(custom_layers))
+    layouts = {name: make_layout(None, listed(shape)) for name, shape in (output_shapes or {}).items()}
     shapes = [
-        _structs.Attribute(name=name.encode(), type=_structs.LAYOUT_ATTRIBUTE, layout=pointer(make_layout(None, shape)))
-        for name, shape in (output_shapes or {}).items()
+        _structs.Attribute(name=name.encode(), type=_structs.LAYOUT_ATTRIBUTE, layout=pointer(layout))
+        for name, layout in layouts.items()
     ]
     notices: list[bytes] = []
     options = _structs.OnnxOptions(
@@ -46,8 +48,8 @@ def load_onnx(
         binding_file_count=len(files),
         binding_texts=documents,
         binding_text_count=len(documents),
-        custom_layer_files=paths(custom_layers),
-        custom_layer_file_count=len(custom_layers),
+        custom_layer_files=layers,
+        custom_layer_file_count=len(layers),
         output_layouts=_structs.array_of(_structs.Attribute, shapes),
         output_layout_count=len(shapes),
         base_dir=os.fsencode(base_dir),

@@ -18,6 +18,7 @@ class CheckKind(IntEnum):
     RESULTS_DIFFER = 9
     NOT_FINITE = 10
     INCOMPLETE = 11
+    FOLLOWS_UNDEFINED = 12
 
 
 @dataclass(frozen=True)

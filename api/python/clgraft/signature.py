@@ -53,7 +53,8 @@ class Signature:
 
 
 def read_signature(engine: Engine, node: dict[str, Any], entry_point: str | None) -> Signature:
-    """`node` has the source, and whatever else of a custom_gpu_primitive the source can see."""
+    """`node` has the source, and whatever else of a custom_gpu_primitive the source can see. Output 0 is taken to be
+    like the first of its input_layouts."""
     probe = Topology()
     unknown = {"kernel_entry_point": entry_point or "unknown", "kernel_arguments": [{"output": 0}]}
     probe.add(
@@ -61,7 +62,7 @@ def read_signature(engine: Engine, node: dict[str, Any], entry_point: str | None
         entry_point or "kernel",
         **node,
         **unknown,
-        output_layouts=[{"data_type": "f32", "shape": [1]}],
+        output_layouts=[{"like": 0}],
     )
     ((kernel, _),) = probe._nodes()
     listed = Handle(lib.clgraft_signature_list_release, lib.clgraft_signature_list_create, engine._handle, kernel)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _structs
-from ._library import Handle, StrPath, check, lib, text_from, texts
+from ._library import Handle, StrPath, check, lib, listed, text_from, texts
 from .arrays import DTYPES, Sizes, as_array, dense, make_layout, type_name
 
 
@@ -72,7 +72,7 @@ class Topology:
 
     def add(self, kind: str, id: str, inputs: Sequence[str] | str = (), /, **attributes: Any) -> str:
         """Adds any primitive, a custom_gpu_primitive too. The attributes are its keys in a topology file."""
-        node = {"id": id, "type": kind, "inputs": [inputs] if isinstance(inputs, str) else inputs, **attributes}
+        node = {"id": id, "type": kind, "inputs": listed(inputs), **attributes}
         alone = Topology.from_json(to_document(nodes=[node]).decode())
         for kernel, other in alone._nodes():
             function = lib.clgraft_topology_add_kernel if kernel else lib.clgraft_topology_add
@@ -96,8 +96,8 @@ class Topology:
                 name=b"values", type=_structs.BYTES_ATTRIBUTE, bytes=array.ctypes.data, count=array.nbytes
             ),
         ]
-        listed = _structs.array_of(_structs.Attribute, attributes)
-        node = _structs.Primitive(kind=b"data", id=id.encode(), attributes=listed, attribute_count=len(listed))
+        fields = _structs.array_of(_structs.Attribute, attributes)
+        node = _structs.Primitive(kind=b"data", id=id.encode(), attributes=fields, attribute_count=len(fields))
         check(lib.clgraft_topology_add(self._writable(), byref(node)))
         return id
 

@@ -193,35 +193,41 @@ private:
         }
     }
 
-    /// Changes the poison in one place at a time, to see which the results follow.
-    std::string explain_differences(const results& usual) {
+    /// Changes the poison in one place at a time, to see which the results follow. Empty if they follow none.
+    std::string undefined_causes(const results& usual) {
         const auto differs = [&](const trial& setup) {
             results outputs = launch(setup);
             clear_unwritten(outputs);
             return outputs != usual;
         };
+        // Results that vary by themselves could follow once or twice by chance.
+        const auto follows = [&](const trial& odd) {
+            for (size_t round = 0; round < confirming_rounds; ++round) {
+                if (!differs(odd) || differs({1})) return false;
+            }
+            return true;
+        };
         std::string causes;
-        const bool repeats = !differs({1});
         for (const checked_buffer& buffer : buffers_) {
-            if (!repeats) break;
             const std::string name = describe_buffer(task_, buffer.described);
-            if (buffer.starts_undefined() && differs({1, &buffer, false}))
+            if (buffer.starts_undefined() && follows({1, &buffer, false}))
                 causes += fmt::format(". They follow the undefined contents of {}: write or fill it first", name);
-            if (differs({1, &buffer, true})) causes += fmt::format(". They follow what lies outside {}", name);
+            if (follows({1, &buffer, true})) causes += fmt::format(". They follow what lies outside {}", name);
         }
-        return !causes.empty() && !differs({1}) ? causes
-                                                : ". The cause may be a data race, the order of atomic operations, or "
-                                                  "local or private memory that is read before it is written";
+        return causes;
     }
 
     void report_differences(const results& first, const results& second) {
-        const std::string causes = explain_differences(second);
+        constexpr std::string_view other_causes = ". The cause may be a data race, the order of atomic operations, or "
+                                                  "local or private memory that is read before it is written";
+        const std::string causes = undefined_causes(second);
+        const check_kind kind = causes.empty() ? check_kind::results_differ : check_kind::follows_undefined;
         for (size_t i = 0; i < buffers_.size(); ++i) {
             element_tally differing;
             for_each_difference(first[i], second[i], buffers_[i].element_size,
                                 [&](size_t element) { differing.add(static_cast<int64_t>(element)); });
-            if (add(check_kind::results_differ, "gives results that differ between runs in", buffers_[i], differing))
-                report_.back().message += causes;
+            if (add(kind, "gives results that differ between runs in", buffers_[i], differing))
+                report_.back().message += causes.empty() ? other_causes : causes;
         }
     }
 

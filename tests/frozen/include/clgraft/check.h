@@ -25,7 +25,8 @@ enum {
     /* Notices: a correct kernel may get them. */
     CLGRAFT_CHECK_RESULTS_DIFFER = 9,
     CLGRAFT_CHECK_NOT_FINITE = 10,
-    CLGRAFT_CHECK_INCOMPLETE = 11 /* something could not be checked */
+    CLGRAFT_CHECK_INCOMPLETE = 11,       /* something could not be checked */
+    CLGRAFT_CHECK_FOLLOWS_UNDEFINED = 12 /* results differ, and were seen to follow undefined memory */
 };
 
 /* All that one kernel did of one kind to one buffer. No string in it is null. */

@@ -5,7 +5,7 @@
  * Structs  A struct with a struct_size field may grow at its end. Zero it, then set struct_size to its sizeof. Zero in
  *          a field selects the default, and a null string is an empty one. In an array of such structs the first
  *          element's struct_size is the stride; that goes for those inside the DTOs of clgraft_topology_get_node() too.
- *          The library copies what it is handed.
+ *          No struct has padding, so some flags and enumerators take 64 bits. The library copies what it is handed.
  * Handles  Handles are counted and keep their engine alive. Releasing a null handle does nothing. The caller releases
  *          every handle that a call gives. Any other pointer is lent while its handle lives, unless the call says more.
  * Threads  Engines, programs, memories and events may be shared between threads. A topology or a network serves one
@@ -299,7 +299,8 @@ CLGRAFT_API clgraft_status clgraft_topology_load(const char* path, clgraft_topol
 CLGRAFT_API clgraft_status clgraft_topology_from_json(const char* json, const char* base_dir,
                                                       clgraft_topology** topology);
 CLGRAFT_API clgraft_status clgraft_topology_to_json(const clgraft_topology* topology, char** json);
-/* Writes a topology file. Large constants go to .npy files in a folder beside it: "net.json" has "net.data". */
+/* Writes a topology file. Large constants go to .npy files in a folder beside it: "net.json" has "net.data".
+ * They are named by their contents, and those of earlier saves stay. */
 CLGRAFT_API clgraft_status clgraft_topology_save(const clgraft_topology* topology, const char* path);
 CLGRAFT_API void clgraft_topology_retain(clgraft_topology* topology);
 CLGRAFT_API void clgraft_topology_release(clgraft_topology* topology);
@@ -405,7 +406,7 @@ CLGRAFT_API clgraft_status clgraft_engine_get_device(const clgraft_engine* engin
 CLGRAFT_API clgraft_status clgraft_engine_get_native(const clgraft_engine* engine, clgraft_native_handles* handles);
 CLGRAFT_API clgraft_status clgraft_engine_get_cache_stats(const clgraft_engine* engine, clgraft_cache_stats* stats);
 /* Writes every compiled program to the disk cache now. Otherwise that happens once it has run: at a later run of its
- * network, or when the network or the engine is destroyed. */
+ * network, or when the network or the engine is destroyed, unless exit() has begun. */
 CLGRAFT_API clgraft_status clgraft_engine_flush_cache(clgraft_engine* engine);
 
 /* The disk cache; a null or empty dir is the default one. The JSON object has dir, entries, bytes and limit_bytes. */
@@ -533,7 +534,7 @@ typedef struct clgraft_program clgraft_program;
 
 /* Which family of built-in kernels to use. Each is correct on any device; forcing one is for tests and comparisons. */
 typedef int64_t clgraft_kernel_style;
-enum { CLGRAFT_STYLE_OF_DEVICE = 0, CLGRAFT_STYLE_CPU = 1, CLGRAFT_STYLE_GPU = 2 };
+enum { CLGRAFT_STYLE_DEVICE = 0, CLGRAFT_STYLE_CPU = 1, CLGRAFT_STYLE_GPU = 2 };
 
 typedef struct clgraft_program_options {
     size_t struct_size;

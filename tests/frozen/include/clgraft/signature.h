@@ -33,6 +33,10 @@ typedef struct clgraft_kernel_signature {
     const clgraft_kernel_parameter* const* parameters;
     size_t parameter_count;
     uint64_t required_local_size[3]; /* reqd_work_group_size, or zeros */
+    /* What its source and headers show of the work sizes that it needs. In doubt, and on CUDA, the last two are set. */
+    int64_t uses_global_id;  /* it names get_global_id(0) */
+    int64_t uses_dimensions; /* it asks about a dimension other than 0 */
+    int64_t uses_groups;     /* it asks about its work-group, or shares memory with it */
 } clgraft_kernel_signature;
 
 typedef struct clgraft_signature_list clgraft_signature_list;

@@ -46,7 +46,7 @@ CLGRAFT_API clgraft_status clgraft_tune(clgraft_program* program, const char* co
                                         const clgraft_tuning_options* options, char** report);
 
 /* In these four, `file` is as tuning_file in an engine's config. They need no device. */
-/* The JSON object has file, entries (a list) and unreadable (the number of lines that are damaged or too new). */
+/* The JSON object has file (or null), entries (a list) and unreadable (how many lines are damaged or too new). */
 CLGRAFT_API clgraft_status clgraft_tuning_describe(const char* file, char** json);
 /* Each adds one file's entries to the other, in place of those for the same node and device, and gives their number. */
 CLGRAFT_API clgraft_status clgraft_tuning_export(const char* file, const char* to, size_t* count);
