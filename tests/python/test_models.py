@@ -230,3 +230,12 @@ def test_the_manual(page, tmp_path, monkeypatch):
     if page != "README.md":
         assert_allclose(names["sums"], x.sum(1), atol=1e-6)
         assert_allclose(names["probabilities"], softmax(x @ names["weights"]), atol=1e-6)
+
+
+def test_buffers_are_reused_unless_that_is_turned_off():
+    graph = clgraft.Topology()
+    last = graph.input("x", [5, 3])
+    for step in range(6):
+        last = graph.add("elementwise", f"step{step}", last, expression="x0 + 1")
+    plans = (clgraft.Model(graph, fusion=False, buffer_reuse=reuse).plan().text for reuse in (True, False))
+    assert [text.count("\nbuffer ") for text in plans] == [2, 5]
