@@ -28,7 +28,7 @@ bool is_exiting() { return exiting; }
 
 void watch_for_exit() {
     watch_main_thread();
-    [[maybe_unused]] static const int registered = std::atexit([] { exiting = true; });
+    static_cast<void>(std::atexit([] { exiting = true; }));
 }
 
 } // namespace clgraft::core

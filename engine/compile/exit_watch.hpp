@@ -5,8 +5,8 @@ namespace clgraft::core {
 /// Whether exit() has begun, so that a driver's compiler may be gone: PoCL's lives in static objects.
 bool is_exiting();
 
-/// Call it after a driver has compiled. It lets `is_exiting` see an exit() on another thread than the main one, as far
-/// as the order of exit handlers allows.
+/// Lets `is_exiting` see an exit() on another thread than the main one, before the static objects that exist by now are
+/// destroyed. Each call takes an exit handler.
 void watch_for_exit();
 
 } // namespace clgraft::core

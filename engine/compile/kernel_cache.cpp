@@ -135,6 +135,7 @@ void kernel_cache::build(const batch& members) noexcept {
         built.module = device_->build(text, first.body->options, entry_points);
         ++services_.compiles;
         watch_for_exit();
+        built_since_run_ = true;
         const std::lock_guard lock(mutex_);
         if (services_.disk) unstored_.push_back(built);
         for (claim* member : members)
@@ -151,6 +152,10 @@ void kernel_cache::build(const batch& members) noexcept {
         build({members.begin(), middle});
         build({middle, members.end()});
     }
+}
+
+void kernel_cache::note_first_run() {
+    if (built_since_run_.exchange(false)) watch_for_exit();
 }
 
 void kernel_cache::store(const std::function<bool(const driver::module*)>& wanted) noexcept {

@@ -38,6 +38,9 @@ public:
     /// because only then does PoCL's binary hold machine code. Never throws.
     void store(const std::function<bool(const driver::module*)>& wanted = {}) noexcept;
 
+    /// Call it at a plan's first run. Its network may be static, and younger than the programs that it is to store.
+    void note_first_run();
+
 private:
     struct claim {
         const kernel_source* source = nullptr;
@@ -64,6 +67,7 @@ private:
     std::mutex mutex_;
     std::map<digest, std::shared_future<compiled_program>> programs_;
     std::vector<unstored_program> unstored_;
+    std::atomic<bool> built_since_run_ = false;
 };
 
 } // namespace clgraft::core

@@ -69,7 +69,9 @@ std::vector<listed_kernel> read_signatures(custom_gpu_primitive kernel, const dr
     const std::vector<layout> inputs =
         with_stand_ins(kernel.input_layouts, std::max(kernel.input.size(), tensors_named(*source, "INPUT")), {});
     expression_scope scope{nullptr, inputs, &kernel.attributes};
-    kernel.set_output_layouts(with_stand_ins(kernel.output_layouts(), tensors_named(*source, "OUTPUT"), scope));
+    std::vector<layout> outputs = kernel.output_layouts();
+    while (outputs.size() < tensors_named(*source, "OUTPUT")) outputs.push_back(kernel.output_layout);
+    kernel.set_output_layouts(with_stand_ins(outputs, 0, scope));
     scope.device = &device;
     const named_integers tuned = define_tunables(kernel, scope);
     scope.tunables = &tuned;

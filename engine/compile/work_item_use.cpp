@@ -27,12 +27,16 @@ work_item_use use_in(token_list tokens) {
     static const std::set<std::string> in_groups{
         "local",         "__local",         "barrier",          "get_local_linear_id",
         "CLGRAFT_LOCAL", "CLGRAFT_BARRIER", "CLGRAFT_LOCAL_ID", "CLGRAFT_GROUP_ID"};
+    constexpr std::array collectives{"work_group_all",       "work_group_any",     "work_group_barrier",
+                                     "work_group_broadcast", "work_group_reduce_", "work_group_scan_",
+                                     "async_work_group_"};
     tokens.resize(tokens.size() + 3);
     work_item_use use;
     for (size_t i = 0; i + 3 < tokens.size(); ++i) {
         const std::string& word = tokens[i];
-        const bool is_collective = (word.starts_with("work_group_") && word != "work_group_size_hint") ||
-                                   word.starts_with("async_work_group_") || word.find("sub_group_") != word.npos;
+        const auto starts = [&](std::string_view prefix) { return word.starts_with(prefix); };
+        const bool is_collective =
+            std::any_of(collectives.begin(), collectives.end(), starts) || word.find("sub_group_") != word.npos;
         use.groups = use.groups || is_collective || of_groups.contains(word) || in_groups.contains(word);
         use.global_id = use.global_id || word == "CLGRAFT_GLOBAL_ID";
         if (word != "get_global_id" && word != "get_global_size" && !of_groups.contains(word)) continue;

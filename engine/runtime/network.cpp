@@ -241,6 +241,9 @@ void network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, c
 
 void network::note_run(const std::shared_ptr<driver::event>& done, const memory_list& outputs) {
     run_in_flight& run = in_flight_.emplace_back(run_in_flight{done, current_, {}, current_->note_run()});
+    if (run.is_first_of_plan) {
+        for (device_slot* slot : program_->devices()) slot->kernels.note_first_run();
+    }
     const auto hold = [&](const memory_list& memories, bool writing) {
         for (const std::shared_ptr<memory>& used : memories) {
             run.buffers.push_back(used->buffer());

@@ -6,7 +6,7 @@
 #include <clgraft/signature.hpp>
 
 #include <filesystem>
-#include <fstream>
+#include <set>
 
 namespace cli {
 namespace {
@@ -80,8 +80,7 @@ public:
         choose_work_sizes();
         if (!missing_.empty()) refuse("{} needs:\n  {}", heading(), fmt::join(missing_, "\n  "));
         node_.set_output_layouts(output_layouts_);
-        if (!given_.kernel.saved_topology.empty()) save(given_.kernel.saved_topology);
-        return {make_topology(node_), guesses_};
+        return {make_topology(node_), guesses_, saved_text(given_.kernel.saved_topology)};
     }
 
 private:
@@ -158,6 +157,10 @@ private:
             }
             node_.input.push_back(parameter.name);
             input_layouts_.push_back(file ? file.mapped() : generated_input(parameter));
+            if (file && element_of(parameter).first == data_type::unset && !reinterpreted_.has(parameter.name)) {
+                notice(fmt::format("\"{}\" gets {} values, unchecked, since its type does not tell what it takes",
+                                   describe(parameter), to_string(file.mapped().data_type)));
+            }
         }
         if (!files_.empty())
             refuse("--input names \"{}\", which is not a buffer of {}", files_.begin()->first, heading());
@@ -263,6 +266,15 @@ private:
         return layout::like(0);
     }
 
+    /// Unset unless the inputs have exactly one.
+    data_type floating_input_type() const {
+        std::set<data_type> types;
+        for (const layout& input : input_layouts_) {
+            if (is_floating(input.data_type)) types.insert(input.data_type);
+        }
+        return types.size() == 1 ? *types.begin() : data_type::unset;
+    }
+
     kernel_argument bind_output(const kernel_parameter& parameter) {
         const std::string& name = parameter.name;
         kernel_argument argument = arg::output(outputs_.size());
@@ -270,8 +282,7 @@ private:
         if (parameter.kind == kind::hooked_output) {
             if (!outputs_.empty()) refuse("CLGRAFT_OUTPUT must come before the kernel's other outputs");
             node_.store_hook = true;
-            if (described.data_type == data_type::unset)
-                described.data_type = input_layouts_.empty() ? data_type::f32 : input_layouts_.front().data_type;
+            if (described.data_type == data_type::unset) described.data_type = floating_input_type();
         }
         outputs_.push_back(parameter);
         output_layouts_.push_back(typed(described, parameter));
@@ -305,9 +316,10 @@ private:
             missing_.emplace_back("--lws SIZES: it works in groups, so its results may depend on their size");
         if (!node_.gws.empty()) return;
         const int64_t width = element_of(outputs_.front()).second;
-        if (signature_.uses_dimensions) {
+        if (signature_.uses_higher_dimensions) {
             missing_.emplace_back("--gws SIZES, with dimension 0 first, as in 640,480: it uses several dimensions");
-        } else if (!signature_.uses_global_id || signature_.uses_groups || allows_gaps_ || width == 3) {
+        } else if (!signature_.uses_global_id || signature_.uses_groups || allows_gaps_ || width == 3 ||
+                   !node_.tunables.empty()) {
             missing_.emplace_back("--gws SIZE: it may not have one work-item for each element of its output");
         } else if (missing_.empty()) {
             const layout& output = output_layouts_.front();
@@ -337,14 +349,11 @@ private:
         return graph;
     }
 
-    void save(const fs::path& path) const {
+    std::string saved_text(const fs::path& path) const {
+        if (path.empty()) return {};
         custom_gpu_primitive kernel = node_;
         kernel.kernel_files = {fs::proximate(given_.model, fs::absolute(path).parent_path())};
-        const std::string text = make_topology(kernel).to_json();
-        std::ofstream file(path);
-        file << text;
-        file.close();
-        if (!file) refuse("cannot write the topology to {}: {}", path.string(), std::generic_category().message(errno));
+        return make_topology(kernel).to_json();
     }
 
     const engine& engine_;

@@ -11,6 +11,8 @@ struct kernel_model {
     clgraft::topology graph;
     /// The flags that were left to defaults which only a checked run can confirm, with the values taken.
     std::vector<std::string> guesses = {};
+    /// What --save-topology asks for.
+    std::string saved_text = {};
 };
 
 bool is_kernel_file(const std::string& path);

@@ -5,6 +5,8 @@
 #include "onnx_file.hpp"
 #include "supervisor.hpp"
 
+#include <fstream>
+
 namespace cli {
 namespace {
 
@@ -44,6 +46,13 @@ kernel_model load_source(const engine& owner, const options& given) {
     return {is_onnx_file(given.model) ? load_onnx_file(given) : topology::load(given.model)};
 }
 
+void save_topology_text(const std::string& path, const std::string& text) {
+    std::ofstream file(path);
+    file << text;
+    file.close();
+    if (!file) refuse("cannot write the topology to {}: {}", path, std::generic_category().message(errno));
+}
+
 } // namespace
 
 double milliseconds_since(std::chrono::steady_clock::time_point start) {
@@ -54,9 +63,12 @@ loaded_model::loaded_model(const options& given, bool generate_inputs)
     : given_(given), engine_(open_engine(given)), source_(load_source(engine_, given)),
       program_(engine_, source_.graph, options_of(given)),
       inputs_(make_inputs(engine_, program_.inputs(), given, generate_inputs)) {
-    if (source_.guesses.empty()) return;
-    notice(fmt::format("taking the defaults for {}", fmt::join(source_.guesses, " and ")));
-    if (given.check.empty() && !given.only_plans) confirm_guesses();
+    if (!source_.guesses.empty()) {
+        notice(fmt::format("taking the defaults for {}", fmt::join(source_.guesses, " and ")));
+        if (given.check.empty() && !given.only_plans) confirm_guesses();
+    }
+    // Not before: in a topology file, refused defaults would pass for the user's choice.
+    if (!source_.saved_text.empty()) save_topology_text(given.kernel.saved_topology, source_.saved_text);
 }
 
 void loaded_model::confirm_guesses() const {
@@ -67,15 +79,10 @@ void loaded_model::confirm_guesses() const {
     set_parameters(trial, given_.parameters);
     trial.enqueue().wait();
     check_report found = trial.get_check_report();
-    std::erase_if(found.notices, [](const check_entry& entry) {
-        return entry.kind != check_kind::results_differ && entry.kind != check_kind::follows_undefined;
-    });
+    std::erase_if(found.notices, [](const check_entry& entry) { return entry.kind != check_kind::results_differ; });
     print_entries(found);
-    const auto may_be_of_defaults = [](const check_entry& entry) {
-        return entry.kind != check_kind::input_changed && entry.kind != check_kind::results_differ;
-    };
-    if (std::any_of(found.findings.begin(), found.findings.end(), may_be_of_defaults) ||
-        std::any_of(found.notices.begin(), found.notices.end(), may_be_of_defaults))
+    const auto may_be_of_defaults = [](const check_entry& entry) { return entry.kind != check_kind::input_changed; };
+    if (std::any_of(found.findings.begin(), found.findings.end(), may_be_of_defaults))
         refuse("the kernel is faulty, or those defaults do not fit it: set --gws and --shape, and --fill if it adds to "
                "its output");
 }

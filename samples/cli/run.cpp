@@ -32,11 +32,6 @@ tolerance tolerance_for(data_type type, const options& given) {
     return {given.atol >= 0 ? given.atol : allowed.absolute, given.rtol >= 0 ? given.rtol : allowed.relative};
 }
 
-host_array output_of(const network& net, const std::string& name) {
-    const memory result = net.get_output(name);
-    return {result.get_layout(), result.read_bytes()};
-}
-
 } // namespace
 
 exit_code run(const options& given) {
@@ -63,17 +58,10 @@ exit_code run(const options& given) {
         text += fmt::format("checked (findings: {}, notices: {})\n", found.findings.size(), found.notices.size());
         if (!found.findings.empty()) code = mismatch;
     }
-    std::map<std::string, comparison> verdicts;
-    for (const auto& [name, reference] : references) {
-        const host_array array = output_of(net, name);
-        verdicts.emplace(name, compare(array, reference, tolerance_for(array.layout.data_type, given)));
-    }
-    const bool has_mismatch =
-        std::any_of(verdicts.begin(), verdicts.end(), [](const auto& item) { return !item.second.matches; });
-    if (has_mismatch) code = mismatch;
     std::set<std::string> taken;
     for (const std::string& name : names) {
-        const host_array array = output_of(net, name);
+        const memory result = net.get_output(name);
+        const host_array array{result.get_layout(), result.read_bytes()};
         json entry{{"name", name},
                    {"file", nullptr},
                    {"data_type", to_string(array.layout.data_type)},
@@ -82,7 +70,7 @@ exit_code run(const options& given) {
         if (!given.output_dir.empty()) {
             const std::string path = std::filesystem::path(given.output_dir) / file_name_for(name, taken);
             const auto is_there = [&](const auto& item) { return is_same_file(item.second, path); };
-            if (has_mismatch && std::any_of(reference_files.begin(), reference_files.end(), is_there)) {
+            if (std::any_of(reference_files.begin(), reference_files.end(), is_there)) {
                 notice(fmt::format("the output \"{}\" is not written, since {} is a reference", name, path));
             } else {
                 save_npy(path, array);
@@ -90,12 +78,14 @@ exit_code run(const options& given) {
                 text += "  written to " + path + '\n';
             }
         }
-        if (verdicts.contains(name)) {
-            const comparison& verdict = verdicts.at(name);
+        if (references.contains(name)) {
+            const comparison verdict =
+                compare(array, references.at(name), tolerance_for(array.layout.data_type, given));
             entry["matches"] = verdict.matches;
             text += verdict.matches ? "  matches the reference: " + verdict.message + '\n'
                                     : "  does not match the reference\n";
             if (!verdict.matches) notice(fmt::format("the output \"{}\" does not match: {}", name, verdict.message));
+            if (!verdict.matches) code = mismatch;
         }
         report["outputs"].push_back(entry);
     }

@@ -118,6 +118,7 @@ int supervise(const options& given, const guarded_command& command, const guarde
     notice("looking for the cause in a checked run");
     options checked = given;
     checked.check = "basic";
+    checked.kernel.saved_topology.clear();
     if (const ending second = run_child(checked, find_fault); second.is_crash()) notice(describe_crash(second));
     return device_problem;
 }

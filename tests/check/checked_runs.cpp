@@ -1,5 +1,6 @@
 #include "host_ops.hpp"
 
+#include <bit>
 #include <random>
 
 using namespace clgraft;
@@ -192,20 +193,45 @@ TEST_CASE("so are elements written only in part, and those of a launch with no w
                    check_kind::never_written, 1, 3, {1, 1}, 3);
 }
 
-TEST_CASE("results that follow undefined memory get a notice that names it") {
-    const auto notice = [](int mode) {
+TEST_CASE("results that follow undefined memory are a finding that names it, unless the output is partial") {
+    const auto report = [](int mode, const kernel_argument& output) {
         const custom_gpu_primitive node("mine", {"x"}, {source}, "reads",
-                                        {arg::input(0), arg::output(0), arg::scratch_bytes(4), arg::i32(mode)}, "",
+                                        {arg::input(0), output, arg::scratch_bytes(4), arg::i32(mode)}, "",
                                         x_node.layout, {15}, {1});
-        const check_report report = run_checked(topology(x_node, node)).report;
-        CHECK(report.findings.empty());
-        return only(report.notices);
+        return run_checked(topology(x_node, node)).report;
     };
-    check_entry_is(notice(0), check_kind::follows_undefined, 1, 0, {0, 0}, 15);
-    check_contains(notice(0).message, {"undefined contents of argument 1 (y)"});
-    check_contains(notice(1).message, {"undefined contents of argument 2 (spare)"});
-    check_entry_is(notice(2), check_kind::follows_undefined, 1, 14, {2, 4});
-    check_contains(notice(2).message, {"outside argument 0 (x)"});
+    const auto finding = [&](int mode) { return only(report(mode, arg::output(0)).findings); };
+    check_entry_is(finding(0), check_kind::follows_undefined, 1, 0, {0, 0}, 15);
+    check_contains(finding(0).message, {"undefined contents of argument 1 (y)"});
+    check_contains(finding(1).message, {"undefined contents of argument 2 (spare)"});
+    check_entry_is(finding(2), check_kind::follows_undefined, 1, 14, {2, 4});
+    check_contains(finding(2).message, {"outside argument 0 (x)"});
+
+    const check_report partial = report(2, arg::output(0).partly_written());
+    CHECK(partial.findings.empty());
+    check_entry_is(only(partial.notices), check_kind::results_differ, 1, 14, {2, 4});
+}
+
+TEST_CASE("that is also found where results vary by themselves, and only in the output that follows") {
+    const engine own;
+    float noise = 0;
+    own.register_op({"test.adds", [&](const op_call& call) {
+                         int32_t bits = 0;
+                         clEnqueueReadBuffer(queue_of(call), static_cast<cl_mem>(call.outputs()[0]), CL_TRUE, 0,
+                                             sizeof bits, &bits, 0, nullptr, nullptr);
+                         noise += 1000;
+                         write_output(call, 0, {std::bit_cast<int32_t>(std::bit_cast<float>(bits) + noise)});
+                         write_output(call, 1, {std::bit_cast<int32_t>(noise)});
+                     }});
+    topology graph;
+    graph.add(custom_op("mine", {}, "test.adds", {f32({1}), f32({1})}, {}, data_type::f32));
+    network net(own, graph, checked);
+    net.execute();
+    const check_report report = net.get_check_report();
+    CHECK(only(report.findings).kind == check_kind::follows_undefined);
+    CHECK(only(report.findings).tensor == "mine");
+    CHECK(only(report.notices).kind == check_kind::results_differ);
+    CHECK(only(report.notices).tensor == "mine:1");
 }
 
 TEST_CASE("the first node to make NaN or an infinity gets a notice") {

@@ -67,7 +67,10 @@ TEST_CASE("a kernel file and an input are enough") {
     work.check_exit(1, {"run", "one.cl", "-i", "x.npy", "--expect", "x.npy"}, {"\"y\" does not match", "[0, 0]"});
 
     work.write("adds.cl", "kernel void k(global const float* x, global float* y) { y[get_global_id(0)] += *x; }");
-    work.check_exit(2, {"run", "adds.cl", "-i", "x.npy"}, {"undefined contents", "--fill"});
+    work.check_exit(2, {"run", "adds.cl", "-i", "x.npy", "--save-topology", "adds.json"},
+                    {"undefined contents", "--fill"});
+    CHECK_FALSE(std::filesystem::exists(work.path("adds.json")));
+    work.check_exit(1, {"run", "adds.cl", "-i", "x.npy", "--check"}, {"undefined contents"});
 
     work.report(file_job::command("pairs", {"-i", "x.npy", "-o", "."}));
     work.check_output("y", f32({3, 2}), floats{2, 1, 4, 3, 6, 5});
@@ -119,6 +122,8 @@ TEST_CASE("what cannot be guessed safely is asked for by its flag") {
     asks("twice", {"-i", "x.npy", "--arg", "n=1"}, {"--arg names \"n\""});
     asks("twice", {"-i", "x.npy", "--gws", "count(z)"}, {"\"z\" is not among the inputs"});
     asks("twice", {"-i", "x.npy", "--save-topology", "my kernels/all.cl"}, {"would replace"});
+    asks("twice", {"-i", "x=x.npy", "--save-topology", "./x.npy"}, {"would replace"});
+    asks("twice", {"-i", "x.npy", "--tunable", "WIDTH=1,4"}, {"--gws SIZE"});
     asks("flip", {"-i", "x.npy", "--arg", "gain=fast"}, {"--arg gain", "\"fast\""});
     work.write("broken.cl", "\n" + unary("z"));
     work.check_exit(2, {"run", "broken.cl", "-i", "x.npy"}, {"broken.cl:2"});
@@ -142,6 +147,22 @@ TEST_CASE("a lone kernel has its layout defines, macros, tunables and store hook
                             "    CLGRAFT_STORE(get_global_id(0), -x[get_global_id(0)]);\n}");
     work.report({"run", "hooked.cl", "-i", "x.npy", "-o", "."});
     work.check_output("output", f32({3, 2}), floats{-1, -2, -3, -4, -5, -6});
+}
+
+TEST_CASE("a lone kernel's types are not guessed from integers") {
+    const file_job work;
+    save_npy(work.path("n.npy"), {i32({3, 2}), blob::copy_of(ints{5, 4, 3, 2, 1, 0})});
+    work.write("gather.cl", "kernel void k(global const int* n, global const float* x, CLGRAFT_OUTPUT) {\n"
+                            "    CLGRAFT_STORE(get_global_id(0), x[n[get_global_id(0)]] / 2);\n}");
+    work.report({"run", "gather.cl", "-i", "x=x.npy", "-i", "n=n.npy", "-o", "."});
+    work.check_output("output", f32({3, 2}), floats{3, 2.5, 2, 1.5, 1, 0.5});
+
+    work.write("halve.cl", "typedef int whole;\nkernel void k(global const whole* n, CLGRAFT_OUTPUT) {\n"
+                           "    CLGRAFT_STORE(get_global_id(0), n[get_global_id(0)] / 2.f);\n}");
+    work.check_exit(2, {"run", "halve.cl", "-i", "n.npy"}, {"--shape output=TYPE:SIZES"});
+    work.check_exit(0, {"run", "halve.cl", "-i", "n.npy", "--shape", "output=f32:3,2", "-o", "."},
+                    {"gets i32 values, unchecked"});
+    work.check_output("output", f32({3, 2}), floats{2.5, 2, 1.5, 1, 0.5, 0});
 }
 
 TEST_CASE("signatures list each kernel's parameters") {
@@ -175,7 +196,7 @@ TEST_CASE("signatures tell what a kernel asks about its work-items, wherever it 
         described.include_dirs = {folder.path("")};
         described.build_options = options;
         const kernel_signature found = read_signatures(shared_engine(), described).front();
-        return std::string(found.uses_global_id ? "i" : "") + (found.uses_dimensions ? "d" : "") +
+        return std::string(found.uses_global_id ? "i" : "") + (found.uses_higher_dimensions ? "d" : "") +
                (found.uses_groups ? "g" : "");
     };
     CHECK(uses("// get_local_id(1)", "get_global_id( 0 ) + sizeof \"barrier\"") == "i");
@@ -184,6 +205,8 @@ TEST_CASE("signatures tell what a kernel asks about its work-items, wherever it 
     CHECK(uses("", "ROW", "-DROW=get_group_id(1)") == "dg");
     CHECK(uses("#include <clgraft/portable.h>", "CLGRAFT_GLOBAL_ID") == "i");
     CHECK(uses("#include <clgraft/portable.h>", "CLGRAFT_LOCAL_ID") == "g");
+    CHECK(uses("constant int work_group_count = 1;", "work_group_count").empty());
+    CHECK(uses("#define SUM work_group_reduce_add", "1") == "g");
     const std::string other = "kernel void other(global int* y) { *y = get_local_size(0); }";
     CHECK(uses(other, "1").empty());
     CHECK(uses(other, "(other(y), *y)") == "g");

@@ -138,11 +138,20 @@ TEST_CASE("progress shows on a terminal alone") {
     CHECK(work.run({"run", "net.json", "-i", "x.npy"}).err.empty());
 }
 
-TEST_CASE("a command does not replace the reference that it failed, or its own model") {
+TEST_CASE("a command does not replace a reference, or another file that it reads") {
     const job work;
     work.save("y.npy", {2, 4, 6, 9});
     for (int time = 0; time < 2; ++time)
         work.check_exit(1, {"run", "net.json", "-i", "x.npy", "--expect", "y=y.npy", "-o", "."}, {"is a reference"});
+    const std::string before = read_text(work.path("y.npy"));
+    work.check_exit(0, {"run", "net.json", "-i", "x.npy", "--expect", "y=y.npy", "--atol", "2", "-o", "."},
+                    {"is a reference"});
+    CHECK(read_text(work.path("y.npy")) == before);
+    work.write("mine.cl", "");
+    work.write("mine.jsonl", "");
+    work.check_exit(2, {"bench", "net.json", "--trace", "mine.cl"}, {"would replace a source"});
+    work.check_exit(2, {"bench", "net.json", "--tuning", "mine.jsonl", "--trace", "mine.jsonl"},
+                    {"that the command reads"});
     work.check_exit(2, {"bench", "net.json", "--trace", "./net.json"}, {"would replace the model"});
     work.check_exit(2, {"plan", "net.json", "--lowered", "-o", "net.json"}, {"would replace the model"});
     work.check_exit(2, {"run", "net.json", "-i", "x.npy", "--atol", "nan"}, {"a number from 0 up"});

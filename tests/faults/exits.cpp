@@ -3,7 +3,7 @@
 using namespace test;
 
 TEST_CASE("a static engine or network with a new program lets the process end well") {
-    const std::string mode = GENERATE("global", "static", "never run");
+    const std::string mode = GENERATE("global", "static", "on a thread", "never run");
     const scratch_folder folder;
     const process_result result =
         process({built_path("clgraft_static_objects"), mode},

@@ -2,6 +2,7 @@
 #include <clgraft/clgraft.hpp>
 
 #include <iostream>
+#include <thread>
 
 using namespace clgraft;
 
@@ -17,14 +18,22 @@ float last_result(network& net) { return net.execute().at("y").get_memory().read
 
 std::optional<network> global;
 
+void run_static_network() {
+    static network net = tripling(engine());
+    std::cout << last_result(net);
+}
+
 } // namespace
 
 int main(int /*count*/, char** arguments) try {
     const std::string_view mode = arguments[1];
     if (mode == "global") std::cout << last_result(global.emplace(tripling(engine())));
-    if (mode == "static") {
-        static network net = tripling(engine());
-        std::cout << last_result(net);
+    if (mode == "static") run_static_network();
+    if (mode == "on a thread") {
+        std::thread([] {
+            run_static_network();
+            std::exit(0);
+        }).join();
     }
     if (mode == "never run") {
         static const engine device;

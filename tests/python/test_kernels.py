@@ -203,6 +203,68 @@ def test_layout_defines_and_expressions_see_the_arrays():
         assert kernel(x).dtype == x.dtype and kernel(x).tolist() == expected
 
 
+def each(parameters, statement, before="", **settings):
+    source = f"{before}\nkernel void k({parameters}) {{ const int i = get_global_id(0); {statement}; }}"
+    return clgraft.Kernel(source, **settings)
+
+
+def test_a_hook_takes_no_type_from_integers():
+    gather = each("global const int* at, global const float* x, CLGRAFT_OUTPUT", "CLGRAFT_STORE(i, x[at[i]])")
+    assert_array_equal(gather(np.int32([1, 0]), np.float32([0.25, 1.5])), np.float32([1.5, 0.25]), strict=True)
+    halve = ("global const uchar* x, CLGRAFT_OUTPUT", "CLGRAFT_STORE(i, x[i] / 2.f)")
+    with pytest.raises(clgraft.Error, match='dtypes={"output"'):
+        each(*halve)(np.uint8([1, 255]))
+    assert_array_equal(
+        each(*halve, dtypes={"output": np.float16})(np.uint8([1, 255])), np.float16([0.5, 127.5]), strict=True
+    )
+
+
+@pytest.mark.filterwarnings("ignore::clgraft.Notice")
+def test_types_follow_the_inputs_as_the_kernel_gets_them():
+    halves = np.float32([0.5, 1.5])
+    fixed = each("global const float* x, global OUTPUT0_TYPE* y", "y[i] = x[i] / 2")
+    assert_array_equal(fixed([1, 3]), halves, strict=True)
+    generic = ("global const INPUT0_TYPE* x, global OUTPUT0_TYPE* y", "y[i] = x[i] / 2")
+    for settings in ({"input_layouts": [{"data_type": "f32"}]}, {"dtypes": {"x": "f32"}}):
+        assert_array_equal(each(*generic, **settings)(np.int32([1, 3])), halves, strict=True)
+    both = ("global const int* x, global OUTPUT0_TYPE* y, global OUTPUT1_TYPE* z", "y[i] = z[i] = x[i]")
+    x = np.int32([2**24 + 1])
+    for settings, types in (({}, "ii"), ({"dtypes": {"z": np.int64}}, "il")):
+        for result, code in zip(each(*both, **settings)(x), types, strict=True):
+            assert_array_equal(result, x.astype(code), strict=True)
+
+    named = ("global const real* x, global real* y", "y[i] = x[i] / 2", "typedef float real;")
+    with pytest.raises(clgraft.Error, match='dtypes={"x"'):
+        each(*named)([1, 3])
+    assert_array_equal(each(*named, dtypes=dict.fromkeys("xy", np.float32))([1, 3]), halves, strict=True)
+
+
+def test_tunables_may_change_the_width():
+    wide = (
+        "global const T* x, global T* y",
+        "y[i] = 2 * x[i]",
+        "#if W == 4\n#define T float4\n#else\n#define T float\n#endif",
+    )
+    with pytest.raises(clgraft.Error, match="give gws"):
+        each(*wide, tunables={"W": [4, 1]})
+    kernel = each(*wide, tunables={"W": [4, 1]}, constraints=iter(["count(x) % W == 0"]), gws="count(x) / W")
+    for x in (random(7, 3), random(4, 3)):
+        assert_array_equal(kernel(x), 2 * x)
+
+
+def test_a_variant_names_inputs_and_gets_aligned_storage(tmp_path):
+    (tmp_path / "wide.cl").write_text(SCALE.replace("float*", "float16*").replace("factor *", "-factor *"))
+    variant = {
+        "name": "wide",
+        "guard": "count(x) % 16 == 0",
+        "kernel_files": [tmp_path / "wide.cl"],
+        "gws": "count(x) / 16",
+    }
+    kernel = clgraft.Kernel(SCALE, gws="count(x)", shapes={"y": "x"}, variants=[variant])
+    for x, factor in ((misaligned(random(1031, 32), 16), -2), (random(5, 3), 2)):
+        assert_array_equal(kernel(x, 2), factor * x)
+
+
 @pytest.mark.parametrize("gws", [15, "15", "count(x)", ["count(x)"]])
 def test_a_lone_size_is_a_list_of_one(gws):
     x = random(5, 3)
@@ -250,7 +312,7 @@ def test_tuning(tmp_path):
         for (volatile int i = 0; i < DELAY; ++i) {}
         y[get_global_id(0)] = sum + (DELAY == 7); }"""
     engine = clgraft.Engine(tuning_file=tmp_path / "tuning.jsonl")
-    kernel = clgraft.Kernel(source, lws=[1], tunables={"DELAY": [100_000, 7, 0]}, engine=engine)
+    kernel = clgraft.Kernel(source, gws="count(x)", lws=[1], tunables={"DELAY": [100_000, 7, 0]}, engine=engine)
     x, seen = random(64), []
     assert "DELAY=100000" in str(kernel.plan(x, 1))
     assert kernel.tune({"x": x, "a": 2}, on_progress=seen.append)["nodes"]

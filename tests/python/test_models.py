@@ -1,5 +1,6 @@
 import copy
 import gc
+import json
 import pickle
 import re
 import weakref
@@ -166,7 +167,7 @@ def serialised(body, output="float[N,3] y"):
     return onnx.parser.parse_model(text).SerializeToString()
 
 
-def test_onnx_bindings():
+def test_onnx_bindings(tmp_path):
     x = random(5, 3)
     model = serialised("t = Relu(x) y = my.Scale<factor = 3.0>(t)")
     with pytest.raises(clgraft.Error, match="Scale"):
@@ -179,6 +180,14 @@ def test_onnx_bindings():
     }
     graph = clgraft.load_onnx(model, replace={"Relu": "x0 + 1"}, bindings={"node": "y", "implementation": kernel})
     assert_array_equal(pickle.loads(pickle.dumps(clgraft.Model(graph)))(x=x)["y"], 3 * (x + 1))
+
+    snippet = {"type": "elementwise", "expression": "factor * x0", "parameters": {"factor": 1}}
+    binding = {"op_type": "Relu", "implementation": {"type": "elementwise", "expression": "x0 + 2"}}
+    (tmp_path / "relu.json").write_text(json.dumps({"version": 1, "bindings": [binding]}))
+    graph = clgraft.load_onnx(model, replace={"Scale": snippet}, bindings=tmp_path.glob("*.json"))
+    assert_array_equal(clgraft.Model(graph)(x=x)["y"], 3 * (x + 2))
+    with pytest.raises(TypeError, match="'Scale' has a Kernel"):
+        clgraft.load_onnx(model, replace={"Scale": clgraft.Kernel(SCALE)})
 
     model = serialised("t = my.Scale<factor = 3.0>(x) y = Neg(t)")
     unshaped = {"Scale": {**kernel, "output_layouts": [{}]}}

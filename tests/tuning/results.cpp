@@ -196,7 +196,8 @@ TEST_CASE("a lone kernel keeps its winner with other scalars and with --expect, 
         for (volatile int i = 0; i < SPIN; ++i) {}
         y[get_global_id(0) + (SPIN == 1 ? 1L << 44 : 0)] = x[get_global_id(0)] * a; })");
     const auto with = [](const char* command, const char* values, const words& more) {
-        words all{command, "k.cl", "-i", "x.npy", "--lws", "1", "--tuning", "t.jsonl", "--tunable", values};
+        words all{command, "k.cl", "-i",       "x.npy",   "--gws",     "count(x)",
+                  "--lws", "1",    "--tuning", "t.jsonl", "--tunable", values};
         all.insert(all.end(), more.begin(), more.end());
         return all;
     };

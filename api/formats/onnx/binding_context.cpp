@@ -103,8 +103,9 @@ void binding_context::complete_shape(layout& output, const node& source, size_t 
     }
     if (given != nullptr) return fill_shape(output, {given->shape.begin(), given->shape.end()});
 
-    const std::string remedy = fmt::format("--layer-output {}=SIZE,SIZE,... or output_layouts in onnx_options sets it",
-                                           core::output_name(source.type, index));
+    const std::string remedy = fmt::format(
+        "--layer-output {}=SIZE,SIZE,... sets it, as do output_layouts in onnx_options and output_shapes in Python",
+        core::output_name(source.type, index));
     if (said && first.rank.value_or(said->size()) != said->size()) {
         core::fail(status::attribute_not_set,
                    "the model leaves sizes of output {} open, and input 0 has another rank; {}", index, remedy);

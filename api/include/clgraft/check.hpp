@@ -15,6 +15,7 @@ enum class check_kind : clgraft_check_kind {
     write_in_padding = CLGRAFT_CHECK_WRITE_IN_PADDING,
     never_written = CLGRAFT_CHECK_NEVER_WRITTEN,
     input_changed = CLGRAFT_CHECK_INPUT_CHANGED,
+    follows_undefined = CLGRAFT_CHECK_FOLLOWS_UNDEFINED,
     stray_read = CLGRAFT_CHECK_STRAY_READ,
     stray_write = CLGRAFT_CHECK_STRAY_WRITE,
     data_race = CLGRAFT_CHECK_DATA_RACE,
@@ -22,13 +23,12 @@ enum class check_kind : clgraft_check_kind {
     results_differ = CLGRAFT_CHECK_RESULTS_DIFFER,
     not_finite = CLGRAFT_CHECK_NOT_FINITE,
     incomplete = CLGRAFT_CHECK_INCOMPLETE,
-    follows_undefined = CLGRAFT_CHECK_FOLLOWS_UNDEFINED,
 };
 
 inline std::string to_string(check_kind kind) {
-    constexpr std::array names{"write_before", "write_past",  "write_in_padding", "never_written", "input_changed",
-                               "stray_read",   "stray_write", "data_race",        "other_fault",   "results_differ",
-                               "not_finite",   "incomplete",  "follows_undefined"};
+    constexpr std::array names{"write_before",      "write_past", "write_in_padding", "never_written", "input_changed",
+                               "follows_undefined", "stray_read", "stray_write",      "data_race",     "other_fault",
+                               "results_differ",    "not_finite", "incomplete"};
     const auto code = static_cast<size_t>(kind);
     return code < names.size() ? names[code] : "unknown";
 }

@@ -34,16 +34,17 @@ typedef struct clgraft_kernel_signature {
     size_t parameter_count;
     uint64_t required_local_size[3]; /* reqd_work_group_size, or zeros */
     /* What its source and headers show of the work sizes that it needs. In doubt, and on CUDA, the last two are set. */
-    int64_t uses_global_id;  /* it names get_global_id(0) */
-    int64_t uses_dimensions; /* it asks about a dimension other than 0 */
-    int64_t uses_groups;     /* it asks about its work-group, or shares memory with it */
+    int64_t uses_global_id;         /* it names get_global_id(0) */
+    int64_t uses_higher_dimensions; /* it asks about a dimension other than 0 */
+    int64_t uses_groups;            /* it asks about its work-group, or shares memory with it */
 } clgraft_kernel_signature;
 
 typedef struct clgraft_signature_list clgraft_signature_list;
 
 /* Compiles the descriptor's source with its options and defines, through the cache, and lists its kernels by name. On
  * CUDA only the entry point is listed. The arguments are not looked at. The layout defines come from input_layouts,
- * output_layouts, gws and lws, and an f32 tensor of one element stands in for any that is missing. */
+ * output_layouts, gws and lws. Output 0 stands in for a missing output, and an f32 tensor of one element for any other.
+ */
 CLGRAFT_API clgraft_status clgraft_signature_list_create(clgraft_engine* engine,
                                                          const clgraft_custom_gpu_primitive* kernel,
                                                          clgraft_signature_list** list);

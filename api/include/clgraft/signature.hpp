@@ -33,7 +33,7 @@ struct kernel_signature {
     std::vector<kernel_parameter> parameters = {};
     std::array<uint64_t, 3> required_local_size = {};
     bool uses_global_id = false;
-    bool uses_dimensions = false;
+    bool uses_higher_dimensions = false;
     bool uses_groups = false;
 };
 
@@ -52,7 +52,7 @@ inline std::vector<kernel_signature> read_signatures(const engine& owner, const 
         }
         std::copy_n(dto->required_local_size, 3, added.required_local_size.begin());
         added.uses_global_id = dto->uses_global_id != 0;
-        added.uses_dimensions = dto->uses_dimensions != 0;
+        added.uses_higher_dimensions = dto->uses_higher_dimensions != 0;
         added.uses_groups = dto->uses_groups != 0;
     }
     return result;

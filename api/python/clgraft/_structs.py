@@ -145,7 +145,7 @@ class KernelParameter(Sized):
 class KernelSignature(Sized):
     _fields_ = _fields(
         (c_char_p, "entry_point"), (POINTER(POINTER(KernelParameter)), "parameters"), (c_size_t, "parameter_count"),
-        (c_uint64 * 3, "required_local_size"), (c_int64, "uses_global_id uses_dimensions uses_groups"),
+        (c_uint64 * 3, "required_local_size"), (c_int64, "uses_global_id uses_higher_dimensions uses_groups"),
     )  # fmt: skip
 
 

@@ -30,12 +30,15 @@ def load_onnx(
     `output_shapes` is for bound outputs whose shape the model lacks. `base_dir` is the folder for the paths in bindings
     given here, and for the files of a serialised model.
     """
-    given: list[Node] = [item for item in listed(bindings) if isinstance(item, Mapping)]
+    all_bindings = listed(bindings)
+    given: list[Node] = [item for item in all_bindings if isinstance(item, Mapping)]
     for op_type, code in (replace or {}).items():
         node = {"type": "elementwise", "expression": code} if isinstance(code, str) else code
+        if not isinstance(node, Mapping):
+            raise TypeError(f"replace takes a snippet or a node as a dict, but {op_type!r} has a {type(node).__name__}")
         given.append({"op_type": op_type, "implementation": node})
     documents = _structs.array_of(c_char_p, [to_document(bindings=given)] if given else [])
-    files = paths(item for item in listed(bindings) if not isinstance(item, Mapping))
+    files = paths(item for item in all_bindings if not isinstance(item, Mapping))
     layers = paths(listed(custom_layers))
     layouts = {name: make_layout(None, listed(shape)) for name, shape in (output_shapes or {}).items()}
     shapes = [

@@ -11,14 +11,14 @@ class CheckKind(IntEnum):
     WRITE_IN_PADDING = 2
     NEVER_WRITTEN = 3
     INPUT_CHANGED = 4
-    STRAY_READ = 5
-    STRAY_WRITE = 6
-    DATA_RACE = 7
-    OTHER_FAULT = 8
-    RESULTS_DIFFER = 9
-    NOT_FINITE = 10
-    INCOMPLETE = 11
-    FOLLOWS_UNDEFINED = 12
+    FOLLOWS_UNDEFINED = 5
+    STRAY_READ = 6
+    STRAY_WRITE = 7
+    DATA_RACE = 8
+    OTHER_FAULT = 9
+    RESULTS_DIFFER = 10
+    NOT_FINITE = 11
+    INCOMPLETE = 12
 
 
 @dataclass(frozen=True)

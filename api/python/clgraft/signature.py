@@ -48,22 +48,19 @@ class Signature:
     parameters: list[Parameter]
     fixes_local_size: bool
     uses_global_id: bool
-    uses_dimensions: bool
+    uses_higher_dimensions: bool
     uses_groups: bool
 
 
 def read_signature(engine: Engine, node: dict[str, Any], entry_point: str | None) -> Signature:
-    """`node` has the source, and whatever else of a custom_gpu_primitive the source can see. Output 0 is taken to be
-    like the first of its input_layouts."""
+    """`node` has the source, and whatever else of a custom_gpu_primitive the source can see."""
     probe = Topology()
-    unknown = {"kernel_entry_point": entry_point or "unknown", "kernel_arguments": [{"output": 0}]}
-    probe.add(
-        "custom_gpu_primitive",
-        entry_point or "kernel",
-        **node,
-        **unknown,
-        output_layouts=[{"like": 0}],
-    )
+    unknown = {
+        "kernel_entry_point": entry_point or "unknown",
+        "kernel_arguments": [{"output": 0}],
+        "output_layouts": [{"like": 0}],
+    }
+    probe.add("custom_gpu_primitive", entry_point or "kernel", **{**unknown, **node})
     ((kernel, _),) = probe._nodes()
     listed = Handle(lib.clgraft_signature_list_release, lib.clgraft_signature_list_create, engine._handle, kernel)
     found: dict[str, Any] = {}
@@ -83,5 +80,5 @@ def read_signature(engine: Engine, node: dict[str, Any], entry_point: str | None
         )
         for item in _structs.items(chosen.parameters, chosen.parameter_count)
     ]
-    uses = (chosen.uses_global_id, chosen.uses_dimensions, chosen.uses_groups)
+    uses = (chosen.uses_global_id, chosen.uses_higher_dimensions, chosen.uses_groups)
     return Signature(entry_point, parameters, chosen.required_local_size[0] != 0, *map(bool, uses))

@@ -67,7 +67,7 @@ class Topology:
         return text_from(lib.clgraft_topology_to_json, self._handle)
 
     def save(self, path: StrPath) -> None:
-        """Large constants go to a folder beside the file: "net.json" has "net.data"."""
+        """Large constants go to a folder beside the file: "net.json" has "net.data". Those of earlier saves stay."""
         check(lib.clgraft_topology_save(self._handle, os.fsencode(path)))
 
     def add(self, kind: str, id: str, inputs: Sequence[str] | str = (), /, **attributes: Any) -> str:

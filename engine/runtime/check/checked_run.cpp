@@ -9,26 +9,6 @@ namespace {
 
 using role = task_details::role;
 
-/// The NaNs, and then the infinities.
-std::array<element_tally, 2> find_not_finite(const layout& described, const byte_list& storage) {
-    std::array<element_tally, 2> found;
-    if (!is_floating(described.data_type)) return found;
-    const std::vector<bool> is_padding = padding_mask(described);
-    const auto scan = [&](auto infinity) {
-        using bits_type = decltype(infinity);
-        for (size_t i = 0; i < storage.size() / sizeof infinity; ++i) {
-            bits_type bits = 0;
-            std::memcpy(&bits, storage.data() + i * sizeof bits, sizeof bits);
-            bits &= static_cast<bits_type>(std::numeric_limits<bits_type>::max() / 2);
-            if (bits >= infinity && (is_padding.empty() || !is_padding[i]))
-                found[bits == infinity ? 1 : 0].add(static_cast<int64_t>(i));
-        }
-    };
-    if (described.data_type == data_type::f32) scan(uint32_t{0x7f800000});
-    if (described.data_type == data_type::f16) scan(uint16_t{0x7c00});
-    return found;
-}
-
 class checked_run {
 public:
     checked_run(const plan& planned, const std::vector<device_slot*>& devices)

@@ -193,26 +193,41 @@ private:
         }
     }
 
-    /// Changes the poison in one place at a time, to see which the results follow. Empty if they follow none.
-    std::string undefined_causes(const results& usual) {
-        const auto differs = [&](const trial& setup) {
-            results outputs = launch(setup);
+    /// For each buffer, whether it is an output that changes at every `odd` launch, and at no usual one. Sums of
+    /// atomics vary by themselves, so it is enough that the number of its NaNs does so.
+    std::vector<bool> followers(const results& usual, const trial& odd) {
+        std::vector<bool> in_bytes(buffers_.size(), true);
+        std::vector<bool> in_nans = in_bytes;
+        std::vector<bool> follows = in_bytes;
+        const auto any_follows = [&] { return std::find(follows.begin(), follows.end(), true) != follows.end(); };
+        for (size_t turn = 0; turn < 2 * confirming_rounds && any_follows(); ++turn) {
+            const bool is_odd = turn % 2 == 0;
+            results outputs = launch(is_odd ? odd : trial{1});
             clear_unwritten(outputs);
-            return outputs != usual;
-        };
-        // Results that vary by themselves could follow once or twice by chance.
-        const auto follows = [&](const trial& odd) {
-            for (size_t round = 0; round < confirming_rounds; ++round) {
-                if (!differs(odd) || differs({1})) return false;
+            for (size_t i = 0; i < buffers_.size(); ++i) {
+                const auto nans = [&](const results& all) {
+                    return find_not_finite(buffers_[i].described.layout, all[i]).front().count;
+                };
+                in_bytes[i] = in_bytes[i] && (outputs[i] != usual[i]) == is_odd;
+                in_nans[i] = in_nans[i] && (nans(outputs) != nans(usual)) == is_odd;
+                follows[i] = in_bytes[i] || in_nans[i];
             }
-            return true;
+        }
+        return follows;
+    }
+
+    /// Changes the poison in one place at a time. For each buffer: the places that it follows, in words.
+    std::vector<std::string> undefined_causes(const results& usual) {
+        std::vector<std::string> causes(buffers_.size());
+        const auto attribute = [&](const trial& odd, const std::string& place) {
+            const std::vector<bool> follows = followers(usual, odd);
+            for (size_t i = 0; i < causes.size(); ++i) causes[i] += follows[i] ? ". They follow " + place : "";
         };
-        std::string causes;
         for (const checked_buffer& buffer : buffers_) {
             const std::string name = describe_buffer(task_, buffer.described);
-            if (buffer.starts_undefined() && follows({1, &buffer, false}))
-                causes += fmt::format(". They follow the undefined contents of {}: write or fill it first", name);
-            if (follows({1, &buffer, true})) causes += fmt::format(". They follow what lies outside {}", name);
+            if (buffer.starts_undefined())
+                attribute({1, &buffer, false}, "the undefined contents of " + name + ": write or fill it first");
+            attribute({1, &buffer, true}, "what lies outside " + name);
         }
         return causes;
     }
@@ -220,14 +235,16 @@ private:
     void report_differences(const results& first, const results& second) {
         constexpr std::string_view other_causes = ". The cause may be a data race, the order of atomic operations, or "
                                                   "local or private memory that is read before it is written";
-        const std::string causes = undefined_causes(second);
-        const check_kind kind = causes.empty() ? check_kind::results_differ : check_kind::follows_undefined;
+        const std::vector<std::string> causes = undefined_causes(second);
         for (size_t i = 0; i < buffers_.size(); ++i) {
             element_tally differing;
             for_each_difference(first[i], second[i], buffers_[i].element_size,
                                 [&](size_t element) { differing.add(static_cast<int64_t>(element)); });
+            // A partial output may have undefined elements.
+            const bool is_fault = !causes[i].empty() && !buffers_[i].described.is_partial;
+            const check_kind kind = is_fault ? check_kind::follows_undefined : check_kind::results_differ;
             if (add(kind, "gives results that differ between runs in", buffers_[i], differing))
-                report_.back().message += causes.empty() ? other_causes : causes;
+                report_.back().message += causes[i].empty() ? other_causes : causes[i];
         }
     }
 
@@ -279,6 +296,25 @@ private:
 void check_task(const task& planned, bound_task& bound, driver::device& device, simulator* watching,
                 host_values& values, std::vector<check_entry>& report) {
     task_checker(planned, bound, values, report).check(device, watching);
+}
+
+std::array<element_tally, 2> find_not_finite(const layout& described, const byte_list& storage) {
+    std::array<element_tally, 2> found;
+    if (!is_floating(described.data_type)) return found;
+    const std::vector<bool> is_padding = padding_mask(described);
+    const auto scan = [&](auto infinity) {
+        using bits_type = decltype(infinity);
+        for (size_t i = 0; i < storage.size() / sizeof infinity; ++i) {
+            bits_type bits = 0;
+            std::memcpy(&bits, storage.data() + i * sizeof bits, sizeof bits);
+            bits &= static_cast<bits_type>(std::numeric_limits<bits_type>::max() / 2);
+            if (bits >= infinity && (is_padding.empty() || !is_padding[i]))
+                found[bits == infinity ? 1 : 0].add(static_cast<int64_t>(i));
+        }
+    };
+    if (described.data_type == data_type::f32) scan(uint32_t{0x7f800000});
+    if (described.data_type == data_type::f16) scan(uint16_t{0x7c00});
+    return found;
 }
 
 std::vector<bool> padding_mask(const layout& described) {

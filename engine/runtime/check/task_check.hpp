@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/bound_task.hpp"
+#include "runtime/check/entries.hpp"
 #include "runtime/check/guarded_buffer.hpp"
 #include "runtime/check/simulator.hpp"
 
@@ -14,6 +15,9 @@ using host_values = std::vector<byte_list>;
 /// nodes.
 void check_task(const task& planned, bound_task& bound, driver::device& device, simulator* watching,
                 host_values& values, std::vector<check_entry>& report);
+
+/// The NaNs, and then the infinities, outside the padding.
+std::array<element_tally, 2> find_not_finite(const layout& described, const byte_list& storage);
 
 /// For each element of the storage, whether it is padding. Empty if there is none.
 std::vector<bool> padding_mask(const layout& described);

@@ -17,16 +17,16 @@ enum {
     CLGRAFT_CHECK_WRITE_IN_PADDING = 2,
     CLGRAFT_CHECK_NEVER_WRITTEN = 3,
     CLGRAFT_CHECK_INPUT_CHANGED = 4,
+    CLGRAFT_CHECK_FOLLOWS_UNDEFINED = 5, /* its results change with the contents of undefined memory */
     /* Findings that need Oclgrind. */
-    CLGRAFT_CHECK_STRAY_READ = 5,
-    CLGRAFT_CHECK_STRAY_WRITE = 6, /* not near a tensor: in local or private memory, say */
-    CLGRAFT_CHECK_DATA_RACE = 7,
-    CLGRAFT_CHECK_OTHER_FAULT = 8, /* such as a barrier that only some work-items reach */
+    CLGRAFT_CHECK_STRAY_READ = 6,
+    CLGRAFT_CHECK_STRAY_WRITE = 7, /* not near a tensor: in local or private memory, say */
+    CLGRAFT_CHECK_DATA_RACE = 8,
+    CLGRAFT_CHECK_OTHER_FAULT = 9, /* such as a barrier that only some work-items reach */
     /* Notices: a correct kernel may get them. */
-    CLGRAFT_CHECK_RESULTS_DIFFER = 9,
-    CLGRAFT_CHECK_NOT_FINITE = 10,
-    CLGRAFT_CHECK_INCOMPLETE = 11,       /* something could not be checked */
-    CLGRAFT_CHECK_FOLLOWS_UNDEFINED = 12 /* results differ, and were seen to follow undefined memory */
+    CLGRAFT_CHECK_RESULTS_DIFFER = 10,
+    CLGRAFT_CHECK_NOT_FINITE = 11,
+    CLGRAFT_CHECK_INCOMPLETE = 12 /* something could not be checked */
 };
 
 /* All that one kernel did of one kind to one buffer. No string in it is null. */

@@ -406,7 +406,7 @@ CLGRAFT_API clgraft_status clgraft_engine_get_device(const clgraft_engine* engin
 CLGRAFT_API clgraft_status clgraft_engine_get_native(const clgraft_engine* engine, clgraft_native_handles* handles);
 CLGRAFT_API clgraft_status clgraft_engine_get_cache_stats(const clgraft_engine* engine, clgraft_cache_stats* stats);
 /* Writes every compiled program to the disk cache now. Otherwise that happens once it has run: at a later run of its
- * network, or when the network or the engine is destroyed, unless exit() has begun. */
+ * network, or when the network or the engine is destroyed. Once exit() has begun, nothing is written either way. */
 CLGRAFT_API clgraft_status clgraft_engine_flush_cache(clgraft_engine* engine);
 
 /* The disk cache; a null or empty dir is the default one. The JSON object has dir, entries, bytes and limit_bytes. */
