@@ -306,7 +306,15 @@ def test_a_build_error_has_its_node_and_log(tmp_path):
         assert "mein Kérnel.cl:3" in error.build_log and "factr" in error.build_log
 
 
-def test_tuning(tmp_path):
+@pytest.fixture
+def interruptible():
+    """A shell starts background jobs with SIGINT ignored, and Python then raises no KeyboardInterrupt."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_tuning(tmp_path, interruptible):
     source = """kernel void k(global const float* x, global float* y, float a) {
         float sum = a * x[get_global_id(0)];
         for (volatile int i = 0; i < DELAY; ++i) {}
