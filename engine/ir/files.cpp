@@ -2,6 +2,7 @@
 
 #include "ir/errors.hpp"
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -12,11 +13,19 @@ namespace {
 
 using file_handle = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
+std::atomic<void (*)(const char*)> read_observer = nullptr;
+
 [[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path, int cause) {
     fail(status::file_error, "cannot {} {}: {}", action, path.string(), std::generic_category().message(cause));
 }
 
 } // namespace
+
+void observe_reads(void (*callback)(const char* path)) { read_observer = callback; }
+
+void note_read(const std::filesystem::path& path) {
+    if (const auto callback = read_observer.load()) callback(path.c_str());
+}
 
 std::string read_file(const std::filesystem::path& path, size_t max_bytes) {
     const auto check_size = [&](uintmax_t size) {
@@ -25,6 +34,7 @@ std::string read_file(const std::filesystem::path& path, size_t max_bytes) {
     };
     const file_handle file(std::fopen(path.c_str(), "rbe"), std::fclose);
     if (!file) fail_on("read", path, errno);
+    note_read(path);
     // A pipe has no size, so the size is only a hint.
     std::error_code no_size;
     const uintmax_t expected = std::filesystem::file_size(path, no_size);

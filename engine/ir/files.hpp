@@ -17,6 +17,11 @@ inline std::string environment(const char* name) {
 /// For topologies, bindings, layers, sources and the like.
 inline constexpr size_t max_text_bytes = size_t{256} << 20U;
 
+/// clgraft_observe_reads gives the contract.
+void observe_reads(void (*callback)(const char* path));
+/// For code that reads a file without read_file.
+void note_read(const std::filesystem::path& path);
+
 /// Throws file_error with the path and the cause.
 std::string read_file(const std::filesystem::path& path, size_t max_bytes = max_text_bytes);
 

@@ -1,4 +1,5 @@
 #include "loaded_model.hpp"
+#include "read_files.hpp"
 
 #include <fstream>
 #include <set>
@@ -83,6 +84,7 @@ exit_code bench(const options& given) {
     constexpr size_t listed_nodes = 20;
     const console out(given.json);
     const loaded_model model(given, true);
+    refuse_replacing(given.trace);
     network net = model.make_network();
     json report = model.first_run(net);
     model.engine().flush_cache();

@@ -1,5 +1,6 @@
 // The commands that only print what there is.
 #include "loaded_model.hpp"
+#include "read_files.hpp"
 
 namespace cli {
 
@@ -9,6 +10,7 @@ exit_code plan(const options& given) {
     const console out(given.json || given.dot || given.lowered);
     network net = loaded_model(given, true).make_network();
     if (!given.lowered_file.empty()) {
+        refuse_replacing(given.lowered_file);
         net.lowered().save(given.lowered_file);
         if (given.json) out.report({{"file", given.lowered_file}}, "");
     } else if (given.lowered) {

@@ -2,6 +2,7 @@
 #include "console.hpp"
 #include "kernel_file.hpp"
 #include "kernel_flags.hpp"
+#include "read_files.hpp"
 #include "supervisor.hpp"
 
 #include <CLI/CLI.hpp>
@@ -189,26 +190,19 @@ int report_errors(const std::function<int()>& action) {
     }
 }
 
-/// A slip in a flag that names a JSON file to write must not cost the user a source.
-void refuse_replacing(const std::string& written, const cli::options& given) {
+/// A slip in a flag that names a JSON file to write must not cost the user a source, even one that is not read.
+void refuse_slip(const std::string& written, const cli::options& given) {
     if (cli::is_same_file(written, given.model)) cli::refuse("writing {} would replace the model", written);
-    std::vector<std::string> read{given.tuning_file};
-    for (const auto* files :
-         {&given.inputs, &given.expected, &given.plugins, &given.onnx.bindings, &given.onnx.custom_layers}) {
-        for (const std::string& item : *files) read.insert(read.end(), {item, item.substr(item.find('=') + 1)});
-    }
-    if (std::any_of(read.begin(), read.end(),
-                    [&](const std::string& file) { return cli::is_same_file(written, file); }))
-        cli::refuse("writing {} would replace a file that the command reads", written);
-    // A topology names these itself.
+    cli::refuse_replacing(written);
     const bool is_source = cli::is_kernel_file(written) || written.ends_with(".h") || written.ends_with(".npy");
     if (is_source && std::filesystem::exists(written))
         cli::refuse("writing JSON to {} would replace a source or an array", written);
 }
 
 int start(command action, const cli::options& given, int argc, char** argv) {
+    cli::watch_reads(given);
     for (const std::string& written : {given.kernel.saved_topology, given.trace, given.lowered_file})
-        refuse_replacing(written, given);
+        refuse_slip(written, given);
     if (action != cli::run && action != cli::bench && action != cli::tune) return action(given);
     if (given.check == "deep" && !given.simulated) cli::restart_in_oclgrind(argc, argv);
     const auto guarded = [](command inner) {

@@ -2,6 +2,7 @@
 #include "findings.hpp"
 #include "inputs.hpp"
 #include "loaded_model.hpp"
+#include "read_files.hpp"
 
 #include <filesystem>
 #include <set>
@@ -10,6 +11,7 @@ namespace cli {
 namespace {
 
 using namespace clgraft;
+using named_files = std::map<std::string, std::string>;
 
 /// A name that stays inside the folder, and differs from those taken even where case does not count.
 std::string file_name_for(const std::string& output, std::set<std::string>& taken) {
@@ -23,6 +25,26 @@ std::string file_name_for(const std::string& output, std::set<std::string>& take
         for (char& c : folded) c = static_cast<char>(std::tolower(c));
         if (taken.insert(folded).second) return name;
     }
+}
+
+/// Makes the folder, if there is one. An output whose file would be a reference gets none.
+named_files choose_files(const std::filesystem::path& folder, const std::vector<std::string>& outputs,
+                         const named_files& references) {
+    named_files files;
+    if (folder.empty()) return files;
+    std::filesystem::create_directories(folder);
+    std::set<std::string> taken;
+    for (const std::string& name : outputs) {
+        const std::string path = folder / file_name_for(name, taken);
+        const auto is_there = [&](const auto& item) { return is_same_file(item.second, path); };
+        if (std::any_of(references.begin(), references.end(), is_there)) {
+            notice(fmt::format("the output \"{}\" is not written, since {} is a reference", name, path));
+        } else {
+            refuse_replacing(path);
+            files[name] = path;
+        }
+    }
+    return files;
 }
 
 tolerance tolerance_for(data_type type, const options& given) {
@@ -46,7 +68,7 @@ exit_code run(const options& given) {
             load_npy(file, is_floating(net.get_output_layout(name).data_type) ? data_type::f32 : data_type::i64);
     }
     net.prepare();
-    if (!given.output_dir.empty()) std::filesystem::create_directories(given.output_dir);
+    const named_files output_files = choose_files(given.output_dir, names, reference_files);
 
     json report = model.first_run(net);
     std::string text = describe_first_run(report);
@@ -58,7 +80,6 @@ exit_code run(const options& given) {
         text += fmt::format("checked (findings: {}, notices: {})\n", found.findings.size(), found.notices.size());
         if (!found.findings.empty()) code = mismatch;
     }
-    std::set<std::string> taken;
     for (const std::string& name : names) {
         const memory result = net.get_output(name);
         const host_array array{result.get_layout(), result.read_bytes()};
@@ -67,16 +88,10 @@ exit_code run(const options& given) {
                    {"data_type", to_string(array.layout.data_type)},
                    {"shape", array.layout.dims()}};
         if (!given.json) text += summarise(name, array);
-        if (!given.output_dir.empty()) {
-            const std::string path = std::filesystem::path(given.output_dir) / file_name_for(name, taken);
-            const auto is_there = [&](const auto& item) { return is_same_file(item.second, path); };
-            if (std::any_of(reference_files.begin(), reference_files.end(), is_there)) {
-                notice(fmt::format("the output \"{}\" is not written, since {} is a reference", name, path));
-            } else {
-                save_npy(path, array);
-                entry["file"] = path;
-                text += "  written to " + path + '\n';
-            }
+        if (const auto file = output_files.find(name); file != output_files.end()) {
+            save_npy(file->second, array);
+            entry["file"] = file->second;
+            text += "  written to " + file->second + '\n';
         }
         if (references.contains(name)) {
             const comparison verdict =

@@ -1,6 +1,7 @@
 #include "read_tensor.hpp"
 
 #include "ir/errors.hpp"
+#include "ir/files.hpp"
 #include "ir/layouts.hpp"
 
 #include <charconv>
@@ -86,6 +87,7 @@ blob external_values(const TensorProto& source, size_t bytes, const std::vector<
         refuse("takes {} bytes at offset {} of {}, which has only {} bytes", length, offset, path.string(), size);
 
     const std::shared_ptr<void> buffer(::operator new(bytes), [](void* memory) { ::operator delete(memory); });
+    core::note_read(path);
     std::ifstream file(path, std::ios::binary);
     file.seekg(static_cast<std::streamoff>(offset));
     if (!file.read(static_cast<char*>(buffer.get()), static_cast<std::streamsize>(bytes)))
