@@ -39,6 +39,13 @@ clgraft_status clgraft_tune(clgraft_program* program, const char* const* input_n
     });
 }
 
+clgraft_status clgraft_network_tune(clgraft_network* network, const clgraft_tuning_options* options, char** report) {
+    return produce(report, [&] {
+        return copy_string(
+            required(network, "network").object->tune(from_dto(read_optional(options, "the tuning options"))));
+    });
+}
+
 clgraft_status clgraft_tuning_describe(const char* file, char** json) {
     return produce(json, [&] { return copy_string(core::tuning_file(detail::read_text(file)).describe()); });
 }

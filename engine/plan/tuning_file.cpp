@@ -77,9 +77,18 @@ std::optional<tuning_entry> decode(const std::string& text) try {
     tuning_entry entry{{}, object.at("key"), object.at("kind"), object.at("choices").get<selection>()};
     for (size_t i = 0; i < device_keys.size(); ++i) entry.device[i] = object.at("device").at(device_keys[i]);
     if (object.at("check") != checksum(entry)) return {};
+    if (const auto tolerance = object.find("tolerance"); tolerance != object.end() && tolerance->is_number())
+        entry.tolerance = std::max(tolerance->get<double>(), 0.0);
     return entry;
 } catch (const ordered_json::exception&) {
     return {};
+}
+
+/// Files that were joined may each have had a byte order mark.
+bool next_line(std::istream& stream, std::string& text) {
+    if (!std::getline(stream, text)) return false;
+    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    return true;
 }
 
 /// Of the lines for one device and key, only the last is left.
@@ -87,8 +96,7 @@ std::vector<line> split(const std::string& text) {
     std::vector<line> lines;
     std::map<std::pair<device_identity, std::string>, size_t> places;
     std::istringstream stream(text);
-    for (std::string next; std::getline(stream, next);) {
-        if (next.starts_with("\xEF\xBB\xBF")) next.erase(0, 3);
+    for (std::string next; next_line(stream, next);) {
         line read{std::string(trimmed(next)), decode(next)};
         if (read.text.empty()) continue;
         const size_t place = read.entry
@@ -103,7 +111,12 @@ std::vector<line> split(const std::string& text) {
 /// Refuses a file that is something else, so that a mistyped name cannot ruin it.
 std::string checked_text(const fs::path& path) {
     std::string text = read_file(path);
-    if (!trimmed(text).empty() && text.find(version_key) == std::string::npos)
+    bool has_result = false;
+    std::istringstream stream(text);
+    for (std::string next; !has_result && next_line(stream, next);)
+        has_result =
+            trimmed(next).starts_with('{') && next.find(fmt::format("\"{}\"", version_key)) != std::string::npos;
+    if (!trimmed(text).empty() && !has_result)
         fail(status::file_error, "{} is not a file of tuning results in UTF-8, so it was left as it is", path.string());
     return text;
 }
@@ -164,7 +177,7 @@ std::shared_ptr<const tuning_results> tuning_file::results() try {
     if (text == text_) return results_;
     tuning_results found;
     for (const line& item : split(text)) {
-        if (item.entry) found[item.entry->kind][{item.entry->device, item.entry->key}] = item.entry->choices;
+        if (item.entry) found[item.entry->kind][{item.entry->device, item.entry->key}] = *item.entry;
     }
     results_ = found.empty() ? nullptr : std::make_shared<const tuning_results>(std::move(found));
     text_ = std::move(text);

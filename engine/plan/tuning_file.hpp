@@ -14,22 +14,23 @@ device_identity identity_of(const device_info& device);
 
 struct tuning_entry {
     device_identity device;
-    /// From node_key.
+    /// From node_scalars::key_at. For a kernel with scalars, node_key alone means that they were not recorded.
     std::string key;
     /// From kind_of.
     std::string kind;
     /// Every choice that the node makes.
     selection choices = {};
+    /// That of the search; zero for the default.
+    double tolerance = 0;
 
     /// The rest is for people.
     std::vector<std::string> inputs = {};
     double default_ms = 0;
     double tuned_ms = 0;
-    double tolerance = 0;
 };
 
 /// A file's sound entries, by kind and then by device and key.
-using tuning_results = std::map<std::string, std::map<std::pair<device_identity, std::string>, selection>>;
+using tuning_results = std::map<std::string, std::map<std::pair<device_identity, std::string>, tuning_entry>>;
 
 /// Any number of threads and processes may share a file. Writers keep the lines that they cannot read.
 class tuning_file {

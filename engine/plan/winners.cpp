@@ -58,7 +58,7 @@ private:
     }
 
     void write(const kernel_argument& argument) {
-        // A run can give a named scalar any value.
+        // node_scalars has its value, since a run can change it.
         if (!argument.name.empty() && argument.integer.is_number()) return add(to_string(argument.kind), argument.name);
         add(to_string(argument.kind), argument.index, argument.integer, argument.real, static_cast<int>(argument.fill));
     }
@@ -87,6 +87,9 @@ bool is_overruled(const selection& entry, const std::string& id, const selection
         return forced.contains(item.first) || forced.contains(id + "." + item.first);
     });
 }
+
+/// A comparison costs several runs, and a program may have new scalars on each.
+constexpr size_t max_comparisons = 4;
 
 /// By node.
 using applied_entries = std::map<std::string, const selection*>;
@@ -133,29 +136,76 @@ selection selection_of(std::span<const choice> choices) {
     return made;
 }
 
-plan make_tuned_plan(const plan_recipe& recipe, const tuning_results& results, const std::vector<layout>& inputs,
-                     const input_reader& read_input, source_library& sources) {
+const tuning_entry* winner_table::pick(const node_results& found, const run_scalars& run, winner_policy policy) const {
+    if (found.entries.empty() || (policy == winner_policy::fixed && found.scalars.can_change())) return nullptr;
+    const std::optional<std::string> key = found.scalars.key_at(found.key, run);
+    if (!key) return nullptr;
+    if (const auto exact = found.entries.find(*key); exact != found.entries.end()) return exact->second;
+    const auto unrecorded = found.entries.find(found.key);
+    if (unrecorded == found.entries.end() || !may_compare_) return nullptr;
+    const std::lock_guard lock(mutex_);
+    const comparisons& made = compared_[unrecorded->second];
+    const auto known = made.matches.find(*key);
+    const bool applies =
+        known != made.matches.end() ? known->second : policy == winner_policy::presumed && made.count < max_comparisons;
+    return applies ? unrecorded->second : nullptr;
+}
+
+std::vector<presumed_winner> winner_table::presumed(const std::vector<node_results>& nodes,
+                                                    const run_scalars& run) const {
+    std::vector<presumed_winner> result;
+    for (const node_results& found : nodes) {
+        if (found.picked != nullptr && pick(found, run, winner_policy::compared) != found.picked)
+            result.push_back({found.node, found.picked, found.scalars.key_at(found.key, run).value_or("")});
+    }
+    return result;
+}
+
+void winner_table::note(const presumed_winner& tried, std::optional<bool> matches) {
+    const std::lock_guard lock(mutex_);
+    comparisons& made = compared_[tried.entry];
+    ++made.count;
+    if (matches) made.matches.emplace(tried.key, *matches);
+}
+
+bool tuned_plan::has_winners_for(const winner_table& winners, const run_scalars& run, winner_policy policy) const {
+    return std::all_of(conditional.begin(), conditional.end(),
+                       [&](const node_results& found) { return winners.pick(found, run, policy) == found.picked; });
+}
+
+tuned_plan make_tuned_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
+                           source_library& sources, const winner_table& winners, const run_scalars& run,
+                           winner_policy policy) {
+    if (winners.results() == nullptr) return {make_plan(recipe, inputs, read_input, sources)};
     std::vector<device_identity> devices;
     for (const plan_device& device : recipe.devices) devices.push_back(identity_of(*device.facts));
     std::set<const selection*> rejected;
     applied_entries applied;
+    // By node, since lowering may start again.
+    std::map<std::string, node_results> conditional;
     const auto advise = [&](const node& item, const lowering& builder, const value_list& seen) -> const selection* {
         // Most nodes have no entry of their kind, and are spared the work of a key.
-        const auto of_kind = results.find(kind_of(item));
-        if (of_kind == results.end()) return nullptr;
+        const auto of_kind = winners.results()->find(kind_of(item));
+        if (of_kind == winners.results()->end()) return nullptr;
         applied.erase(item.id);
-        const auto entry =
-            of_kind->second.find({devices[builder.device_index()], node_key(item, builder, seen, sources)});
-        if (entry == of_kind->second.end() || rejected.contains(&entry->second) ||
-            is_overruled(entry->second, item.id, builder.setup().choices)) {
-            return nullptr;
+        conditional.erase(item.id);
+        const device_identity& device = devices[builder.device_index()];
+        node_results found{item.id, node_key(item, builder, seen, sources), {item, builder, seen, inputs.size()}};
+        for (auto next = of_kind->second.lower_bound({device, found.key}); next != of_kind->second.end(); ++next) {
+            const tuning_entry& entry = next->second;
+            if (entry.device != device || !entry.key.starts_with(found.key)) break;
+            if (!is_overruled(entry.choices, item.id, builder.setup().choices)) found.entries[entry.key] = &entry;
         }
-        return applied[item.id] = &entry->second;
+        found.picked = winners.pick(found, run, policy);
+        if (!found.entries.empty() && !found.scalars.empty()) conditional.emplace(item.id, found);
+        if (found.picked == nullptr || rejected.contains(&found.picked->choices)) return nullptr;
+        return applied[item.id] = &found.picked->choices;
     };
     for (;; applied.clear()) {
         try {
-            plan made = make_plan(recipe, inputs, read_input, sources, advise);
+            tuned_plan made{make_plan(recipe, inputs, read_input, sources, advise)};
             drop_followed(applied, made.choices);
+            for (const auto& item : conditional) made.conditional.push_back(item.second);
             if (applied.empty()) return made;
         } catch (const error& failure) {
             if (applied.empty()) throw;

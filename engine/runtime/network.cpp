@@ -3,8 +3,8 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "runtime/check/checked_run.hpp"
-
-#include <cstring>
+#include "tune/confirm.hpp"
+#include "tune/tuner.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -35,19 +35,6 @@ void refuse_overlaps(std::vector<extent> extents) {
             refuse("the memory of the output \"{}\" overlaps that of the {} \"{}\"", *output->name,
                    second->is_output ? "output" : "input", *second->name);
         }
-    }
-}
-
-void decode_scalar(const std::string& bytes, kernel_argument& target) {
-    const auto as = [&](auto value) {
-        std::memcpy(&value, bytes.data(), sizeof value);
-        return value;
-    };
-    switch (target.kind) {
-    case argument_kind::f32: target.real = as(float{}); break;
-    case argument_kind::i32: target.integer = as(int32_t{}); break;
-    case argument_kind::u32: target.integer = as(uint32_t{}); break;
-    default: target.integer = as(int64_t{});
     }
 }
 
@@ -115,16 +102,24 @@ void network::set_output(const std::string& name, std::shared_ptr<memory> output
 void network::let_go(std::shared_ptr<memory>& kept) {
     if (!kept) return;
     retire_ended_runs();
-    for (const std::shared_ptr<bound_plan>& bound : bound_plans_) bound->detach(*kept);
+    for (const auto& bound : bound_plans_) bound->detach(*kept);
     kept.reset();
 }
 
 void network::set_parameter(const std::string& node, const std::string& name,
                             const std::variant<int64_t, double>& value) {
     const argument_kind kind = program_->parameter_kind(node, name);
-    const std::string bytes = with_node(node, [&] { return encode_scalar(kind, value); });
+    const std::string bytes = with_node(node, [&] {
+        const auto* integer = std::get_if<int64_t>(&value);
+        // A long double holds both exactly.
+        if (integer != nullptr && kind == argument_kind::f32 &&
+            static_cast<long double>(static_cast<float>(*integer)) != static_cast<long double>(*integer))
+            refuse("f32 cannot hold the integer {0}; give it as {0}.0 to have it rounded", *integer);
+        return encode_scalar(kind, value);
+    });
     parameters_[{node, name}] = bytes;
-    for (const std::shared_ptr<bound_plan>& bound : bound_plans_) bound->set_parameter(node, name, bytes);
+    for (const auto& bound : bound_plans_) bound->set_parameter(node, name, bytes);
+    if (current_ && !current_->tuned->conditional.empty()) is_settled_ = false;
 }
 
 memory& network::required_input(size_t index) const {
@@ -133,33 +128,67 @@ memory& network::required_input(size_t index) const {
     return *inputs_[index];
 }
 
-const plan& network::prepare(const std::vector<std::shared_ptr<event>>& wait_for) {
-    if (current_ && current_->plan().input_values.empty()) return current_->plan();
+void network::await_inputs(const event_list& wait_for) const {
+    // The caller's own work may still be writing them.
+    for (const std::shared_ptr<event>& earlier : wait_for) earlier->native->wait();
+    if (on_caller_queue_) resources_.main_queue().finish();
+}
+
+std::vector<presumed_winner> network::select_plan(const event_list& wait_for, winner_policy policy) {
+    if (current_ && is_settled_ && policy != winner_policy::fixed) return {};
     current_.reset();
     std::map<size_t, blob> values;
     const input_reader read_input = [&](size_t index) {
-        // The caller's own work may still be writing the input.
-        for (const std::shared_ptr<event>& earlier : wait_for) earlier->native->wait();
-        if (on_caller_queue_) resources_.main_queue().finish();
-        const auto [entry, is_new] = values.try_emplace(index);
-        if (is_new) entry->second = read_elements(required_input(index));
-        return entry->second;
+        if (const auto known = values.find(index); known != values.end()) return known->second;
+        await_inputs(wait_for);
+        return values[index] = read_elements(required_input(index));
     };
+    const run_scalars run{
+        parameters_, [&](size_t index) { return inputs_[index] ? std::optional(read_input(index)) : std::nullopt; }};
     std::vector<layout> layouts;
     for (size_t i = 0; i < inputs_.size(); ++i) {
         const std::optional<layout> fixed = inputs_[i] ? std::nullopt : program_->fixed_layout(i);
         layouts.push_back(fixed ? *fixed : required_input(i).get_layout());
     }
-    std::shared_ptr<bound_plan> bound =
-        bound_plans_.find([&](const bound_plan& item) { return item.plan().serves(layouts, read_input); });
+    const winner_table& winners = program_->winners();
+    std::shared_ptr<prepared_plan> bound = bound_plans_.find([&](const prepared_plan& item) {
+        return item.plan().serves(layouts, read_input) && item.tuned->has_winners_for(winners, run, policy);
+    });
     if (!bound) {
-        bound = std::make_shared<bound_plan>(program_->plan_for(layouts, read_input), resources_, program_->owner(),
-                                             caller_outputs_);
+        const std::shared_ptr<const tuned_plan> planned = program_->plan_for(layouts, read_input, run, policy);
+        bound = std::make_shared<prepared_plan>(planned, resources_, program_->owner(), caller_outputs_);
+        bound->tuned = planned.get();
         for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
+    const std::vector<node_results>& conditional = bound->tuned->conditional;
+    std::vector<presumed_winner> presumed = winners.presumed(conditional, run);
+    // Under another policy, a winner may have been left out that the next run should have.
+    is_settled_ = policy == winner_policy::presumed && presumed.empty() && bound->plan().input_values.empty() &&
+                  std::none_of(conditional.begin(), conditional.end(),
+                               [](const node_results& found) { return found.scalars.reads_inputs(); });
     current_ = std::move(bound);
+    return presumed;
+}
+
+const plan& network::prepare() {
+    select_plan({}, winner_policy::presumed);
     return current_->plan();
+}
+
+void network::prepare_run(const event_list& wait_for) {
+    const std::vector<presumed_winner> presumed = select_plan(wait_for, winner_policy::presumed);
+    if (presumed.empty()) return;
+    for (size_t i = 0; i < inputs_.size(); ++i) required_input(i);
+    await_inputs(wait_for);
+    confirm_winners(*program_, presumed, inputs_, parameters_, terminate_);
+    select_plan(wait_for, winner_policy::compared);
+}
+
+std::string network::tune(const tuning_options& options) {
+    for (size_t i = 0; i < inputs_.size(); ++i) required_input(i);
+    await_inputs({});
+    return core::tune(*program_, inputs_, parameters_, options);
 }
 
 const layout& network::output_layout(const std::string& name) {
@@ -169,7 +198,8 @@ const layout& network::output_layout(const std::string& name) {
 }
 
 graph network::standalone_graph() {
-    graph result = program_->standalone_graph(prepare());
+    select_plan({}, winner_policy::fixed);
+    graph result = program_->standalone_graph(current_->plan());
     for (operation& op : result.operations) {
         auto* call = std::get_if<kernel_call>(&op.body);
         if (call == nullptr) continue;
@@ -268,7 +298,8 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     retire_ended_runs();
     latest_outputs_.clear();
     latest_entries_.reset();
-    const plan& current = prepare(wait_for);
+    prepare_run(wait_for);
+    const plan& current = current_->plan();
     memory_list outputs = choose_outputs();
     check_memories(outputs);
     if (!program_->is_checked()) current_->attach(inputs_, outputs);

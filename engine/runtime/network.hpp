@@ -3,6 +3,8 @@
 #include "runtime/executor.hpp"
 #include "runtime/program.hpp"
 
+#include <clgraft/tuning.hpp>
+
 namespace clgraft::core {
 
 /// Runs a program, for one thread at a time. The clgraft_network functions give each method's contract.
@@ -17,8 +19,8 @@ public:
     void set_output(const std::string& name, std::shared_ptr<memory> output);
     void set_parameter(const std::string& node, const std::string& name, const std::variant<int64_t, double>& value);
     /// The plan for the inputs that are set. One with no named dimensions need not be. Where the plan depends on an
-    /// input's values, the host waits for them, and for these events.
-    const plan& prepare(const std::vector<std::shared_ptr<event>>& wait_for = {});
+    /// input's values, the host waits for them. It has the presumed winners, which a run may yet reject.
+    const plan& prepare();
     const layout& output_layout(const std::string& name);
     /// That of the prepared plan, with the parameters as they are now.
     graph standalone_graph();
@@ -26,10 +28,19 @@ public:
     std::shared_ptr<event> execute(const std::vector<std::shared_ptr<event>>& wait_for);
     std::shared_ptr<memory> output(const std::string& name) const;
     const std::vector<check_entry>& check_entries() const;
+    /// clgraft_network_tune gives the contract.
+    std::string tune(const tuning_options& options);
     void cancel() { terminate_ = true; }
 
 private:
     using memory_list = std::vector<std::shared_ptr<memory>>;
+    using event_list = std::vector<std::shared_ptr<event>>;
+
+    struct prepared_plan : bound_plan {
+        using bound_plan::bound_plan;
+        /// The same object as `plan()`.
+        const tuned_plan* tuned = nullptr;
+    };
 
     struct run_in_flight {
         std::shared_ptr<driver::event> done;
@@ -39,6 +50,12 @@ private:
     };
 
     memory& required_input(size_t index) const;
+    /// Waits until the host may read the inputs.
+    void await_inputs(const event_list& wait_for) const;
+    /// Sets current_. Returns its presumed winners.
+    std::vector<presumed_winner> select_plan(const event_list& wait_for, winner_policy policy);
+    /// Sets current_ to a plan whose winners have all been compared on the scalars that are set.
+    void prepare_run(const event_list& wait_for);
     memory_list choose_outputs();
     void check_memories(const memory_list& outputs) const;
     void order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs);
@@ -57,11 +74,12 @@ private:
     memory_list caller_outputs_;
     memory_list latest_outputs_;
     std::optional<std::vector<check_entry>> latest_entries_;
-    /// By node and name: the argument's bytes.
-    std::map<std::pair<std::string, std::string>, std::string> parameters_;
-    recent<bound_plan> bound_plans_;
+    parameter_values parameters_;
+    recent<prepared_plan> bound_plans_;
     /// Null when the input shapes have changed.
-    std::shared_ptr<bound_plan> current_;
+    std::shared_ptr<prepared_plan> current_;
+    /// current_ may run, whatever values the inputs hold.
+    bool is_settled_ = false;
     std::deque<run_in_flight> in_flight_;
     std::atomic<bool> terminate_ = false;
     executor executor_;

@@ -3,7 +3,6 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "ir/variants.hpp"
-#include "plan/winners.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -21,7 +20,7 @@ const auto& look_up(const Map& named, const std::string& name, std::string_view 
 
 program::program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options)
     : owner_(std::move(owner)), recipe_{std::move(topology), options, {}, {}, &owner_->operators()},
-      devices_{&owner_->primary()}, tuned_(owner_->tuning().results()) {
+      devices_{&owner_->primary()}, winners_(owner_->tuning().results(), !options.check) {
     if (options.streams > max_streams)
         refuse("{} streams were asked for; the most is {}", options.streams, max_streams);
     std::map<std::string, size_t> device_of_spec;
@@ -54,7 +53,8 @@ program::program(std::shared_ptr<engine> owner, checked_topology topology, const
     if (fixed.size() != input_indices_.size()) return;
     struct depends_on_values {};
     try {
-        plan_for(fixed, [](size_t /*index*/) -> blob { throw depends_on_values(); });
+        const auto unknown = [](size_t /*index*/) -> blob { throw depends_on_values(); };
+        plan_for(fixed, unknown, {{}, [](size_t /*index*/) { return std::nullopt; }}, winner_policy::presumed);
     } catch (const depends_on_values&) {
         // A network makes the plan when it has them.
     }
@@ -80,16 +80,19 @@ std::optional<layout> program::fixed_layout(size_t index) const {
     return is_fixed ? std::optional(normalised(declared)) : std::nullopt;
 }
 
-std::shared_ptr<const plan> program::plan_for(const std::vector<layout>& inputs, const input_reader& read_input) {
+std::shared_ptr<const tuned_plan> program::plan_for(const std::vector<layout>& inputs, const input_reader& read_input,
+                                                    const run_scalars& run, winner_policy policy) {
     const auto find = [&] {
         const std::lock_guard lock(plans_mutex_);
-        return plans_.find([&](const plan& candidate) { return candidate.serves(inputs, read_input); });
+        return plans_.find([&](const tuned_plan& candidate) {
+            return candidate.serves(inputs, read_input) && candidate.has_winners_for(winners_, run, policy);
+        });
     };
     if (auto known = find()) return known;
     const std::lock_guard making(making_mutex_);
     if (auto known = find()) return known;
-    auto made = std::make_shared<plan>(tuned_ ? make_tuned_plan(recipe_, *tuned_, inputs, read_input, sources_)
-                                              : make_plan(recipe_, inputs, read_input, sources_));
+    auto made =
+        std::make_shared<tuned_plan>(make_tuned_plan(recipe_, inputs, read_input, sources_, winners_, run, policy));
     made->constants.resize(made->values.size());
     // A checked run folds the constants itself, since those kernels need guards too.
     if (!is_checked()) constants_.provide(*made, devices_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/winners.hpp"
 #include "runtime/constants.hpp"
 #include "runtime/recent.hpp"
 
@@ -24,12 +25,14 @@ public:
     argument_kind parameter_kind(const std::string& id, const std::string& name) const;
 
     const plan_recipe& recipe() const { return recipe_; }
+    winner_table& winners() { return winners_; }
     /// A copy, with the files as they were when the program was made.
     source_library sources();
 
     /// The input's layout, unless it has named dimensions.
     std::optional<layout> fixed_layout(size_t index) const;
-    std::shared_ptr<const plan> plan_for(const std::vector<layout>& inputs, const input_reader& read_input);
+    std::shared_ptr<const tuned_plan> plan_for(const std::vector<layout>& inputs, const input_reader& read_input,
+                                               const run_scalars& run, winner_policy policy);
     graph standalone_graph(const plan& made);
     /// For each of its devices, how a node names it.
     std::vector<std::string> device_specs() const;
@@ -38,8 +41,8 @@ private:
     std::shared_ptr<engine> owner_;
     plan_recipe recipe_;
     std::vector<device_slot*> devices_;
-    /// As they were when the program was made. Null if there were none.
-    std::shared_ptr<const tuning_results> tuned_;
+    /// As they were when the program was made. A checked program compares none: it runs nothing without guards.
+    winner_table winners_;
     std::map<std::string, size_t> input_indices_;
     std::map<std::string, size_t> output_indices_;
     std::map<std::string, const node*> nodes_with_parameters_;
@@ -50,7 +53,7 @@ private:
     constant_store constants_;
 
     std::mutex plans_mutex_;
-    recent<const plan> plans_;
+    recent<const tuned_plan> plans_;
 };
 
 } // namespace clgraft::core

@@ -10,8 +10,9 @@ namespace {
 
 class surveyor {
 public:
-    surveyor(const program& compiled, const std::vector<std::shared_ptr<memory>>& inputs, source_library& sources)
-        : program_(compiled), inputs_(inputs), sources_(sources) {
+    surveyor(const program& compiled, const std::vector<std::shared_ptr<memory>>& inputs,
+             const parameter_values& parameters, source_library& sources)
+        : program_(compiled), inputs_(inputs), parameters_(parameters), sources_(sources) {
         std::vector<layout> layouts;
         for (const std::shared_ptr<memory>& input : inputs) layouts.push_back(input->get_layout());
         setup_ = make_setup(compiled.recipe(), layouts);
@@ -36,6 +37,7 @@ public:
         const std::vector<node>& nodes = program_.topology().nodes;
         std::map<std::pair<size_t, std::string>, size_t> places;
         lowering builder(graph_, setup_);
+        const run_scalars run{parameters_, [&](size_t index) { return read_elements(*inputs_[index]); }};
         for (size_t index = 0; index < nodes.size(); ++index) {
             const node& item = nodes[index];
             if (!tunable.contains(item.id)) continue;
@@ -43,8 +45,10 @@ public:
             const size_t device = program_.recipe().node_devices[index];
             builder.begin(item.id, device, {});
             const std::string key = node_key(item, builder, arguments_.at(&item), sources_);
-            const auto [place, is_new] = places.try_emplace({device, key}, sites_.size());
-            if (is_new) add_site(index, key);
+            const node_scalars scalars(item, builder, arguments_.at(&item), inputs_.size());
+            const std::optional<std::string> full_key = scalars.key_at(key, run);
+            const auto [place, is_new] = places.try_emplace({device, full_key.value_or(key)}, sites_.size());
+            if (is_new) add_site(index, key, full_key, scalars);
             sites_[place->second].ids.push_back(item.id);
             site_of_[item.id] = place->second;
         }
@@ -62,6 +66,8 @@ public:
             if (is_new) graph_.outputs.push_back(holder->second);
             wanted.emplace(holder->second, &sites_[site].contents[position]);
         }
+        // An operation with no outputs has an effect on the host, which belongs to real runs.
+        std::erase_if(graph_.operations, [](const operation& op) { return op.outputs.empty(); });
         plan whole = plan_graph(program_.recipe(), setup_, std::move(graph_), sources_);
         constant_store().provide(whole, program_.devices());
         if (!run(whole, wanted, go_on)) return {};
@@ -86,11 +92,15 @@ private:
         return ids;
     }
 
-    void add_site(size_t index, const std::string& key) {
+    void add_site(size_t index, const std::string& key, const std::optional<std::string>& full_key,
+                  const node_scalars& scalars) {
         const size_t device = program_.recipe().node_devices[index];
         tuning_site& site = sites_.emplace_back(tuning_site{&program_.topology().nodes[index]});
         site.device = program_.devices()[device];
-        site.entry = {identity_of(site.device->device->facts), key, kind_of(*site.item)};
+        site.entry = {identity_of(site.device->device->facts), full_key.value_or(key), kind_of(*site.item)};
+        site.node_key = key;
+        site.knows_scalars = full_key.has_value();
+        site.parameters = &parameters_;
         site.setup = setup_;
         site.setup.devices = {setup_.devices[device]};
         site.is_graph_output.resize(site.item->output_count);
@@ -99,9 +109,13 @@ private:
         }
         std::map<value_id, value_id> copied;
         for (const value_id id : arguments_.at(site.item)) {
+            const size_t position = site.arguments.size();
+            if (site.item->kernel && !is_floating(graph_.values[id].layout.data_type) && !scalars.has_input(position))
+                site.integer_data.push_back(position);
             site.arguments.push_back(copy_into(site, id, copied));
             site.entry.inputs.push_back(to_string(graph_.values[id].layout));
         }
+        for (std::string& text : scalars.describe(parameters_)) site.entry.inputs.push_back(std::move(text));
         site.contents.resize(site.context.inputs.size());
     }
 
@@ -170,6 +184,7 @@ private:
     void run_task(const task& item, const plan& whole, const buffer_table& buffers, driver::stream& queue) {
         bound_task bound(item, whole, program_.devices(), queue);
         bound.bind(buffers);
+        for (const auto& [key, value] : parameters_) bound.set_parameter(key.first, key.second, value);
         const double cold = timed_run({&bound, 1}, buffers);
         if (const auto site = site_of_.find(item.nodes.front()); site != site_of_.end())
             sites_[site->second].cost_ms += std::min(cold, timed_run({&bound, 1}, buffers));
@@ -177,6 +192,7 @@ private:
 
     const program& program_;
     const std::vector<std::shared_ptr<memory>>& inputs_;
+    const parameter_values& parameters_;
     source_library& sources_;
     lowering_setup setup_;
     graph graph_;
@@ -192,8 +208,8 @@ private:
 } // namespace
 
 std::vector<tuning_site> survey(const program& compiled, const std::vector<std::shared_ptr<memory>>& inputs,
-                                const std::vector<std::string>& ids, source_library& sources,
-                                const std::function<bool()>& go_on) {
+                                const parameter_values& parameters, const std::vector<std::string>& ids,
+                                source_library& sources, const std::function<bool()>& go_on) {
     const std::vector<node>& nodes = compiled.topology().nodes;
     for (const std::string& id : ids) {
         if (std::none_of(nodes.begin(), nodes.end(), [&](const node& item) { return item.id == id; })) {
@@ -201,7 +217,7 @@ std::vector<tuning_site> survey(const program& compiled, const std::vector<std::
                    quoted_list(nodes, [](const node& item) { return item.id; }));
         }
     }
-    surveyor worker(compiled, inputs, sources);
+    surveyor worker(compiled, inputs, parameters, sources);
     worker.find_sites(ids);
     return worker.measure(go_on);
 }

@@ -94,7 +94,20 @@ test_bench::test_bench(const tuning_site& site, const plan_recipe& recipe, sourc
         scales_.push_back(median_magnitude(expected_[0][i], output_layouts_[i]));
 }
 
-bool test_bench::can_tell() const {
+std::string test_bench::why_blind() const {
+    if (!site_.knows_scalars) return "it reads a few integers that are worked out on the device, and may be scalars";
+    const value_list& captured = site_.context.inputs;
+    for (const size_t position : site_.integer_data) {
+        const auto place = std::find(captured.begin(), captured.end(), site_.arguments[position]);
+        if (place == captured.end()) continue;
+        const std::string& bytes = site_.contents[static_cast<size_t>(place - captured.begin())];
+        if (!bytes.empty() && bytes.find_first_not_of('\0') == std::string::npos)
+            return fmt::format("the integers of its input {} are all zero, so a wrong candidate could pass", position);
+    }
+    return outputs_vary() ? "" : "on these inputs all its results are equal, so a wrong candidate could pass";
+}
+
+bool test_bench::outputs_vary() const {
     for (size_t i = 0; i < outputs_.size(); ++i) {
         const std::string_view bytes = std::string_view(expected_[0][i]).substr(0, output_layouts_[i].bytes());
         const size_t size = size_of(output_layouts_[i].data_type);
@@ -201,7 +214,9 @@ std::shared_ptr<test_bench::trial> test_bench::bind(plan made, bool renamed) {
                 buffers[id] =
                     planned.unshared.contains(id) ? site_.device->device->allocate(bytes) : allocate_guarded(bytes);
         }
-        result->tasks.emplace_back(item, planned, devices, *queue_).bind(buffers);
+        bound_task& bound = result->tasks.emplace_back(item, planned, devices, *queue_);
+        bound.bind(buffers);
+        for (const auto& [key, value] : *site_.parameters) bound.set_parameter(key.first, key.second, value);
     }
     return result;
 }

@@ -26,8 +26,8 @@ public:
     test_bench(const tuning_site& site, const plan_recipe& recipe, source_library& sources, double tolerance);
 
     const std::shared_ptr<trial>& default_trial() const { return default_; }
-    /// Whether the default's outputs vary enough for a wrong way to differ from them.
-    bool can_tell() const;
+    /// Why a wrong way could match the default on these inputs; empty if there is no such reason.
+    std::string why_blind() const;
 
     /// The choices that the node makes where these are preferred. Those of the program overrule them.
     std::vector<choice> resolve(const selection& preferred) const;
@@ -44,6 +44,7 @@ public:
     static double run(trial& candidate) { return timed_run(candidate.tasks, candidate.buffers); }
 
 private:
+    bool outputs_vary() const;
     /// Adds the node to `target`. Its outputs have the layouts of the default's.
     void lower_into(graph& target, const lowering_setup& setup, const selection& preferred) const;
     graph lower_all(const std::vector<selection>& ways, bool renamed);

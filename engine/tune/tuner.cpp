@@ -136,8 +136,7 @@ private:
     bool begin() {
         try {
             bench_ = std::make_unique<test_bench>(site_, session_.recipe, session_.sources, session_.options.tolerance);
-            if (!bench_->can_tell())
-                skipped_ = "on these inputs all its results are equal, so a wrong candidate could pass";
+            skipped_ = bench_->why_blind();
         } catch (const error& failure) {
             skipped_ = fmt::format("its default does not run: {}", failure.what());
         }
@@ -156,8 +155,10 @@ private:
         if (const std::shared_ptr<const tuning_results> results = session_.file.results();
             results && results->contains(site_.entry.kind)) {
             const auto& entries = results->at(site_.entry.kind);
-            if (const auto found = entries.find({site_.entry.device, site_.entry.key}); found != entries.end())
-                stored_ = found->second;
+            for (const std::string& key : {site_.node_key, site_.entry.key}) {
+                if (const auto found = entries.find({site_.entry.device, key}); found != entries.end())
+                    stored_ = found->second.choices;
+            }
         }
         if (stored_) enqueue(*stored_);
         return true;
@@ -302,18 +303,22 @@ std::vector<std::shared_ptr<memory>> in_order(const program& compiled,
 
 std::string tune(program& compiled, const std::map<std::string, std::shared_ptr<memory>>& inputs,
                  const tuning_options& options) {
+    return tune(compiled, in_order(compiled, inputs), {}, options);
+}
+
+std::string tune(program& compiled, const std::vector<std::shared_ptr<memory>>& inputs,
+                 const parameter_values& parameters, const tuning_options& options) {
     if (std::isnan(options.budget_seconds) || options.budget_seconds < 0)
         refuse("the budget must be a positive number of seconds, not {}", options.budget_seconds);
     if (!std::isfinite(options.tolerance) || options.tolerance < 0)
         refuse("the tolerance must be a positive number, not {}", options.tolerance);
     session shared(compiled, options);
-    const std::vector<std::shared_ptr<memory>> ordered = in_order(compiled, inputs);
     shared.file.require_writable();
 
     // The budget does not cut the survey short, since its report says what there is to tune.
     const auto is_wanted = [&] { return shared.go_on() || !shared.cancelled; };
     std::list<node_search> searches;
-    for (tuning_site& site : survey(compiled, ordered, options.nodes, shared.sources, is_wanted))
+    for (tuning_site& site : survey(compiled, inputs, parameters, options.nodes, shared.sources, is_wanted))
         searches.emplace_back(std::move(site), shared);
     shared.progress.node_count = searches.size();
     while (shared.progress.nodes_done < searches.size() && shared.go_on()) {

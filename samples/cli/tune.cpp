@@ -104,13 +104,12 @@ std::string tuning_file_of(const json& report) {
 } // namespace
 
 exit_code tune(const options& given) {
-    if (!given.parameters.empty()) refuse("tune uses the topology's own parameters, so it takes no --set");
     const console out(given.json);
     watch_for_interrupts();
     const loaded_model model(given, true);
-    const json report = json::parse(
-        clgraft::tune(model.program(), model.inputs(),
-                      {given.budget, given.max_candidates, given.tolerance, given.tuned_nodes, progress_display()}));
+    const json report =
+        json::parse(tune_network(model.make_network(), {given.budget, given.max_candidates, given.tolerance,
+                                                        given.tuned_nodes, progress_display()}));
     show_progress(nullptr, 0, 0, "");
 
     std::string text;

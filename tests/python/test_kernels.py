@@ -325,8 +325,8 @@ def test_tuning(tmp_path, interruptible):
     assert "DELAY=100000" in str(kernel.plan(x, 1))
     assert kernel.tune({"x": x, "a": 2}, on_progress=seen.append)["nodes"]
     assert seen[-1].node_count == 1
-    assert "DELAY=0" in str(kernel.plan(x, 1))
-    assert_array_equal(kernel(x, 1), x)
+    assert "DELAY=0" in str(kernel.plan(x, 2)) and "DELAY=100000" in str(kernel.plan(x, 1))
+    assert_array_equal(kernel(x, 2), 2 * x)
 
     def interrupt(progress):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

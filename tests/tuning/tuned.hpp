@@ -2,6 +2,9 @@
 
 #include "job.hpp"
 
+#include <fmt/format.h>
+#include <xxhash.h>
+
 namespace test {
 
 using selection = std::map<std::string, std::string>;
@@ -26,6 +29,20 @@ inline clgraft::custom_gpu_primitive slow_by_default(const std::string& id, cons
     made.lws = {1};
     made.tunables = {{"SPIN", {20000, 0}}};
     return made;
+}
+
+/// A line as docs/tuning.md describes it.
+inline std::string signed_line(json entry) {
+    const json& device = entry["device"];
+    words fields{device["backend"],        device["platform"], device["name"],
+                 device["driver_version"], entry["key"],       entry["kind"]};
+    for (const auto& item : entry["choices"].items())
+        fields.insert(fields.end(), {item.key(), item.value().get<std::string>()});
+    std::string text;
+    for (const std::string& field : fields) text += fmt::format("{}:{},", field.size(), field);
+    const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
+    entry["check"] = fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+    return entry.dump() + '\n';
 }
 
 /// What the plan for these inputs has chosen for a node.
@@ -60,7 +77,7 @@ struct tuning_job : scratch_folder {
     selection run(const clgraft::topology& graph, double factor = 2, const words& choices = {}) const {
         clgraft::network net(engine, graph, {.choices = choices});
         std::vector<double> expected;
-        for (const float value : x) expected.push_back(factor * value);
+        for (const float value : x) expected.push_back(static_cast<float>(factor * value));
         check_close(test::run(net, {"y"}, {{"x", tensor(shape, x, engine)}}, engine).at("y").read<float>(), expected, 0,
                     0);
         return chosen(net, "y");

@@ -44,6 +44,10 @@ typedef struct clgraft_tuning_options {
 CLGRAFT_API clgraft_status clgraft_tune(clgraft_program* program, const char* const* input_names,
                                         clgraft_memory* const* inputs, size_t input_count,
                                         const clgraft_tuning_options* options, char** report);
+/* The same for a network's program, on the inputs and at the parameters that the network has been given. A winner of
+ * your own kernel applies only at the scalars on which it was compared, so use this one if you set parameters. */
+CLGRAFT_API clgraft_status clgraft_network_tune(clgraft_network* network, const clgraft_tuning_options* options,
+                                                char** report);
 
 /* In these four, `file` is as tuning_file in an engine's config. They need no device. */
 /* The JSON object has file (or null), entries (a list) and unreadable (how many lines are damaged or too new). */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <clgraft/memory.hpp>
+#include <clgraft/network.hpp>
 #include <clgraft/program.hpp>
 #include <clgraft/tuning.h>
 
@@ -33,9 +34,11 @@ struct tuning_options {
     std::function<bool(const tuning_progress&)> on_progress = {};
 };
 
-/// Returns the report, a JSON object.
-inline std::string tune(const program& compiled, const std::map<primitive_id, memory>& inputs,
-                        const tuning_options& options = {}) {
+namespace detail {
+
+/// Calls a C function whose last parameters are the options and the report.
+template <class Function, class... Arguments>
+std::string search_with(const tuning_options& options, Function function, Arguments... arguments) {
     struct listener {
         const tuning_options& options;
         std::exception_ptr thrown = nullptr;
@@ -62,11 +65,26 @@ inline std::string tune(const program& compiled, const std::map<primitive_id, me
                                      options.nodes.size(),
                                      options.on_progress ? listener::call : nullptr,
                                      &context};
-    std::string report = detail::query_text(
-        clgraft_tune, compiled.get(), storage.array(inputs, [](const auto& item) { return item.first.c_str(); }),
-        storage.array(inputs, [](const auto& item) { return item.second.get(); }), inputs.size(), &dto);
+    std::string report = query_text(function, arguments..., &dto);
     if (context.thrown) std::rethrow_exception(context.thrown);
     return report;
+}
+
+} // namespace detail
+
+/// Returns the report, a JSON object. Parameters have the values that the topology declares.
+inline std::string tune(const program& compiled, const std::map<primitive_id, memory>& inputs,
+                        const tuning_options& options = {}) {
+    dto_storage storage;
+    return detail::search_with(options, clgraft_tune, compiled.get(),
+                               storage.array(inputs, [](const auto& item) { return item.first.c_str(); }),
+                               storage.array(inputs, [](const auto& item) { return item.second.get(); }),
+                               inputs.size());
+}
+
+/// The same, on the inputs and at the parameters that the network has been given.
+inline std::string tune_network(const network& prepared, const tuning_options& options = {}) {
+    return detail::search_with(options, clgraft_network_tune, prepared.get());
 }
 
 inline std::string describe_tuning(const std::string& file = {}) {

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _structs
 from ._library import Handle, check, decode, lib
-from .arrays import BY_CODE, Array, dense, empty, make_layout
+from .arrays import BY_CODE, Array, as_number, dense, empty, make_layout
 from .engine import Engine
 from .errors import Error, Status
 
@@ -17,7 +17,6 @@ Parameters = Mapping[tuple[str, str], float]
 # Copying less than this takes no longer than making a buffer.
 _LEAST_SHARED_BYTES = 1 << 16
 _READ = 1
-_INTEGERS = (int, np.integer)
 _ZERO = c_size_t()
 
 
@@ -81,11 +80,6 @@ class Program:
         return outputs
 
 
-def write(memory: Handle, array: Array) -> Handle:
-    check(lib.clgraft_memory_write(memory, _address(array), c_size_t(array.nbytes)))
-    return memory
-
-
 class Network:
     """It keeps no reference to its Program, whose pool holds it: a cycle would delay the release of device memory."""
 
@@ -102,13 +96,14 @@ class Network:
         self._parameters: dict[tuple[str, str], float] = {}
 
     def set_parameters(self, parameters: Parameters) -> None:
-        for (node, name), value in parameters.items():
+        for (node, name), given in parameters.items():
+            value = as_number(given, name)
             # Zero equals minus zero.
             if value == 0 or self._parameters.get((node, name)) != value:
-                if isinstance(value, _INTEGERS):
-                    if not -(2**63) <= int(value) < 2**63:
+                if isinstance(value, int):
+                    if not -(2**63) <= value < 2**63:
                         raise Error(f'"{name}" is {value}, but an integer parameter must fit in a signed 64-bit one')
-                    function, number = lib.clgraft_network_set_integer_parameter, c_int64(int(value))
+                    function, number = lib.clgraft_network_set_integer_parameter, c_int64(value)
                     check(function(self.handle, node.encode(), name.encode(), number))
                 else:
                     check(lib.clgraft_network_set_parameter(self.handle, node.encode(), name.encode(), c_double(value)))

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import POINTER, byref, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_size_t
 from typing import Any
 
 from . import _structs
 from ._library import Handle, check, decode, lib, text_from, texts
-from ._network import Network, Parameters, Program, write
+from ._network import Network, Parameters, Program
 from .reports import CheckEntry, CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
 
 Inputs = Mapping[str, object]
@@ -65,14 +65,16 @@ def profile(program: Program, inputs: Inputs, parameters: Parameters) -> list[Pr
     ]
 
 
-def plan(program: Program, inputs: Inputs) -> Plan:
+def plan(program: Program, inputs: Inputs, parameters: Parameters | None = None) -> Plan:
     network = loaded(program, inputs, {}) if inputs else Network(program)
+    network.set_parameters(parameters or {})
     return Plan(*(text_from(lib.clgraft_network_describe_plan, network.handle, form) for form in (_TEXT, _DOT)))
 
 
 def tune(
     program: Program,
     inputs: Inputs,
+    parameters: Parameters,
     options: _structs.TuningOptions,
     nodes: Sequence[str],
     on_progress: Callable[[TuningProgress], object] | None,
@@ -89,15 +91,12 @@ def tune(
             raised.append(cause)
         return len(raised)
 
-    arrays = program.arrays(inputs)
-    memories = [write(program.allocate(name, array), array) for name, array in arrays.items()]
-    pointers = _structs.array_of(c_void_p, [memory._as_parameter_ for memory in memories])
+    network = loaded(program, inputs, parameters)
     options.nodes, options.node_count = texts(nodes), len(nodes)
     options.on_progress = _structs.TuningCallback(report)
-    arguments = program.handle, texts(arrays), pointers, c_size_t(len(arrays)), byref(options)
     # ctypes would swallow a KeyboardInterrupt that came as the callback began, and only the main thread gets those.
     with ThreadPoolExecutor(1) as pool:
-        search = pool.submit(text_from, lib.clgraft_tune, *arguments)
+        search = pool.submit(text_from, lib.clgraft_network_tune, network.handle, byref(options))
         try:
             text = search.result()
         except BaseException as cause:

@@ -26,6 +26,7 @@ BY_CODE = dict(enumerate(DTYPES.values(), 1))
 _CODES = {dtype: code for code, dtype in BY_CODE.items()}
 # OpenCL's widest type, long16.
 _ALIGNMENT = 128
+_NUMBERS = frozenset((bool, int, float))
 
 
 def type_name(dtype: DTypeLike) -> str:
@@ -51,10 +52,37 @@ def empty(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     return np.ndarray(shape, element, storage, -storage.ctypes.data % _ALIGNMENT)
 
 
-def as_array(value: object) -> Array:
+def _readable(value: Any, name: str) -> Any:
+    """The value with an array in place of each tensor. NumPy would read the storage, and miss a mask or a sign."""
+    if isinstance(value, list | tuple):
+        return value if _NUMBERS.issuperset(map(type, value)) else [_readable(item, name) for item in value]
     if isinstance(value, np.ndarray):
+        if np.any(getattr(value, "mask", False)):
+            raise Error(f'"{name}" has masked elements; give them values, as with filled(0)', node=name)
+        return np.asarray(value)
+    if hasattr(value, "resolve_neg"):
+        # A view of PyTorch's may stand for the negative or the conjugate of its storage, which DLPack does not tell.
+        return value.resolve_conj().resolve_neg().numpy()
+    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else value
+
+
+def as_array(value: object, name: str = "an input", floats: np.dtype[Any] = DTYPES["f32"]) -> Array:
+    """A list of floats and integers becomes an array of floats, so its integers must be exact in the type `floats`."""
+    if type(value) is np.ndarray:
         return value
-    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
+    readable = _readable(value, name)
+    array = np.asarray(readable)
+    if isinstance(value, Sequence) and array.dtype.kind == floats.kind == "f":
+        large = np.abs(array) >= 2.0 ** (np.finfo(floats).nmant + 1)
+        for item in np.asarray(readable, object)[large] if large.any() else ():
+            if np.asarray(item).dtype.kind in "iu":
+                _convert(np.asarray([item]), floats, name)
+    return array
+
+
+def as_number(value: Any, name: str) -> Any:
+    """One of Python's own numbers, which cannot change later, for a scalar of NumPy's or a tensor of one element."""
+    return value if type(value) in _NUMBERS else as_array(value, name).item()
 
 
 def notify(message: str) -> None:
@@ -69,7 +97,13 @@ def _convert(array: Array, dtype: np.dtype[Any], name: str) -> Array:
         raise Error(f'"{name}" takes {dtype}, but the array is {array.dtype}; convert it with astype', node=name)
     with np.errstate(over="ignore"):
         converted = array.astype(dtype, order="C")
-    lost = np.isinf(converted) & ~np.isinf(array) if dtype.kind == "f" else converted != array
+    if array.itemsize < dtype.itemsize and np.can_cast(array.dtype, dtype):
+        return converted
+    if kinds == "ff":
+        lost = np.isinf(converted) & ~np.isinf(array)
+    else:
+        # A long double holds every integer of 64 bits. NumPy would compare one with a float as two doubles.
+        lost = (converted.astype(np.longdouble) if dtype.kind == "f" else converted) != array
     if lost.any():
         raise Error(f'"{name}" takes {dtype}, which cannot hold its value {array[lost].flat[0]}', node=name)
     return converted
@@ -77,7 +111,7 @@ def _convert(array: Array, dtype: np.dtype[Any], name: str) -> Array:
 
 def dense(value: object, dtype: np.dtype[Any], name: str) -> Array:
     """The value as a C-contiguous array of this type. It is copied only if it is not one."""
-    array = value if isinstance(value, np.ndarray) else as_array(value)
+    array = value if type(value) is np.ndarray else as_array(value, name, dtype)
     if array.dtype == dtype:
         return array if array.flags.c_contiguous else array.copy()
     converted = _convert(array, dtype, name)

@@ -10,7 +10,7 @@ from . import _structs, _tools
 from ._library import StrPath, listed, texts
 from ._network import Network, Program
 from ._tools import Inputs
-from .arrays import Array
+from .arrays import Array, as_number
 from .engine import Engine, Settings, shared_engine
 from .errors import Error
 from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
@@ -91,7 +91,8 @@ class Model:
         return self._program().run(_joined(inputs, named), self._parameters)
 
     def set_parameter(self, node: str, name: str, value: float) -> None:
-        """Changes a named scalar argument, or a snippet's parameter, for later runs. Nothing is compiled."""
+        """Changes a named scalar argument, or a snippet's parameter, for later runs and searches."""
+        value = as_number(value, name)
         Network(self._program()).set_parameters({(node, name): value})
         self._parameters = {**self._parameters, (node, name): value}
 
@@ -105,7 +106,7 @@ class Model:
 
     def plan(self, inputs: Inputs | None = None, /, **named: object) -> Plan:
         """The plan for inputs of these shapes. None is needed where all shapes are fixed."""
-        return _tools.plan(self._program(), _joined(inputs, named))
+        return _tools.plan(self._program(), _joined(inputs, named), self._parameters)
 
     def tune(
         self,
@@ -129,7 +130,7 @@ class Model:
             budget_seconds=budget, max_candidates=max_candidates or 0, tolerance=tolerance or 0
         )
         try:
-            return _tools.tune(self._program(), inputs, options, listed(nodes), on_progress)
+            return _tools.tune(self._program(), inputs, self._parameters, options, listed(nodes), on_progress)
         finally:
             self._programs = {}
 

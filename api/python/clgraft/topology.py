@@ -21,7 +21,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return _plain(as_array(value, "an attribute").tolist())
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     if isinstance(value, np.dtype | type):
@@ -86,7 +86,7 @@ class Topology:
     def data(self, id: str, values: object, dtype: DTypeLike | None = None) -> str:
         """A constant, which is copied. By default it has its array's type, or float32 where that is float64 or none."""
         if dtype is None:
-            own = as_array(values).dtype if hasattr(values, "dtype") else np.float32
+            own = as_array(values, id).dtype if hasattr(values, "dtype") else np.float32
             dtype = np.float32 if own == np.float64 else own
         array = dense(values, DTYPES[type_name(dtype)], id)
         layout = pointer(make_layout(array.dtype, array.shape))
