@@ -36,3 +36,8 @@ foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+
+# The suites leave out their runs on the simulator where it is missing.
+if(NOT OCLGRIND)
+  clgraft_add_run(oclgrind COMMAND sh -c "echo 'SKIPPED Oclgrind is not installed' && exit 77")
+endif()

@@ -81,6 +81,7 @@ def _openblas(model: str, inputs: Inputs) -> Side:
 
 
 def _onnxruntime(model: str, inputs: Inputs) -> Side:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -99,10 +99,11 @@ TEST_CASE("having no device exits with 3, and says what to do") {
     work.check_exit(3, {"devices"}, {"no OpenCL device", "pocl-opencl-icd", "OCL_ICD_VENDORS"}, hidden);
     work.check_exit(3, {"run", "net.json", "-i", "x.npy"}, {"pocl-opencl-icd"}, hidden);
     work.check_exit(3, {"run", "net.json", "-i", "x.npy"}, {"abacus"}, {"CLGRAFT_DEVICE=abacus"});
-    if (list_devices().size() != 1 || list_devices().front().platform != "Portable Computing Language")
-        return skip("it needs PoCL as the only driver");
-    work.check_exit(3, {"devices"}, {"Portable Computing Language", "POCL_CACHE_DIR"},
-                    {"POCL_CACHE_DIR=/proc/self/pocl"});
+    if (!std::filesystem::exists("/etc/OpenCL/vendors/pocl.icd")) return skip("it needs Debian's PoCL");
+    work.write("pocl alone/pocl.icd", read_text("/etc/OpenCL/vendors/pocl.icd"));
+    work.check_exit(
+        3, {"devices"}, {"Portable Computing Language", "POCL_CACHE_DIR"},
+        {"POCL_CACHE_DIR=/proc/self/pocl", "OCL_ICD_VENDORS=" + work.path("pocl alone"), "CUDA_VISIBLE_DEVICES="});
 }
 
 TEST_CASE("devices are listed and chosen, a GPU first") {
