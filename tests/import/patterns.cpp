@@ -213,6 +213,22 @@ TEST_CASE("layer normalisation is recognised as each exporter spells it") {
     }
 }
 
+TEST_CASE("a scale that widens the result of a layer normalisation still broadcasts") {
+    const floats wide_scale = random_floats(15, 4);
+    const floats wide_bias = random_floats(15, 5);
+    model_builder model;
+    model.input("x", {6, "rows", 5});
+    const std::string scaled =
+        model.op("Mul", {normalised(model, moments_of(model, {-2, -1})), model.constant({3, 5}, wide_scale)});
+    model.output(model.op("Add", {scaled, model.constant({3, 5}, wide_bias)}));
+    const reals plain = layer_reference(5, 1, false);
+    reals expected;
+    for (size_t i = 0; i < 90; ++i)
+        expected.push_back(plain[i / 15 * 5 + i % 5] * wide_scale[i % 15] + wide_bias[i % 15]);
+    CHECK(count_kind(model.load(), "onnx.LayerNormalization") == 1);
+    check_close(run_on(model.load(), {6, 1, 5}, input), expected, 1e-5, 1e-5);
+}
+
 TEST_CASE("batch normalisation folds into the convolution that only it reads") {
     const floats weights = random_floats(12, 4);
     const floats shift = random_floats(4, 5);

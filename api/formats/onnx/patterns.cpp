@@ -272,6 +272,15 @@ std::string add_ones(graph_editor& graph, const node& root, const node& anchor, 
     return graph.add_before(root, added_node(anchor.name + "/ones", "ConstantOfShape", {shape}, {{"value", one}}));
 }
 
+/// A scale may widen an axis of x that has one element, which the operator does not allow. Repeating x along it changes
+/// neither the mean nor the variance. Where x is as wide already, this adds no work.
+std::string add_widened(graph_editor& graph, const node& root, const node& anchor, const std::string& x,
+                        const std::vector<int64_t>& sizes) {
+    const std::string shape =
+        graph.add_constant(anchor.name + "/shape", {{data_type::i64, {sizes.size()}}, blob::copy_of(sizes)});
+    return graph.add_before(root, added_node(anchor.name + "/widened", "Expand", {x, shape}));
+}
+
 void recognise_layer_normalization(graph_editor& graph, const node& anchor) {
     const std::optional<deviation> found = match_deviation(graph, anchor);
     if (!found) return;
@@ -289,7 +298,8 @@ void recognise_layer_normalization(graph_editor& graph, const node& anchor) {
             shapes.insert(spanned_shape(*graph.constant(name), found->axes, least_rank));
         if (shapes.size() > 1 || shapes.contains(std::nullopt)) continue;
 
-        std::vector<std::string> inputs{found->x};
+        std::vector<std::string> inputs{
+            constants->empty() ? found->x : add_widened(graph, root, anchor, found->x, **shapes.begin())};
         for (const std::string& name : *constants) {
             const tensor& held = *graph.constant(name);
             const layout spanned(held.layout.data_type, **shapes.begin());
