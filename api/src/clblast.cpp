@@ -9,6 +9,8 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <cstring>
+#include <filesystem>
 #include <thread>
 
 namespace clgraft::api {
@@ -24,7 +26,19 @@ struct library {
     decltype(&CLBlastOverrideParameters) set_parameters = nullptr;
     /// clblast::RetrieveParameters, which the C API lacks.
     int (*get_parameters)(cl_device_id, const std::string&, int, std::unordered_map<std::string, size_t>&) = nullptr;
+    /// Before 1.6.3, its second kernel gives wrong products with tiles that are not square.
+    bool has_faulty_tiles = true;
 };
+
+/// CLBlast cannot be asked for its version, but it installs itself as libclblast.so.1.MINOR.PATCH. A copy with another
+/// name counts as old.
+bool is_older(const library& found, const char* file_name) {
+    Dl_info origin{};
+    if (dladdr(reinterpret_cast<void*>(found.multiply), &origin) == 0) return true;
+    std::error_code ignored;
+    const std::string own = std::filesystem::canonical(origin.dli_fname, ignored).filename();
+    return !own.starts_with("libclblast.so.1.") || strverscmp(own.c_str(), file_name) < 0;
+}
 
 /// Held for every call. CLBlast's caches are global, and two threads that fill one entry fail.
 std::mutex calling;
@@ -66,6 +80,7 @@ const library& clblast() {
     find(found.get_parameters,
          "_ZN7clblast18RetrieveParametersEP13_cl_device_idRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEENS_"
          "9PrecisionERSt13unordered_mapIS7_mSt4hashIS7_ESt8equal_toIS7_ESaISt4pairIS8_mEEE");
+    found.has_faulty_tiles = is_older(found, "libclblast.so.1.6.3");
     if (std::atexit(release_at_exit) != 0) throw std::bad_alloc();
     return loaded = found;
 }
@@ -153,9 +168,9 @@ struct node_state {
     }
 };
 
-/// Before 1.6.3, CLBlast's second kernel gives wrong products with tiles that are not square, which its tables have for
-/// some devices. It cannot be asked for its version. Call this with the lock held.
+/// CLBlast's tables have such tiles for some devices. Call this with the lock held.
 void avoid_faulty_tiles(cl_device_id device) {
+    if (!clblast().has_faulty_tiles) return;
     std::unordered_map<std::string, size_t> current;
     check(clblast().get_parameters(device, "Xgemm", CLBlastPrecisionSingle, current));
     if (current["GEMMK"] == 0 || current["MWG"] == current["NWG"]) return;
@@ -219,7 +234,11 @@ void execute(const op_call& call) {
 
 std::vector<layout> infer(const op_call& call) {
     if (const size_t count = call.output_layouts().size(); count != 1) refuse("it has 1 output, not {}", count);
-    return {product(call).output};
+    const product shape(call);
+    // Without the library the plan fails, rather than its run. The tuner and stored results then pass this way over.
+    const std::lock_guard lock(calling);
+    clblast();
+    return {shape.output};
 }
 
 } // namespace

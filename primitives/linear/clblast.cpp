@@ -47,15 +47,10 @@ bool fits_clblast(const std::vector<int64_t>& a, const std::vector<int64_t>& b) 
 }
 
 bool chooses_clblast(lowering& builder, value_id a, value_id b) {
-    const device_info& device = builder.device();
     const layout left = builder.layout_of(a);
-    std::vector<core::option> options{{"own"},
-                                      {"clblast", device.backend == backend::opencl && is_floating(left.data_type) &&
-                                                      fits_clblast(left.dims(), builder.layout_of(b).dims())}};
-    // Our kernel has been measured to be faster on CPUs alone. A simulator, or a forced style, is there to run ours.
-    if (device.type != device_type::cpu && device.platform != "Oclgrind" && !builder.setup().style_is_forced)
-        std::swap(options.front(), options.back());
-    return builder.choose("gemm", options) == "clblast";
+    const bool suits = builder.device().backend == backend::opencl && is_floating(left.data_type) &&
+                       fits_clblast(left.dims(), builder.layout_of(b).dims());
+    return builder.choose("gemm", {{"own"}, {"clblast", suits}}) == "clblast";
 }
 
 value_id multiply_with_clblast(lowering& builder, value_id a, value_id b) {

@@ -99,6 +99,23 @@ TEST_CASE("a process loads CLBlast only if it uses it, and then exits cleanly") 
     }
 }
 
+TEST_CASE("without the library, the default runs and the tuner passes CLBlast over") {
+    if (!is_opencl()) return;
+    const job work;
+    work.save(product());
+    work.save("y.npy", expected());
+    work.write("broken/libclblast.so.1", "no library");
+    const char* usual = std::getenv("LD_LIBRARY_PATH");
+    const words without{"CLGRAFT_TUNING=" + work.path("tuning.jsonl"),
+                        fmt::format("LD_LIBRARY_PATH={}:{}", work.path("broken"), usual != nullptr ? usual : "")};
+    work.report({"run", "net.json", "-i", "x.npy", "--expect", "y=y.npy"}, without);
+    work.check_exit(2, {"run", "net.json", "-i", "x.npy", "--choose", "gemm=clblast"}, {"CLBlast cannot be loaded"},
+                    without);
+    const json tuned = work.report({"tune", "net.json", "-i", "x.npy"}, without).at("nodes").at(0);
+    CHECK(tuned.at("complete") == true);
+    check_contains(tuned.at("candidates").dump(), {"CLBlast cannot be loaded"});
+}
+
 TEST_CASE("parameters with which CLBlast gives wrong products are replaced") {
     if (!is_opencl()) return;
     const auto set = reinterpret_cast<decltype(&CLBlastOverrideParameters)>(
