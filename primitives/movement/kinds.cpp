@@ -88,8 +88,7 @@ std::vector<primitive_kind> movement_kinds() {
             "ONNX's Resize, along any axes. `nearest` moves elements of any type exactly. `linear` and `cubic` "
             "take all types but bool and work in float; integers are then rounded to nearest, and saturate. "
             "Samples past an edge repeat it. An axis that keeps its size, scale and region is left as it is. "
-            "With scales, `align_corners` and `tf_crop_and_resize` take the output length before it is rounded "
-            "down, as ONNX's reference does."),
+            "`align_corners` and `tf_crop_and_resize` map by the lengths alone, even where scales are given."),
     };
 }
 

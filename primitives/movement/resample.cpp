@@ -13,7 +13,8 @@ enum class rounding { prefer_floor, prefer_ceil, floor, ceil };
 /// From here on, a float no longer holds halves.
 constexpr double float_limit = 0x1p23;
 
-/// A scale is usually a float that stands for a decimal, as in 10 * 0.7f. Rounding to float gives what was meant.
+/// A scale or a region's end is usually a float that stands for a decimal, as in 10 * 0.7f. Rounding to float gives
+/// what was meant.
 double as_meant(double scaled) {
     return scaled < float_limit ? static_cast<double>(static_cast<float>(scaled)) : scaled;
 }
@@ -99,23 +100,23 @@ private:
         const auto length = static_cast<double>(axis.length);
         const auto new_length = static_cast<double>(axis.new_length);
         const double scaled_length = axis.given_scale ? length * *axis.given_scale : new_length;
+        const auto keeping_ties = [&](double at) { return filter_ == filter::nearest ? as_meant(at) : at; };
         const auto unscaled = [&](double at) {
-            if (!axis.given_scale) return at * length / new_length;
-            return filter_ == filter::nearest ? as_meant(at / *axis.given_scale) : at / *axis.given_scale;
+            return axis.given_scale ? keeping_ties(at / *axis.given_scale) : at * length / new_length;
         };
-        const bool is_single = axis.new_length == 1 || scaled_length <= 1;
+        const bool is_single = axis.new_length == 1;
         const double region = axis.region_end - axis.region_start;
         switch (coordinates_) {
         case coordinates::half_pixel: return unscaled(x + 0.5) - 0.5;
         // The offset is length / 2 * (1 - new_length / scaled_length). It is rounded with the rest, which keeps ties.
         case coordinates::symmetric: return unscaled(x + 0.5 + (scaled_length - new_length) / 2) - 0.5;
         case coordinates::pytorch: return is_single ? 0 : unscaled(x + 0.5) - 0.5;
-        case coordinates::align_corners: return is_single ? 0 : x * (length - 1) / (scaled_length - 1);
+        case coordinates::align_corners: return is_single ? 0 : x * (length - 1) / (new_length - 1);
         case coordinates::asymmetric: return unscaled(x);
         case coordinates::half_pixel_for_nn: return unscaled(x + 0.5);
         default:
-            return axis.region_start * (length - 1) +
-                   (is_single ? region * (length - 1) / 2 : x * region * (length - 1) / (scaled_length - 1));
+            return keeping_ties(axis.region_start * (length - 1) +
+                                (is_single ? region * (length - 1) / 2 : x * region * (length - 1) / (new_length - 1)));
         }
     }
 

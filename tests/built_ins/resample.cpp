@@ -20,12 +20,12 @@ struct axis_reference {
         const double target = node.scales.empty() ? m : n * node.scales[axis];
         const std::string& mode = node.coordinates;
         if (mode == "asymmetric") return x * n / target;
-        if (mode == "align_corners") return m == 1 ? 0 : x * (n - 1) / (target - 1);
+        if (mode == "align_corners") return m == 1 ? 0 : x * (n - 1) / (m - 1);
         if (mode == "tf_half_pixel_for_nn") return (x + 0.5) * n / target;
         if (mode == "tf_crop_and_resize") {
             const double start = node.region[axis];
             const double end = node.region[axis + node.region.size() / 2];
-            return m == 1 ? (start + end) * (n - 1) / 2 : start * (n - 1) + x * (end - start) * (n - 1) / (target - 1);
+            return m == 1 ? (start + end) * (n - 1) / 2 : start * (n - 1) + x * (end - start) * (n - 1) / (m - 1);
         }
         if (mode == "pytorch_half_pixel" && m == 1) return 0;
         return (x + 0.5) * n / target - 0.5 + (mode == "half_pixel_symmetric" ? n / 2 * (1 - m / target) : 0);
@@ -140,6 +140,9 @@ TEST_CASE("resample", "[table]") {
         cases.push_back(case_of(crop, image));
         crop.sizes = {1, 3, 4, 1};
         cases.push_back(case_of(crop, input_spec({1, 3, 6, 7}, data_type::f16).channels_last()));
+        crop.sizes = {};
+        crop.scales = {1, 1, 0.625, 1.75};
+        cases.push_back(case_of(crop, image));
         cases.push_back(
             case_of(to_sizes(mode, {3, 2, 7, 3, 4}), input_spec({2, 3, 4, 5, 2}).padded({0, 1, 0, 1, 1}, {})));
         cases.push_back(case_of(to_sizes(mode, {1, 3, 0, 4}), image));
@@ -171,13 +174,26 @@ TEST_CASE("resample", "[table]") {
     check_cases(cases);
 }
 
-TEST_CASE("a scale that is a float counts as the decimal that it stands for") {
+TEST_CASE("a scale or a region that is a float counts as the decimal that it stands for") {
     resample node = by_scales("nearest", {0.7F}, "asymmetric");
     node.rounding = "floor";
     const floats ramp{0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
     CHECK(run_alone(node, f32({10}), ramp) == floats{0, 1, 2, 4, 5, 7, 8});
     node.scales = {0.6F};
     CHECK(run_alone(node, f32({10}), ramp) == floats{0, 1, 3, 5, 6, 8});
+    node = to_sizes("nearest", {3}, "tf_crop_and_resize");
+    node.region = {0.1F, 1};
+    CHECK(run_alone(node, f32({11}), {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}) == floats{1, 5, 10});
+}
+
+TEST_CASE("corners meet whatever fraction a scale leaves of the output's length") {
+    const floats ramp{0, 1, 2, 3, 4, 5, 6};
+    for (const std::string mode : {"nearest", "linear", "cubic"}) {
+        CHECK(run_alone(by_scales(mode, {0.5}, "align_corners"), f32({7}), ramp) == floats{0, 3, 6});
+        resample crop = by_scales(mode, {0.5}, "tf_crop_and_resize");
+        crop.region = {1, 0};
+        CHECK(run_alone(crop, f32({7}), ramp) == floats{6, 3, 0});
+    }
 }
 
 TEST_CASE("resample refuses what it cannot do") {

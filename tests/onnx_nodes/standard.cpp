@@ -1,4 +1,4 @@
-// ONNX's own node cases. $CLGRAFT_ONNX_NODE_CASES names another folder of them, for the case tagged [other].
+// ONNX's own node cases, from the folder $CLGRAFT_ONNX_NODE_CASES.
 #include "tensors.hpp"
 
 #include <fmt/format.h>
@@ -13,8 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace schema = clgraft::onnx_schema;
-
-const fs::path debian_cases = "/usr/share/libonnx-testdata/data/node";
 
 // The tolerances of ONNX's own runner.
 constexpr double atol = 1e-7;
@@ -163,8 +161,9 @@ TEST_CASE("the manual lists 100 operators, and each is a kind") {
 }
 
 TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason") {
-    if (!fs::exists(debian_cases)) return test::skip("Debian's libonnx-testdata is not installed");
-    std::vector<standard_case> cases = cases_in(debian_cases);
+    const char* folder = std::getenv("CLGRAFT_ONNX_NODE_CASES");
+    if (folder == nullptr) return test::skip("set CLGRAFT_ONNX_NODE_CASES to what scripts/onnx-node-cases prints");
+    std::vector<standard_case> cases = cases_in(folder);
     CHECK(cases.size() == 570);
     const std::map<std::string, std::string> reasons = listed_reasons();
     const auto listed = std::stable_partition(cases.begin(), cases.end(),
@@ -176,13 +175,4 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
         INFO(item.name);
         test::check_contains(check_cases({&item, 1})[item.name], {reasons.at(item.name)});
     }
-}
-
-TEST_CASE("no node case of another release gives a wrong result", "[.other]") {
-    const char* folder = std::getenv("CLGRAFT_ONNX_NODE_CASES");
-    REQUIRE(folder != nullptr);
-    const std::vector<standard_case> cases = cases_in(folder);
-    const std::map<std::string, std::string> refused = check_in_batches(cases);
-    for (const auto& [name, message] : refused) fmt::print("{}: {}\n", name, message);
-    fmt::print("{} cases, {} refused\n", cases.size(), refused.size());
 }

@@ -1,0 +1,34 @@
+"""Writes the node cases of the installed ONNX release into a folder, laid out as ONNX's own runner has them."""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx.backend.test.case.node import collect_testcases
+
+
+def write_cases(root: Path) -> None:
+    # Some cases divide by zero on purpose.
+    with warnings.catch_warnings(action="ignore"):
+        cases = collect_testcases()
+    for case in cases:
+        assert case.model is not None and case.data_sets is not None
+        ((inputs, outputs),) = case.data_sets
+        # Sequences and optional values are no tensors.
+        if not all(isinstance(value, np.ndarray | np.generic | onnx.TensorProto) for value in (*inputs, *outputs)):
+            continue
+        data = root / case.name / "test_data_set_0"
+        data.mkdir(parents=True, exist_ok=True)
+        onnx.save(case.model, data.parent / "model.onnx")
+        for role, values in (("input", inputs), ("output", outputs)):
+            for index, value in enumerate(values):
+                tensor = (
+                    value if isinstance(value, onnx.TensorProto) else onnx.numpy_helper.from_array(np.asarray(value))
+                )
+                onnx.save_tensor(tensor, data / f"{role}_{index}.pb")
+
+
+if __name__ == "__main__":
+    write_cases(Path(sys.argv[1]))
