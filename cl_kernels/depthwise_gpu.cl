@@ -16,8 +16,9 @@ CLGRAFT_KERNEL void unit_depthwise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
     for (int z = corner.z; z < corner.z + size_z * dilation_z; z += dilation_z) {
         for (int y = corner.y; y < corner.y + size_y * dilation_y; y += dilation_y) {
             for (int x = corner.x; x < corner.x + size_x * dilation_x; x += dilation_x, filters += channels) {
-                if (CLGRAFT_IS_INSIDE(z, y, x))
-                    sum += X_LOAD(input[CLGRAFT_PIXEL_AT(corner.image, z, y, x) * channels + channel]) * W_LOAD(*filters);
+                // The padding is zeros, which an infinite weight makes NaN, as in every other convolution.
+                const long at = CLGRAFT_PIXEL_AT(corner.image, z, y, x) * channels + channel;
+                sum += (CLGRAFT_IS_INSIDE(z, y, x) ? X_LOAD(input[at]) : 0) * W_LOAD(*filters);
             }
         }
     }

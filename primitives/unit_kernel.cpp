@@ -62,6 +62,11 @@ unit_kernel& unit_kernel::hooked_output(const std::string& name, const layout& d
     return output(name, described);
 }
 
+unit_kernel& unit_kernel::writes_only(int64_t elements) {
+    descriptor_.kernel_arguments.back().partial = elements < outputs_.back().count();
+    return *this;
+}
+
 unit_kernel& unit_kernel::ints(std::initializer_list<int64_t> values) {
     for (const int64_t value : values) {
         if (value != static_cast<int32_t>(value))

@@ -27,6 +27,8 @@ public:
     unit_kernel& output_bits(const layout& described);
     /// Output 0, as CLGRAFT_OUTPUT.
     unit_kernel& hooked_output(const std::string& name, const layout& described);
+    /// Follows an output. If that has more elements than these, a checked run allows the rest to stay undefined.
+    unit_kernel& writes_only(int64_t elements);
     /// Parameters of type int.
     unit_kernel& ints(std::initializer_list<int64_t> values);
     /// Parameters of type long.

@@ -8,8 +8,8 @@ namespace {
 
 using shape = std::vector<int64_t>;
 
-int64_t gpu_group_size(const lowering& builder) {
-    return std::min<int64_t>(128, static_cast<int64_t>(builder.device().max_work_group_size));
+int64_t window_group_size(const lowering& builder) {
+    return std::min<int64_t>(is_cpu(builder) ? 32 : 128, static_cast<int64_t>(builder.device().max_work_group_size));
 }
 
 /// The window's size, from filters [_, _, spatial...].
@@ -65,7 +65,8 @@ value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted
     if (on_cpu)
         return kernel.launch({share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8)}, {1})
             .front();
-    return kernel.launch({ceil_div(wanted.output.count(), gpu_group_size(builder))}, {gpu_group_size(builder)}).front();
+    const int64_t group_size = window_group_size(builder);
+    return kernel.launch({ceil_div(wanted.output.count(), group_size)}, {group_size}).front();
 }
 
 /// A product for each group: its rows are the output's pixels, and its columns the group's filters.
@@ -157,7 +158,7 @@ value_id deconvolve(lowering& builder, const checked_convolution& wanted) {
         each.b.offsets.push_back(group * depth * columns);
     }
     const int64_t run = is_cpu(builder) ? 128 : 1;
-    const int64_t group_size = is_cpu(builder) ? 32 : gpu_group_size(builder);
+    const int64_t group_size = window_group_size(builder);
     const int64_t items = wanted.output.count() / filters * ceil_div(filters, run);
     unit_kernel kernel(builder, "overlap_add.cl", "unit_overlap_add");
     kernel.define("RUN", run).input("PARTS", multiply(builder, each)).hooked_output("Y", wanted.output);

@@ -17,6 +17,13 @@ value_id batch_table(lowering& builder, const product& wanted) {
 
 int64_t total_depth(const product& wanted) { return wanted.depth * (wanted.window ? tap_count(*wanted.window) : 1); }
 
+/// Adds the three arguments that every product starts with, and the output.
+unit_kernel& add_tensors(lowering& builder, unit_kernel& kernel, const product& wanted) {
+    kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
+    return kernel.hooked_output("Y", wanted.output)
+        .writes_only(std::ssize(wanted.batch) * wanted.rows * wanted.columns);
+}
+
 /// Nothing here depends on the number of rows, so that the plans for all lengths of a sequence share the result.
 matrices pack(lowering& builder, const product& wanted) {
     const matrices& b = wanted.b;
@@ -35,8 +42,7 @@ matrices pack(lowering& builder, const product& wanted) {
 
 value_id multiply_row(lowering& builder, const product& wanted) {
     unit_kernel kernel(builder, "product_row.cl", "unit_product_row");
-    kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
-    kernel.hooked_output("Y", wanted.output).ints({std::ssize(wanted.batch), wanted.columns}).longs({wanted.depth});
+    add_tensors(builder, kernel, wanted).ints({std::ssize(wanted.batch), wanted.columns}).longs({wanted.depth});
     const int64_t units = std::ssize(wanted.batch) * ceil_div(wanted.columns, panel);
     return kernel.launch({share_count(builder, units, wanted.depth * 8)}, {1}).front();
 }
@@ -49,22 +55,22 @@ value_id multiply_tiled(lowering& builder, const product& wanted) {
         return ceil_div(wanted.rows, side) * ceil_div(wanted.columns, side) * std::ssize(wanted.batch);
     };
     const bool takes_256 = device.max_work_group_size >= 256 && type == data_type::f32;
+    const bool takes_16 = device.max_work_group_size >= 16;
     // The largest tile that still gives each compute unit work.
-    std::vector<core::option> options{{"32"}, {"64", takes_256}, {"128", takes_256}};
+    std::vector<core::option> options{{"32", takes_16}, {"64", takes_256}, {"128", takes_256}, {"4", !takes_16}};
     if (shortest > 32) std::swap(options[0], options[1]);
     if (shortest > 128 && tiles(128) >= static_cast<int64_t>(device.compute_units)) std::swap(options[0], options[2]);
     const int64_t tile = std::stoll(builder.choose("gemm_tile", options));
-    const int64_t side = tile > 32 ? 16 : device.max_work_group_size >= 64 ? 8 : 4;
+    const int64_t side = tile > 32 ? 16 : device.max_work_group_size >= 64 ? 8 : takes_16 ? 4 : 1;
 
     unit_kernel kernel(builder, "product_tiled.cl", "unit_product");
-    kernel.define("TILE", tile).define("SIDE", side).define("DEPTH", tile == 64 ? 16 : 8);
+    kernel.define("TILE", tile).define("SIDE", side).define("DEPTH", tile == 64 ? 16 : takes_16 ? 8 : 1);
     // Integers wrap.
     kernel.define("SUM", type == data_type::f32 ? "float" : type == data_type::i64 ? "ulong" : "uint");
     kernel.define("WINDOW", wanted.window ? 1 : 0);
     kernel.define("A_ALONG_DEPTH", wanted.window || wanted.a.column_stride == 1 ? 1 : 0);
     kernel.define("B_ALONG_DEPTH", wanted.b.column_stride != 1 ? 1 : 0);
-    kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
-    kernel.hooked_output("Y", wanted.output).ints({wanted.rows, wanted.columns, total_depth(wanted)});
+    add_tensors(builder, kernel, wanted).ints({wanted.rows, wanted.columns, total_depth(wanted)});
     kernel.longs({wanted.a.row_stride, wanted.a.column_stride, wanted.b.column_stride, wanted.b.row_stride,
                   wanted.output_row_stride});
     if (wanted.window) add_window(kernel.ints({wanted.depth}), *wanted.window);
@@ -98,8 +104,7 @@ value_id multiply_packed(lowering& builder, const product& wanted) {
 
     unit_kernel kernel(builder, "product_packed.cl", "unit_product");
     kernel.define("WINDOW", wanted.window ? 1 : 0);
-    kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
-    kernel.hooked_output("Y", wanted.output);
+    add_tensors(builder, kernel, wanted);
     kernel.ints({std::ssize(wanted.batch), wanted.rows, wanted.columns, panels_in_block});
     kernel.longs({wanted.depth, depth * panel, wanted.a.row_stride, wanted.output_row_stride});
     if (wanted.window) {

@@ -8,7 +8,7 @@ std::vector<primitive_kind> linear_kinds() {
             2, 3,
             "`alpha A B + beta C`, where C is optional and broadcasts to the product. Batch axes and vectors are "
             "as in NumPy's `matmul`. It takes f32, f16 (summed in f32), i32 or i64. On OpenCL, floats have the choice "
-            "`gemm`: `own`, the default on a CPU, or `clblast`, the default elsewhere, which loads libclblast."),
+            "`gemm`: `own`, the default, or `clblast`, which loads libclblast."),
         row<fully_connected>(2, 3,
                              "Inputs: x, weights `[outputs, the last axes of x...]` and an optional bias. Those last "
                              "axes become one of `outputs` elements. The types are those of `gemm`."),
@@ -16,8 +16,10 @@ std::vector<primitive_kind> linear_kinds() {
             2, 3,
             "Inputs: x `[batch, channels, one to three spatial axes]`, filters `[filters, channels / groups, "
             "spatial...]` and an optional bias `[filters]`, of f32 or f16 (summed in f32). On a CPU, large 3x3 "
-            "convolutions use Winograd's form, which rounds a few times as much and spreads an infinity or NaN over a "
-            "tile of 4x4 results; the choice `convolution=direct` turns it off."),
+            "convolutions use Winograd's form, which rounds a few times as much. Where neighbouring pixels, or the "
+            "taps "
+            "of a filter, differ more than 32-fold in size or are not finite, the sums are direct, so an outlier "
+            "disturbs only the results that depend on it. The choice `convolution=direct` makes all sums direct."),
         row<deconvolution>(2, 3,
                            "The transpose of `convolution`: its pads are cut from the output. Inputs: x, filters "
                            "`[channels, filters / groups, spatial...]` and an optional bias."),

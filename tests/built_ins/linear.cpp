@@ -1,4 +1,4 @@
-#include "table.hpp"
+#include "table_tensors.hpp"
 
 #include <numeric>
 
@@ -294,6 +294,58 @@ TEST_CASE("convolutions agree with the reference", "[table]") {
     cases.back().nodes.front().id = "sums";
     cases.back().nodes.front().input = {"x0", "x1"};
     cases.back().then(elementwise("y", {"sums", "x2"}, "max(x0 + x1, 0)"));
+    check_cases(cases);
+}
+
+TEST_CASE("an outlier in a convolution disturbs only the results that depend on it", "[table]") {
+    const window same{.pads_begin = {1, 1}, .pads_end = {1, 1}};
+    const extents image{1, 16, 7, 10};
+    const extents filters{32, 16, 3, 3};
+    // The weights are positive and the pixels not negative, so no sum cancels, and each result has a relative
+    // tolerance.
+    const auto with = [](const extents& shape, double low, const std::map<extents, double>& outliers) {
+        host_tensor drawn = make_values(of(shape).between(low, 2), 7);
+        for (double& value : drawn.values) value = std::max(value, 0.0);
+        for (const auto& [place, value] : outliers) drawn.at(place) = value;
+        return of(shape).with_values(drawn.values);
+    };
+    std::vector<table_case> cases;
+    const auto add = [&](const std::string& name, const input_spec& x, const input_spec& w) {
+        cases.push_back(window_case(name, {x, w}, {1, 32, 7, 10}, same, {4e-6, 0}));
+    };
+    const input_spec ordinary = with(filters, 0.5, {});
+    for (const double value : {1e3, 1e4, 1e6, 1e30, double{INFINITY}, double{NAN}}) {
+        add(fmt::format("outlying pixel {}", value), with(image, -1, {{{0, 5, 2, 4}, value}}), ordinary.constant());
+    }
+    add("outlying last pixel", with(image, -1, {{{0, 15, 6, 9}, 1e6}}), ordinary);
+    add("outlying pixels in every window of a tile",
+        with(image, -1, {{{0, 1, 1, 1}, 1e6}, {{0, 2, 1, 4}, 1e12}, {{0, 3, 4, 1}, 1e6}, {{0, 4, 4, 4}, 1e6}}),
+        ordinary);
+    for (const double value : {1e4, 1e6}) {
+        // Where the pixel that it meets is padding or zero, the result is of the ordinary size.
+        add(fmt::format("outlying weight {} at the border", value), with(image, 1, {}),
+            with(filters, 0.5, {{{17, 3, 0, 2}, value}}));
+        add(fmt::format("outlying weight {} on zeros", value), with(image, -1, {}),
+            with(filters, 0.5, {{{17, 3, 1, 1}, value}}).constant());
+    }
+    add("outlying infinite weight", with(image, 1, {}), with(filters, 0.5, {{{2, 9, 1, 1}, INFINITY}}));
+
+    std::map<extents, double> large_pixels{{{0, 5, 2, 4}, 1e5}};
+    std::map<extents, double> small_weights;
+    for_each_place({7, 10}, [&](const extents& at) { large_pixels[{0, 0, at[0], at[1]}] = 1e5; });
+    for_each_place({32, 3, 3}, [&](const extents& at) { small_weights[{at[0], 0, at[1], at[2]}] = 1e-5; });
+    add("outlying pixel beside a channel in other units", with(image, -1, large_pixels),
+        with(filters, 0.5, small_weights));
+    for (table_case& item : cases) item.is_small = item.name == "outlying pixel nan";
+
+    cases.emplace_back("outlying depthwise weight on the padding", node_of<convolution>({{}, {}, {1}, {1}, 2}),
+                       std::vector{of({1, 2, 3}).with_values({1, 2, 3, 4, 5, 6}),
+                                   of({2, 1, 3}).with_values({INFINITY, 1, 1, 1, 1, 1})},
+                       [](const host_tensors& given) {
+                           host_tensor y = given[0];
+                           y.values = {NAN, INFINITY, INFINITY, 9, 15, 11};
+                           return y;
+                       });
     check_cases(cases);
 }
 

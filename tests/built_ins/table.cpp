@@ -134,6 +134,19 @@ void check_results(network& net, const case_list& batch, const std::string& labe
     }
 }
 
+/// The same as a checked run, in which a built-in has no finding and gives the same results at each launch.
+void check_checked(const case_list& batch, program_options options, const std::string& label) {
+    options.check = true;
+    network net(shared_engine(), topology_of(batch), options);
+    set_inputs(net, batch);
+    check_results(net, batch, label + ", checked");
+    const check_report report = net.get_check_report();
+    for (const check_entry& finding : report.findings) FAIL_CHECK(label << ": " << finding.message);
+    for (const check_entry& notice : report.notices) {
+        if (notice.kind != check_kind::not_finite) FAIL_CHECK(label << ": " << notice.message);
+    }
+}
+
 /// Queues each option that the plan lists and that has not been tried, with the forced choices that led to it.
 void find_variants(prepared_case& item, const nlohmann::json& choices) {
     const forced_choices current = item.waiting.front();
@@ -165,7 +178,9 @@ void check_variants(case_list batch, kernel_style style, bool only_compile) {
         network net(shared_engine(), topology_of(batch), options);
         set_inputs(net, batch);
         net.prepare();
-        if (!only_compile) check_results(net, batch, style == kernel_style::cpu ? "CPU style" : "GPU style");
+        const std::string label = style == kernel_style::cpu ? "CPU style" : "GPU style";
+        if (!only_compile) check_results(net, batch, label);
+        if (!only_compile && !checks_accesses(shared_engine())) check_checked(batch, options, label);
         const nlohmann::json plan = nlohmann::json::parse(net.describe_plan(plan_format::json));
         for (prepared_case* item : batch) {
             find_variants(*item, plan.at("choices"));

@@ -33,6 +33,13 @@ def test_the_kernels_for_a_gpu_agree_too(model_file, name):
     check_against(onnxruntime.InferenceSession(model_file(name)), model, export.inputs(name, 2, 11))
 
 
+@pytest.mark.parametrize("name", ["minilm", "resnet50"])
+def test_a_checked_run_finds_nothing(model_file, name):
+    report = clgraft.Model(model_file(name)).check(export.inputs(name, 1, 11))
+    assert report.findings == []
+    assert report.notices == []
+
+
 # PoCL keeps each kernel that it has compiled, for a local size too, as a shared library in its cache folder.
 SWEEP = """
 import json, pathlib, sys, numpy as np, clgraft, export
