@@ -5,6 +5,8 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 
+#include <bit>
+
 namespace clgraft::core {
 namespace {
 
@@ -68,6 +70,54 @@ struct device_kernels {
     std::vector<kernel_source> sources;
     std::vector<compiled_program> programs;
     size_t next = 0;
+};
+
+/// Returns whether any limit fell. A limit is a power of two, as kernels may expect of a device's.
+bool lower_limits(group_limits& limits, const graph& owner, const std::vector<device_kernels>& kernels,
+                  const lowering_setup& setup) {
+    bool has_fallen = false;
+    std::vector<size_t> counts(kernels.size());
+    for (const operation& op : owner.operations) {
+        const auto* call = std::get_if<kernel_call>(&op.body);
+        if (call == nullptr) continue;
+        const size_t index = counts[op.device]++;
+        const compiled_program& compiled = kernels[op.device].programs[index];
+        const auto found =
+            compiled.module->kernels.find(kernels[op.device].sources[index].entry_point + compiled.suffix);
+        if (found == compiled.module->kernels.end()) continue;
+        const driver::kernel_signature& signature = found->second;
+        // A user's sizes may overflow an integer.
+        double group = 1;
+        for (const expr& size : call->descriptor.lws) group *= static_cast<double>(size.value());
+        if (call->descriptor.lws.empty()) {
+            for (const size_t size : signature.required_local_size) group *= static_cast<double>(size);
+        }
+        const uint64_t fitting = std::bit_floor(std::max<uint64_t>(signature.max_group_size, 1));
+        if (group <= static_cast<double>(signature.max_group_size) ||
+            fitting >= group_limit(limits, op.nodes.front(), setup.devices[op.device]))
+            continue;
+        limits[op.nodes.front()] = fitting;
+        has_fallen = true;
+    }
+    return has_fallen;
+}
+
+/// The devices as one node after another sees them.
+class limited_devices {
+public:
+    limited_devices(const group_limits& limits, const lowering_setup& setup)
+        : limits_(limits), own_(setup.devices), seen_(own_) {}
+
+    /// Valid until the next call.
+    const device_info& of(const operation& op) {
+        seen_[op.device].max_work_group_size = group_limit(limits_, op.nodes.front(), own_[op.device]);
+        return seen_[op.device];
+    }
+
+private:
+    const group_limits& limits_;
+    const std::vector<device_info>& own_;
+    std::vector<device_info> seen_;
 };
 
 task make_task(operation& op, graph& owner, device_kernels& kernels, const driver::device_facts& device) {
@@ -135,7 +185,6 @@ lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& 
         if (recipe.options.kernel_style == kernel_style::cpu) seen.type = device_type::cpu;
         if (recipe.options.kernel_style == kernel_style::gpu) seen.type = device_type::gpu;
     }
-    setup.style_is_forced = recipe.options.kernel_style != kernel_style::device;
     for (const std::string& assignment : recipe.options.choices) {
         const size_t equals = assignment.rfind('=');
         if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);
@@ -144,23 +193,48 @@ lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& 
     return setup;
 }
 
+uint64_t group_limit(const group_limits& limits, const std::string& node, const device_info& device) {
+    const auto found = limits.find(node);
+    return found != limits.end() ? std::min(found->second, device.max_work_group_size) : device.max_work_group_size;
+}
+
+graph lower_within(const group_limits& limits, const plan_recipe& recipe, const lowering_setup& setup,
+                   const std::vector<layout>& inputs, const input_reader& read_input) {
+    lowering_setup seen = setup;
+    seen.advise = [&](const node& next, const lowering& builder, const value_list& arguments) {
+        const size_t device = builder.device_index();
+        seen.devices[device].max_work_group_size = group_limit(limits, next.id, setup.devices[device]);
+        return setup.advise ? setup.advise(next, builder, arguments) : nullptr;
+    };
+    return lower(recipe.topology, inputs, read_input, recipe.node_devices, seen);
+}
+
 plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
                source_library& sources, const decltype(lowering_setup::advise)& advise) {
     lowering_setup setup = make_setup(recipe, inputs);
     setup.advise = advise;
     std::map<size_t, blob> values;
     const auto read_and_note = [&](size_t index) { return values[index] = read_input(index); };
-    plan result =
-        plan_graph(recipe, setup, lower(recipe.topology, inputs, read_and_note, recipe.node_devices, setup), sources);
-    result.input_layouts = inputs;
-    result.input_values = std::move(values);
-    return result;
+    for (group_limits limits;;) {
+        try {
+            graph lowered = lower_within(limits, recipe, setup, inputs, read_and_note);
+            plan result = plan_graph(recipe, setup, std::move(lowered), sources, &limits);
+            result.input_layouts = inputs;
+            result.input_values = std::move(values);
+            return result;
+        } catch (const limits_lowered&) {
+            // A limit only ever falls, so this ends.
+        }
+    }
 }
 
-plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lowered, source_library& sources) {
+plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lowered, source_library& sources,
+                group_limits* limits) {
     plan result;
+    if (limits != nullptr) result.limits = *limits;
     simplify(lowered, recipe.options);
 
+    limited_devices seen(result.limits, setup);
     std::vector<device_kernels> kernels(recipe.devices.size());
     kernels.front().sources.reserve(lowered.operations.size());
     std::vector<std::shared_ptr<const task_details>> details;
@@ -168,7 +242,7 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
         with_node(op.nodes.front(), [&] {
             const driver::device_facts& device = *recipe.devices[op.device].facts;
             check_buffer_sizes(op, lowered, device);
-            generate_kernel(op, lowered, setup.devices[op.device], sources);
+            generate_kernel(op, lowered, seen.of(op), sources);
             const auto* call = std::get_if<kernel_call>(&op.body);
             if (call != nullptr)
                 kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
@@ -182,6 +256,7 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
         kernels[i].programs = recipe.devices[i].kernels->get(kernels[i].sources);
         result.device_names.push_back(recipe.devices[i].facts->name);
     }
+    if (limits != nullptr && lower_limits(*limits, lowered, kernels, setup)) throw limits_lowered{};
     result.tasks.reserve(lowered.operations.size());
     for (operation& op : lowered.operations) {
         task made = with_node(op.nodes.front(), [&] {
@@ -212,13 +287,14 @@ graph standalone_graph(const plan_recipe& recipe, const plan& made, source_libra
         return &chosen[next.id];
     };
     const auto read_input = [&](size_t index) { return made.input_values.at(index); };
-    graph lowered = lower(recipe.topology, made.input_layouts, read_input, recipe.node_devices, setup);
+    graph lowered = lower_within(made.limits, recipe, setup, made.input_layouts, read_input);
     if (!std::equal(lowered.choices.begin(), lowered.choices.end(), made.choices.begin(), made.choices.end(),
                     [](const choice& a, const choice& b) { return a.chosen == b.chosen; }))
         fail(status::internal_error, "lowering the topology again did not repeat the plan's choices");
     simplify(lowered, recipe.options);
+    limited_devices seen(made.limits, setup);
     for (operation& op : lowered.operations) {
-        generate_kernel(op, lowered, setup.devices[op.device], sources);
+        generate_kernel(op, lowered, seen.of(op), sources);
         make_standalone(op, lowered, setup.devices[op.device].backend, sources);
     }
     return lowered;

@@ -33,6 +33,13 @@ struct task {
     std::string label() const { return fmt::format("{}", fmt::join(nodes, " + ")); }
 };
 
+/// By node: the max_work_group_size that it sees in place of its device's. A kernel's own limit can be the lower of the
+/// two, and only compiling tells it.
+using group_limits = std::map<std::string, uint64_t>;
+
+/// Thrown where planning has lowered some of these limits. It starts again with them.
+struct limits_lowered {};
+
 /// All that a run needs for one set of input shapes, except its own buffers and kernel objects. Immutable once made.
 struct plan {
     /// Whether it was made for these inputs.
@@ -42,6 +49,7 @@ struct plan {
     /// By index, the elements of the inputs that it is specialised for.
     std::map<size_t, blob> input_values;
     std::vector<choice> choices;
+    group_limits limits;
     std::vector<value> values;
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
@@ -75,9 +83,18 @@ struct plan_recipe {
 plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
                source_library& sources, const decltype(lowering_setup::advise)& advise = {});
 
-/// The first step of make_plan, and all that follow the lowering.
+/// The three steps of make_plan.
 lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& inputs);
-plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lowered, source_library& sources);
+graph lower_within(const group_limits& limits, const plan_recipe& recipe, const lowering_setup& setup,
+                   const std::vector<layout>& inputs, const input_reader& read_input);
+/// `limits` are those that the graph was lowered within. Where a compiled kernel cannot take its group, its node's
+/// limit is lowered and limits_lowered is thrown. The launch is refused if the limit was low enough already, or if
+/// there are no `limits`.
+plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lowered, source_library& sources,
+                group_limits* limits = nullptr);
+
+/// The max_work_group_size that the node sees on this device.
+uint64_t group_limit(const group_limits& limits, const std::string& node, const device_info& device);
 
 /// The graph that the plan was made from, which is lowered again, with its views and with standalone kernels.
 graph standalone_graph(const plan_recipe& recipe, const plan& made, source_library& sources);

@@ -11,8 +11,8 @@ namespace {
 class surveyor {
 public:
     surveyor(const program& compiled, const std::vector<std::shared_ptr<memory>>& inputs,
-             const parameter_values& parameters, source_library& sources)
-        : program_(compiled), inputs_(inputs), parameters_(parameters), sources_(sources) {
+             const parameter_values& parameters, source_library& sources, group_limits& limits)
+        : program_(compiled), inputs_(inputs), parameters_(parameters), sources_(sources), limits_(limits) {
         std::vector<layout> layouts;
         for (const std::shared_ptr<memory>& input : inputs) layouts.push_back(input->get_layout());
         setup_ = make_setup(compiled.recipe(), layouts);
@@ -21,7 +21,7 @@ public:
             return nullptr;
         };
         const auto read_input = [&](size_t index) { return read_elements(*inputs[index]); };
-        graph_ = lower(compiled.topology(), layouts, read_input, compiled.recipe().node_devices, setup_);
+        graph_ = lower_within(limits_, compiled.recipe(), setup_, layouts, read_input);
         setup_.advise = {};
         mark_folded_operations(graph_);
         storage_ = viewed_values(graph_);
@@ -68,7 +68,7 @@ public:
         }
         // An operation with no outputs has an effect on the host, which belongs to real runs.
         std::erase_if(graph_.operations, [](const operation& op) { return op.outputs.empty(); });
-        plan whole = plan_graph(program_.recipe(), setup_, std::move(graph_), sources_);
+        plan whole = plan_graph(program_.recipe(), setup_, std::move(graph_), sources_, &limits_);
         constant_store().provide(whole, program_.devices());
         if (!run(whole, wanted, go_on)) return {};
         std::stable_sort(sites_.begin(), sites_.end(),
@@ -117,6 +117,11 @@ private:
         }
         for (std::string& text : scalars.describe(parameters_)) site.entry.inputs.push_back(std::move(text));
         site.contents.resize(site.context.inputs.size());
+        // The site's one device serves the operations before the node too.
+        device_info& seen = site.setup.devices.front();
+        seen.max_work_group_size = group_limit(limits_, site.item->id, seen);
+        for (const operation& op : site.context.operations)
+            seen.max_work_group_size = group_limit(limits_, op.nodes.front(), seen);
     }
 
     /// What is folded in the graph is folded in the site too, so that packing weights does not count as its time.
@@ -194,6 +199,7 @@ private:
     const std::vector<std::shared_ptr<memory>>& inputs_;
     const parameter_values& parameters_;
     source_library& sources_;
+    group_limits& limits_;
     lowering_setup setup_;
     graph graph_;
     std::map<const node*, value_list> arguments_;
@@ -217,9 +223,15 @@ std::vector<tuning_site> survey(const program& compiled, const std::vector<std::
                    quoted_list(nodes, [](const node& item) { return item.id; }));
         }
     }
-    surveyor worker(compiled, inputs, parameters, sources);
-    worker.find_sites(ids);
-    return worker.measure(go_on);
+    for (group_limits limits;;) {
+        try {
+            surveyor worker(compiled, inputs, parameters, sources, limits);
+            worker.find_sites(ids);
+            return worker.measure(go_on);
+        } catch (const limits_lowered&) {
+            // The sites are found again, within the lower limits.
+        }
+    }
 }
 
 double timed_run(std::span<bound_task> tasks, const buffer_table& buffers) {
