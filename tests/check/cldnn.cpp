@@ -155,6 +155,41 @@ TEST_CASE("eltwise keeps the format of its first input, and reorder gives its ow
     }
 }
 
+TEST_CASE("a pointer has the kind of the elements, and not only their size") {
+    const engine engine;
+    const auto of = [&](data_types type) { return memory::allocate(engine, {type, format::bfyx, {1, 1, 2, 1}}); };
+    CHECK_THROWS_AS(of(data_types::f32).pointer<uint32_t>(), error);
+    CHECK_THROWS_AS(of(data_types::f32).pointer<const int>(), error);
+    CHECK_THROWS_AS(of(data_types::i64).pointer<double>(), error);
+    CHECK(of(data_types::i32).pointer<uint32_t>().size() == 2);
+    CHECK(of(data_types::i64).pointer<long long>().size() == 2);
+    CHECK(of(data_types::f16).pointer<uint16_t>().size() == 2);
+    CHECK(of(data_types::f32).pointer<unsigned char>().size() == 8);
+}
+
+TEST_CASE("a kernel may take a tensor's bits, but not misread its numbers") {
+    const engine engine;
+    const std::string code = R"(typedef int cell;
+        #define K(name, type) __kernel void name(const __global type* x, __global float* y) {}
+        K(floats, float4) K(cells, cell) K(bits, uint) K(shorts, short) K(bytes, char))";
+    const auto build = [&](const std::string& name, data_types input, data_types output = data_types::f32) {
+        network(engine, topology(input_layout("x", {input, format::bfyx, {1, 1, 4, 1}}),
+                                 custom_gpu_primitive("y", {"x"}, {code}, name, {{arg_input, 0}, {arg_output, 0}}, "",
+                                                      {output, format::bfyx, {1, 1, 1, 1}})));
+    };
+    CHECK_NOTHROW(build("floats", data_types::f32));
+    CHECK_NOTHROW(build("bits", data_types::f32));
+    CHECK_NOTHROW(build("bytes", data_types::u8));
+    CHECK_NOTHROW(build("shorts", data_types::f16));
+    CHECK_NOTHROW(build("cells", data_types::i8));
+    CHECK_THROWS_AS(build("floats", data_types::f16), error);
+    CHECK_THROWS_AS(build("floats", data_types::f32, data_types::i32), error);
+    CHECK_THROWS_AS(build("cells", data_types::i64), error);
+    CHECK_THROWS_WITH(build("cells", data_types::f32),
+                      R"(node "y": argument 0 holds f32, but the parameter "x" points to cell, which is int. )"
+                      "Change one of the two, or declare a pointer to void and cast it");
+}
+
 TEST_CASE("a program's own half type maps an f16 memory, and mistakes are errors") {
     const engine engine;
     const auto halves = memory::allocate(engine, {data_types::f16, format::bfyx, {1, 1, 2, 1}});

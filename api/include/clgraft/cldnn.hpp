@@ -101,7 +101,16 @@ class network {
 public:
     /// The options are clgraft's own. With `check`, to_clgraft().get_check_report() has what a run found.
     network(const engine& owner, const topology& graph, const clgraft::program_options& options = {})
-        : network(owner, details::translation(graph), options) {}
+        : network(owner, details::translation(graph), options) {
+        // The network has compiled the kernels, and checked all else about their arguments.
+        for (const auto& [id, item] : graph.primitives()) {
+            const auto* kernel = std::get_if<custom_gpu_primitive>(&item);
+            if (kernel == nullptr) continue;
+            std::vector<layout> inputs;
+            for (const primitive_id& input : kernel->input) inputs.push_back(shared_->layouts.at(input));
+            clgraft::detail::with_node(id, [&] { kernel->check_element_types(owner, inputs); });
+        }
+    }
 
     void set_input_data(const primitive_id& id, const memory& input) const {
         shared_->network.set_input_data(id, input.to_clgraft(shared_->owner));

@@ -25,6 +25,10 @@ typedef struct clgraft_kernel_parameter {
     const char* type; /* as OpenCL C spells it, such as "float4"; for a pointer, what it points to */
     clgraft_parameter_kind kind;
     int32_t is_read_only; /* a pointer to const, or to constant memory */
+    /* What the compiler says `type` stands for: a built-in type such as "float4", or "void", "enum", "struct", "union"
+     * or "array". Empty for an incomplete type, and for the last two kinds of parameter. */
+    const char* underlying_type;
+    uint64_t type_bytes; /* the size of `type`; zero where it has none */
 } clgraft_kernel_parameter;
 
 typedef struct clgraft_kernel_signature {

@@ -25,6 +25,8 @@ struct kernel_parameter {
     std::string type;
     kind_type kind = kind_type::value;
     bool is_read_only = false;
+    std::string underlying_type = {};
+    uint64_t type_bytes = 0;
 };
 
 /// clgraft_kernel_signature describes the fields.
@@ -47,8 +49,8 @@ inline std::vector<kernel_signature> read_signatures(const engine& owner, const 
         kernel_signature& added = result.emplace_back(kernel_signature{dto->entry_point});
         for (size_t i = 0; i < dto->parameter_count; ++i) {
             const clgraft_kernel_parameter& item = *dto->parameters[i];
-            added.parameters.push_back(
-                {item.name, item.type, static_cast<kernel_parameter::kind_type>(item.kind), item.is_read_only != 0});
+            added.parameters.push_back({item.name, item.type, static_cast<kernel_parameter::kind_type>(item.kind),
+                                        item.is_read_only != 0, item.underlying_type, item.type_bytes});
         }
         std::copy_n(dto->required_local_size, 3, added.required_local_size.begin());
         added.uses_global_id = dto->uses_global_id != 0;

@@ -45,12 +45,18 @@ public:
     /// In bytes.
     size_t size() const { return layout_.bytes_count(); }
 
-    /// T is the element type, or any type of one byte.
+    /// T has the kind and the size of the elements, or one byte. An integer may hold the bits of an f16.
     template <class T>
     cldnn::pointer<T> pointer() const {
         bool fits = sizeof(T) == data_type_traits::size_of(layout_.data_type);
-        using traits = type_to_data_type<std::remove_const_t<T>>;
-        if constexpr (requires { traits::value; }) fits = fits && traits::value == layout_.data_type;
+        using traits = type_to_data_type<std::remove_cv_t<T>>;
+        if constexpr (requires { traits::value; }) {
+            fits = fits && traits::value == layout_.data_type;
+        } else if constexpr (std::is_floating_point_v<T>) {
+            fits = fits && data_type_traits::is_floating_point(layout_.data_type);
+        } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+            fits = fits && layout_.data_type != data_types::f32;
+        }
         if (!fits && sizeof(T) != 1) {
             clgraft::detail::refuse("the memory holds " + data_type_traits::name(layout_.data_type) +
                                     ", not the requested C++ type");

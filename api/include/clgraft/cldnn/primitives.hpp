@@ -2,6 +2,7 @@
 
 #include <clgraft/cldnn/memory.hpp>
 #include <clgraft/primitives/basic.hpp>
+#include <clgraft/signature.hpp>
 #include <clgraft/topology.hpp>
 
 // clDNN has these outside any namespace.
@@ -111,15 +112,53 @@ struct custom_gpu_primitive : primitive {
           gws(global_size.empty() ? std::vector{output.count()} : global_size), lws(std::move(local_size)) {}
 
     layout add_to(clgraft::topology& graph, const std::vector<layout>& /*inputs*/) const {
+        graph.add(to_clgraft());
+        return output_layout;
+    }
+
+    /// Refuses a parameter that would read a tensor's numbers as numbers of another type.
+    void check_element_types(const engine& owner, const std::vector<layout>& inputs) const {
+        clgraft::custom_gpu_primitive kernel = to_clgraft();
+        for (const layout& item : inputs) kernel.input_layouts.push_back(item.to_clgraft());
+        for (const clgraft::kernel_signature& signature : read_signatures(owner.to_clgraft(), kernel)) {
+            for (size_t i = 0; signature.entry_point == kernel_entry_point && i < kernel_arguments.size(); ++i) {
+                const cldnn_arg& argument = kernel_arguments[i];
+                const layout& tensor = argument.arg_type == arg_input ? inputs.at(argument.index) : output_layout;
+                const clgraft::kernel_parameter& declared = signature.parameters.at(i);
+                if (!misreads(declared.underlying_type, tensor.data_type)) continue;
+                const std::string meaning =
+                    declared.type == declared.underlying_type ? "" : ", which is " + declared.underlying_type;
+                clgraft::detail::refuse("argument " + std::to_string(i) + " holds " +
+                                        data_type_traits::name(tensor.data_type) + ", but the parameter \"" +
+                                        declared.name + "\" points to " + declared.type + meaning +
+                                        ". Change one of the two, or declare a pointer to void and cast it");
+            }
+        }
+    }
+
+private:
+    /// clDNN's kernels take any tensor's bits as bytes or unsigned integers, an f16's as short too, and several bytes
+    /// at once as a wider integer.
+    static bool misreads(const std::string& pointed_to, data_types type) {
+        const std::string scalar = pointed_to.substr(0, pointed_to.find_first_of("0123456789"));
+        const bool is_bytes = data_type_traits::size_of(type) == 1;
+        if (scalar == "float") return type != data_types::f32;
+        if (scalar == "half") return type != data_types::f16;
+        if (scalar == "short") return type != data_types::f16 && !is_bytes;
+        if (scalar == "int") return type != data_types::i32 && !is_bytes;
+        if (scalar == "long") return type != data_types::i64 && !is_bytes;
+        return scalar == "double";
+    }
+
+    clgraft::custom_gpu_primitive to_clgraft() const {
         std::vector<clgraft::kernel_argument> arguments;
         for (const cldnn_arg& item : kernel_arguments) {
-            // clDNN has one output, and lets a parameter point to any type.
+            // clDNN has one output. Its rule for types is looser than clgraft's: see check_element_types.
             const auto tensor = item.arg_type == arg_input ? clgraft::arg::input(item.index) : clgraft::arg::output(0);
             arguments.push_back(tensor.reinterpreted());
         }
-        graph.add(clgraft::custom_gpu_primitive(id, input, kernels_code, kernel_entry_point, arguments, build_options,
-                                                output_layout.to_clgraft(), gws, lws));
-        return output_layout;
+        return {id,  input, kernels_code, kernel_entry_point, arguments, build_options, output_layout.to_clgraft(),
+                gws, lws};
     }
 };
 
