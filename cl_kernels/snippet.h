@@ -75,5 +75,6 @@ CLGRAFT_FUNCTION ushort clgraft_to_half(float value) {
 #define clgraft_any_clamp(x, low, high) clgraft_any_min(clgraft_any_max(x, low), high)
 
 #include <clgraft/snippet_math.h>
+#include <clgraft/snippet_rounding.h>
 
 #endif

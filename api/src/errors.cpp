@@ -1,4 +1,5 @@
 #include "handles.hpp"
+#include "ir/host_memory.hpp"
 
 #include <cstring>
 #include <filesystem>
@@ -31,7 +32,11 @@ clgraft_status classify_current_exception() {
     } catch (const clgraft::error& failure) {
         return record(failure.code(), failure.what(), failure.node(), failure.build_log());
     } catch (const std::bad_alloc&) {
-        throw;
+        try {
+            clgraft::core::fail_for_memory("the call needs more than is left");
+        } catch (const clgraft::error& failure) {
+            return record(failure.code(), failure.what());
+        }
     } catch (const std::length_error&) {
         return record(status::invalid_value, "a count is larger than memory can hold");
     } catch (const std::filesystem::filesystem_error& failure) {

@@ -15,12 +15,17 @@ namespace {
 
 clgraft_kernel_parameter describe_parameter(const driver::parameter& declared, dto_storage& storage) {
     constexpr size_t size = sizeof(clgraft_kernel_parameter);
-    if (declared.name == core::hooked_parameter) return {size, "", "", CLGRAFT_PARAMETER_HOOKED_OUTPUT, 0};
+    if (declared.name == core::hooked_parameter) return {size, "", "", CLGRAFT_PARAMETER_HOOKED_OUTPUT, 0, "", 0};
     static_assert(static_cast<int>(driver::parameter_kind::other) == CLGRAFT_PARAMETER_OTHER);
     const bool is_read_only = declared.kind == driver::parameter_kind::constant_pointer ||
                               (declared.points_to_const && declared.kind != driver::parameter_kind::value);
-    return {size, storage.text(declared.name), storage.text(declared.type),
-            static_cast<clgraft_parameter_kind>(declared.kind), is_read_only ? 1 : 0};
+    return {size,
+            storage.text(declared.name),
+            storage.text(declared.type),
+            static_cast<clgraft_parameter_kind>(declared.kind),
+            is_read_only ? 1 : 0,
+            storage.text(declared.underlying.name),
+            declared.underlying.bytes};
 }
 
 } // namespace

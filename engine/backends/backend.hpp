@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,9 +27,22 @@ struct device_facts : device_info {
     bool parallel_submissions = true;
     /// Kernels use wrapped host storage itself, whatever its alignment. The standard lets a driver keep a copy.
     bool works_in_host_storage = false;
+    /// A quotient or a square root may be some units off, and no option changes that. Builds then define
+    /// CLGRAFT_ROUGH_DIVISION, unless their options relax the arithmetic.
+    bool rough_division = false;
 };
 
 enum class parameter_kind { value, global_pointer, constant_pointer, local_pointer, other };
+
+/// What the compiler says of a type.
+struct type_facts {
+    /// A built-in type, or "void", "enum", "struct", "union" or "array". Empty for an incomplete type.
+    std::string name;
+    /// Zero where it has none.
+    size_t bytes = 0;
+    /// The scalars in an enum, a struct or an array, with integers by their signed names. Empty where they are unknown.
+    std::set<std::string> members;
+};
 
 struct parameter {
     std::string name;
@@ -36,6 +50,8 @@ struct parameter {
     /// As OpenCL C spells it ("uchar", "float4"); for a pointer, what it points to. A typedef may keep its own name.
     std::string type;
     bool points_to_const = false;
+    /// What `type` stands for. An OpenCL build leaves this to resolve_parameter_types.
+    type_facts underlying;
 };
 
 struct kernel_signature {

@@ -25,6 +25,7 @@ std::string describe(const device_list& devices) {
         const device_facts& facts = entry.facts;
         text += fmt::format("\n  {}: {} ({}, {})", facts.index, facts.name, to_string(facts.type),
                             to_string(facts.backend));
+        if (!entry.problem.empty()) text += ", which cannot be used: " + entry.problem;
     }
     return text;
 }
@@ -35,12 +36,20 @@ device_list filtered(device_list devices, Test keep) {
     return devices;
 }
 
+/// Those that can be used; or all of them if none can, so that the error has one to explain.
+device_list preferring_usable(device_list devices) {
+    const auto has_problem = [](const device_entry& entry) { return !entry.problem.empty(); };
+    if (!std::all_of(devices.begin(), devices.end(), has_problem)) std::erase_if(devices, has_problem);
+    return devices;
+}
+
 std::optional<device_entry> match(const device_list& devices, const std::string& written) {
     const std::string spec = core::lower_case(std::string(core::trimmed(written)));
     if (devices.empty()) return {};
     if (spec.empty()) {
-        const device_list gpus = filtered(devices, [](const auto& facts) { return facts.type == device_type::gpu; });
-        return gpus.empty() ? devices.front() : gpus.front();
+        const device_list usable = preferring_usable(devices);
+        const device_list gpus = filtered(usable, [](const auto& facts) { return facts.type == device_type::gpu; });
+        return gpus.empty() ? usable.front() : gpus.front();
     }
 
     const size_t colon = spec.find(':');
@@ -49,23 +58,23 @@ std::optional<device_entry> match(const device_list& devices, const std::string&
         const device_list members = filtered(devices, [&](const auto& facts) {
             return to_string(facts.type) == group || to_string(facts.backend) == group;
         });
-        const std::string position = colon == std::string::npos ? "0" : spec.substr(colon + 1);
+        if (colon == std::string::npos && !members.empty()) return preferring_usable(members).front();
         for (size_t i = 0; i < members.size(); ++i) {
-            if (position == std::to_string(i)) return members[i];
+            if (spec.substr(colon + 1) == std::to_string(i)) return members[i];
         }
         return {};
     }
 
     // A short number is an index alone: "1" must not select an H100. A longer one, like 4090, is part of a name.
     const bool is_index = core::is_whole_number(spec) && spec.size() <= 2;
-    const device_list named = filtered(devices, [&](const device_facts& facts) {
+    device_list named = filtered(devices, [&](const device_facts& facts) {
         if (is_index) return facts.index == std::stoul(spec);
         return core::lower_case(facts.name + '\n' + facts.platform).find(spec) != std::string::npos;
     });
     if (named.empty()) return {};
-    for (const device_entry& entry : named) {
-        if (core::lower_case(entry.facts.name) == spec) return entry;
-    }
+    const device_list exact = filtered(named, [&](const auto& facts) { return core::lower_case(facts.name) == spec; });
+    if (!exact.empty()) return preferring_usable(exact).front();
+    named = preferring_usable(std::move(named));
     if (std::any_of(named.begin(), named.end(),
                     [&](const auto& other) { return other.facts.name != named[0].facts.name; })) {
         core::refuse("\"{}\" matches several devices; give an index or more of the name:{}", written, describe(named));
@@ -78,8 +87,13 @@ bool names_cuda(const std::string& spec) {
 }
 
 device_entry require_match(const device_list& devices, const std::string& spec) {
-    if (auto found = match(devices, spec)) return std::move(*found);
-    core::fail(status::no_device, "no device matches \"{}\"; the devices are:{}", spec, describe(devices));
+    std::optional<device_entry> found = match(devices, spec);
+    if (!found) core::fail(status::no_device, "no device matches \"{}\"; the devices are:{}", spec, describe(devices));
+    if (!found->problem.empty()) {
+        core::fail(status::no_device, "{} cannot be used: {}. The devices are:{}", found->facts.name, found->problem,
+                   describe(devices));
+    }
+    return std::move(*found);
 }
 
 } // namespace
@@ -97,7 +111,7 @@ device_entry find_device(const std::string& spec) {
     // The other backends are slow to start, so they are asked only if OpenCL has no match.
     device_list devices;
     append(devices, opencl::list_devices());
-    if (auto found = match(devices, spec)) return std::move(*found);
+    if (auto found = match(devices, spec); found && found->problem.empty()) return std::move(*found);
     if (names_cuda(spec) && cuda::list_devices().empty()) {
         core::fail(status::no_device, "no device matches \"{}\": there is {}{}{}", spec, cuda::explain_absence(),
                    devices.empty() ? "" : ". The devices are:", describe(devices));

@@ -5,7 +5,8 @@
 #include <cstring>
 
 namespace clgraft::driver {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(parameter, name, kind, type, points_to_const)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(type_facts, name, bytes, members)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(parameter, name, kind, type, points_to_const, underlying)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(kernel_signature, symbol, parameters, max_group_size, static_local_bytes,
                                    required_local_size)
 } // namespace clgraft::driver

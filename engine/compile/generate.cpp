@@ -107,10 +107,10 @@ std::string write_packed(snippet_writer& writer, const std::vector<layout>& tens
 }
 
 kernel_call elementwise_kernel(const snippet_group& group, std::vector<layout> tensors, const layout& output,
-                               const device_info& device) {
+                               const device_info& device, own_functions own) {
     const bool is_cpu = device.type == device_type::cpu;
     tensors.push_back(output);
-    snippet_writer writer(group, {output, tensors, 0, false, is_cpu});
+    snippet_writer writer(group, {output, tensors, 0, false, own});
     kernel_call call{{}, true, {}, writer.bindings(), nodes_of(group)};
     custom_gpu_primitive& kernel = call.descriptor;
     std::optional<std::string> body = write_tiled(writer, device, kernel);
@@ -157,13 +157,13 @@ std::string without_macros_of(const custom_gpu_primitive& kernel, const device_i
 }
 
 /// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.
-void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layout& output, const device_info& device) {
+void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layout& output, const device_info& device,
+                own_functions own) {
     custom_gpu_primitive& kernel = call.descriptor;
     const size_t own_inputs = kernel.input.size();
     std::vector<layout> tensors(inputs.begin() + static_cast<ptrdiff_t>(own_inputs), inputs.end());
     tensors.push_back(output);
-    const snippet_writer writer(call.epilogue,
-                                {kernel.output_layout, tensors, own_inputs, true, device.type == device_type::cpu});
+    const snippet_writer writer(call.epilogue, {kernel.output_layout, tensors, own_inputs, true, own});
 
     std::vector<std::string>& code = code_for(kernel, device);
     code.insert(code.begin(), without_macros_of(kernel, device, hook_source(writer)) +
@@ -218,12 +218,14 @@ void require_source(const custom_gpu_primitive& kernel, const device_info& devic
 
 } // namespace
 
-void generate_kernel(operation& op, const graph& owner, const device_info& device, source_library& sources) {
+void generate_kernel(operation& op, const graph& owner, const device_info& device, bool rough_division,
+                     source_library& sources) {
     if (op.outputs.empty()) return;
+    const own_functions own{device.type == device_type::cpu, rough_division};
     const std::vector<layout> inputs = owner.layouts(op.inputs);
     const layout& output = owner.values[op.outputs.front()].layout;
     if (const auto* group = std::get_if<snippet_group>(&op.body)) {
-        op.body = elementwise_kernel(*group, inputs, output, device);
+        op.body = elementwise_kernel(*group, inputs, output, device, own);
         return;
     }
     auto* call = std::get_if<kernel_call>(&op.body);
@@ -239,7 +241,7 @@ void generate_kernel(operation& op, const graph& owner, const device_info& devic
     }
     if (!kernel.store_hook) return;
     require_hook_use(kernel, *sources.expand(kernel, device.backend));
-    apply_hook(*call, inputs, output, device);
+    apply_hook(*call, inputs, output, device, own);
 }
 
 } // namespace clgraft::core

@@ -8,7 +8,8 @@
 namespace clgraft::core {
 
 /// Turns a group of snippets, or a kernel with a store hook, into a plain kernel call for the device; and gives every
-/// kernel call its layout defines. Other operations stay as they are.
-void generate_kernel(operation& op, const graph& owner, const device_info& device, source_library& sources);
+/// kernel call its layout defines. Other operations stay as they are. See device_facts for `rough_division`.
+void generate_kernel(operation& op, const graph& owner, const device_info& device, bool rough_division,
+                     source_library& sources);
 
 } // namespace clgraft::core

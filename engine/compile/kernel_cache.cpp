@@ -2,6 +2,7 @@
 
 #include "compile/exit_watch.hpp"
 #include "compile/macro_stack.hpp"
+#include "compile/parameter_types.hpp"
 #include "ir/errors.hpp"
 
 #include <thread>
@@ -133,6 +134,8 @@ void kernel_cache::build(const batch& members) noexcept {
         }
         if (device_->facts.backend == backend::cuda) text = without_macro_pragmas(text, first.body->options);
         built.module = device_->build(text, first.body->options, entry_points);
+        if (device_->facts.backend == backend::opencl)
+            resolve_parameter_types(*device_, text, first.body->options, built.module->kernels);
         ++services_.compiles;
         watch_for_exit();
         built_since_run_ = true;

@@ -1,5 +1,6 @@
 #include "compile/snippet_text.hpp"
 
+#include "compile/snippet_division.hpp"
 #include "compile/source_lines.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
@@ -11,31 +12,26 @@ namespace {
 /// kernels that a snippet is fused into.
 std::string with_float_literals(std::string_view code) {
     std::string result;
-    for (size_t start = 0, end = 1; start < code.size(); start = end++) {
-        const bool is_number =
-            is_digit(code[start]) || (code[start] == '.' && end < code.size() && is_digit(code[end]));
-        const bool is_hex = code.substr(start, 2) == "0x" || code.substr(start, 2) == "0X";
-        const std::string_view exponents = is_hex ? "pP" : "eE";
-        const auto continues = [&](char c) {
-            const bool is_sign = (c == '+' || c == '-') && exponents.find(code[end - 1]) != std::string_view::npos;
-            return is_word_character(c) || (is_number && (c == '.' || is_sign));
-        };
-        while ((is_number || is_word_character(code[start])) && end < code.size() && continues(code[end])) ++end;
-        const std::string_view token = code.substr(start, end - start);
+    while (!code.empty()) {
+        const size_t number = number_size(code);
+        const std::string_view token = code.substr(0, std::max({size_t{1}, number, leading_word(code).size()}));
+        code.remove_prefix(token.size());
         result += token;
-        const bool is_real = is_number && token.find_first_of(is_hex ? "pP" : ".eE") != std::string_view::npos;
+        const bool is_hex = token.starts_with("0x") || token.starts_with("0X");
+        const bool is_real = number != 0 && token.find_first_of(is_hex ? "pP" : ".eE") != std::string_view::npos;
         if (is_real && (is_digit(token.back()) || token.back() == '.')) result += 'f';
     }
     return result;
 }
 
 /// Sends calls to clgraft's versions: of min, max, clamp and abs, which take any mix of scalars as OpenCL's do not; and
-/// perhaps of the functions that a CPU driver cannot vectorise.
-std::string with_own_functions(std::string_view code, bool own_math) {
+/// perhaps of the functions that a CPU driver cannot vectorise, and of a square root that the driver rounds badly.
+std::string with_own_functions(std::string_view code, own_functions own) {
     std::string result;
     const char* copied = code.data();
     for (const std::string_view word : words_of(code)) {
-        const bool is_math = own_math && (word == "exp" || word == "log" || word == "tanh" || word == "erf");
+        const bool is_math = (own.math && (word == "exp" || word == "log" || word == "tanh" || word == "erf")) ||
+                             (own.rounding && word == "sqrt");
         const bool is_generic = word == "min" || word == "max" || word == "clamp" || word == "abs";
         if ((!is_math && !is_generic) || !trimmed({word.end(), code.end()}).starts_with('(')) continue;
         result.append(copied, word.data()) += is_math ? "clgraft_" : "clgraft_any_";
@@ -55,16 +51,19 @@ bool names_wider_type(std::string_view word) {
 
 } // namespace
 
-snippet_text prepare_snippet(const std::string& written, bool own_math) {
+snippet_text prepare_snippet(const std::string& written, own_functions own) {
     snippet_text result{normalise_source(written, "expression"), true, {}};
     std::string statements;
     bool is_scalar_float = true;
+    bool has_plain_syntax = true;
     for (const source_line& line : split_source(result.code, "expression")) {
         if (line.directive == "define") result.macros.push_back(leading_word(line.operand));
+        has_plain_syntax = has_plain_syntax && (line.directive.empty() || line.directive == "pragma");
         if (line.directive.empty()) statements += line.code + ' ';
         for (const std::string_view word : words_of(line.code)) {
             result.is_expression = result.is_expression && word != "return";
             is_scalar_float = is_scalar_float && !names_wider_type(word);
+            has_plain_syntax = has_plain_syntax && word != "typedef";
         }
     }
     const size_t last = statements.find_last_not_of("; ");
@@ -72,7 +71,9 @@ snippet_text prepare_snippet(const std::string& written, bool own_math) {
     if (result.is_expression && statements.find(';') < last) {
         refuse("its expression has several statements, so it must give its result with `return`");
     }
-    if (is_scalar_float) result.code = with_own_functions(with_float_literals(result.code), own_math);
+    if (!is_scalar_float) return result;
+    result.code = with_own_functions(with_float_literals(result.code), own);
+    if (own.rounding && has_plain_syntax) result.code = with_own_division(result.code);
     return result;
 }
 

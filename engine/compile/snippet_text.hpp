@@ -14,8 +14,15 @@ struct snippet_text {
     std::vector<std::string> macros;
 };
 
-/// Refuses a snippet that is empty, or is statements without a `return`. With `own_math`, it calls the functions of
-/// snippet_math.h in place of the driver's.
-snippet_text prepare_snippet(const std::string& written, bool own_math);
+/// Which of clgraft's functions take the place of the driver's.
+struct own_functions {
+    /// Those of snippet_math.h.
+    bool math = false;
+    /// The division and square root of snippet_rounding.h.
+    bool rounding = false;
+};
+
+/// Refuses a snippet that is empty, or is statements without a `return`.
+snippet_text prepare_snippet(const std::string& written, own_functions own);
 
 } // namespace clgraft::core

@@ -1,6 +1,5 @@
 #include "compile/snippet_writer.hpp"
 
-#include "compile/snippet_text.hpp"
 #include "compile/source_lines.hpp"
 #include "ir/errors.hpp"
 
@@ -87,7 +86,7 @@ std::string snippet_writer::snippet_function(size_t position) const {
         parameters.push_back(compute_type(type) + " " + step.input_names[i]);
     }
     for (const auto& parameter : step.parameters) parameters.push_back("float " + parameter.first);
-    const snippet_text text = prepare_snippet(step.code, setup_.own_math);
+    const snippet_text text = prepare_snippet(step.code, setup_.own);
     // The heading shares the snippet's label, so that a name that is a keyword is laid to this node too.
     return with_own_macros(text.macros,
                            fmt::format("#line 1 \"{0}{1}\"\n"

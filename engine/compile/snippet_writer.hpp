@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compile/iteration_space.hpp"
+#include "compile/snippet_text.hpp"
 #include "ir/graph.hpp"
 
 #include <functional>
@@ -26,8 +27,7 @@ public:
         size_t first_input = 0;
         /// Step 0 is a value that the kernel hands over, not a snippet.
         bool takes_value = false;
-        /// Use the functions of snippet_math.h in place of the driver's.
-        bool own_math = false;
+        own_functions own;
     };
 
     /// Gives the source that reads or writes a tensor's element, by the tensor's position.

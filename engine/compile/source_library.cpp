@@ -9,6 +9,7 @@
 #include <embedded_files.hpp>
 
 #include <charconv>
+#include <variant>
 
 namespace clgraft::core {
 namespace {
@@ -46,6 +47,18 @@ std::string guard_of(const std::vector<source_line>& lines) {
     return code[0]->operand;
 }
 
+/// What is learnt of a file once, however often it is included.
+struct parsed_file {
+    source_file source;
+    std::vector<source_line> lines;
+    size_t number = 0;
+    bool once = false;
+    std::string guard;
+    size_t inclusions = 0;
+    /// By the operand of an #include: the file, or the line that takes its place.
+    std::map<std::string, std::variant<parsed_file*, std::string>> includes = {};
+};
+
 class expander {
 public:
     expander(source_library& library, const std::vector<std::string>& include_dirs, const std::string& options,
@@ -70,34 +83,7 @@ public:
         }
     }
 
-    /// `conditional`: the preprocessor may skip this place.
-    void add(const source_file& source, bool conditional) {
-        const std::vector<source_line> lines = split_source(source.text, source.name);
-        const std::string identity =
-            source.origin == source_file::on_disk ? fs::weakly_canonical(source.name).string() : source.name;
-        const auto [entry, is_new] = numbers_.try_emplace(identity, result_.files.size());
-        if (is_new) result_.files.push_back(source.name);
-        const size_t number = entry->second;
-
-        // Guards are left to the preprocessor. Text that it is sure to skip is not repeated, or it could multiply.
-        const bool once = std::any_of(lines.begin(), lines.end(), is_pragma_once);
-        const std::string guard = once ? fmt::format("CLGRAFT_ONCE_{}", number) : guard_of(lines);
-        if (defined_guards_.contains(guard)) return;
-        if (open_files_.count(number) > 1) return emit("#error a header includes itself without a guard");
-        if (!guard.empty()) defined_guards_.insert(guard);
-        const auto opened = open_files_.insert(number);
-        if (once) {
-            emit(fmt::format("#ifndef {0}\n#define {0}", guard));
-            result_.macros.insert(guard);
-        }
-        // The guard's own #ifndef is sure to pass only if nothing has named its macro so far.
-        const bool passes =
-            !once && !guard.empty() && !result_.words.contains(guard) && !result_.macros.contains(guard);
-        add_lines(source, lines, number, conditional, passes ? 1 : 0);
-        if (once) emit("#endif");
-        open_files_.erase(opened);
-        if (conditional) defined_guards_.erase(guard);
-    }
+    void add(const source_file& source) { add(parse(source), false); }
 
     expanded_source finish() {
         result_.hash = hasher().add(result_.text).add(result_.options).result();
@@ -105,10 +91,54 @@ public:
     }
 
 private:
+    parsed_file& parse(const source_file& source) {
+        const bool on_disk = source.origin == source_file::on_disk;
+        // Two links to one file may stand in different folders, and then have different neighbours.
+        const fs::path path(source.name);
+        const std::string place =
+            on_disk ? (fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename()).string() : source.name;
+        if (const auto known = parsed_.find(place); known != parsed_.end()) return known->second;
+
+        std::vector<source_line> lines = split_source(source.text, source.name);
+        const auto [entry, is_new] =
+            numbers_.try_emplace(on_disk ? fs::weakly_canonical(path).string() : source.name, result_.files.size());
+        if (is_new) result_.files.push_back(source.name);
+        const bool once = std::any_of(lines.begin(), lines.end(), is_pragma_once);
+        std::string guard = once ? fmt::format("CLGRAFT_ONCE_{}", entry->second) : guard_of(lines);
+        return parsed_[place] = {source, std::move(lines), entry->second, once, std::move(guard)};
+    }
+
+    /// `conditional`: the preprocessor may skip this place.
+    void add(parsed_file& file, bool conditional) {
+        const std::string& guard = file.guard;
+        // Guards are left to the preprocessor. Text that it is sure to skip is not repeated, or it could multiply.
+        if (defined_guards_.contains(guard)) return;
+        if (open_files_.count(file.number) > 1) return emit("#error a header includes itself without a guard");
+        if (!guard.empty()) defined_guards_.insert(guard);
+        const auto opened = open_files_.insert(file.number);
+        if (file.once) {
+            emit(fmt::format("#ifndef {0}\n#define {0}", guard));
+            result_.macros.insert(guard);
+        }
+        // The guard's own #ifndef is sure to pass only if nothing has named its macro so far.
+        const bool passes =
+            !file.once && !guard.empty() && !result_.words.contains(guard) && !result_.macros.contains(guard);
+        add_lines(file, conditional, passes ? 1 : 0);
+        if (file.once) emit("#endif");
+        open_files_.erase(opened);
+        if (conditional) defined_guards_.erase(guard);
+    }
+
     void emit(std::string_view line) {
         result_.text.append(line) += '\n';
-        if (result_.text.size() > max_source_bytes)
-            refuse("with its headers, the source is over {} bytes", max_source_bytes);
+        if (result_.text.size() <= max_source_bytes) return;
+        const parsed_file& most = std::max_element(parsed_.begin(), parsed_.end(), [](const auto& a, const auto& b) {
+                                      return a.second.inclusions < b.second.inclusions;
+                                  })->second;
+        refuse("with its headers, the source is over {} bytes{}", max_source_bytes,
+               most.inclusions > 1 ? fmt::format(": {} is included {} times or more. Give the headers include guards",
+                                                 most.source.name, most.inclusions)
+                                   : "");
     }
 
     void note_words(std::string_view code) {
@@ -117,19 +147,20 @@ private:
     }
 
     /// `guard_depth`: how many of the file's own conditionals are its include guard.
-    void add_lines(const source_file& source, const std::vector<source_line>& lines, size_t number, bool conditional,
-                   int guard_depth) {
-        std::string label = fmt::format("\"{}{}\"", file_placeholder, number);
+    void add_lines(parsed_file& file, bool conditional, int guard_depth) {
+        const bool is_first = file.inclusions++ == 0;
+        std::string label = fmt::format("\"{}{}\"", file_placeholder, file.number);
         size_t next_line = 1;
         const auto mark = [&] { emit(fmt::format("#line {} {}", next_line, label)); };
         mark();
         int depth = 0;
         bool shifted = false;
-        for (const source_line& line : lines) {
+        for (const source_line& line : file.lines) {
             next_line += line.physical_lines;
-            if (source.origin != source_file::own_header) note_line(line);
+            if (file.source.origin != source_file::own_header && (is_first || line.directive == "undef"))
+                note_line(line);
             if (line.directive.starts_with("include") || line.directive == "import") {
-                include(line.operand, source, conditional || depth > guard_depth);
+                include(line.operand, file, conditional || depth > guard_depth);
                 shifted = true;
                 mark();
             } else if (is_pragma_once(line)) {
@@ -162,18 +193,25 @@ private:
         }
     }
 
-    void include(const std::string& operand, const source_file& from, bool conditional) {
+    void include(const std::string& operand, parsed_file& from, bool conditional) {
+        auto known = from.includes.find(operand);
+        if (known == from.includes.end()) known = from.includes.emplace(operand, resolve(operand, from.source)).first;
+        if (const auto* line = std::get_if<std::string>(&known->second)) return emit(*line);
+        add(*std::get<parsed_file*>(known->second), conditional);
+    }
+
+    std::variant<parsed_file*, std::string> resolve(const std::string& operand, const source_file& from) {
         const bool quoted = operand.starts_with('"');
         const size_t end = operand.find(quoted ? '"' : '>', 1);
         if ((!quoted && !operand.starts_with('<')) || end == std::string::npos) {
-            return emit("#error an #include must name its file in quotes or angle brackets, not by a macro");
+            return "#error an #include must name its file in quotes or angle brackets, not by a macro";
         }
         std::string name = operand.substr(1, end - 1);
         std::replace(name.begin(), name.end(), '\\', '/');
         if (name.starts_with(own_header_prefix)) {
             const auto text = embedded_file(std::string_view(name).substr(own_header_prefix.size()));
-            if (text && own_headers_ == own_headers::keep) return emit(fmt::format("#include <{}>", name));
-            if (text) return add({name, *text, source_file::own_header}, conditional);
+            if (text && own_headers_ == own_headers::keep) return fmt::format("#include <{}>", name);
+            if (text) return &parse({name, *text, source_file::own_header});
         }
         std::vector<fs::path> folders = search_path_;
         if (from.origin == source_file::on_disk)
@@ -181,15 +219,16 @@ private:
         if (fs::path(name).is_absolute()) folders.assign(1, {});
         for (const fs::path& folder : folders) {
             const std::string* text = library_.file(folder / name, false);
-            if (text != nullptr) return add({(folder / name).string(), *text, source_file::on_disk}, conditional);
+            if (text != nullptr) return &parse({(folder / name).string(), *text, source_file::on_disk});
         }
-        emit(fmt::format("#error \"the header {} is not beside the file, in include_dirs or in a -I folder\"", name));
+        return fmt::format("#error \"the header {} is not beside the file, in include_dirs or in a -I folder\"", name);
     }
 
     source_library& library_;
     own_headers own_headers_;
     std::vector<fs::path> search_path_;
     expanded_source result_;
+    std::map<std::string, parsed_file> parsed_;
     std::map<std::string, size_t> numbers_;
     std::multiset<size_t> open_files_;
     std::set<std::string> defined_guards_;
@@ -231,8 +270,8 @@ std::shared_ptr<const expanded_source> source_library::expand(const custom_gpu_p
     expander worker(*this, kernel.include_dirs, options, kernel.defines, own);
     std::string joined;
     for (const std::string& piece : code) joined += normalise_source(piece, code_name) + '\n';
-    if (!code.empty()) worker.add({code_name, joined}, false);
-    for (const std::string& path : paths) worker.add({path, *file(path, true), source_file::on_disk}, false);
+    if (!code.empty()) worker.add({code_name, joined});
+    for (const std::string& path : paths) worker.add({path, *file(path, true), source_file::on_disk});
     known = std::make_shared<const expanded_source>(worker.finish());
     return known;
 }

@@ -108,6 +108,19 @@ std::vector<std::string_view> words_of(std::string_view code) {
     return words;
 }
 
+size_t number_size(std::string_view code) {
+    const std::string_view digits = code.substr(code.starts_with('.') ? 1 : 0);
+    if (digits.empty() || !is_digit(digits.front())) return 0;
+    const std::string_view exponents = code.starts_with("0x") || code.starts_with("0X") ? "pP" : "eE";
+    size_t size = 1;
+    const auto continues = [&](char c) {
+        const bool is_sign = (c == '+' || c == '-') && exponents.find(code[size - 1]) != std::string_view::npos;
+        return is_word_character(c) || c == '.' || is_sign;
+    };
+    while (size < code.size() && continues(code[size])) ++size;
+    return size;
+}
+
 void append_tokens(std::string_view code, std::vector<std::string>& tokens) {
     for (code = trimmed(code); !code.empty(); code = trimmed(code)) {
         size_t size = std::max<size_t>(leading_word(code).size(), 1);

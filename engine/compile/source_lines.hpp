@@ -28,6 +28,9 @@ std::vector<source_line> split_source(std::string_view text, const std::string& 
 /// Every run of letters, digits and underscores. The result points into `code`.
 std::vector<std::string_view> words_of(std::string_view code);
 
+/// How many characters the number takes that `code` starts with, its suffix included; zero if it starts with none.
+size_t number_size(std::string_view code);
+
 /// Appends the words, literals in quotes and single symbols of a line's code.
 void append_tokens(std::string_view code, std::vector<std::string>& tokens);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ir/host_memory.hpp"
+
 #include <clgraft/error.hpp>
 
 #include <fmt/format.h>
@@ -9,7 +11,17 @@
 
 namespace clgraft::core {
 
-using detail::with_node;
+/// Runs `action`, and lays an error that names no node yet, or a lack of memory, to this one.
+template <class Action>
+decltype(auto) with_node(const std::string& id, Action&& action) {
+    return detail::with_node(id, [&]() -> decltype(auto) {
+        try {
+            return action();
+        } catch (const std::bad_alloc&) {
+            fail_for_memory("it needs more than is left");
+        }
+    });
+}
 
 template <class... Arguments>
 [[noreturn]] void fail(status code, fmt::format_string<Arguments...> text, Arguments&&... arguments) {

@@ -39,7 +39,8 @@ std::string read_file(const std::filesystem::path& path, size_t max_bytes) {
     std::error_code no_size;
     const uintmax_t expected = std::filesystem::file_size(path, no_size);
     if (!no_size) check_size(expected);
-    std::string bytes(no_size ? size_t{1} << 16U : expected + 1, '\0');
+    std::string bytes(no_size ? size_t{1} << 16U : 0, '\0');
+    if (!no_size) with_memory("reading " + path.string(), expected, [&] { bytes = std::string(expected + 1, '\0'); });
     size_t used = 0;
     while ((used += std::fread(bytes.data() + used, 1, bytes.size() - used, file.get())) == bytes.size()) {
         check_size(used);

@@ -2,10 +2,9 @@
 
 #include "compile/layout_defines.hpp"
 #include "ir/errors.hpp"
+#include "ir/kernel_types.hpp"
 #include "ir/layouts.hpp"
 #include "plan/local_size.hpp"
-
-#include <set>
 
 namespace clgraft::core {
 namespace {
@@ -28,14 +27,43 @@ std::string encode(argument_kind kind, Value value) {
     }
 }
 
-/// The scalar type that a built-in type is made of; nothing for void, a struct or a typedef.
-std::optional<std::string> element_of(const std::string& type) {
-    static const std::set<std::string> scalars{"bool", "char", "uchar", "short", "ushort", "int",
-                                               "uint", "long", "ulong", "half",  "float",  "double"};
-    static const std::set<std::string> widths{"", "1", "2", "3", "4", "8", "16"};
-    const size_t end = type.find_last_not_of("0123456789") + 1;
-    const std::string element = type.substr(0, end);
-    return scalars.contains(element) && widths.contains(type.substr(end)) ? std::optional(element) : std::nullopt;
+/// The end of a message: what the name of the parameter's type hides, if anything.
+std::string meaning_of(const driver::parameter& declared) {
+    const driver::type_facts& type = declared.underlying;
+    if (type.name.empty() || type.name == declared.type) return "";
+    if (element_of(type.name)) return fmt::format(", but {} is {}", declared.type, type.name);
+    const std::string members =
+        type.members.empty() ? "" : fmt::format(", made of {}", fmt::join(type.members, " and "));
+    return fmt::format(", but {} is {} {} of {} bytes{}", declared.type,
+                       type.name == "enum" || type.name == "array" ? "an" : "a", type.name, type.bytes, members);
+}
+
+/// Whether an enum, a struct or the like may have a member of this scalar type, signed or not.
+bool may_hold(const driver::type_facts& type, const std::string& scalar) {
+    return type.members.empty() || type.members.contains(scalar.substr(scalar.starts_with('u') ? 1 : 0));
+}
+
+void check_element_type(const layout& tensor, const driver::parameter& declared) {
+    const driver::type_facts& type = declared.underlying;
+    const std::optional<std::string> element = element_of(type.name);
+    const std::string expected = kernel_type_name(tensor.data_type);
+    const bool is_flag = tensor.data_type == data_type::boolean && (element == "bool" || element == "char");
+    // Bytes can hold records of any kind.
+    const bool is_bytes = tensor.data_type == data_type::u8 || tensor.data_type == data_type::i8;
+    constexpr std::string_view remedy = "Change one of the two, or mark the argument \"reinterpret\"";
+    if (element ? element != expected && !is_flag : !is_bytes && !may_hold(type, expected))
+        refuse("expected a pointer to {}{}. {}", expected, meaning_of(declared), remedy);
+    if (!element && type.bytes != 0 && tensor.bytes() % type.bytes != 0) {
+        refuse("expected a type whose size divides the tensor's {} bytes{}. {}", tensor.bytes(), meaning_of(declared),
+               remedy);
+    }
+}
+
+void check_scalar(const std::string& expected, size_t bytes, const driver::parameter& declared) {
+    const driver::type_facts& type = declared.underlying;
+    const bool fits = element_of(type.name) ? type.name == expected
+                                            : type.name.empty() || (type.bytes == bytes && may_hold(type, expected));
+    if (declared.kind != parameter_kind::value || !fits) refuse("expected {}{}", expected, meaning_of(declared));
 }
 
 std::string describe(const driver::parameter& declared) {
@@ -56,13 +84,7 @@ void check_tensor(const kernel_argument& argument, const layout& tensor, const d
         refuse("it has {} bytes, and the device's constant memory holds {}; make it global", tensor.bytes(),
                device.max_constant_bytes);
     }
-    const std::optional<std::string> element = element_of(declared.type);
-    const std::string expected = kernel_type_name(tensor.data_type);
-    const bool is_flag = tensor.data_type == data_type::boolean && (element == "bool" || element == "char");
-    if (element && element != expected && !is_flag && !argument.reinterpret &&
-        argument.kind != argument_kind::scratch_bytes) {
-        refuse("expected a pointer to {}. Change one of the two, or mark the argument \"reinterpret\"", expected);
-    }
+    if (!argument.reinterpret && argument.kind != argument_kind::scratch_bytes) check_element_type(tensor, declared);
 }
 
 kernel_launch::argument bind_argument(const kernel_argument& argument, const driver::parameter& declared, operation& op,
@@ -70,11 +92,10 @@ kernel_launch::argument bind_argument(const kernel_argument& argument, const dri
     if (argument.is_scalar()) {
         const std::string expected = std::array{"float", "int", "uint", "long", "ulong"}.at(
             static_cast<size_t>(argument.kind) - static_cast<size_t>(argument_kind::f32));
-        if (declared.kind != parameter_kind::value || (element_of(declared.type) && declared.type != expected)) {
-            refuse("expected {}", expected);
-        }
-        return argument.kind == argument_kind::f32 ? encode(argument.kind, argument.real)
-                                                   : encode(argument.kind, argument.integer.value());
+        std::string value = argument.kind == argument_kind::f32 ? encode(argument.kind, argument.real)
+                                                                : encode(argument.kind, argument.integer.value());
+        check_scalar(expected, value.size(), declared);
+        return value;
     }
     const int64_t bytes = argument.integer.value();
     value_id id = owner.values.size();

@@ -164,6 +164,34 @@ void check_total_memory(const plan& target, const std::vector<plan_device>& devi
     }
 }
 
+/// Comes before any constant is folded, which may take long. It counts what a run holds at once.
+void check_memory_on_host(const plan& target, const std::vector<plan_device>& devices) {
+    std::vector<bool> is_held(target.values.size());
+    for (const task& item : target.tasks) {
+        for (const std::vector<value_id>* ids : {&item.inputs, &item.outputs}) {
+            for (const value_id id : *ids) is_held[id] = target.schedule.buffer_of[id] == schedule::no_buffer;
+        }
+    }
+    uint64_t total = 0;
+    const auto bytes_on_host = [&](size_t device, uint64_t bytes) {
+        return devices[device].facts->shares_host_memory ? bytes : 0;
+    };
+    for (const schedule::buffer& buffer : target.schedule.buffers) total += bytes_on_host(buffer.device, buffer.bytes);
+    const value* largest = nullptr;
+    uint64_t most = 0;
+    for (value_id id = 0; id < target.values.size(); ++id) {
+        if (!is_held[id] && target.schedule.buffer_of[id] == schedule::no_buffer) continue;
+        const uint64_t bytes = bytes_on_host(target.values[id].device, target.values[id].layout.bytes());
+        total += is_held[id] ? bytes : 0;
+        if (bytes > most) largest = &target.values[id];
+        most = std::max(most, bytes);
+    }
+    if (largest == nullptr) return;
+    check_host_memory(
+        fmt::format("the network, whose largest tensor is \"{}\" ({}),", largest->name, to_string(largest->layout)),
+        total);
+}
+
 } // namespace
 
 void check_buffer_size(const layout& described, const device_info& device) {
@@ -242,7 +270,7 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
         with_node(op.nodes.front(), [&] {
             const driver::device_facts& device = *recipe.devices[op.device].facts;
             check_buffer_sizes(op, lowered, device);
-            generate_kernel(op, lowered, seen.of(op), sources);
+            generate_kernel(op, lowered, seen.of(op), device.rough_division, sources);
             const auto* call = std::get_if<kernel_call>(&op.body);
             if (call != nullptr)
                 kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
@@ -274,6 +302,7 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
     result.outputs = std::move(lowered.outputs);
     result.schedule = schedule_tasks(result, recipe.options);
     check_total_memory(result, recipe.devices);
+    check_memory_on_host(result, recipe.devices);
     return result;
 }
 
@@ -294,7 +323,7 @@ graph standalone_graph(const plan_recipe& recipe, const plan& made, source_libra
     simplify(lowered, recipe.options);
     limited_devices seen(made.limits, setup);
     for (operation& op : lowered.operations) {
-        generate_kernel(op, lowered, seen.of(op), sources);
+        generate_kernel(op, lowered, seen.of(op), recipe.devices[op.device].facts->rough_division, sources);
         make_standalone(op, lowered, setup.devices[op.device].backend, sources);
     }
     return lowered;

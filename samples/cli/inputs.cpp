@@ -57,19 +57,21 @@ memory load_input(const engine& engine, const input_info& input, const std::stri
 
 template <class Element>
 void fill_randomly(const memory& target, std::mt19937& random) {
-    std::vector<Element> elements(static_cast<size_t>(target.get_layout().count()));
     std::uniform_real_distribution<float> values(-1, 1);
+    const layout described = target.get_layout();
+    // Where it can be done in place, a large input is not held twice.
+    if (described.is_dense()) {
+        for (Element& element : target.pointer<Element>()) element = Element(values(random));
+        return;
+    }
+    std::vector<Element> elements(static_cast<size_t>(described.count()));
     for (Element& element : elements) element = Element(values(random));
     target.write(elements);
 }
 
-/// Integers stay zero: they are often indices, and zero is always one.
-memory generate_input(const engine& engine, layout described, const dimension_sizes& sizes, std::mt19937& random) {
+memory allocate_input(const engine& engine, layout described, const dimension_sizes& sizes) {
     for (expr& size : described.shape) size = evaluate_expression(size, sizes);
-    memory result = memory::allocate(engine, described);
-    if (described.data_type == data_type::f32) fill_randomly<float>(result, random);
-    if (described.data_type == data_type::f16) fill_randomly<half>(result, random);
-    return result;
+    return memory::allocate(engine, described);
 }
 
 /// Adds the dimensions that no file has given a size.
@@ -123,12 +125,18 @@ std::map<std::string, memory> make_inputs(const engine& engine, const std::vecto
         });
     }
     complete_dimensions(sizes, given.dimensions, dimension_names(declared));
-    std::mt19937 random; // Unseeded, so that every benchmark sees the same data.
+    // All are allocated before any is filled, which takes long: a lack of memory then shows at once.
+    std::vector<memory> generated;
     for (const input_info& input : declared) {
         if (inputs.contains(input.name)) continue;
-        inputs.emplace(input.name, detail::with_node(input.name, [&] {
-                           return generate_input(engine, input.layout, sizes, random);
-                       }));
+        generated.push_back(detail::with_node(input.name, [&] { return allocate_input(engine, input.layout, sizes); }));
+        inputs.emplace(input.name, generated.back());
+    }
+    std::mt19937 random; // Unseeded, so that every benchmark sees the same data.
+    for (const memory& input : generated) {
+        // Integers stay zero: they are often indices, and zero is always one.
+        if (input.get_layout().data_type == data_type::f32) fill_randomly<float>(input, random);
+        if (input.get_layout().data_type == data_type::f16) fill_randomly<half>(input, random);
     }
     return inputs;
 }

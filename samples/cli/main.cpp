@@ -184,6 +184,10 @@ int report_errors(const std::function<int()>& action) {
         return code == status::no_device || code == status::device_failed || code == status::out_of_memory
                    ? cli::device_problem
                    : cli::bad_input;
+    } catch (const std::bad_alloc&) {
+        std::cerr
+            << "clgraft: the host is out of memory: the command cannot hold its own copy of a tensor or a report\n";
+        return cli::device_problem;
     } catch (const std::exception& failure) {
         std::cerr << "clgraft: " << failure.what() << '\n';
         return cli::bad_input;

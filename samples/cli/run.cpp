@@ -54,6 +54,16 @@ tolerance tolerance_for(data_type type, const options& given) {
     return {given.atol >= 0 ? given.atol : allowed.absolute, given.rtol >= 0 ? given.rtol : allowed.relative};
 }
 
+host_array copy_output(const std::string& name, const memory& result) {
+    try {
+        return {result.get_layout(), result.read_bytes()};
+    } catch (const std::bad_alloc&) {
+        throw error(status::out_of_memory,
+                    fmt::format("the host is out of memory: a copy of the output \"{}\" needs {} bytes", name,
+                                result.get_layout().bytes()));
+    }
+}
+
 } // namespace
 
 exit_code run(const options& given) {
@@ -81,8 +91,7 @@ exit_code run(const options& given) {
         if (!found.findings.empty()) code = mismatch;
     }
     for (const std::string& name : names) {
-        const memory result = net.get_output(name);
-        const host_array array{result.get_layout(), result.read_bytes()};
+        const host_array array = copy_output(name, net.get_output(name));
         json entry{{"name", name},
                    {"file", nullptr},
                    {"data_type", to_string(array.layout.data_type)},

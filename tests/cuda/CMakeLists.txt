@@ -19,6 +19,9 @@ if(NOT CLGRAFT_NVRTC_LIBRARY OR NOT EXISTS ${CLGRAFT_CUDA_INCLUDE_DIR}/cuda.h)
   return()
 endif()
 
+find_file(CLGRAFT_OLDEST_NVRTC libnvrtc.so.11.2 HINTS $ENV{XDG_CACHE_HOME} $ENV{HOME}/.cache
+          PATH_SUFFIXES clgraft-nvrtc-11/nvidia/cuda_nvrtc/lib)
+
 # It compiles kernels for the host, with a _Float16 that Clang 14 lacks on x86.
 set(host_compiler ${CMAKE_CXX_COMPILER})
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -45,12 +48,31 @@ add_dependencies(clgraft_cuda_tests clgraft_recording_driver)
 clgraft_add_tests(clgraft_cuda_driver_tests SOURCES binaries.cpp driver.cpp LIBRARIES clgraft_recording_driver
                   ENVIRONMENT ${on_recording_driver})
 target_include_directories(clgraft_cuda_driver_tests PRIVATE ${PROJECT_SOURCE_DIR}/engine/backends/cuda)
-target_compile_definitions(clgraft_cuda_driver_tests PRIVATE REAL_NVRTC="${CLGRAFT_NVRTC_LIBRARY}")
+target_compile_definitions(clgraft_cuda_driver_tests PRIVATE REAL_NVRTC="${CLGRAFT_NVRTC_LIBRARY}"
+                                                             OLDEST_NVRTC="${CLGRAFT_OLDEST_NVRTC}")
 add_dependencies(clgraft_cuda_driver_tests clgraft_cli)
 
 clgraft_add_run(clgraft_cuda_tests.portable COMMAND clgraft_api_tests "[portable]" ENVIRONMENT ${on_recording_driver})
 clgraft_add_run(clgraft_cuda_tests.built_ins COMMAND clgraft_built_in_tests "[table]"
                 ENVIRONMENT ${on_recording_driver} CLGRAFT_LARGE_CASES=compile)
+
+# The same driver with NVRTC 11 behind it. That finds its built-ins only on the search path.
+if(CLGRAFT_OLDEST_NVRTC)
+  add_library(clgraft_recording_nvrtc_11 MODULE recording/compiler.cpp)
+  target_compile_definitions(clgraft_recording_nvrtc_11 PRIVATE REAL_NVRTC="${CLGRAFT_OLDEST_NVRTC}")
+  target_link_libraries(clgraft_recording_nvrtc_11 PRIVATE ${CLGRAFT_OLDEST_NVRTC} clgraft_recording_driver
+                                                           nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  add_dependencies(clgraft_cuda_tests clgraft_recording_nvrtc_11)
+  get_filename_component(oldest_folder ${CLGRAFT_OLDEST_NVRTC} DIRECTORY)
+  set(on_oldest LD_LIBRARY_PATH=${driver_folder}:${oldest_folder} CLGRAFT_NVRTC=$<TARGET_FILE:clgraft_recording_nvrtc_11>
+                CLGRAFT_DEVICE=cuda)
+  clgraft_add_run(clgraft_cuda_tests.nvrtc_11 COMMAND clgraft_cuda_tests ENVIRONMENT ${on_oldest})
+  clgraft_add_run(clgraft_cuda_tests.nvrtc_11_built_ins COMMAND clgraft_built_in_tests "[table]"
+                  ENVIRONMENT ${on_oldest} CLGRAFT_LARGE_CASES=compile)
+else()
+  clgraft_add_run(clgraft_cuda_tests.nvrtc_11
+                  COMMAND sh -c "echo 'SKIPPED It needs NVRTC 11, which scripts/setup-cuda fetches' && exit 77")
+endif()
 
 # A fault in a destructor fails no call that a test can see.
 get_directory_property(all_tests TESTS)

@@ -201,3 +201,20 @@ TEST_CASE("the command finds CUDA, or says why not") {
     INFO(found.err);
     CHECK(found.code == 0);
 }
+
+TEST_CASE("an old device gets the NVRTC that still serves it") {
+    const std::filesystem::path oldest = OLDEST_NVRTC;
+    if (!std::filesystem::exists(oldest)) return skip("it needs NVRTC 11, which scripts/setup-cuda fetches");
+    const scratch_folder folder;
+    const std::vector<std::string> plan{"plan", folder.write("gelu.json", gelu_model)};
+    const std::string toolkit = std::filesystem::path(REAL_NVRTC).parent_path().parent_path();
+    // Release 12 dropped sm_37.
+    std::vector<std::string> environment{"CLGRAFT_CACHE_DIR=" + folder.path("cache"), "RECORDING_ARCHITECTURE=37",
+                                         "CUDA_HOME=" + toolkit, "CLGRAFT_NVRTC=" REAL_NVRTC};
+    if (CUDA_VERSION >= 12000) check_contains(run_cli(plan, environment).err, {"cannot compile for sm_37"});
+    environment.back() = "CLGRAFT_NVRTC=";
+    environment.push_back("CUDA_PATH=" + oldest.parent_path().parent_path().string());
+    const process_result found = run_cli(plan, environment);
+    INFO(found.err);
+    CHECK(found.code == 0);
+}

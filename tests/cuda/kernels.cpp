@@ -60,6 +60,23 @@ TEST_CASE("arguments are checked against the parameters") {
     check_refused(with("float*, clgraft_local<int>", {y, arg::local_bytes(1 << 20)}), {"local memory"});
 }
 
+TEST_CASE("a pointer to a struct needs a member of the tensor's type, and whole records") {
+    const auto with =
+        [](const std::string& type) {
+            return cuda_kernel("y", {"x"}, R"(
+            struct number { float re, im; }; struct pair { int a, b; }; struct mixed { short a[2]; number b; };
+            struct four { float v[4]; }; enum mode { off, on }; union word { int a; float b; }; struct opaque;
+            struct made { made(int) {} int a; }; struct holder { int a; made b; };
+            __global__ void k(const )" + type + "*, float*) {}",
+                               {arg::input(0), arg::output(0)}, f32({6}));
+        };
+    for (const char* type : {"number", "mixed", "word", "opaque", "holder"})
+        CHECK_NOTHROW(program(shared_engine(), {input_layout("x", f32({6})), with(type)}));
+    check_refused(with("pair"), {"pointer to float", "pair is a struct of 8 bytes, made of int"});
+    check_refused(with("mode"), {"mode is an enum"});
+    check_refused(with("four"), {"24 bytes", "four is a struct of 16 bytes"});
+}
+
 TEST_CASE("faults in the source are explained") {
     const auto with = [](const std::string& code) { return cuda_kernel("y", {"x"}, code, {arg::output(0)}, f32({6})); };
     check_refused(with("extern \"C\" __global__ void f(float*) {}\nnamespace n { __global__ void g(float*) {} }"),

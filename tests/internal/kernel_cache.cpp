@@ -16,6 +16,11 @@ core::kernel_source source_of(const std::string& expression, const driver::devic
     return core::make_kernel_source({kernel("y", {"x"}, unary(expression), f32({1}))}, "y", device, library);
 }
 
+struct empty_module final : driver::module {
+    std::unique_ptr<driver::kernel> create_kernel(const std::string& /*entry_point*/) override { return nullptr; }
+    std::string binary() override { return {}; }
+};
+
 /// Its builds end only once two are under way, or the wait gives up.
 struct meeting_device final : driver::device {
     std::mutex mutex;
@@ -29,7 +34,7 @@ struct meeting_device final : driver::device {
         ++arrived;
         arrival.notify_all();
         met += arrival.wait_for(lock, std::chrono::seconds(60), [&] { return arrived == 2; }) ? 1 : 0;
-        return nullptr;
+        return std::make_shared<empty_module>();
     }
     std::shared_ptr<driver::buffer> allocate(size_t /*bytes*/) override { return nullptr; }
     std::shared_ptr<driver::buffer> slice(const std::shared_ptr<driver::buffer>& /*whole*/, size_t /*offset*/,

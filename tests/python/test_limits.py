@@ -49,7 +49,7 @@ CASES = {
     "deep expression": ("net.json", lambda: with_shape(["(" * 1_000_000]), "nested"),
     "high rank": ("net.json", lambda: with_shape([1] * 9), "8"),
     "large tensor": ("net.json", lambda: with_shape([2**31, 2**31, 2**31]), "overflows 64 bits"),
-    "large model": ("m.onnx", sparse, "ONNX model"),
+    "large model": ("m.onnx", sparse, "107374182400 bytes, and an ONNX model holds under 2 GiB"),
     "deep functions": ("m.onnx", lambda: doubling_functions(101, "b = Neg(a)"), "nested more than 100"),
     "many calls": ("m.onnx", lambda: doubling_functions(40, "b = Neg(a)"), "functions expand to more than"),
     "large calls": ("m.onnx", lambda: doubling_functions(17, LARGE_ATTRIBUTE), "more than 256 MiB"),

@@ -111,10 +111,15 @@ class model_reader {
 public:
     explicit model_reader(std::vector<fs::path> folders) : folders_(std::move(folders)) {}
 
-    model read(google::protobuf::io::ZeroCopyInputStream& stream) const {
+    /// `bytes` is zero where the stream's length is unknown.
+    model read(google::protobuf::io::ZeroCopyInputStream& stream, uint64_t bytes) const {
         schema::ModelProto source;
         refuse_other_formats(stream);
-        if (!source.ParseFromZeroCopyStream(&stream)) refuse("it is not an ONNX model, or it is damaged or cut short");
+        check_size(bytes, "");
+        const bool is_parsed =
+            core::with_memory("reading it", bytes, [&] { return source.ParseFromZeroCopyStream(&stream); });
+        check_size(static_cast<uint64_t>(stream.ByteCount()), "at least ");
+        if (!is_parsed) refuse("it is not an ONNX model, or it is damaged or cut short");
         if (!source.has_graph()) refuse("it is not an ONNX model: it has no graph");
         const opset_table opsets = read_opsets(source.opset_import());
         dimension_names dimensions(source.graph());
@@ -128,6 +133,12 @@ public:
     }
 
 private:
+    static void check_size(uint64_t bytes, std::string_view bound) {
+        if (bytes < std::numeric_limits<int>::max()) return;
+        refuse("it has {}{} bytes, and an ONNX model holds under 2 GiB: save its weights as external data", bound,
+               bytes);
+    }
+
     static void refuse_other_formats(google::protobuf::io::ZeroCopyInputStream& stream) {
         const void* first = nullptr;
         int size = 0;
@@ -193,6 +204,9 @@ private:
     }
 
     model read_graph(schema::GraphProto& graph, const opset_table& opsets, dimension_names& dimensions) const {
+        uint64_t external = 0;
+        for (const auto& item : graph.initializer()) external += external_bytes(item, folders_);
+        core::check_host_memory("its external data", external);
         model result;
         for (auto& item : *graph.mutable_initializer()) {
             if (!result.constants.emplace(item.name(), read_tensor(item, folders_)).second)
@@ -239,7 +253,7 @@ model read_model(const fs::path& path) {
     std::vector<fs::path> folders{fs::canonical(fs::absolute(path).parent_path())};
     if (fs::is_regular_file(path)) folders.push_back(fs::canonical(path).parent_path());
     try {
-        model result = model_reader(folders).read(stream);
+        model result = model_reader(folders).read(stream, fs::is_regular_file(path) ? fs::file_size(path) : 0);
         if (stream.GetErrno() == 0) return result;
     } catch (const error&) {
         if (stream.GetErrno() == 0) throw;
@@ -249,12 +263,11 @@ model read_model(const fs::path& path) {
 }
 
 model read_model(std::span<const std::byte> bytes, const fs::path& folder) {
-    if (bytes.size() > size_t{std::numeric_limits<int>::max()})
-        refuse("it has {} bytes, and an ONNX model holds under 2 GiB: save its weights as external data", bytes.size());
-    google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
+    const size_t readable = std::min<size_t>(bytes.size(), std::numeric_limits<int>::max());
+    google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(readable));
     std::vector<fs::path> folders;
     if (!folder.empty()) folders.push_back(fs::weakly_canonical(fs::absolute(folder) / "model").parent_path());
-    return model_reader(folders).read(stream);
+    return model_reader(folders).read(stream, bytes.size());
 }
 
 } // namespace clgraft::formats::onnx

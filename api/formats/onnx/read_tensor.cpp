@@ -71,7 +71,9 @@ fs::path confined_path(const std::string& location, const std::vector<fs::path>&
     return found;
 }
 
-blob external_values(const TensorProto& source, size_t bytes, const std::vector<fs::path>& folders) {
+/// The file and the offset.
+std::pair<fs::path, uint64_t> locate_external(const TensorProto& source, size_t bytes,
+                                              const std::vector<fs::path>& folders) {
     std::string location;
     uint64_t offset = 0;
     uint64_t length = bytes;
@@ -85,8 +87,14 @@ blob external_values(const TensorProto& source, size_t bytes, const std::vector<
     const uintmax_t size = fs::file_size(path);
     if (offset > size || length > size - offset)
         refuse("takes {} bytes at offset {} of {}, which has only {} bytes", length, offset, path.string(), size);
+    return {path, offset};
+}
 
-    const std::shared_ptr<void> buffer(::operator new(bytes), [](void* memory) { ::operator delete(memory); });
+blob external_values(const TensorProto& source, size_t bytes, const std::vector<fs::path>& folders) {
+    const auto [path, offset] = locate_external(source, bytes, folders);
+    const std::shared_ptr<void> buffer(core::with_memory(fmt::format("the tensor \"{}\"", source.name()), bytes,
+                                                         [&] { return ::operator new(bytes); }),
+                                       [](void* memory) { ::operator delete(memory); });
     core::note_read(path);
     std::ifstream file(path, std::ios::binary);
     file.seekg(static_cast<std::streamoff>(offset));
@@ -95,22 +103,27 @@ blob external_values(const TensorProto& source, size_t bytes, const std::vector<
     return {buffer, {static_cast<const std::byte*>(buffer.get()), bytes}};
 }
 
-tensor read_or_refuse(TensorProto& source, const std::vector<fs::path>& folders) {
+layout checked_layout(const TensorProto& source) {
     const data_type type = type_from_code(source.data_type());
     if (type == data_type::unset) refuse("{}", describe_missing_type(source.data_type()));
     if (source.has_segment()) refuse("is stored in segments, which are not supported");
-    tensor result{{type, std::vector<int64_t>(source.dims().begin(), source.dims().end())}};
-    size_t bytes = 0;
+    layout result{type, std::vector<int64_t>(source.dims().begin(), source.dims().end())};
     try {
-        bytes = core::normalised(result.layout).bytes();
+        core::normalised(result).bytes();
     } catch (const error& failure) {
         refuse("has a bad shape: {}", failure.what());
     }
+    return result;
+}
+
+tensor read_or_refuse(TensorProto& source, const std::vector<fs::path>& folders) {
+    tensor result{checked_layout(source)};
+    const size_t bytes = result.layout.bytes();
     if (source.data_location() == TensorProto::EXTERNAL) {
         result.values = external_values(source, bytes, folders);
     } else {
-        result.values =
-            source.has_raw_data() ? adopt(std::move(*source.mutable_raw_data())) : listed_values(source, type);
+        result.values = source.has_raw_data() ? adopt(std::move(*source.mutable_raw_data()))
+                                              : listed_values(source, result.layout.data_type);
     }
     if (result.values.size() != bytes)
         refuse("is {}, which takes {} bytes, but it has {}", to_string(result.layout), bytes, result.values.size());
@@ -142,7 +155,19 @@ tensor read_tensor(TensorProto& source, const std::vector<fs::path>& folders) {
     try {
         return read_or_refuse(source, folders);
     } catch (const error& failure) {
+        if (failure.code() == status::out_of_memory) throw;
         return {{}, {}, failure.what()};
+    }
+}
+
+size_t external_bytes(const TensorProto& source, const std::vector<fs::path>& folders) {
+    if (source.data_location() != TensorProto::EXTERNAL) return 0;
+    try {
+        const size_t bytes = checked_layout(source).bytes();
+        locate_external(source, bytes, folders);
+        return bytes;
+    } catch (const error&) {
+        return 0;
     }
 }
 

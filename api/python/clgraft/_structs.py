@@ -139,7 +139,9 @@ class OnnxOptions(Sized):
 
 
 class KernelParameter(Sized):
-    _fields_ = _fields((c_char_p, "name type"), (c_int32, "kind is_read_only"))
+    _fields_ = _fields(
+        (c_char_p, "name type"), (c_int32, "kind is_read_only"), (c_char_p, "underlying_type"), (c_uint64, "type_bytes")
+    )
 
 
 class KernelSignature(Sized):

@@ -7,6 +7,8 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <map>
+#include <mutex>
 #include <vector>
 
 namespace clgraft::driver::cuda {
@@ -72,31 +74,52 @@ void load_builtins(const nvrtc_api& api, int major, int minor) {
                      .replace_filename(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)));
 }
 
-nvrtc_api load_nvrtc() {
+nvrtc_api examine_nvrtc(void* library, int architecture) {
     nvrtc_api api;
-    const int driver_major = cu().release / 1000;
-    void* library = nullptr;
-    std::string cause;
-    for (const std::string& candidate : nvrtc_candidates(driver_major)) {
-        library = open_library(candidate);
-        if (library != nullptr) break;
-        if (cause.empty()) cause = dlerror();
-    }
-    if (library == nullptr) {
-        api.problem =
-            fmt::format("NVRTC cannot be loaded ({0}). Install that of CUDA {1} (conda-forge's cuda-nvrtc, or "
-                        "the CUDA toolkit), or set CLGRAFT_NVRTC to the path of libnvrtc.so.{1}",
-                        cause, driver_major);
-        return api;
-    }
     CLGRAFT_NVRTC_FUNCTIONS(CLGRAFT_LOOK_UP)
     if (!api.problem.empty()) return api;
     int major = 0;
     int minor = 0;
     api.version.unchecked(&major, &minor);
     api.release = major * 1000 + minor * 10;
-    load_builtins(api, major, minor);
+    int count = 0;
+    api.architecture_count.unchecked(&count);
+    std::vector<int> known(static_cast<size_t>(count));
+    api.architectures.unchecked(known.data());
+    for (const int other : known) {
+        if (other <= architecture) api.target = std::max(api.target, other);
+    }
+    if (api.target == 0) {
+        api.problem =
+            fmt::format("NVRTC {} cannot compile for sm_{}. Install an older one, or set CLGRAFT_NVRTC to its path",
+                        major, architecture);
+    } else {
+        load_builtins(api, major, minor);
+    }
     return api;
+}
+
+nvrtc_api load_nvrtc(int architecture) {
+    const int driver_major = cu().release / 1000;
+    nvrtc_api unfit;
+    std::string cause;
+    for (const std::string& candidate : nvrtc_candidates(driver_major)) {
+        void* library = open_library(candidate);
+        if (library == nullptr) {
+            if (cause.empty()) cause = dlerror();
+            continue;
+        }
+        nvrtc_api api = examine_nvrtc(library, architecture);
+        if (api.problem.empty()) return api;
+        unfit = std::move(api);
+    }
+    if (unfit.problem.empty()) {
+        unfit.problem =
+            fmt::format("NVRTC cannot be loaded ({0}). Install that of CUDA {1} (conda-forge's cuda-nvrtc, or "
+                        "the CUDA toolkit), or set CLGRAFT_NVRTC to the path of libnvrtc.so.{1}",
+                        cause, driver_major);
+    }
+    return unfit;
 }
 
 #undef CLGRAFT_LOOK_UP
@@ -109,9 +132,12 @@ const driver_api& cu() {
     return *api;
 }
 
-const nvrtc_api& nvrtc() {
-    static const auto* const api = new nvrtc_api(load_nvrtc());
-    return *api;
+const nvrtc_api& nvrtc(int architecture) {
+    static std::mutex mutex;
+    static auto* const loaded = new std::map<int, nvrtc_api>;
+    const std::lock_guard lock(mutex);
+    if (!loaded->contains(architecture)) loaded->emplace(architecture, load_nvrtc(architecture));
+    return loaded->at(architecture);
 }
 
 void throw_failure(int code, const char* symbol) {

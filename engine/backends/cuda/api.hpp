@@ -127,12 +127,15 @@ struct driver_api {
 struct nvrtc_api {
     CLGRAFT_NVRTC_FUNCTIONS(CLGRAFT_MEMBER)
     int release = 0;
+    /// The newest architecture that it has and the device can run.
+    int target = 0;
     std::string problem;
 };
 #undef CLGRAFT_MEMBER
 
 /// The first call of each loads its library, which then stays loaded.
 const driver_api& cu();
-const nvrtc_api& nvrtc();
+/// The newest NVRTC that can compile for this architecture, which is 90 for sm_90.
+const nvrtc_api& nvrtc(int architecture);
 
 } // namespace clgraft::driver::cuda

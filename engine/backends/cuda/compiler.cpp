@@ -2,6 +2,7 @@
 #include "backends/cuda/objects.hpp"
 #include "ir/build_options.hpp"
 #include "ir/errors.hpp"
+#include "ir/kernel_types.hpp"
 #include "ir/text.hpp"
 
 #include <cxxabi.h>
@@ -16,32 +17,32 @@ std::string_view prelude() { return embedded_file("cuda_prelude.h").value(); }
 
 class program {
 public:
-    explicit program(const std::string& source) {
-        nvrtc().create(&handle_, (std::string(prelude()) + source).c_str(), "clgraft", 0, nullptr, nullptr);
+    program(const nvrtc_api& api, const std::string& source) : api_(api) {
+        api_.create(&handle_, (std::string(prelude()) + source).c_str(), "clgraft", 0, nullptr, nullptr);
     }
     program(const program&) = delete;
     program& operator=(const program&) = delete;
-    ~program() { nvrtc().destroy.unchecked(&handle_); }
+    ~program() { api_.destroy.unchecked(&handle_); }
 
-    void add_name(const std::string& expression) { nvrtc().add_name(handle_, expression.c_str()); }
+    void add_name(const std::string& expression) { api_.add_name(handle_, expression.c_str()); }
 
     /// Returns NVRTC's status.
     int compile(const std::vector<std::string>& options) {
         std::vector<const char*> pointers(options.size());
         std::transform(options.begin(), options.end(), pointers.begin(), [](const auto& item) { return item.c_str(); });
-        return nvrtc().compile.unchecked(handle_, static_cast<int>(pointers.size()), pointers.data());
+        return api_.compile.unchecked(handle_, static_cast<int>(pointers.size()), pointers.data());
     }
 
     std::string lowered_name(const std::string& expression) const {
         const char* name = nullptr;
-        nvrtc().lowered_name(handle_, expression.c_str(), &name);
+        api_.lowered_name(handle_, expression.c_str(), &name);
         return name;
     }
 
-    std::string log() const { return read(nvrtc().log_size, nvrtc().log).c_str(); }
-    std::string ptx() const { return read(nvrtc().ptx_size, nvrtc().ptx).c_str(); }
+    std::string log() const { return read(api_.log_size, api_.log).c_str(); }
+    std::string ptx() const { return read(api_.ptx_size, api_.ptx).c_str(); }
     /// Empty if the architecture was a virtual one.
-    std::string cubin() const { return read(nvrtc().cubin_size, nvrtc().cubin); }
+    std::string cubin() const { return read(api_.cubin_size, api_.cubin); }
 
 private:
     std::string read(const function<void*, size_t*>& get_size, const function<void*, char*>& get) const {
@@ -52,32 +53,26 @@ private:
         return bytes;
     }
 
+    const nvrtc_api& api_;
     void* handle_ = nullptr;
 };
-
-std::string target_option(int architecture) {
-    int count = 0;
-    nvrtc().architecture_count(&count);
-    std::vector<int> known(static_cast<size_t>(count));
-    nvrtc().architectures(known.data());
-    std::erase_if(known, [&](int other) { return other > architecture; });
-    if (known.empty()) {
-        core::fail(status::unsupported, "NVRTC {} cannot compile for sm_{}; set CLGRAFT_NVRTC to an older one",
-                   nvrtc().release / 1000, architecture);
-    }
-    // The driver finishes the PTX of an earlier architecture itself.
-    const int best = *std::max_element(known.begin(), known.end());
-    return fmt::format("--gpu-architecture={}_{}", best == architecture ? "sm" : "compute", best);
-}
 
 std::vector<std::string> make_options(const std::string& given, int architecture) {
     std::vector<std::string> options{"--device-as-default-execution-space"};
     bool has_target = false;
+    bool has_standard = false;
     for (const std::string& token : core::split_options(given)) {
         options.push_back(core::without_quotes(token));
         has_target = has_target || token.starts_with("-arch") || token.starts_with("--gpu-architecture");
+        has_standard = has_standard || token.starts_with("-std") || token.starts_with("--std");
     }
-    if (!has_target) options.push_back(target_option(architecture));
+    const nvrtc_api& api = nvrtc(architecture);
+    // The driver finishes the PTX of an earlier architecture itself.
+    if (!has_target)
+        options.push_back(
+            fmt::format("--gpu-architecture={}_{}", api.target == architecture ? "sm" : "compute", api.target));
+    // Before release 12 the default is C++03.
+    if (!has_standard && api.release < 12000) options.emplace_back("--std=c++17");
     return options;
 }
 
@@ -101,8 +96,32 @@ std::string type_name(std::string_view type) {
     return std::string(found != names.end() ? found->second : type);
 }
 
-/// Takes a type as the demangler writes it, such as "float const*".
+/// Takes the last number off a list such as "float, 4ul".
+size_t take_number(std::string_view& list) {
+    const size_t comma = list.rfind(',');
+    const size_t number = std::stoul(std::string(list.substr(comma + 1)));
+    list = list.substr(0, comma);
+    return number;
+}
+
+/// From the numbers of a clgraft_parameter.
+type_facts describe_type(const std::string& name, size_t bytes, size_t kind, size_t member_mask) {
+    if (name == "void" || core::element_of(name)) return {name, bytes, {}};
+    if (bytes == 0) return {};
+    type_facts result{std::array{"struct", "enum", "union"}.at(kind), bytes, {}};
+    const size_t mask = result.name == "enum" ? bytes : member_mask;
+    for (const auto& [bit, scalar] : std::map<size_t, std::string>{
+             {1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}, {64, "float"}, {128, "double"}}) {
+        if ((mask & bit) != 0) result.members.insert(scalar);
+    }
+    return result;
+}
+
+/// Takes the arguments of a clgraft_parameter as the demangler writes them, such as "float const*, 4ul, 0, 0u".
 parameter describe_parameter(std::string_view type) {
+    const size_t member_mask = take_number(type);
+    const size_t kind = take_number(type);
+    const size_t bytes = take_number(type);
     const auto strip = [&](std::string_view suffix) {
         const bool present = type.ends_with(suffix);
         if (present) type = core::trimmed(type.substr(0, type.size() - suffix.size()));
@@ -118,6 +137,7 @@ parameter describe_parameter(std::string_view type) {
     strip(" volatile");
     result.points_to_const = strip(" const");
     result.type = type_name(type);
+    result.underlying = describe_type(result.type, bytes, kind, member_mask);
     // Typedefs are gone from a mangled name, so any other value is a struct or the like, which no argument can fill.
     static const std::set<std::string> scalars{"float", "int", "uint", "long", "ulong"};
     if (result.kind == parameter_kind::value && !scalars.contains(result.type)) result.kind = parameter_kind::other;
@@ -157,9 +177,9 @@ std::set<std::string> kernels_in(const std::string& ptx) {
 }
 
 /// NVRTC reports a missing or ambiguous entry point as an error in a file of its own making.
-void explain_entry_points(const std::string& source, const std::vector<std::string>& options,
+void explain_entry_points(const nvrtc_api& api, const std::string& source, const std::vector<std::string>& options,
                           const std::vector<std::string>& entry_points) {
-    program plain(source);
+    program plain(api, source);
     if (plain.compile(options) != 0) throw error(status::build_failed, "the kernel does not compile", {}, plain.log());
     const std::set<std::string> names = kernels_in(plain.ptx());
     for (const std::string& wanted : entry_points) {
@@ -176,21 +196,23 @@ void explain_entry_points(const std::string& source, const std::vector<std::stri
 } // namespace
 
 std::string compiler_identity(int architecture) {
-    return fmt::format("NVRTC {} for sm_{}\n{}", nvrtc().release, architecture, prelude());
+    return fmt::format("NVRTC {} for sm_{}\n{}", nvrtc(architecture).release, architecture, prelude());
 }
 
 compiled_code compile(const std::string& source, const std::string& options,
                       const std::vector<std::string>& entry_points, int architecture) {
-    if (!nvrtc().problem.empty()) throw error(status::unsupported, nvrtc().problem);
+    const nvrtc_api& api = nvrtc(architecture);
+    if (!api.problem.empty()) throw error(status::unsupported, api.problem);
     const std::vector<std::string> all_options = make_options(options, architecture);
-    program built(source);
+    program built(api, source);
     for (const std::string& entry_point : entry_points) {
         built.add_name(entry_point);
         built.add_name(probe_of(entry_point));
     }
     if (const int code = built.compile(all_options); code != 0) {
         const std::string log = built.log();
-        if (log.find("__nv_name_map") != std::string::npos) explain_entry_points(source, all_options, entry_points);
+        if (log.find("__nv_name_map") != std::string::npos)
+            explain_entry_points(api, source, all_options, entry_points);
         const std::string cause = code == error_invalid_option
                                       ? fmt::format("the compiler rejects the build options \"{}\"", options)
                                       : "the kernel does not compile";

@@ -140,7 +140,7 @@ std::vector<device_entry> list_devices() {
     cu().device_count(&count);
     std::vector<device_entry> entries;
     for (int ordinal = 0; ordinal < count; ++ordinal)
-        entries.push_back({facts_of(ordinal), [ordinal] { return std::make_shared<cuda_device>(ordinal); }});
+        entries.push_back({facts_of(ordinal), {}, [ordinal] { return std::make_shared<cuda_device>(ordinal); }});
     return entries;
 }
 

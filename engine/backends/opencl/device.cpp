@@ -1,5 +1,6 @@
 #include "backends/opencl/objects.hpp"
 #include "ir/errors.hpp"
+#include "ir/host_memory.hpp"
 
 #include <sys/mman.h>
 
@@ -54,8 +55,15 @@ public:
             whole_ = start_ = operator new(bytes, widest_vector);
             return;
         }
-        whole_ = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (whole_ == MAP_FAILED) core::fail(status::out_of_memory, "allocating {} bytes failed", bytes);
+        // Linux would promise more than it has, and kill the process once that is used.
+        const uint64_t held = held_bytes.fetch_add(mapped_bytes_);
+        whole_ = held + bytes > core::host_memory_limit().bytes
+                     ? MAP_FAILED
+                     : mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (whole_ == MAP_FAILED) {
+            held_bytes -= mapped_bytes_;
+            core::fail_for_memory(fmt::format("a buffer needs {} bytes beside the {} that others hold", bytes, held));
+        }
         start_ = static_cast<char*>(whole_) + (huge_page - reinterpret_cast<uintptr_t>(whole_) % huge_page) % huge_page;
         madvise(start_, bytes, MADV_HUGEPAGE);
     }
@@ -64,6 +72,7 @@ public:
     ~host_storage() {
         if (mapped_bytes_ != 0) {
             munmap(whole_, mapped_bytes_);
+            held_bytes -= mapped_bytes_;
         } else {
             operator delete(whole_, widest_vector);
         }
@@ -73,6 +82,7 @@ public:
 
 private:
     static constexpr std::align_val_t widest_vector{sizeof(cl_long16)};
+    static inline std::atomic<uint64_t> held_bytes = 0;
 
     size_t mapped_bytes_;
     void* whole_ = nullptr;

@@ -29,6 +29,30 @@ std::vector<cl::Device> all_devices() {
     return devices;
 }
 
+constexpr std::string_view rough_division_option = "-DCLGRAFT_ROUGH_DIVISION";
+
+/// Takes a version such as "OpenCL 1.1 Mesa" or "OpenCL C 1.1".
+bool is_before_1_2(const std::string& version) {
+    const std::string_view number =
+        std::string_view(version).substr(std::min(version.find_first_of("0123456789"), version.size()), 3);
+    return number == "1.0" || number == "1.1";
+}
+
+/// Why the device cannot be used; empty if it can.
+std::string problem_of(const cl::Device& queried) {
+    const auto too_old = [](const std::string& version) {
+        return fmt::format("it has {}, and clgraft needs OpenCL 1.2 or later", core::trimmed(version));
+    };
+    const cl::Platform platform(info<CL_DEVICE_PLATFORM>(queried));
+    for (const std::string& version : {info<CL_DEVICE_VERSION>(queried), info<CL_PLATFORM_VERSION>(platform)}) {
+        if (is_before_1_2(version)) return too_old(version);
+    }
+    if (info<CL_DEVICE_AVAILABLE>(queried) == CL_FALSE) return "its driver reports it as not available";
+    if (info<CL_DEVICE_COMPILER_AVAILABLE>(queried) == CL_FALSE) return "its driver has no compiler";
+    const std::string language = info<CL_DEVICE_OPENCL_C_VERSION>(queried);
+    return is_before_1_2(language) ? too_old(language) : "";
+}
+
 device_facts facts_of(const cl::Device& queried) {
     const cl::Platform platform(info<CL_DEVICE_PLATFORM>(queried));
     const cl_device_type type = info<CL_DEVICE_TYPE>(queried);
@@ -51,8 +75,11 @@ device_facts facts_of(const cl::Device& queried) {
     std::copy_n(local_sizes.begin(), 3, facts.max_local_size.begin());
     facts.max_group_count.fill(std::numeric_limits<uint32_t>::max());
     facts.max_constant_bytes = info<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>(queried);
-    facts.shares_host_memory = info<CL_DEVICE_HOST_UNIFIED_MEMORY>(queried) != CL_FALSE;
-    const bool is_pocl = facts.platform == "Portable Computing Language";
+    // OpenCL 1.0 lacks the query.
+    facts.shares_host_memory =
+        !is_before_1_2(info<CL_DEVICE_VERSION>(queried)) && info<CL_DEVICE_HOST_UNIFIED_MEMORY>(queried) != CL_FALSE;
+    facts.rough_division = rounding_option_of(queried) == rough_division_option;
+    const bool is_pocl = facts.platform == pocl_platform;
     facts.works_in_host_storage = is_pocl && facts.type == device_type::cpu && facts.shares_host_memory;
     // PoCL holds one lock over its whole compiler, and Oclgrind's is not thread-safe.
     facts.parallel_builds = !is_pocl && facts.platform != "Oclgrind";
@@ -63,10 +90,20 @@ device_facts facts_of(const cl::Device& queried) {
 
 } // namespace
 
+std::string rounding_option_of(const cl::Device& target) {
+    // By default a GPU's quotient may be 2.5 units off, and floor(165.0f / 15) then 10. CPUs round correctly.
+    if (info<CL_DEVICE_TYPE>(target) == CL_DEVICE_TYPE_CPU) return "";
+    const bool is_offered = (info<CL_DEVICE_SINGLE_FP_CONFIG>(target) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    // Intel's driver does not offer the option where the hardware lacks it, but takes it and corrects each quotient.
+    const std::string platform = info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target)));
+    const bool is_emulated = platform.starts_with("Intel(R) OpenCL") && platform.ends_with("Graphics");
+    return std::string(is_offered || is_emulated ? "-cl-fp32-correctly-rounded-divide-sqrt" : rough_division_option);
+}
+
 std::vector<device_entry> list_devices() {
     std::vector<device_entry> entries;
     for (const cl::Device& found : all_devices()) {
-        entries.push_back({facts_of(found), [found] {
+        entries.push_back({facts_of(found), problem_of(found), [found] {
                                const std::vector<cl::Device> one{found};
                                return make_device(
                                    create<cl::Context>("clCreateContext", one, nullptr, nullptr, nullptr), found);
@@ -91,7 +128,8 @@ std::vector<device_entry> context_devices(void* native_context, void* native_que
     const std::vector<cl::Device> listed = all_devices();
     std::vector<device_entry> entries;
     for (const cl::Device& member : members) {
-        entries.push_back({facts_of(member), [context, member] { return make_device(context, member); }});
+        entries.push_back(
+            {facts_of(member), problem_of(member), [context, member] { return make_device(context, member); }});
         const auto is_member = [&](const cl::Device& other) { return other() == member(); };
         entries.back().facts.index =
             static_cast<size_t>(std::find_if(listed.begin(), listed.end(), is_member) - listed.begin());

@@ -55,11 +55,11 @@ kernel_signature describe_kernel(const cl::Kernel& code, const cl::Device& targe
     return result;
 }
 
-/// By default a GPU's quotient may be 2.5 units off, and floor(165.0f / 15) then 10. CPUs and CUDA round correctly.
-std::string rounding_option(const cl::Device& target, const std::string& options) {
-    const bool is_offered = (info<CL_DEVICE_SINGLE_FP_CONFIG>(target) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
-    const bool is_needed = info<CL_DEVICE_TYPE>(target) != CL_DEVICE_TYPE_CPU && !core::relaxes_math(options);
-    return is_offered && is_needed ? " -cl-fp32-correctly-rounded-divide-sqrt" : "";
+std::string cause_of_failure(cl_int code, const std::string& options, const std::string& log) {
+    if (code == CL_INVALID_BUILD_OPTIONS) return fmt::format("the compiler rejects the build options \"{}\"", options);
+    if (core::lower_case(log).find("error") != std::string::npos) return "the kernel does not compile";
+    return "the driver failed to build the kernel, and reports no error in its source. See whether the disk under the "
+           "driver's cache or temporary files is full";
 }
 
 struct opencl_module final : module {
@@ -103,16 +103,16 @@ void opencl_kernel::set_local(size_t index, size_t bytes) {
 
 std::shared_ptr<module> build_module(const device_context& owner, const std::string& source,
                                      const std::string& options) {
+    check_room_to_compile(owner.device, source.size());
     auto result = std::make_shared<opencl_module>();
     result->target = owner.device;
     result->program = create<cl::Program>("clCreateProgramWithSource", owner.context, source, false);
     const cl_int code = result->program.build(
-        owner.device, (options + " -cl-kernel-arg-info" + rounding_option(owner.device, options)).c_str());
+        owner.device,
+        (options + " -cl-kernel-arg-info" + (core::relaxes_math(options) ? "" : " " + owner.rounding_option)).c_str());
     if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS) {
-        const std::string cause = code == CL_BUILD_PROGRAM_FAILURE
-                                      ? "the kernel does not compile"
-                                      : fmt::format("the compiler rejects the build options \"{}\"", options);
-        throw error(status::build_failed, cause, {}, result->program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(owner.device));
+        const std::string log = result->program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(owner.device);
+        throw error(status::build_failed, cause_of_failure(code, options, log), {}, log);
     }
     check(code, "clBuildProgram");
     if (info<CL_PROGRAM_NUM_KERNELS>(result->program) == 0) return result;

@@ -9,6 +9,8 @@
 
 namespace clgraft::driver::opencl {
 
+inline constexpr std::string_view pocl_platform = "Portable Computing Language";
+
 /// Throws the error that fits a failed call.
 [[noreturn]] void throw_failure(cl_int code, std::string_view call);
 
@@ -33,11 +35,16 @@ Object create(std::string_view call, Arguments&&... arguments) {
     return result;
 }
 
+/// The build option by which quotients and square roots come out correctly rounded, if one is needed.
+std::string rounding_option_of(const cl::Device& target);
+
 struct device_context {
-    device_context(cl::Context opened, cl::Device chosen) : context(std::move(opened)), device(std::move(chosen)) {}
+    device_context(cl::Context opened, cl::Device chosen)
+        : context(std::move(opened)), device(std::move(chosen)), rounding_option(rounding_option_of(device)) {}
 
     cl::Context context;
     cl::Device device;
+    std::string rounding_option;
     /// The host's clock minus the device's, or 0 before the first timing. It is measured once, so that all of the
     /// device's timings keep their order.
     std::atomic<int64_t> clock_offset = 0;
@@ -52,6 +59,9 @@ struct opencl_kernel final : kernel {
     void set_scalar(size_t index, std::string_view bytes) override;
     void set_local(size_t index, size_t bytes) override;
 };
+
+/// PoCL compiles through files. On a full disk it blames the source, or ends the process. This throws first.
+void check_room_to_compile(const cl::Device& target, size_t source_bytes);
 
 std::shared_ptr<module> build_module(const device_context& owner, const std::string& source,
                                      const std::string& options);

@@ -132,6 +132,8 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+    const char* chosen = std::getenv("RECORDING_ARCHITECTURE");
+    const auto architecture = static_cast<unsigned>(chosen != nullptr ? std::stoi(chosen) : 90);
     const std::map<CUdevice_attribute, unsigned> values{
         {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
         {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, max_block[0]},
@@ -142,8 +144,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, max_grid[2]},
         {CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY, 65536},
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device == 0 ? 9 : 99},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device == 0 ? architecture / 10 : 99},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, architecture % 10},
         {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, most_shared_bytes}};
     return entry(__func__, [&] { *value = static_cast<int>(values.at(attribute)); });
 }

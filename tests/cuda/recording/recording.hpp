@@ -1,7 +1,8 @@
 // A libcuda.so.1 for machines without a GPU. Device memory is host memory. Work waits in its stream until something
 // waits for it, so a missing wait gives wrong values. Kernels pass through the real NVRTC, and then run as host code
 // made from the same source; for that, CLGRAFT_NVRTC must name this library too.
-// Device 0 is an sm_90. Device 1 is newer than any NVRTC, and can load kernels but not run them.
+// Device 0 is an sm_90, unless $RECORDING_ARCHITECTURE gives another number.
+// Device 1 is newer than any NVRTC, and can load kernels but not run them.
 #pragma once
 
 #include <array>

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backends/backend.hpp"
+
+namespace clgraft::core {
+
+/// Fills in what each parameter's type stands for, in the kernels that an OpenCL device built from this source. Drivers
+/// give only the name of a typedef or a struct, so for those a probe is compiled behind the source, and run.
+void resolve_parameter_types(driver::device& device, const std::string& source, const std::string& options,
+                             driver::signature_table& kernels);
+
+} // namespace clgraft::core
