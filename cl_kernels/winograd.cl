@@ -3,8 +3,8 @@
 // channels-last, with a multiple of 16 channels.
 //
 // The transforms mix a tile's 6x6 pixels, and a filter's nine taps. Every result of the tile thus gets the rounding error
-// of the largest of them, or its NaN, even one whose window does not hold it. So where the pixels or the taps are uneven,
-// the results are summed directly.
+// of the largest of them, or its NaN, even one whose window does not hold it. So the results are summed directly where
+// the pixels or the taps are uneven, and where several results turn out far smaller than the terms that gave them.
 #include <clgraft/cpu.h>
 
 #define A 0.625f
@@ -17,6 +17,8 @@
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 // Trained networks nearly always stay within this ratio. Below the second bound no transform overflows.
 #define IS_EVEN(most, least) ((most) <= 32 * (least) && (most) < 0x1p90f)
+// A result below this share of its largest term has lost so many bits to that term's rounding.
+#define DROWNING 0x1p-10f
 
 CLGRAFT_FUNCTION int unit_largest(int16 all) {
     const int8 eight = LARGER(all.lo, all.hi);
@@ -201,29 +203,38 @@ kernel void unit_winograd(global const float16* restrict products, global const 
             for (int c = 0; c < run / 16; ++c) {
                 const long vector = first / 16 + c;
                 float16 m[6], v[4], down[4][6];
-                if (uneven_tiles[tile] | uneven_filters[vector]) {
-#pragma unroll 1
-                    for (int y = 0; y < min(height - y0, 4); ++y) {
-                        unit_sum_directly(input + (long)image * input_height * input_width * depth, input_height,
-                                          input_width, depth, y0 + y - top, x0 - left, zeros, taps + vector * depth,
-                                          (long)vectors * depth, v);
-#pragma unroll
-                        for (int x = 0; x < 4; ++x) results[y][x][c] = v[x];
-                    }
-                    continue;
-                }
                 global const float16* from = products + (long)tile * vectors + vector;
+                int16 largest = 0, drowned = 0;
 #pragma unroll 1
                 for (int x = 0; x < 6; ++x) {
 #pragma unroll
-                    for (int y = 0; y < 6; ++y) m[y] = from[(y * 6 + x) * pitch];
+                    for (int y = 0; y < 6; ++y) {
+                        m[y] = from[(y * 6 + x) * pitch];
+                        largest = LARGER(largest, MAGNITUDE(m[y]));
+                    }
                     unit_narrow(m, v);
 #pragma unroll
                     for (int y = 0; y < 4; ++y) down[y][x] = v[y];
                 }
+                const int16 noise = as_int16(as_float16(largest) * DROWNING);
+                const int rows = min(height - y0, 4);
 #pragma unroll 1
-                for (int y = 0; y < 4; ++y) {
+                for (int y = 0; y < rows; ++y) {
                     unit_narrow(down[y], v);
+#pragma unroll
+                    for (int x = 0; x < 4; ++x) {
+                        results[y][x][c] = v[x];
+                        drowned -= MAGNITUDE(v[x]) < (x0 + x < width ? noise : 0);
+                    }
+                }
+                // One or two may be small by chance, unless they are a whole side of the tile.
+                const bool is_drowned = unit_largest(drowned) >= min(min(rows, width - x0), 3);
+                if (!uneven_tiles[tile] && !uneven_filters[vector] && !is_drowned) continue;
+#pragma unroll 1
+                for (int y = 0; y < rows; ++y) {
+                    unit_sum_directly(input + (long)image * input_height * input_width * depth, input_height,
+                                      input_width, depth, y0 + y - top, x0 - left, zeros, taps + vector * depth,
+                                      (long)vectors * depth, v);
 #pragma unroll
                     for (int x = 0; x < 4; ++x) results[y][x][c] = v[x];
                 }

@@ -17,8 +17,7 @@ std::vector<primitive_kind> linear_kinds() {
             "Inputs: x `[batch, channels, one to three spatial axes]`, filters `[filters, channels / groups, "
             "spatial...]` and an optional bias `[filters]`, of f32 or f16 (summed in f32). On a CPU, large 3x3 "
             "convolutions use Winograd's form, which rounds a few times as much. Where neighbouring pixels, or the "
-            "taps "
-            "of a filter, differ more than 32-fold in size or are not finite, the sums are direct, so an outlier "
+            "taps of a filter, differ more than 32-fold in size or are not finite, the sums are direct, so an outlier "
             "disturbs only the results that depend on it. The choice `convolution=direct` makes all sums direct."),
         row<deconvolution>(2, 3,
                            "The transpose of `convolution`: its pads are cut from the output. Inputs: x, filters "

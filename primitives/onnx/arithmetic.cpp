@@ -114,12 +114,19 @@ std::optional<value_id> common_power(lowering& builder, value_id x, double expon
 
 value_id float_power(lowering& builder, value_id base, value_id exponent) {
     base = cast(builder, base, data_type::f32);
-    if (const constant_ptr known = builder.known(exponent); known && known->layout.count() == 1) {
+    const constant_ptr known = builder.known(exponent);
+    if (known && known->layout.count() == 1) {
         const std::array both{builder.layout_of(base), known->layout};
         if (const auto result = common_power(builder, base, elements<double>(*known).front()))
             return builder.reshape(*result, core::broadcast_shape(both));
     }
-    return binary(builder, "pow", base, cast(builder, exponent, data_type::f32));
+    const reals values = known ? elements<double>(*known) : reals{INFINITY};
+    if (is_floating(builder.layout_of(exponent).data_type) ||
+        std::all_of(values.begin(), values.end(), [](double value) { return std::fabs(value) <= 0x1p24; }))
+        return binary(builder, "pow", base, cast(builder, exponent, data_type::f32));
+    // As a float, a large integer is even.
+    const std::string code = "const float y = pow(x0, (float)x1);\nreturn (x1 & 1) != 0 ? copysign(y, x0) : y;";
+    return builder.add(elementwise({}, {}, code), {base, exponent});
 }
 
 value_id lower_pow(const call& node) {

@@ -336,6 +336,15 @@ TEST_CASE("an outlier in a convolution disturbs only the results that depend on 
     for_each_place({32, 3, 3}, [&](const extents& at) { small_weights[{at[0], 0, at[1], at[2]}] = 1e-5; });
     add("outlying pixel beside a channel in other units", with(image, -1, large_pixels),
         with(filters, 0.5, small_weights));
+    std::map<extents, double> one_reader;
+    std::map<extents, double> one_tap;
+    for_each_place({32, 3, 3}, [&](const extents& at) {
+        if (at[0] != 0) one_reader[{at[0], 0, at[1], at[2]}] = 0;
+        if (at[1] + at[2] != 0) one_tap[{at[0], 0, at[1], at[2]}] = 0;
+    });
+    add("outlying pixel beside a large channel that one filter reads", with(image, -1, large_pixels),
+        with(filters, 0.5, one_reader));
+    add("large channel whose one tap meets the padding", with(image, -1, large_pixels), with(filters, 0.5, one_tap));
     for (table_case& item : cases) item.is_small = item.name == "outlying pixel nan";
 
     cases.emplace_back("outlying depthwise weight on the padding", node_of<convolution>({{}, {}, {1}, {1}, 2}),
