@@ -48,6 +48,11 @@ enum clgraft_signed_enum { clgraft_minus_one = -1 };
 // T if the condition holds, and otherwise char.
 #define CLGRAFT_TYPE_IF(condition, T) __typeof__(*__builtin_choose_expr(condition, (T*)0, (char*)0))
 
+// The element type if T is an array, and otherwise T.
+#define CLGRAFT_ELEMENT(T) __typeof__(__builtin_choose_expr(__builtin_classify_type(*(T*)0) == 5, *(T*)0, (T*)0)[0])
+// Those two give a type with an address space, which a member cannot have. A value has none.
+#define CLGRAFT_PLAIN(T) __typeof__((void)0, *(T*)0)
+
 #define CLGRAFT_8(m) m, m, m, m, m, m, m, m
 #define CLGRAFT_64(m)                                                                                                  \
     CLGRAFT_8(m), CLGRAFT_8(m), CLGRAFT_8(m), CLGRAFT_8(m), CLGRAFT_8(m), CLGRAFT_8(m), CLGRAFT_8(m), CLGRAFT_8(m)
@@ -76,9 +81,9 @@ enum clgraft_signed_enum { clgraft_minus_one = -1 };
         clgraft_sampled##n =                                                                                           \
             samples && clgraft_kind##n > 1 && clgraft_kind##n != 4 && sizeof(clgraft_sized##n) <= 4096                 \
     };                                                                                                                 \
-    constant struct {                                                                                                  \
-        CLGRAFT_TYPE_IF(clgraft_sampled##n, clgraft_other##n) clgraft_value;                                           \
-    } clgraft_sample##n = {CLGRAFT_4096(mark)};
+    typedef CLGRAFT_TYPE_IF(clgraft_sampled##n, clgraft_other##n) clgraft_whole##n;                                    \
+    typedef CLGRAFT_ELEMENT(CLGRAFT_ELEMENT(clgraft_whole##n)) clgraft_part##n;                                        \
+    constant struct { CLGRAFT_PLAIN(clgraft_part##n) clgraft_value; } clgraft_sample##n = {CLGRAFT_4096(mark)};
 
 // The sample is read as volatile, or the compiler could put anything for its padding.
 #define CLGRAFT_PROBE(n, answer)                                                                                       \

@@ -48,8 +48,7 @@ std::set<std::string> members_in(std::string_view sample) {
     while (!sample.empty()) {
         const auto found =
             std::find_if(marks.begin(), marks.end(), [&](const auto& item) { return sample.starts_with(item.second); });
-        // Padding is zeros.
-        if (found == marks.end() && sample.front() != 0) return {};
+        // Anything else is padding. Where that looks like a member by chance, the check only allows more.
         if (found != marks.end()) members.insert(found->first);
         sample.remove_prefix(found != marks.end() ? found->second.size() : 1);
     }

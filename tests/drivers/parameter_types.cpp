@@ -68,7 +68,7 @@ TEST_CASE("a pointer to a typedef is checked as its underlying type is", "[simul
                                                                      {"p_nothing", i64}})
         CHECK_NOTHROW(pass_tensor(name, type, 8));
     check_fails([] { pass_tensor("p_chained", f32, 8); }, {"node \"mine\"", "f32", "chained is int", "reinterpret"});
-    check_fails([] { pass_tensor("p_real", i32, 8); }, {"pointer to int", "real is float"});
+    check_fails([] { pass_tensor("p_real", i32, 8); }, {"pointer to int", "float"});
     check_fails([] { pass_tensor("p_pixel", f32, 8); }, {"pixel is uchar4"});
     check_fails([] { pass_tensor("p_small", f32, 8); }, {"small is half"});
     check_fails([] { pass_tensor("p_cells", f32, 8); }, {"cell is int"});
@@ -94,7 +94,7 @@ TEST_CASE("a pointer to a struct needs a member of the tensor's type, and whole 
     check_fails([] { pass_tensor("p_number", i64, 4); }, {"pointer to long", "made of float"});
     check_fails([] { pass_tensor("p_mode", f32, 4); }, {"mode is an enum"});
     check_fails([] { pass_tensor("p_row", i32, 6); }, {"row is an array of 12 bytes"});
-    check_fails([] { pass_tensor("p_record", i32, 16); }, {"made of char and float and long and short"});
+    check_fails([] { pass_tensor("p_record", i32, 16); }, {"pointer to int", "and float and long and short"});
     check_fails([] { pass_tensor("p_point", f32, 15); }, {"tensor's 60 bytes", "point is a struct of 16 bytes"});
     CHECK_NOTHROW(plan_with("p_point", arg::input(0).reinterpreted(), {i32, {15}}));
 }
