@@ -21,6 +21,8 @@ kernel_argument as_argument(const json& value) {
             found = object.read(to_string(kind), argument.index, as_index);
         } else if (kind == argument_kind::f32) {
             found = object.read(to_string(kind), argument.real, as_real);
+        } else if (kind == argument_kind::fault) {
+            found = object.read(to_string(kind), argument.message, as_text);
         } else {
             found = object.read(to_string(kind), argument.integer, as_expr);
         }
@@ -34,6 +36,7 @@ kernel_argument as_argument(const json& value) {
     });
     object.read("reinterpret", argument.reinterpret, as_flag);
     object.read("partial", argument.partial, as_flag);
+    object.read("guessed", argument.guessed, as_text);
     object.read("name", argument.name, as_text);
     object.finish();
     if (kinds != 1)
@@ -116,6 +119,7 @@ custom_gpu_primitive read_kernel(object_reader& object, const node_base& base, c
     object.read("input_layouts", kernel.input_layouts, list_of(as_layout));
     object.read("attributes", kernel.attributes, map_of(as_integer));
     object.read("store_hook", kernel.store_hook, as_flag);
+    object.read("shape_inputs", kernel.shape_inputs, as_index);
     object.read("variants", kernel.variants, list_of([&](const json& value) { return read_variant(value, base_dir); }));
     object.finish();
     kernel.set_output_layouts(outputs);

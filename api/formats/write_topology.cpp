@@ -79,6 +79,8 @@ ordered_json to_json(const kernel_argument& argument) {
     ordered_json& value = result[to_string(argument.kind)];
     if (argument.kind == argument_kind::input || argument.kind == argument_kind::output) {
         value = argument.index;
+    } else if (argument.kind == argument_kind::fault) {
+        value = argument.message;
     } else {
         value = argument.kind == argument_kind::f32 ? to_json(argument.real) : to_json(argument.integer);
     }
@@ -86,6 +88,7 @@ ordered_json to_json(const kernel_argument& argument) {
         result["fill"] = argument.fill == fill_kind::real ? to_json(argument.real) : to_json(argument.integer);
     if (argument.reinterpret) result["reinterpret"] = true;
     if (argument.partial) result["partial"] = true;
+    put(result, "guessed", argument.guessed);
     put(result, "name", argument.name);
     return result;
 }
@@ -127,6 +130,7 @@ ordered_json to_json(const custom_gpu_primitive& kernel) {
     put(result, "input_layouts", kernel.input_layouts);
     for (const auto& [name, value] : kernel.attributes) result["attributes"][name] = value;
     if (kernel.store_hook) result["store_hook"] = true;
+    if (kernel.shape_inputs != 0) result["shape_inputs"] = kernel.shape_inputs;
     for (const kernel_variant& variant : kernel.variants) {
         ordered_json item{{"name", variant.name}};
         put(item, "guard", variant.guard);

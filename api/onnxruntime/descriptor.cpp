@@ -49,6 +49,7 @@ custom_gpu_primitive read_descriptor(const std::string& text, const std::string&
         refuse("the descriptor lists {} inputs, but the node has {}", kernel.input.size(), input_count);
     kernel.id = id;
     kernel.input.clear();
+    kernel.guess_missing_shapes("give the shape in the descriptor's output_layouts");
     for (size_t i = 0; i < input_count; ++i) kernel.input.push_back(input_name(i));
     return kernel;
 }

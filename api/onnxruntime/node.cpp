@@ -55,7 +55,12 @@ runner node::make_runner(const OrtKernelInfo* info, const settings& chosen) cons
     if (const auto count = api_.query<size_t>(&OrtApi::KernelInfo_GetOutputCount, info); count != kernel.output_count())
         refuse("the descriptor has {} output layouts, but the node has {} outputs", kernel.output_count(), count);
     place_files(kernel, chosen.kernel_dir);
-    return {[kernel](topology& graph) { add_with_dense_outputs(graph, kernel); }, vector_alignment};
+    const auto has_fault = [](const auto& launch) {
+        return std::any_of(launch.kernel_arguments.begin(), launch.kernel_arguments.end(),
+                           [](const kernel_argument& item) { return item.kind == argument_kind::fault; });
+    };
+    return {[kernel](topology& graph) { add_with_dense_outputs(graph, kernel); }, vector_alignment,
+            has_fault(kernel) || std::any_of(kernel.variants.begin(), kernel.variants.end(), has_fault)};
 }
 
 int node::device_of(const OrtValue* value) const {

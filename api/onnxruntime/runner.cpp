@@ -132,10 +132,9 @@ void runner::run(shared_engine& owner, void* stream, const std::vector<tensor>& 
         current.net.set_output_memory(current.outputs[i], memories.bind({described, allocate(i, described)}, true));
     }
     const event done = current.net.enqueue();
-    if (owner.device().backend != backend::cuda) {
-        done.wait();
-        memories.fetch_outputs();
-    }
+    const bool is_on_host = owner.device().backend != backend::cuda;
+    if (is_on_host || may_fault_) done.wait();
+    if (is_on_host) memories.fetch_outputs();
     owner.note_run();
     give_back(std::move(current));
 }

@@ -23,9 +23,11 @@ public:
     using output_allocator = std::function<void*(size_t index, const layout&)>;
 
     /// Kernels use host storage in place only if its address is a multiple of `alignment`.
-    runner(graph_builder build, size_t alignment) : build_(std::move(build)), alignment_(alignment) {}
+    runner(graph_builder build, size_t alignment, bool may_fault = false)
+        : build_(std::move(build)), alignment_(alignment), may_fault_(may_fault) {}
 
-    /// On OpenCL `stream` is null, and the outputs are complete on return. On CUDA the run is only queued on it.
+    /// On OpenCL `stream` is null, and the outputs are complete on return. On CUDA the run is only queued on it, unless
+    /// the kernel may report a fault.
     void run(shared_engine& owner, void* stream, const std::vector<tensor>& inputs, const output_allocator& allocate);
 
 private:
@@ -46,6 +48,7 @@ private:
 
     graph_builder build_;
     size_t alignment_;
+    bool may_fault_;
     std::mutex mutex_;
     std::map<program_key, program> programs_;
     /// The latest used first.

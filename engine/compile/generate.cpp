@@ -176,6 +176,7 @@ void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layo
     const auto position = static_cast<size_t>(hooked - arguments.begin());
     std::vector<kernel_argument> added_arguments = writer.arguments();
     added_arguments[tensors.size() - 1].partial = hooked->partial;
+    added_arguments[tensors.size() - 1].guessed = hooked->guessed;
     arguments.insert(arguments.erase(hooked), added_arguments.begin(), added_arguments.end());
     for (parameter_binding& own : call.parameters) {
         if (own.argument > position) own.argument += writer.arguments().size() - 1;

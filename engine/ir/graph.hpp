@@ -56,6 +56,9 @@ struct parameter_binding {
     size_t argument = 0;
 };
 
+/// To a launch, a fault argument is a scratch buffer of this size. <clgraft/fault.h> has its layout.
+inline constexpr int64_t fault_bytes = 16;
+
 struct kernel_call {
     /// Its inputs and outputs are the operation's, by position.
     custom_gpu_primitive descriptor;

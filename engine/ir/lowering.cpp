@@ -10,7 +10,8 @@ namespace clgraft::core {
 namespace {
 
 void evaluate_in_place(custom_gpu_primitive& kernel, const expression_scope& scope) {
-    for (kernel_argument& argument : kernel.kernel_arguments) argument.integer = evaluate(argument.integer, scope);
+    for (kernel_argument& argument : kernel.kernel_arguments)
+        argument.integer = argument.kind == argument_kind::fault ? fault_bytes : evaluate(argument.integer, scope);
     for (expr& size : kernel.gws) size = evaluate(size, scope);
     for (expr& size : kernel.lws) size = evaluate(size, scope);
     for (define& item : kernel.defines) {
@@ -162,6 +163,8 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     of_launch.tunables = &tunables;
     evaluate_in_place(call.descriptor, of_launch);
     if (call.descriptor.lws.empty()) choose_local_size(call.descriptor);
+    inputs.resize(inputs.size() - std::exchange(call.descriptor.shape_inputs, 0));
+    call.descriptor.input.resize(inputs.size());
     if (descriptor.store_hook) call.epilogue.steps.push_back({id_, {}, {}, {}, {}, outputs.front().data_type});
     return add_operation(std::move(inputs), outputs, std::move(call));
 }

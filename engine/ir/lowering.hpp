@@ -52,8 +52,6 @@ struct lowering_setup {
     selection choices = {};
     /// If set, it is asked before each node is lowered, and may give what to pass to `lowering::prefer`.
     std::function<const selection*(const node&, const lowering&, const value_list& inputs)> advise = {};
-    /// The types of the devices are the user's choice of a kernel style, not their own.
-    bool style_is_forced = false;
 };
 
 /// One way to lower a node.

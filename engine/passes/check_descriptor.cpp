@@ -14,7 +14,7 @@ void check_argument(const custom_gpu_primitive& kernel, size_t position) {
     const std::string kind = to_string(argument.kind);
     const bool is_output = argument.kind == argument_kind::output;
     const bool is_tensor = is_output || argument.kind == argument_kind::input;
-    const size_t available = is_output ? kernel.output_count() : kernel.input.size();
+    const size_t available = is_output ? kernel.output_count() : kernel.input.size() - kernel.shape_inputs;
     if (is_tensor && argument.index >= available) {
         refuse("argument {0} is {1} {2}, but the node has {3} {1}s", position, kind, argument.index, available);
     }
@@ -22,6 +22,10 @@ void check_argument(const custom_gpu_primitive& kernel, size_t position) {
         refuse("argument {} is {}, and only an output can have a fill", position, kind);
     }
     if (argument.partial && !is_output) refuse("argument {} is {}, and only an output can be partial", position, kind);
+    if (!argument.guessed.empty() && !is_output)
+        refuse("argument {} is {}, and only an output can be guessed", position, kind);
+    if (argument.message.empty() == (argument.kind == argument_kind::fault))
+        refuse("argument {} is {}; a fault needs a message, and nothing else has one", position, kind);
     if (argument.reinterpret && !is_tensor) {
         refuse("argument {} is {}, and only an input or output can be reinterpreted", position, kind);
     }
@@ -100,6 +104,11 @@ void check_kernel(const custom_gpu_primitive& kernel, const named_integers& dime
     if (!kernel.input_layouts.empty() && kernel.input_layouts.size() != kernel.input.size()) {
         refuse("it has {} inputs, but {} input_layouts", kernel.input.size(), kernel.input_layouts.size());
     }
+    if (kernel.shape_inputs > kernel.input.size())
+        refuse("shape_inputs is {}, but it has {} inputs", kernel.shape_inputs, kernel.input.size());
+    const auto is_fault = [](const kernel_argument& item) { return item.kind == argument_kind::fault; };
+    if (std::count_if(kernel.kernel_arguments.begin(), kernel.kernel_arguments.end(), is_fault) > 1)
+        refuse("it has more than one fault among its kernel_arguments");
     if (kernel.gws.size() > 3) refuse("gws has {} dimensions; the most is 3", kernel.gws.size());
     if (const size_t rank = std::max<size_t>(kernel.gws.size(), 1); !kernel.lws.empty() && kernel.lws.size() != rank) {
         refuse("gws has {} dimensions, but lws has {}", rank, kernel.lws.size());

@@ -44,10 +44,16 @@ public:
             for (const port& source : topology_.sources[i])
                 arguments.push_back(current.free_layouts ? produced(source) : as_declared(source));
             builder_.begin(current.id, node_devices[i], std::move(is_graph_output[i]));
-            produced_[i] = with_node(current.id, [&] {
-                if (const auto& advise = builder_.setup().advise) builder_.prefer(advise(current, builder_, arguments));
-                return current.kernel ? builder_.add(*current.kernel, arguments) : current.lower(builder_, arguments);
-            });
+            try {
+                produced_[i] = with_node(current.id, [&] {
+                    if (const auto& advise = builder_.setup().advise)
+                        builder_.prefer(advise(current, builder_, arguments));
+                    return current.kernel ? builder_.add(*current.kernel, arguments)
+                                          : current.lower(builder_, arguments);
+                });
+            } catch (const error& failure) {
+                throw error(failure.code(), failure.what() + guess_behind(i), failure.node());
+            }
         }
     }
 
@@ -72,6 +78,26 @@ public:
 
 private:
     value_id produced(const port& source) const { return produced_[source.node].at(source.output); }
+
+    /// A wrong guess may show only where another node cannot take the shape. Empty if the node follows none.
+    std::string guess_behind(size_t failed) const {
+        std::vector<bool> is_behind(failed + 1);
+        is_behind[failed] = true;
+        for (size_t i = failed + 1; i-- > 0;) {
+            if (!is_behind[i]) continue;
+            for (const port& source : topology_.sources[i]) {
+                is_behind[source.node] = true;
+                const node& producer = topology_.nodes[source.node];
+                if (!producer.kernel) continue;
+                for (const kernel_argument& argument : producer.kernel->kernel_arguments) {
+                    if (argument.guessed.empty() || argument.index != source.output) continue;
+                    return fmt::format(". It follows the node \"{}\", whose output is taken to be {}: {}", producer.id,
+                                       to_string(builder_.layout_of(produced(source))), argument.guessed);
+                }
+            }
+        }
+        return {};
+    }
 
     /// The value as users must see it. The copy, if it takes one, is its producer's work.
     value_id as_declared(const port& source) {

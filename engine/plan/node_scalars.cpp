@@ -22,15 +22,17 @@ void decode_scalar(const std::string& bytes, kernel_argument& target) {
 
 node_scalars::node_scalars(const node& item, const lowering& builder, const value_list& inputs, size_t graph_inputs)
     : item_(&item) {
-    constexpr int64_t most_elements = 16;
-    for (size_t position = 0; item.kernel && position < inputs.size(); ++position) {
+    if (!item.kernel) return;
+    int64_t largest = 0;
+    for (const value_id id : inputs) largest = std::max(largest, builder.layout_of(id).count());
+    for (size_t position = 0; position < inputs.size() - item.kernel->shape_inputs; ++position) {
         const value_id id = inputs[position];
         const layout described = builder.layout_of(id);
-        if (described.count() == 0 || described.count() > most_elements) continue;
+        if (described.count() == 0 || described.count() > max_settings) continue;
         const bool is_integer = !is_floating(described.data_type);
         if (const std::shared_ptr<const constant> data = builder.known(id)) {
             constants_.push_back(digest::of(data->values.text()));
-        } else if (id < graph_inputs && (is_integer || described.count() == 1)) {
+        } else if (id < graph_inputs && may_hold_settings(described, largest)) {
             graph_inputs_.push_back(id);
         } else if (is_integer) {
             are_computed_ = true;

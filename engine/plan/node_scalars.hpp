@@ -19,8 +19,17 @@ struct run_scalars {
     std::function<std::optional<blob>(size_t index)> read_input;
 };
 
-/// A kernel's named arguments, and its inputs that are so small that they may hold settings: constants and integers of
-/// up to 16 elements, and a graph input of one element. A built-in has none.
+inline constexpr int64_t max_settings = 16;
+
+/// Whether a kernel's input may hold scalars and not data: a few integers, one float, or a few beside a larger input.
+inline bool may_hold_settings(const layout& input, int64_t largest_count) {
+    const int64_t count = input.count();
+    return count != 0 && count <= max_settings &&
+           (!is_floating(input.data_type) || count == 1 || count < largest_count);
+}
+
+/// A kernel's named arguments, its small constants, and its inputs that may hold settings. Floats that another node
+/// works out count as data. A built-in has none.
 class node_scalars {
 public:
     /// `inputs` are the node's. The first `graph_inputs` values of the builder are the graph's.

@@ -21,7 +21,13 @@ void check_buffer_sizes(const operation& op, const graph& owner, const device_in
     for (const value_id id : op.outputs) check_buffer_size(owner.values[id].layout, device);
 }
 
-/// Padding reads as zeros, unless the kernel asks for its own fill.
+bool has_guess(const operation& op) {
+    const auto* call = std::get_if<kernel_call>(&op.body);
+    return call != nullptr && call->descriptor.has_guess();
+}
+
+/// Padding reads as zeros, unless the kernel asks for its own fill. So does a guessed output, since its check cannot
+/// tell whether other data would leave gaps.
 std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
     std::map<value_id, std::string> patterns;
     for (const value_id id : op.outputs) {
@@ -31,7 +37,7 @@ std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
     }
     if (const auto* call = std::get_if<kernel_call>(&op.body)) {
         for (const kernel_argument& argument : call->descriptor.kernel_arguments) {
-            if (argument.fill == fill_kind::none) continue;
+            if (argument.fill == fill_kind::none && argument.guessed.empty()) continue;
             const value_id id = op.outputs[argument.index];
             const data_type type = owner.values[id].layout.data_type;
             patterns[id] = argument.fill == fill_kind::real ? encode_element(type, argument.real)
@@ -128,6 +134,13 @@ task make_task(operation& op, graph& owner, device_kernels& kernels, const drive
     const size_t index = kernels.next++;
     result.work = make_launch(op, owner, kernels.sources[index], kernels.programs[index], device);
     result.outputs = op.outputs;
+    result.has_guess = has_guess(op);
+    const std::vector<kernel_argument>& arguments = std::get<kernel_call>(op.body).descriptor.kernel_arguments;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+        if (arguments[i].kind == argument_kind::fault)
+            result.fault = {std::get<value_id>(std::get<kernel_launch>(result.work).arguments[i]),
+                            arguments[i].message};
+    }
     check_buffer_sizes(op, owner, device);
     if (op.folded) result.identity = identify(result, kernels.sources[index], owner);
     return result;
@@ -139,6 +152,7 @@ schedule schedule_tasks(plan& target, const program_options& options) {
     for (const task& item : target.tasks) {
         input.tasks.push_back({item.device, item.inputs, item.outputs});
         for (const value_id id : item.outputs) input.tensors[id].intermediate = true;
+        if (item.fault) input.tensors[item.fault->record].intermediate = false;
     }
     for (const value_id id : target.outputs) input.tensors[id].intermediate = false;
     for (const task& item : target.tasks) {
@@ -274,9 +288,9 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
             const auto* call = std::get_if<kernel_call>(&op.body);
             if (call != nullptr)
                 kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
-            if (recipe.options.check && !std::holds_alternative<view>(op.body))
-                details.push_back(
-                    make_details(op, lowered, call != nullptr ? &kernels[op.device].sources.back() : nullptr));
+            if (std::holds_alternative<view>(op.body)) return;
+            const kernel_source* source = call != nullptr ? &kernels[op.device].sources.back() : nullptr;
+            details.push_back(recipe.options.check || has_guess(op) ? make_details(op, lowered, source) : nullptr);
         });
     }
     resolve_views(lowered);
@@ -290,7 +304,7 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
         task made = with_node(op.nodes.front(), [&] {
             return make_task(op, lowered, kernels[op.device], *recipe.devices[op.device].facts);
         });
-        if (recipe.options.check) made.details = details[result.tasks.size() + result.folded_tasks.size()];
+        made.details = details[result.tasks.size() + result.folded_tasks.size()];
         (op.folded ? result.folded_tasks : result.tasks).push_back(std::move(made));
         // Freed while it is in the processor's cache, its memory serves the next tasks.
         op = {};

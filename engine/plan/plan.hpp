@@ -16,6 +16,11 @@ struct task {
         std::string pattern;
         size_t bytes = 0;
     };
+    struct fault_report {
+        /// It is among the outputs, and each run lends it a buffer.
+        value_id record = 0;
+        std::string message;
+    };
 
     std::vector<std::string> nodes;
     size_t device = 0;
@@ -27,8 +32,11 @@ struct task {
     std::variant<kernel_launch, host_call, transfer> work;
     /// For a folded task: tells it from any other that could give different results from the same inputs.
     digest identity;
-    /// Null unless the program is checked.
+    /// Null unless the program is checked, or the task has a guess.
     std::shared_ptr<const task_details> details = {};
+    std::optional<fault_report> fault = {};
+    /// The shape of an output is a guess, so the kernel is checked before it runs.
+    bool has_guess = false;
 
     std::string label() const { return fmt::format("{}", fmt::join(nodes, " + ")); }
 };

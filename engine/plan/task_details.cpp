@@ -20,15 +20,17 @@ void add_arguments(const kernel_call& call, size_t input_count, std::vector<task
         size_t index = argument.index;
         if (argument.kind == argument_kind::output) {
             index += input_count;
-        } else if (argument.kind == argument_kind::scratch_bytes) {
+        } else if (argument.kind == argument_kind::scratch_bytes || argument.kind == argument_kind::fault) {
             index = buffers.size();
             buffers.push_back({role::scratch, index - input_count, "scratch", {data_type::u8, {argument.integer}}});
         } else if (argument.kind != argument_kind::input) {
             continue;
         }
         task_details::buffer& passed = buffers[index];
-        passed.is_filled = passed.is_filled || argument.fill != fill_kind::none;
+        passed.is_filled =
+            passed.is_filled || argument.fill != fill_kind::none || argument.kind == argument_kind::fault;
         passed.is_partial = passed.is_partial || argument.partial;
+        if (!argument.guessed.empty()) passed.guessed = argument.guessed;
         if (passed.launch_argument) continue;
         passed.launch_argument = position;
         passed.written_argument = as_written(call, position);

@@ -4,7 +4,7 @@
 
 namespace clgraft::core {
 
-/// A task's buffers as its author knows them. Only the plans of checked programs keep this.
+/// A task's buffers as its author knows them. Only a task that will be checked keeps this.
 struct task_details {
     enum class role { input, output, scratch };
 
@@ -20,6 +20,8 @@ struct task_details {
         std::optional<size_t> written_argument = {};
         bool is_filled = false;
         bool is_partial = false;
+        /// The argument's advice, if its size is a guess.
+        std::string guessed = {};
     };
 
     std::vector<buffer> buffers;

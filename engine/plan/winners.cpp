@@ -82,6 +82,23 @@ private:
     hasher fields_;
 };
 
+/// The node as it was when an XML layer's outputs had no fill, which results of that time are stored under. Nothing if
+/// that makes no difference.
+std::optional<node> without_zero_fills(const node& item) {
+    if (!item.kernel) return {};
+    auto kernel = std::make_shared<custom_gpu_primitive>(*item.kernel);
+    bool differs = false;
+    for (kernel_argument& argument : kernel->kernel_arguments) {
+        if (argument.fill != fill_kind::integer || argument.integer != expr(0)) continue;
+        argument.fill = fill_kind::none;
+        differs = true;
+    }
+    if (!differs) return {};
+    node former = item;
+    former.kernel = std::move(kernel);
+    return former;
+}
+
 bool is_overruled(const selection& entry, const std::string& id, const selection& forced) {
     return !forced.empty() && std::any_of(entry.begin(), entry.end(), [&](const auto& item) {
         return forced.contains(item.first) || forced.contains(id + "." + item.first);
@@ -195,6 +212,12 @@ tuned_plan make_tuned_plan(const plan_recipe& recipe, const std::vector<layout>&
             const tuning_entry& entry = next->second;
             if (entry.device != device || !entry.key.starts_with(found.key)) break;
             if (!is_overruled(entry.choices, item.id, builder.setup().choices)) found.entries[entry.key] = &entry;
+        }
+        if (const std::optional<node> former = found.entries.empty() ? without_zero_fills(item) : std::nullopt) {
+            const auto stored = of_kind->second.find({device, node_key(*former, builder, seen, sources)});
+            if (stored != of_kind->second.end() &&
+                !is_overruled(stored->second.choices, item.id, builder.setup().choices))
+                found.entries[found.key] = &stored->second;
         }
         found.picked = winners.pick(found, run, policy);
         if (!found.entries.empty() && !found.scalars.empty()) conditional.emplace(item.id, found);

@@ -62,8 +62,8 @@ void network_resources::drain() noexcept {
 
 bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resources& resources,
                        const std::shared_ptr<engine>& owner, const std::vector<std::shared_ptr<memory>>& caller_outputs)
-    : plan_(std::move(planned)), queues_(resources.queues_for(plan_->schedule)), buffers_(plan_->constants),
-      output_pools_(plan_->outputs.size()) {
+    : plan_(std::move(planned)), devices_(resources.devices()), queues_(resources.queues_for(plan_->schedule)),
+      buffers_(plan_->constants), output_pools_(plan_->outputs.size()), is_filled_(plan_->tasks.size()) {
     const schedule& order = plan_->schedule;
     const buffer_table shared = resources.buffers_for(order);
     for (value_id id = 0; id < buffers_.size(); ++id) {
@@ -92,6 +92,10 @@ bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resour
             }
         }
         if (is_complete) bound.bind(buffers_);
+        has_faults_ = has_faults_ || item.fault;
+        const auto is_of_output = [&](const task::fill& fill) { return !buffers_[fill.target]; };
+        if (!item.fills.empty() && std::all_of(item.fills.begin(), item.fills.end(), is_of_output))
+            output_fillers_.push_back(index);
         const bool on_host = !std::holds_alternative<kernel_launch>(item.work) || item.device != 0;
         needs_threads_ = needs_threads_ || (on_host && queues_.size() > 1);
     }
@@ -117,18 +121,49 @@ std::shared_ptr<memory> bound_plan::free_output(size_t index, const std::shared_
         std::make_shared<memory>(owner, described, owner->primary().device->allocate(described.bytes())));
 }
 
-void bound_plan::attach(const std::vector<std::shared_ptr<memory>>& inputs,
-                        const std::vector<std::shared_ptr<memory>>& outputs) {
-    const auto point = [&](value_id id, const memory& target) {
-        if (buffers_[id] == target.buffer()) return;
-        buffers_[id] = target.buffer();
+std::shared_ptr<fault_records> bound_plan::free_records() {
+    constexpr size_t max_pooled_records = 64;
+    for (const std::shared_ptr<fault_records>& candidate : record_pool_) {
+        if (candidate.use_count() == 1) return candidate;
+    }
+    if (record_pool_.size() == max_pooled_records) record_pool_.pop_back();
+    return record_pool_.emplace_back(std::make_shared<fault_records>(plan_->tasks, devices_));
+}
+
+std::shared_ptr<fault_records> bound_plan::attach(const std::vector<std::shared_ptr<memory>>& inputs,
+                                                  const std::vector<std::shared_ptr<memory>>& outputs) {
+    const auto point = [&](value_id id, const std::shared_ptr<driver::buffer>& target) {
+        if (buffers_[id] == target) return;
+        buffers_[id] = target;
         stale_.insert(stale_.end(), users_[id].begin(), users_[id].end());
     };
-    for (size_t i = 0; i < inputs.size(); ++i) point(plan_->inputs[i], *inputs[i]);
-    for (size_t i = 0; i < outputs.size(); ++i) point(plan_->outputs[i], *outputs[i]);
+    for (size_t i = 0; i < inputs.size(); ++i) point(plan_->inputs[i], inputs[i]->buffer());
+    for (size_t i = 0; i < outputs.size(); ++i) point(plan_->outputs[i], outputs[i]->buffer());
+    std::shared_ptr<fault_records> records = has_faults_ ? free_records() : nullptr;
+    if (records) records->lend(point);
     std::sort(stale_.begin(), stale_.end());
     stale_.erase(std::unique(stale_.begin(), stale_.end()), stale_.end());
     for (; !stale_.empty(); stale_.pop_back()) tasks_[stale_.back()].bind(buffers_);
+    return records;
+}
+
+void bound_plan::fill_outputs(bool are_idle) {
+    for (const size_t index : output_fillers_) {
+        const std::vector<task::fill>& fills = plan_->tasks[index].fills;
+        const auto is_on_host = [&](const task::fill& fill) { return buffers_[fill.target]->host != nullptr; };
+        is_filled_[index] = are_idle && std::all_of(fills.begin(), fills.end(), is_on_host);
+        if (!is_filled_[index]) continue;
+        for (const task::fill& fill : fills) {
+            auto* const storage = static_cast<char*>(buffers_[fill.target]->host);
+            if (fill.pattern.find_first_not_of('\0') == std::string::npos) {
+                std::fill_n(storage, fill.bytes, 0);
+                continue;
+            }
+            std::copy(fill.pattern.begin(), fill.pattern.end(), storage);
+            for (size_t done = fill.pattern.size(); done < fill.bytes; done *= 2)
+                std::copy_n(storage, std::min(done, fill.bytes - done), storage + done);
+        }
+    }
 }
 
 void bound_plan::detach(const memory& attached) {

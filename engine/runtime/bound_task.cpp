@@ -1,6 +1,8 @@
 #include "runtime/bound_task.hpp"
 
 #include "ir/errors.hpp"
+#include "runtime/check/guess_check.hpp"
+#include "runtime/read_buffer.hpp"
 
 namespace clgraft::core {
 
@@ -8,6 +10,10 @@ bound_task::bound_task(const task& planned, const plan& owner, const std::vector
                        driver::stream& queue)
     : task_(&planned), queue_(&queue), has_fills_(!planned.fills.empty()),
       observer_(devices[planned.device]->observer) {
+    if (planned.has_guess) {
+        checks_ = std::make_unique<check_state>(
+            check_state{devices[planned.device]->device.get(), inputs_with_settings(planned, owner)});
+    }
     with_node(planned.nodes.front(), [&] {
         if (const auto* call = std::get_if<host_call>(&planned.work)) {
             operator_ = std::make_unique<operator_caller>(call->implementation, call->descriptor, call->input_layouts,
@@ -39,8 +45,28 @@ void bound_task::bind(const buffer_table& buffers) {
 void bound_task::set_parameter(const std::string& node, const std::string& name, const std::string& bytes) {
     if (!kernel_) return;
     for (const parameter_binding& binding : std::get<kernel_launch>(task_->work).parameters) {
-        if (binding.node == node && binding.name == name) kernel_->set_scalar(binding.argument, bytes);
+        if (binding.node != node || binding.name != name) continue;
+        kernel_->set_scalar(binding.argument, bytes);
+        if (checks_) checks_->scalars[binding.argument] = bytes;
     }
+}
+
+void bound_task::confirm_guess(const buffer_table& buffers) {
+    constexpr size_t max_remembered = 1024;
+    for (const auto& [position, bytes] : checks_->small_inputs) {
+        const auto id = std::get<value_id>(std::get<kernel_launch>(task_->work).arguments[position]);
+        checks_->scalars[position] = read_buffer<std::string>(*queue_, *buffers[id], bytes);
+    }
+    if (checks_->confirmed.contains(checks_->scalars)) return;
+    try {
+        with_node(task_->nodes.front(), [&] { check_guess(*task_, *this, *checks_->device, buffers); });
+    } catch (...) {
+        bind(buffers);
+        throw;
+    }
+    bind(buffers);
+    if (checks_->confirmed.size() == max_remembered) checks_->confirmed.clear();
+    checks_->confirmed.insert(checks_->scalars);
 }
 
 void bound_task::start(const buffer_table& buffers, task_timing* timing, bool with_fills) try {

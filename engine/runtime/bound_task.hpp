@@ -17,13 +17,30 @@ public:
     /// changed.
     void bind(const buffer_table& buffers);
     void set_parameter(const std::string& node, const std::string& name, const std::string& bytes);
-    /// A kernel is only enqueued. With `timing`, sets its events.
-    void run(const buffer_table& buffers, task_timing* timing) { start(buffers, timing, has_fills_); }
+    /// A kernel is only enqueued, but one with a guessed output is first checked if its scalars are new. With
+    /// `timing`, sets its events.
+    void run(const buffer_table& buffers, task_timing* timing, bool is_filled = false) {
+        if (checks_) confirm_guess(buffers);
+        start(buffers, timing, has_fills_ && !is_filled);
+    }
     /// For a caller who has set the outputs' contents.
     void run_without_fills(const buffer_table& buffers) { start(buffers, nullptr, false); }
     driver::stream& queue() const { return *queue_; }
 
 private:
+    /// By position among the arguments: the bytes of a named scalar, or of an input that may hold settings.
+    using scalar_table = std::map<size_t, std::string>;
+
+    struct check_state {
+        driver::device* device = nullptr;
+        /// The positions of those inputs, and their sizes.
+        std::map<size_t, size_t> small_inputs = {};
+        scalar_table scalars = {};
+        /// Those with which the guess has been seen to fit.
+        std::set<scalar_table> confirmed = {};
+    };
+
+    void confirm_guess(const buffer_table& buffers);
     void start(const buffer_table& buffers, task_timing* timing, bool with_fills);
     void submit(const buffer_table& buffers, task_timing* timing, bool with_fills);
     void run_on_host(const buffer_table& buffers);
@@ -36,6 +53,8 @@ private:
     driver::launch_size size_;
     bool has_fills_;
     launch_observer* observer_;
+    /// Null for a task without a guess.
+    std::unique_ptr<check_state> checks_;
     std::unique_ptr<operator_caller> operator_;
     /// For a transfer: a queue of the device that it reads from.
     std::shared_ptr<driver::stream> source_queue_;

@@ -2,6 +2,7 @@
 
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
+#include "runtime/faults.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -69,10 +70,13 @@ void constant_store::provide(plan& target, const std::vector<device_slot*>& devi
         const device_slot& slot = *devices[folded.device];
         upload_inputs(folded);
         for (const value_id id : folded.outputs) buffers[id] = slot.device->allocate(target.values[id].layout.bytes());
+        fault_records faults({&folded, 1}, devices);
+        faults.lend([&](value_id id, const auto& record) { buffers[id] = record; });
         bound_task bound(folded, target, devices, *slot.transfers);
         bound.bind(buffers);
         bound.run(buffers, nullptr);
         slot.transfers->finish();
+        faults.collect();
         for (const value_id id : folded.outputs) {
             known_[keys.at(id)] = buffers[id];
             if (readers[id] == 0) buffers[id].reset();

@@ -141,6 +141,11 @@ std::vector<std::shared_ptr<driver::event>> memory::conflicts(bool writing, uint
     return events;
 }
 
+std::shared_ptr<driver::event> memory::writer() const {
+    const std::lock_guard lock(mutex_);
+    return writer_.done;
+}
+
 void memory::note_use(bool writing, const memory_user& user) {
     const std::lock_guard lock(mutex_);
     std::erase_if(readers_, [&](const memory_user& other) {

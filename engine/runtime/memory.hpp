@@ -45,6 +45,8 @@ public:
 
     /// The runs that an access must follow, leaving out those of `sequence`.
     std::vector<std::shared_ptr<driver::event>> conflicts(bool writing, uint64_t sequence) const;
+    /// The latest run that writes it, or null.
+    std::shared_ptr<driver::event> writer() const;
     void note_use(bool writing, const memory_user& user);
 
 private:

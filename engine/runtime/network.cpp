@@ -38,17 +38,6 @@ void refuse_overlaps(std::vector<extent> extents) {
     }
 }
 
-void store_programs(const plan& ran, const std::vector<device_slot*>& devices) {
-    std::set<const driver::module*> modules;
-    for (const std::vector<task>* tasks : {&ran.tasks, &ran.folded_tasks}) {
-        for (const task& item : *tasks) {
-            if (const auto* launch = std::get_if<kernel_launch>(&item.work)) modules.insert(launch->module.get());
-        }
-    }
-    for (device_slot* slot : devices)
-        slot->kernels.store([&](const driver::module* module) { return modules.contains(module); });
-}
-
 } // namespace
 
 network::network(std::shared_ptr<program> compiled, const network_config& config)
@@ -243,8 +232,9 @@ void network::check_memories(const memory_list& outputs) const {
     refuse_overlaps(std::move(extents));
 }
 
-void network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs) {
+bool network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs) {
     driver::stream& queue = resources_.main_queue();
+    bool is_idle = wait_for.empty() && in_flight_.empty() && !on_caller_queue_ && !program_->owner()->caller_queue();
     for (const std::shared_ptr<event>& earlier : wait_for) {
         // Events do not cross contexts.
         if (earlier->owner == program_->owner()) {
@@ -258,6 +248,7 @@ void network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, c
             for (const auto& pending : used->conflicts(writing, sequence_)) {
                 if (!pending->is_complete()) {
                     queue.wait(*pending);
+                    is_idle = false;
                 } else if (!writing) {
                     // It throws if the run that should have written this input failed.
                     pending->wait();
@@ -267,25 +258,43 @@ void network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, c
     };
     follow_users(inputs_, false);
     follow_users(outputs, true);
+    return is_idle;
 }
 
-void network::note_run(const std::shared_ptr<driver::event>& done, const memory_list& outputs) {
-    run_in_flight& run = in_flight_.emplace_back(run_in_flight{done, current_, {}, current_->note_run()});
-    if (run.is_first_of_plan) {
-        for (device_slot* slot : program_->devices()) slot->kernels.note_first_run();
+std::shared_ptr<driver::event> network::note_run(const std::shared_ptr<driver::event>& done, const memory_list& outputs,
+                                                 std::shared_ptr<fault_records> records) {
+    run_end::duties left{.records = std::move(records)};
+    if (current_->note_run()) left.stores = program_->devices();
+    for (device_slot* slot : left.stores) slot->kernels.note_first_run();
+    for (const std::shared_ptr<memory>& input : inputs_) {
+        auto source = std::dynamic_pointer_cast<run_end>(input->writer());
+        if (source && source->may_have_fault()) left.sources.push_back(std::move(source));
     }
+    run_in_flight& run = in_flight_.emplace_back(run_in_flight{done, current_});
+    if (left.records || !left.stores.empty() || !left.sources.empty()) {
+        left.plan = current_->shared_plan();
+        left.owner = program_->owner();
+        run.end = std::make_shared<run_end>(done, std::move(left));
+    }
+    // A fault spoils the outputs. The inputs stay as good as they were.
+    const std::shared_ptr<driver::event> result = run.end ? run.end : done;
     const auto hold = [&](const memory_list& memories, bool writing) {
         for (const std::shared_ptr<memory>& used : memories) {
             run.buffers.push_back(used->buffer());
-            used->note_use(writing, {done, sequence_});
+            used->note_use(writing, {writing ? result : done, sequence_});
         }
     };
     hold(inputs_, false);
     hold(outputs, true);
+    return result;
 }
 
 void network::retire_oldest_run() {
-    if (in_flight_.front().is_first_of_plan) store_programs(in_flight_.front().bound->plan(), program_->devices());
+    try {
+        if (in_flight_.front().end) in_flight_.front().end->settle();
+    } catch (const error&) {
+        // The device failed in that run, as all who wait for it will hear.
+    }
     in_flight_.pop_front();
 }
 
@@ -302,7 +311,7 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     const plan& current = current_->plan();
     memory_list outputs = choose_outputs();
     check_memories(outputs);
-    if (!program_->is_checked()) current_->attach(inputs_, outputs);
+    std::shared_ptr<fault_records> records = program_->is_checked() ? nullptr : current_->attach(inputs_, outputs);
 
     auto result = std::make_shared<event>(event{program_->owner(), nullptr});
     if (profiling_) {
@@ -314,14 +323,14 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
         }
     }
     try {
-        order_after(wait_for, outputs);
+        const bool is_idle = order_after(wait_for, outputs);
         if (program_->is_checked()) {
             latest_entries_ = run_checked(*current_, resources_, inputs_, outputs, terminate_);
         } else {
+            current_->fill_outputs(is_idle && !profiling_);
             executor_.submit(*current_, terminate_, profiling_ ? &*result->timings : nullptr);
         }
-        result->native = resources_.main_queue().record(false);
-        note_run(result->native, outputs);
+        result->native = note_run(resources_.main_queue().record(false), outputs, std::move(records));
     } catch (...) {
         resources_.drain();
         throw;

@@ -2,6 +2,7 @@
 
 #include "runtime/executor.hpp"
 #include "runtime/program.hpp"
+#include "runtime/run_end.hpp"
 
 #include <clgraft/tuning.hpp>
 
@@ -45,8 +46,9 @@ private:
     struct run_in_flight {
         std::shared_ptr<driver::event> done;
         std::shared_ptr<bound_plan> bound;
-        buffer_table buffers;
-        bool is_first_of_plan = false;
+        buffer_table buffers = {};
+        /// Null if the run leaves the host nothing to do.
+        std::shared_ptr<run_end> end = {};
     };
 
     memory& required_input(size_t index) const;
@@ -58,9 +60,12 @@ private:
     void prepare_run(const event_list& wait_for);
     memory_list choose_outputs();
     void check_memories(const memory_list& outputs) const;
-    void order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs);
-    void note_run(const std::shared_ptr<driver::event>& done, const memory_list& outputs);
-    /// Lets go of what the oldest run held. After a plan's first run, its new programs are worth storing.
+    /// Returns whether the run has no earlier work to follow.
+    bool order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs);
+    /// Returns the event that the caller waits on.
+    std::shared_ptr<driver::event> note_run(const std::shared_ptr<driver::event>& done, const memory_list& outputs,
+                                            std::shared_ptr<fault_records> records);
+    /// Lets go of what the oldest run held.
     void retire_oldest_run();
     void retire_ended_runs();
     void let_go(std::shared_ptr<memory>& kept);

@@ -5,6 +5,7 @@
 namespace clgraft::primitives {
 namespace {
 
+/// The run fails, but later nodes still read the output, and so may a caller who waits on a queue of their own.
 int64_t out_of_range_bits(data_type type) { return element_bits(type, is_floating(type) ? std::nan("") : 0); }
 
 int64_t product(std::span<const int64_t> sizes) {
@@ -20,17 +21,27 @@ int64_t index_at(const core::constant& indices, int64_t position) {
 }
 
 /// The indices come in tuples, for `depth` axes from `first_axis` on. Their values are checked if the host has them.
-void check_indices(const lowering& builder, const value_list& inputs, size_t first_axis, size_t depth) {
+/// Otherwise the kernel must check them, and this returns the message of its fault.
+std::string check_indices(const lowering& builder, const value_list& inputs, size_t first_axis, size_t depth) {
     const layout indices = builder.layout_of(inputs[1]);
     if (indices.data_type != data_type::i32 && indices.data_type != data_type::i64)
         refuse("the indices must be i32 or i64, got {}", to_string(indices));
-    const auto known = builder.known(inputs[1]);
     const std::vector<int64_t> dims = builder.layout_of(inputs[0]).dims();
-    for (int64_t position = 0, count = known ? indices.count() : 0; position < count; ++position) {
+    const auto outside = [&](const auto& index, const std::string& axes) {
+        return fmt::format("the index {} is outside {} of {}", index, axes, to_string(expr_list(dims)));
+    };
+    const auto known = builder.known(inputs[1]);
+    if (!known) {
+        return outside("{}", depth > 1
+                                 ? fmt::format("its axis, among axes {} to {}", first_axis, first_axis + depth - 1)
+                                 : fmt::format("axis {}", first_axis));
+    }
+    for (int64_t position = 0, count = indices.count(); position < count; ++position) {
         const size_t axis = first_axis + static_cast<size_t>(position) % depth;
         if (const int64_t index = index_at(*known, position); index < -dims[axis] || index >= dims[axis])
-            refuse("the index {} is outside axis {} of {}", index, axis, to_string(expr_list(dims)));
+            refuse("{}", outside(index, fmt::format("axis {}", axis)));
     }
+    return {};
 }
 
 /// The tensors of one launch. They have no padding.
@@ -39,10 +50,14 @@ struct gathering {
     value_id indices;
     layout output;
     int64_t filler_bits;
+    /// Empty if an index that is out of range is no fault.
+    std::string fault;
 
     value_id launch(lowering& builder, const std::string& name, std::vector<int64_t> sizes, row_shape rows) const {
         unit_kernel kernel(builder, name + ".cl", "unit_" + name);
         kernel.input_bits(source).input("INDICES", indices).output_bits(output).longs({filler_bits});
+        kernel.define("REPORTS", fault.empty() ? 0 : 1);
+        if (!fault.empty()) kernel.argument(arg::fault(fault));
         return launch_shares(builder, kernel, std::move(sizes), rows,
                              std::max(builder.layout_of(source).count(), builder.layout_of(indices).count()));
     }
@@ -57,9 +72,8 @@ struct gathering {
     }
 };
 
-} // namespace
-
-value_id gather_or_fill(lowering& builder, value_id source, size_t axis, value_id indices, int64_t filler_bits) {
+value_id gather_along(lowering& builder, value_id source, size_t axis, value_id indices, int64_t filler_bits,
+                      const std::string& fault) {
     const layout input = builder.layout_of(source);
     const layout picked = builder.layout_of(indices);
     // The axes of the indices take the place of the gathered one, in the shape and in memory.
@@ -71,7 +85,8 @@ value_id gather_or_fill(lowering& builder, value_id source, size_t axis, value_i
         if (other != gathered) output.order.push_back(other < gathered ? other : other + added - 1);
         for (int64_t i = 0; other == gathered && i < added; ++i) output.order.push_back(gathered + i);
     }
-    const gathering work{unpadded(builder, source), builder.arrange(indices), core::normalised(output), filler_bits};
+    const gathering work{unpadded(builder, source), builder.arrange(indices), core::normalised(output), filler_bits,
+                         fault};
     const around_axis around(input, axis);
     const int64_t picks = picked.count();
     if (around.inner == 1)
@@ -79,13 +94,19 @@ value_id gather_or_fill(lowering& builder, value_id source, size_t axis, value_i
     return work.rows(builder, {&around.length, 1}, picks, 0, {around.outer * picks, around.inner});
 }
 
+} // namespace
+
+value_id gather_or_fill(lowering& builder, value_id source, size_t axis, value_id indices, int64_t filler_bits) {
+    return gather_along(builder, source, axis, indices, filler_bits, {});
+}
+
 value_id lower(const gather& described, lowering& builder, const value_list& inputs) {
     const layout input = builder.layout_of(inputs[0]);
     const size_t axis = checked_axis(described.axis, input.rank());
-    check_indices(builder, inputs, axis, 1);
+    const std::string fault = check_indices(builder, inputs, axis, 1);
     const auto known = builder.known(inputs[1]);
     if (!known || known->layout.count() != 1)
-        return gather_or_fill(builder, inputs[0], axis, inputs[1], out_of_range_bits(input.data_type));
+        return gather_along(builder, inputs[0], axis, inputs[1], out_of_range_bits(input.data_type), fault);
 
     const int64_t index = index_at(*known, 0);
     slice one;
@@ -101,7 +122,7 @@ value_id lower(const gather_elements& described, lowering& builder, const value_
     const layout input = builder.layout_of(inputs[0]);
     const layout picked = builder.layout_of(inputs[1]);
     const size_t axis = checked_axis(described.axis, input.rank());
-    check_indices(builder, inputs, axis, 1);
+    const std::string fault = check_indices(builder, inputs, axis, 1);
     // Along the other axes, only as much of the data is read as the indices cover.
     slice covered;
     bool fits = picked.rank() == input.rank();
@@ -117,7 +138,8 @@ value_id lower(const gather_elements& described, lowering& builder, const value_
     const gathering work{unpadded(builder, lower(covered, builder, {inputs[0]})),
                          builder.arrange(inputs[1], input.order),
                          {input.data_type, picked.shape, input.order},
-                         out_of_range_bits(input.data_type)};
+                         out_of_range_bits(input.data_type),
+                         fault};
     const around_axis around(work.output, axis);
     const int64_t block_rows = around.inner == 1 ? 1 : around.length;
     const int64_t width = around.inner == 1 ? around.length : around.inner;
@@ -140,7 +162,7 @@ value_id lower(const gather_nd& described, lowering& builder, const value_list& 
     const auto depth = static_cast<size_t>(shape.back());
     if (depth > dims.size() - batch)
         refuse("{} do not fit: a tuple can name at most {} axes", shapes(), dims.size() - batch);
-    check_indices(builder, inputs, batch, depth);
+    const std::string fault = check_indices(builder, inputs, batch, depth);
 
     shape.pop_back();
     const int64_t picks = product(std::span(shape).subspan(batch));
@@ -148,7 +170,7 @@ value_id lower(const gather_nd& described, lowering& builder, const value_list& 
     const auto copied = std::span(dims).subspan(batch + depth);
     shape.insert(shape.end(), copied.begin(), copied.end());
     const gathering work{builder.arrange(inputs[0]), builder.arrange(inputs[1]),
-                         core::normalised({input.data_type, shape}), out_of_range_bits(input.data_type)};
+                         core::normalised({input.data_type, shape}), out_of_range_bits(input.data_type), fault};
     return work.rows(builder, std::span(dims).subspan(batch, depth), picks, picks, {rows, product(copied)});
 }
 

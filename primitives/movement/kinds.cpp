@@ -64,8 +64,8 @@ std::vector<primitive_kind> movement_kinds() {
         row<gather>(
             2, 2,
             "Input 0 at the indices in input 1, whose axes take the place of `axis`. Indices are i32 or i64, and "
-            "a negative one counts from the end. One that is out of range is refused if the indices are a "
-            "constant. Otherwise it reads nothing, and gives NaN for floats and 0 for the other types."),
+            "a negative one counts from the end. One that is out of range is an error that names the node and "
+            "the index: when the plan is made if the indices are a constant, and otherwise from the run."),
         row<gather_elements>(2, 2,
                              "For each index in input 1, the element of input 0 at the same place, but at that index "
                              "along `axis`. Input 1 has the rank of input 0, and is no larger along the other axes. "

@@ -21,19 +21,28 @@ std::pair<data_type, int64_t> element_of(const kernel_parameter& pointer) {
     const std::map<std::string, data_type> types{
         {"float", data_type::f32}, {"half", data_type::f16}, {"char", data_type::i8},     {"uchar", data_type::u8},
         {"int", data_type::i32},   {"long", data_type::i64}, {"bool", data_type::boolean}};
-    const size_t end = pointer.type.find_last_not_of("0123456789") + 1;
-    const auto found = types.find(pointer.type.substr(0, end));
-    if (found == types.end() || pointer.type.size() > end + 2) return {data_type::unset, 1};
-    return {found->second, end < pointer.type.size() ? std::stol(pointer.type.substr(end)) : 1};
+    const std::string& type = pointer.underlying_type;
+    const size_t end = type.find_last_not_of("0123456789") + 1;
+    const auto found = types.find(type.substr(0, end));
+    if (found == types.end()) return {data_type::unset, 1};
+    return {found->second, end < type.size() ? std::stol(type.substr(end)) : 1};
 }
 
+bool element_is_unsigned(const kernel_parameter& pointer) {
+    return pointer.underlying_type.starts_with('u') && pointer.underlying_type != "union";
+}
+
+/// The parameter that CLGRAFT_FAULTS declares.
+bool is_fault(const kernel_parameter& parameter) { return parameter.name == "clgraft_fault"; }
+
 bool is_buffer(const kernel_parameter& parameter) {
-    return parameter.kind == kind::global_pointer || parameter.kind == kind::constant_pointer ||
-           parameter.kind == kind::hooked_output;
+    return (parameter.kind == kind::global_pointer && !is_fault(parameter)) ||
+           parameter.kind == kind::constant_pointer || parameter.kind == kind::hooked_output;
 }
 
 std::string describe(const kernel_parameter& parameter) {
     if (parameter.kind == kind::hooked_output) return "CLGRAFT_OUTPUT";
+    if (is_fault(parameter)) return "CLGRAFT_FAULTS";
     const bool is_pointer = is_buffer(parameter) || parameter.kind == kind::local_pointer;
     return fmt::format("{}{}{}{} {}", parameter.kind == kind::local_pointer ? "local " : "",
                        parameter.is_read_only ? "const " : "", parameter.type, is_pointer ? "*" : "", parameter.name);
@@ -157,7 +166,7 @@ private:
             }
             node_.input.push_back(parameter.name);
             input_layouts_.push_back(file ? file.mapped() : generated_input(parameter));
-            if (file && element_of(parameter).first == data_type::unset && !reinterpreted_.has(parameter.name)) {
+            if (file && parameter.underlying_type == "void" && !reinterpreted_.has(parameter.name)) {
                 notice(fmt::format("\"{}\" gets {} values, unchecked, since its type does not tell what it takes",
                                    describe(parameter), to_string(file.mapped().data_type)));
             }
@@ -178,13 +187,14 @@ private:
         if (described.data_type == data_type::unset) {
             missing_.push_back(fmt::format(
                 "--shape {0}=TYPE:SIZES, as in f32:4,3{1}: the parameter does not tell the type", parameter.name,
-                parameter.type.starts_with('u') ? ", with --reinterpret " + parameter.name : ""));
+                element_is_unsigned(parameter) ? ", with --reinterpret " + parameter.name : ""));
         }
         return described;
     }
 
     kernel_argument bind_parameter(const kernel_parameter& parameter) {
         if (parameter.kind == kind::value) return bind_scalar(parameter);
+        if (is_fault(parameter)) return arg::fault("the kernel reported a fault, with the value {}");
         if (parameter.kind != kind::local_pointer && !is_buffer(parameter))
             refuse("clgraft passes only buffers and scalars, not \"{}\"", describe(parameter));
         const auto input = std::find(node_.input.begin(), node_.input.end(), parameter.name);
@@ -210,7 +220,8 @@ private:
         std::string text = scalars_.take(name).value_or("");
         std::optional<argument_kind> chosen;
         for (const auto& [type, candidate] : kinds) {
-            if (type == parameter.type && !chosen) chosen = candidate;
+            if (type == (parameter.underlying_type == "enum" ? "int" : parameter.underlying_type) && !chosen)
+                chosen = candidate;
             if (!text.starts_with(to_string(candidate) + ':')) continue;
             text.erase(0, text.find(':') + 1);
             chosen = candidate;

@@ -3,6 +3,7 @@
 #include "findings.hpp"
 #include "inputs.hpp"
 #include "onnx_file.hpp"
+#include "read_files.hpp"
 #include "supervisor.hpp"
 
 #include <fstream>
@@ -47,6 +48,7 @@ kernel_model load_source(const engine& owner, const options& given) {
 }
 
 void save_topology_text(const std::string& path, const std::string& text) {
+    refuse_replacing(path);
     std::ofstream file(path);
     file << text;
     file.close();

@@ -155,6 +155,19 @@ TEST_CASE("eltwise keeps the format of its first input, and reorder gives its ow
     }
 }
 
+TEST_CASE("an output's padding has its filling value, or the primitive is refused") {
+    const engine engine;
+    const layout plain(data_types::f32, format::bfyx, {1, 1, 2, 1});
+    const layout padded(data_types::f32, format::bfyx, {1, 1, 2, 1}, padding({0, 0, 1, 0}, {0, 0, 2, 0}, -1.5F));
+    const std::string code = "__kernel void k(__global float* y) { y[OUTPUT0_OFFSET + get_global_id(0)] = 7; }";
+    network net(engine, topology(input_layout("x", plain),
+                                 custom_gpu_primitive("y", {"x"}, {code}, "k", {{arg_output, 0}}, "", padded)));
+    net.set_input_data("x", memory::allocate(engine, plain));
+    const auto y = net.execute().at("y").get_memory().pointer<float>();
+    CHECK(std::vector(y.begin(), y.end()) == std::vector{-1.5F, 7.F, 7.F, -1.5F, -1.5F});
+    CHECK_THROWS_AS(network(engine, topology(input_layout("x", plain), reorder("y", "x", padded))), error);
+}
+
 TEST_CASE("a pointer has the kind of the elements, and not only their size") {
     const engine engine;
     const auto of = [&](data_types type) { return memory::allocate(engine, {type, format::bfyx, {1, 1, 2, 1}}); };

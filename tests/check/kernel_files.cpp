@@ -160,8 +160,8 @@ TEST_CASE("a lone kernel's types are not guessed from integers") {
     work.write("halve.cl", "typedef int whole;\nkernel void k(global const whole* n, CLGRAFT_OUTPUT) {\n"
                            "    CLGRAFT_STORE(get_global_id(0), n[get_global_id(0)] / 2.f);\n}");
     work.check_exit(2, {"run", "halve.cl", "-i", "n.npy"}, {"--shape output=TYPE:SIZES"});
-    work.check_exit(0, {"run", "halve.cl", "-i", "n.npy", "--shape", "output=f32:3,2", "-o", "."},
-                    {"gets i32 values, unchecked"});
+    work.check_exit(2, {"run", "halve.cl", "-i", "n=x.npy", "--shape", "output=f32:3,2"}, {"whole is int"});
+    work.report({"run", "halve.cl", "-i", "n.npy", "--shape", "output=f32:3,2", "-o", "."});
     work.check_output("output", f32({3, 2}), floats{2.5, 2, 1.5, 1, 0.5, 0});
 }
 

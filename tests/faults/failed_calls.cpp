@@ -74,7 +74,9 @@ TEST_CASE("any OpenCL call may fail, with no leak, and the next try works") {
         CHECK(fail_in_turn([&] { run_job({.cache_dir = cache.path()}, {}); }).contains("clCreateProgramWithBinary"));
     }
     SECTION("checked, which maps its buffers as a GPU's are") {
+        failing_layer::claim_own_memory(true);
         const auto failed = fail_in_turn([&] { run_job({.cache_dir = cache.path()}, {.check = true}); });
+        failing_layer::claim_own_memory(false);
         for (const char* name : {"clCreateSubBuffer", "clEnqueueMapBuffer", "clEnqueueUnmapMemObject"})
             CHECK(failed.contains(name));
     }

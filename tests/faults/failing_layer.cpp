@@ -13,6 +13,7 @@ namespace {
 cl_icd_dispatch driver;
 cl_icd_dispatch ours;
 bool loaded = false;
+std::atomic<bool> own_memory = false;
 std::atomic<long> countdown = 0;
 std::atomic<long> held = 0;
 std::atomic<const char*> failed = "";
@@ -106,6 +107,12 @@ void fill_table() {
     INTERCEPT(clSetKernelArg);
     INTERCEPT(clSetMemObjectDestructorCallback);
     INTERCEPT(clWaitForEvents);
+    static const auto ask_device = ours.clGetDeviceInfo;
+    ours.clGetDeviceInfo = [](cl_device_id device, cl_device_info name, size_t size, void* value, size_t* needed) {
+        const cl_int result = ask_device(device, name, size, value, needed);
+        if (own_memory && name == CL_DEVICE_HOST_UNIFIED_MEMORY && value != nullptr) std::memset(value, 0, size);
+        return result;
+    };
     COUNT(CommandQueue);
     COUNT(Context);
     COUNT(Event);
@@ -118,6 +125,7 @@ void fill_table() {
 
 bool failing_layer::is_active() { return loaded; }
 std::string failing_layer::failed_call() { return failed.load(); }
+void failing_layer::claim_own_memory(bool claims) { own_memory = claims; }
 long failing_layer::references() { return held; }
 
 void failing_layer::fail_call(long number) {

@@ -14,6 +14,9 @@ namespace failing_layer {
 /// The name of the call that has failed since, or empty.
 [[gnu::visibility("default")]] std::string failed_call();
 
+/// Makes devices say that they do not share the host's memory.
+[[gnu::visibility("default")]] void claim_own_memory(bool claims);
+
 /// The references to contexts, queues, buffers, programs, kernels and events that have not been released.
 [[gnu::visibility("default")]] long references();
 

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 using namespace clgraft;
 using namespace test;
 
@@ -79,9 +81,80 @@ TEST_CASE("a custom layer's defines take the node's attributes exactly") {
         y[get_global_id(0)] = all[get_global_id(0)];
         #endif
         })";
-    const topology graph = given.load(layer(in_and_out, defines, R"(<CompilerOptions options="-DGIVEN=9"/>)"), source);
+    const std::string rest = R"(<CompilerOptions options="-DGIVEN=9"/> <Ignore param="unused"/>)";
+    const topology graph = given.load(layer(in_and_out, defines, rest), source);
     CHECK(run_on(graph, {8}, floats(8)) == floats{odd, 3, 5, 0.1F, 2.5, 6, 8, 9});
-    check_contains(given.options.notices, {"no Define for the attributes \"unused\""});
+}
+
+TEST_CASE("a custom layer drops no attribute or input of a standard operator") {
+    const auto load = [](const std::string& type, const attributes& given, const floats& more,
+                         const std::string& result, const std::string& defines, const std::string& rest = {}) {
+        port made({2});
+        made.model = model_builder();
+        names inputs{made.model.input("x", {2})};
+        for (const float value : more) inputs.push_back(std::isnan(value) ? "" : made.model.constant({}, {value}));
+        made.model.node(type, inputs, {"y"}, given);
+        made.model.output("y");
+        const std::string name = type.substr(type.rfind(':') + 1);
+        return run_on(made.load(layer(in_and_out, defines, rest, name), unary(result)), {2}, {-4, 8});
+    };
+    const std::string leaky = "x[i] < 0 ? SLOPE * x[i] : x[i]";
+    const std::string misnamed = R"(<Define name="SLOPE" type="float" param="negative_slope" default="0.25f"/>)";
+    const std::string named = R"(<Define name="SLOPE" type="float" param="alpha" default="0.25f"/>)";
+    for (const std::string type : {"LeakyRelu", "my::Leaky"}) {
+        check_fails(
+            [&] {
+                load(type, {{"alpha", 0.5}}, {}, leaky, misnamed);
+            },
+            {"\"alpha\"", "\"negative_slope\"", R"(<Ignore param="alpha"/>)"});
+        CHECK(load(type, {{"alpha", 0.5}}, {}, leaky, named) == floats{-2, 8});
+        CHECK(load(type, {{"alpha", 0.5}}, {}, leaky, misnamed, R"(<Ignore param="alpha"/>)") == floats{-1, 8});
+    }
+    CHECK(load("LeakyRelu", {}, {}, leaky, named) == floats{-0.04F, 8});
+    check_fails([&] { load("LeakyRelu", {}, {}, leaky, misnamed); }, {"\"alpha\"", "\"negative_slope\""});
+    CHECK(load("Celu", {}, {}, leaky, named) == floats{-4, 8});
+    CHECK(load("Relu", {}, {}, leaky, misnamed) == floats{-1, 8});
+    check_fails([&] { load("Celu", {{"alpha", 0.5}}, {}, "x[i]", ""); }, {"\"alpha\""});
+    CHECK(load("my::Own", {{"note", 0.5}}, {1}, "x[i]", "") == floats{-4, 8});
+
+    const std::string low = R"(<Define name="LOW" type="float" port-index="1" default="0"/>)";
+    const std::string high = R"(<Define name="HIGH" type="float" port-index="2" default="6"/>)";
+    const std::string clip = "fmin(fmax(x[i], LOW), HIGH)";
+    check_fails([&] { load("Clip", {}, {-1, 1}, clip, low); }, {"input 2", R"(<Ignore port-index="2"/>)"});
+    CHECK(load("Clip", {}, {-1, 1.5}, clip, low + high) == floats{-1, 1.5});
+    CHECK(load("Clip", {}, {-1}, clip, low + high) == floats{-1, 6});
+    CHECK(load("Clip", {}, {NAN, 3}, clip, low + high) == floats{0, 3});
+    CHECK(load("Clip", {}, {}, clip,
+               R"(<Define name="LOW" param="min" default="0"/> <Define name="HIGH" param="max" default="6"/>)") ==
+          floats{-4, 8});
+    CHECK(load("Clip", {}, {-1, 99}, "fmax(x[i], LOW)", low, R"(<Ignore port-index="2"/>)") == floats{-1, 8});
+}
+
+TEST_CASE("a custom layer's outputs start from zero, which hides no misfit") {
+    const auto source = [](const std::string& body) {
+        return "kernel void k(global const float* x, global float* y) { int i = get_global_id(0); " + body + "; }";
+    };
+    const floats x{1, 0, -0.F, 4, 1e-30F, 6};
+    for (const bool check : {false, true}) {
+        port given({2, 3});
+        network net(shared_engine(), given.load(layer(in_and_out), source("y[i] += x[i]")), {.check = check});
+        for (int turn = 0; turn < 3; ++turn)
+            CHECK(run(net, {"y"}, {{"x", tensor(f32({2, 3}), x)}}).at("y").read<float>() == x);
+        CHECK((!check || net.get_check_report().findings.empty()));
+    }
+    const std::string row_sums = source("for (int j = 0; j < 3; ++j) y[i] += x[3 * i + j]");
+    const std::string xml = layer(in_and_out, {}, R"(<WorkSizes global="B"/>)");
+    port open({2, 3});
+    check_fails([&] { run_on(open.load(xml, row_sums), {2, 3}, x); }, {"unwritten", "--layer-output Op="});
+    port stated({2, 3}, {}, expr_list{2});
+    CHECK(run_on(stated.load(xml, row_sums), {2, 3}, x) == floats{1, 10});
+
+    port deep({1, 1, 1, 2, 3}, {}, expr_list{1, 1, 1, 2, 3});
+    check_fails(
+        [&] {
+            run_on(deep.load(layer(in_and_out, {}, R"(<WorkSizes global="B*F*Y*X"/>)")), {1, 1, 1, 2, 3}, x);
+        },
+        {"unwritten", "only four"});
 }
 
 TEST_CASE("an output's shape is the model's, else the user's, else input 0's") {
@@ -162,8 +235,8 @@ TEST_CASE("a file of custom layers is read as people save it") {
 
     CHECK(given.load(layer(in_and_out, {}, {}, "Other") + plain).to_json() == expected);
     check_contains(given.options.notices, {"\"Other\"", "is not used"});
-    given.load(layer(in_and_out, {}, "<Worksizes/>"));
-    check_contains(given.options.notices, {"<Worksizes> in <CustomLayer>"});
+    given.load(layer(in_and_out, {}, "<Author/>"));
+    check_contains(given.options.notices, {"<Author> in <CustomLayer>"});
 
     given.model.graph().mutable_node(0)->set_op_type("Relu");
     given.model.graph().mutable_node(0)->clear_domain();
@@ -185,6 +258,11 @@ TEST_CASE("a custom layer that is wrong is refused with the cause") {
     check(layer(in_and_out + R"(<Data name="w" arg-index="2"/>)"), {"the Data \"w\""});
     check(layer(in_and_out + R"(<Tensor arg-index="2" type="input" port-index="1"/>)"), {"port-index 1", "1 inputs"});
     check(layer(in_and_out + R"(<Tensor arg-index="2" type="input" port-index="0" format="NCHW"/>)"), {"NCHW", "BFYX"});
+    check(layer(in_and_out, {}, "<Worksizes/>"), {"<Worksizes>", "spelled <WorkSizes>"});
+    for (const char* define : {R"(name="GAIN" type="float" default="1,5")", R"(name="GAIN=1,5" type="Int")"})
+        check(layer(in_and_out, fmt::format("<Define {}/>", define)), {"\"GAIN\"", "\"1,5\"", "decimal point"});
+    check(layer(in_and_out, R"x(<Define name="GAIN" type="float" default="(1,5)"/>)x"), {"decimal point"});
+    check(layer(in_and_out, R"(<Define name="X" port-index="0"/>)"), {"\"X\"", "no constant"});
     check(layer(in_and_out, {}, R"(<WorkSizes global="B*N"/>)"), {"\"N\"", "B, F, Y and X"});
     check(layer(in_and_out, {}, R"(<WorkSizes global="X" dim="weights"/>)"), {"\"weights\""});
 }

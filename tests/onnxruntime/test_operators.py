@@ -247,3 +247,27 @@ def test_a_session_runs_again_after_a_failure():
     with pytest.raises(Exception, match=r"\[2, 4\]"):
         running.run(None, {"x": random(2, 4)})
     check_close(running.run(None, {"x": random(2, 3)})[0], -gelu(gelu(-random(2, 3)) * 3))
+
+
+def one_kernel(descriptor):
+    return session(model([kernel_node(["x"], ["y"], descriptor)], [tensor("x", ["N", 3])], [tensor("y")]))
+
+
+def test_a_shape_that_is_left_out_is_checked():
+    x = np.float32([[1, 2, 3], [4, 5, 6]])
+    np.testing.assert_array_equal(one_kernel(unary("2 * x[i]", output_layouts=[{}])).run(None, {"x": x})[0], 2 * x)
+    row_sums = unary("x[3 * i] + x[3 * i + 1] + x[3 * i + 2]", output_layouts=[{}], gws=["dim(0, 0)"])
+    with pytest.raises(Exception, match="(?s)mine.*give the shape.*unwritten"):
+        one_kernel(row_sums).run(None, {"x": x})
+
+
+def test_a_fault_fails_one_run():
+    descriptor = kernel(
+        "global const float* x, global float* y, CLGRAFT_FAULTS", "if ((y[i] = x[i]) < 0) CLGRAFT_FAULT(i)"
+    )
+    descriptor["kernels_code"] = ["#include <clgraft/fault.h>", descriptor["kernels_code"]]
+    descriptor["kernel_arguments"].append({"fault": "element {} is negative"})
+    running, x = one_kernel(descriptor), np.float32([[1, 2, 3], [4, -5, 6]])
+    with pytest.raises(Exception, match="mine.*element 4 is negative"):
+        running.run(None, {"x": x})
+    np.testing.assert_array_equal(running.run(None, {"x": abs(x)})[0], abs(x))

@@ -1,5 +1,7 @@
 """A value arrives as it is, or is refused. Only floats are rounded."""
 
+import collections
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -69,7 +71,8 @@ def test_a_mask_is_not_dropped(passed):
     x = random(2, 3)
     assert_array_equal(passed(np.ma.array(x, mask=False)), x, strict=True)
     masked = np.ma.array(x, mask=x == x[1, 2])
-    for values in (masked, masked.astype(np.float64), list(masked)):
+    wrapper = type("Wrapper", (), {"__array__": lambda *_, **__: masked, "__getitem__": lambda _, i: masked[i]})()
+    for values in (masked, masked.astype(np.float64), list(masked), collections.deque(masked), wrapper):
         with pytest.raises(clgraft.Error, match="masked"):
             passed(values)
 
@@ -81,7 +84,7 @@ def test_pytorch_views_have_their_own_values(passed):
     assert negative.is_neg()
     assert_array_equal(passed(negative), -x)
     assert_array_equal(passed(list(negative)), -x)
-    with pytest.raises(RuntimeError, match="detach"):
+    with pytest.raises(clgraft.Error, match="detach"):
         passed(torch.ones(2, requires_grad=True))
 
 

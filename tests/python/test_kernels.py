@@ -157,7 +157,7 @@ def test_groups_fills_and_several_outputs():
 
 def test_defaults_that_do_not_fit_are_refused():
     halves = SCALE.replace("y[get_global_id(0)]", "y[get_global_id(0) / 2]")
-    with pytest.raises(clgraft.Error, match="needs gws and shapes"):
+    with pytest.raises(clgraft.Error, match="give gws and shapes"):
         clgraft.Kernel(halves)(random(5, 3), 1)
     (finding,) = clgraft.Kernel(halves).check(random(5, 3), 1).findings
     assert (finding.kind, finding.index, finding.count) == (clgraft.CheckKind.NEVER_WRITTEN, (2, 2), 7)
@@ -234,9 +234,17 @@ def test_types_follow_the_inputs_as_the_kernel_gets_them():
             assert_array_equal(result, x.astype(code), strict=True)
 
     named = ("global const real* x, global real* y", "y[i] = x[i] / 2", "typedef float real;")
-    with pytest.raises(clgraft.Error, match='dtypes={"x"'):
-        each(*named)([1, 3])
+    assert_array_equal(each(*named)([1, 3]), halves, strict=True)
     assert_array_equal(each(*named, dtypes=dict.fromkeys("xy", np.float32))([1, 3]), halves, strict=True)
+    with pytest.raises(clgraft.Error, match="real is float"):
+        each(*named, dtypes=dict.fromkeys("xy", np.int32))([1, 3])
+
+
+def test_typedefs_stand_for_their_types():
+    before = "typedef float4 quad; typedef long wide; typedef enum { PLUS, MINUS } way;"
+    kernel = each("global const quad* x, global quad* y, wide n, way s", "y[i] = s == MINUS ? x[i] - n : x[i]", before)
+    x = random(3, 8)
+    assert_array_equal(kernel(x, -(2**33), 1), x + np.float32(2**33), strict=True)
 
 
 def test_tunables_may_change_the_width():

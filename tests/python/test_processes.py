@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import distributed
+import pytest
 from numpy.testing import assert_array_equal
 
 from helpers import ROOT, SCALE
@@ -39,6 +40,31 @@ assert os.wait()[1] == 0
 assert kernel(x, 2)[0] == 2
 """
     assert python(code).stdout.count(b"made by fork()") == 4
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "work(); os._exit(0)",
+        "work(); os.kill(os.getpid(), signal.SIGTERM)",
+        "with multiprocessing.Pool(1) as pool: pool.apply(work)",
+    ],
+)
+def test_one_run_fills_the_cache_however_the_process_ends(tmp_path, ending):
+    code = f"""
+import clgraft, multiprocessing, numpy as np, os, signal
+def work():
+    global engine, kernel, model
+    engine, x, graph = clgraft.Engine(), np.ones(3, np.float32), clgraft.Topology()
+    graph.add("softmax", "y", graph.input("x", [3]))
+    kernel, model = clgraft.Kernel({SCALE!r}, engine=engine), clgraft.Model(graph, engine)
+    kernel(x, 2), model(x=x)
+    print(engine.cache_stats().compiles, flush=True)
+{ending}
+"""
+    settings = {"env": {**os.environ, "CLGRAFT_CACHE_DIR": str(tmp_path)}, "stdout": subprocess.PIPE, "timeout": 120}
+    compiles = [int(subprocess.run([sys.executable, "-c", code], check=False, **settings).stdout) for _ in range(2)]
+    assert compiles == [2, 0]
 
 
 def test_unpickling_needs_no_device(tmp_path):

@@ -63,7 +63,10 @@ def test_constants_that_cannot_fit_are_not_computed(tmp_path):
 
 
 def test_the_input_that_does_not_fit_is_named(tmp_path):
-    onnx.save(parse("g (float[2] a, float[N] b) => (float[2] y, float[1] z) { y = Neg(a) z = ReduceSum(b) }"), tmp_path / "m.onnx")
+    onnx.save(
+        parse("g (float[2] a, float[N] b) => (float[2] y, float[1] z) { y = Neg(a) z = ReduceSum(b) }"),
+        tmp_path / "m.onnx",
+    )
     result = run(tmp_path, COMMAND, "bench", "m.onnx", "--dim", f"N={LIMIT // 4 - 1000}")
     check(result, 3, 'node "b"', f"needs {LIMIT - 4000} bytes")
 

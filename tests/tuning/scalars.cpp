@@ -135,6 +135,27 @@ TEST_CASE("a winner follows a scalar in an input, even one that is written in pl
     }
 }
 
+TEST_CASE("a winner follows a few floats beside a larger input") {
+    const tuning_job work;
+    const program untuned(work.engine, work.graph(input_layout("taps", f32({2})), with_input("float")));
+    const memory taps = tensor(f32({2}), floats{64, 1}, work.engine);
+    tune(untuned, {{"x", tensor(work.shape, work.x, work.engine)}, {"taps", taps}});
+    network net(work.engine, work.graph(input_layout("taps", f32({2})), with_input("float")));
+    net.set_input_data("taps", taps);
+    CHECK(step_at(work, net, 64) == "8");
+    taps.write(floats{7, 1});
+    CHECK(step_at(work, net, 7) == "1");
+}
+
+TEST_CASE("a winner still applies once its kernel's output starts from zero, as a custom layer's does") {
+    const tuning_job work;
+    custom_gpu_primitive node = stepped("int taps", "taps");
+    node.kernel_arguments.push_back(arg::i32(64));
+    work.tune(work.graph(node));
+    node.kernel_arguments[1] = arg::output(0).filled(0);
+    CHECK(work.run(work.graph(node), 64).at("STEP") == "8");
+}
+
 TEST_CASE("a node is not tuned on integers that the host cannot know, or that are all zero") {
     const tuning_job work;
     const auto why_skipped = [&](const topology& graph, const std::string& name, const ints& values) {

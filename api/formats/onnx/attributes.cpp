@@ -3,6 +3,7 @@
 #include "ir/errors.hpp"
 #include "ir/hex_float.hpp"
 #include "ir/text.hpp"
+#include "standard_operators.hpp"
 
 namespace clgraft::formats::onnx {
 namespace {
@@ -19,20 +20,6 @@ std::optional<attribute> implied_value(const node& source, const std::string& na
     if (name == "axis") return int64_t{-1};
     if (name == "stash_type") return int64_t{1};
     return name == "epsilon" ? std::optional<attribute>(double{1e-5F}) : std::nullopt;
-}
-
-attribute as_list(const tensor& held, const std::string& name) {
-    const auto count = static_cast<size_t>(held.layout.count());
-    if (count > max_listed_elements) {
-        refuse("the attribute \"{}\" is a tensor of {} elements, and a list takes at most {}; make it an input", name,
-               count, max_listed_elements);
-    }
-    const std::vector<double> reals = elements_of(held, count);
-    if (is_floating(held.layout.data_type)) return reals;
-    if (held.layout.data_type != data_type::i64) return std::vector<int64_t>(reals.begin(), reals.end());
-    std::vector<int64_t> integers(count);
-    std::copy_n(held.values.data(), held.values.size(), reinterpret_cast<std::byte*>(integers.data()));
-    return integers;
 }
 
 std::string signed_source(const std::string& number) { return number.starts_with('-') ? "(" + number + ")" : number; }
@@ -63,12 +50,32 @@ std::string item_source(const attribute& item, const std::string& name) {
 
 } // namespace
 
+attribute as_list(const tensor& held, const std::string& name) {
+    const auto count = static_cast<size_t>(held.layout.count());
+    if (count > max_listed_elements) {
+        refuse("\"{}\" is a tensor of {} elements, and a list takes at most {}; pass it as a buffer", name, count,
+               max_listed_elements);
+    }
+    const std::vector<double> reals = elements_of(held, count);
+    if (is_floating(held.layout.data_type)) return reals;
+    if (held.layout.data_type != data_type::i64) return std::vector<int64_t>(reals.begin(), reals.end());
+    std::vector<int64_t> integers(count);
+    std::copy_n(held.values.data(), held.values.size(), reinterpret_cast<std::byte*>(integers.data()));
+    return integers;
+}
+
 std::optional<attribute> attribute_of(const node& source, const std::string& name) {
     const auto found = source.attributes.find(name);
     if (found == source.attributes.end()) return implied_value(source, name);
     const node_attribute& item = found->second;
     if (!item.problem.empty()) core::fail(status::unsupported, "the attribute \"{}\" {}", name, item.problem);
     return item.tensor_layout ? as_list({*item.tensor_layout, std::get<blob>(item.value)}, name) : item.value;
+}
+
+std::optional<attribute> attribute_or_default(const node& source, const std::string& name) {
+    if (std::optional<attribute> given = attribute_of(source, name)) return given;
+    const std::map<std::string, attribute> defaults = omitted_defaults(source);
+    return defaults.contains(name) ? std::optional(defaults.at(name)) : std::nullopt;
 }
 
 std::vector<std::string> attributes_left(const node& source, const std::set<std::string>& taken) {

@@ -57,7 +57,7 @@ public:
 
     attribute for_define(const onnx_define& wanted) {
         taken_.insert(wanted.attribute);
-        const std::optional<attribute> found = attribute_of(source_, wanted.attribute);
+        const std::optional<attribute> found = attribute_or_default(source_, wanted.attribute);
         if (found) return *found;
         if (!wanted.default_value) missing(wanted.attribute);
         return *wanted.default_value;
@@ -104,7 +104,7 @@ private:
 
     /// NAME, or of a list NAME_size or NAME_0 and so on.
     std::optional<attribute> scalar(const std::string& name) {
-        if (std::optional<attribute> found = attribute_of(source_, name)) {
+        if (std::optional<attribute> found = attribute_or_default(source_, name)) {
             taken_.insert(name);
             return found;
         }
@@ -210,11 +210,11 @@ translation translate(const onnx_binding& binding, const node& source, binding_c
     std::optional<std::set<size_t>> read;
     if (auto* kernel = std::get_if<custom_gpu_primitive>(&made.described)) {
         read = give_attributes(*kernel, binding, given);
-        context.complete_outputs(*kernel, source, made.inputs);
     } else if (auto& generic = std::get<primitive>(made.described); generic.kind == elementwise::kind) {
         auto snippet = unpack<elementwise>(generic);
         read = give_attributes(snippet, binding, given, made.inputs.size());
         if (snippet.data_type == data_type::unset) snippet.data_type = context.facts_of(source.outputs.front()).type;
+        if (snippet.data_type == data_type::unset) snippet.data_type = context.own_type(source);
         generic = pack(snippet);
     } else if (!binding.defines.empty()) {
         refuse("only a kernel or a snippet takes defines, and this is {}", generic.kind);
@@ -226,6 +226,7 @@ translation translate(const onnx_binding& binding, const node& source, binding_c
                "\"inputs\"",
                i, made.inputs[i]);
     }
+    if (std::holds_alternative<custom_gpu_primitive>(made.described)) context.complete_outputs(made, source);
     return made;
 }
 

@@ -21,20 +21,33 @@ public:
     void finish() const;
 
     facts facts_of(const std::string& name) const { return facts_.of(name); }
+    /// The type that one of our operators gives its output 0. Unset for any other node, or where it is not known.
+    data_type own_type(const node& source);
     void notice(const node& about, const std::string& message) const;
     /// Returns the name of a new constant.
     std::string add_constant(const std::string& wanted, tensor held);
-    /// Sets what the kernel's outputs leave unset: from the model, else from the user, else from its input 0.
-    void complete_outputs(custom_gpu_primitive& kernel, const node& source, const std::vector<std::string>& inputs);
+    /// Null for a tensor that is no constant.
+    const tensor* constant(const std::string& name) const;
+    /// Sets what the outputs of the kernel in `made` leave unset: docs/onnx.md has the order. Its arguments must be
+    /// there, since an output whose shape is a guess is marked so.
+    void complete_outputs(translation& made, const node& source);
 
 private:
+    /// A shape that the model states in doubtful circumstances is checked as a guess is, but its gaps may be excused.
+    enum class trust { known, stated, guessed };
+
+    std::string free_name(const std::string& wanted);
     const layout* find_given(const node& source, size_t index);
-    void complete_shape(layout& output, const node& source, size_t index, const facts& first);
+    trust complete_shape(layout& output, translation& made, const node& source, size_t index);
+    /// Gives the output the layout of the operator's own, unless that is no operator that we have.
+    bool take_own_shape(layout& output, translation& made, const node& source, size_t index);
 
     model& target_;
     const onnx_options& options_;
     fact_table facts_;
     std::set<std::string> given_and_found_;
+    /// Of all tensors, once a new one is needed.
+    std::set<std::string> names_;
     name_numbers numbers_;
 };
 
@@ -68,6 +81,10 @@ translation translate_runtime_operator(const node& source, const onnx_options& o
 /// A node's attribute as a binding sees it: a small tensor is a list, and Gelu and LayerNormalization have ONNX's
 /// defaults. Refuses one that cannot be passed on.
 std::optional<attribute> attribute_of(const node& source, const std::string& name);
+/// The same, or else the number that ONNX gives the operator by default.
+std::optional<attribute> attribute_or_default(const node& source, const std::string& name);
+/// A small tensor's elements. `name` is for messages.
+attribute as_list(const tensor& held, const std::string& name);
 /// The node's attributes that are not among `taken`, and that say more than their absence would.
 std::vector<std::string> attributes_left(const node& source, const std::set<std::string>& taken);
 /// The items of a list, or the value alone.

@@ -12,8 +12,10 @@ struct custom_layer {
         std::string lead;
         std::string attribute;
         std::string default_value;
-        /// "int[]", "float[]" or empty.
-        std::string array_type;
+        /// In lower case and without spaces, as in "int" or "float[]". It may be empty.
+        std::string type;
+        /// The constant input whose values it takes, in place of an attribute.
+        std::optional<size_t> port;
     };
 
     struct buffer {
@@ -35,6 +37,9 @@ struct custom_layer {
     std::vector<std::string> local;
     /// The input whose shape the formulas see. Empty: output 0.
     std::optional<size_t> size_source;
+    /// What makes no difference to the kernel.
+    std::set<std::string> ignored_attributes;
+    std::set<size_t> ignored_inputs;
 };
 
 /// Turns a formula over B, F, Y and X into an expression. Refuses any other name.

@@ -27,9 +27,15 @@ bool has_own_layouts(const any_primitive& described) {
     return !std::all_of(all.begin(), all.end(), [](const layout& item) { return item.is_dense(); });
 }
 
+bool is_guessed(const any_primitive& described) {
+    const auto* kernel = std::get_if<custom_gpu_primitive>(&described);
+    return kernel != nullptr && kernel->has_guess();
+}
+
 class document_maker {
 public:
-    explicit document_maker(const model& source) : graph_outputs_(source.outputs.begin(), source.outputs.end()) {
+    explicit document_maker(const model& source)
+        : source_(source), graph_outputs_(source.outputs.begin(), source.outputs.end()) {
         result_.outputs = source.outputs;
         taken_ = graph_outputs_;
         for (const auto& [name, declared] : source.inputs) {
@@ -44,10 +50,16 @@ public:
 
     /// Nodes may come in any order, so all are named before any is connected.
     void place(const node& source, translation made) {
+        if (made.companion) place(*made.companion, translate_operator(*made.companion));
         const size_t count = output_count(made.described, source);
+        const bool follows_guess = std::any_of(made.inputs.begin(), made.inputs.end(),
+                                               [&](const std::string& name) { return after_guess_.contains(name); });
+        if (follows_guess || is_guessed(made.described))
+            after_guess_.insert(source.outputs.begin(), source.outputs.end());
+        const auto is_checked = [&](const std::string& name) { return follows_guess && has_stated_shape(name); };
         const bool is_direct = !has_own_layouts(made.described);
-        const bool is_its_output =
-            is_direct && graph_outputs_.contains(source.name) && source.outputs[0] == source.name;
+        const bool is_its_output = is_direct && graph_outputs_.contains(source.name) &&
+                                   source.outputs[0] == source.name && !is_checked(source.name);
         const std::string id = claim(source.name, count, is_its_output);
         std::visit([&](auto& item) { item.id = id; }, made.described);
         placed_.push_back(std::move(made));
@@ -57,9 +69,11 @@ public:
             if (name.empty()) continue;
             ports_[name] = port;
             if (graph_outputs_.contains(name) ? port == name : is_direct) continue;
-            // An Identity costs nothing, unless it has to make the tensor dense.
             ports_[name] = graph_outputs_.contains(name) ? name : claim(name, 1, false);
-            primitive alias = std::get<primitive>(translate_operator(added_node(name, "Identity", {})).described);
+            // An Identity costs nothing, unless it has to make the tensor dense.
+            primitive alias = is_checked(name)
+                                  ? shape_check(name)
+                                  : std::get<primitive>(translate_operator(added_node(name, "Identity", {})).described);
             alias.id = ports_[name];
             alias.input = {port};
             placed_.push_back({std::move(alias), {}});
@@ -85,6 +99,18 @@ public:
     }
 
 private:
+    bool has_stated_shape(const std::string& name) const {
+        const auto said = source_.declared.find(name);
+        return graph_outputs_.contains(name) && said != source_.declared.end() && said->second.shape &&
+               !may_be_stale(*said->second.shape, source_);
+    }
+
+    /// A kernel can fill a guessed output of the wrong shape. The model's own outputs then show it.
+    primitive shape_check(const std::string& name) const {
+        return pack(
+            reorder({}, {}, {data_type::unset, sizes_or_those_of_input(source_.declared.at(name).shape.value())}));
+    }
+
     /// An id that leaves the names of all its outputs free.
     std::string claim(const std::string& wanted, size_t outputs, bool owns_name) {
         std::string id = numbers_.free_name(wanted, "#", [&](const std::string& candidate) {
@@ -97,7 +123,10 @@ private:
         return id;
     }
 
+    const model& source_;
     std::set<std::string> graph_outputs_;
+    /// The tensors whose shapes may depend on a guess.
+    std::set<std::string> after_guess_;
     std::set<std::string> taken_;
     name_numbers numbers_;
     /// For each tensor, the output of the document that holds it.
@@ -117,6 +146,22 @@ void check_outputs(const node& source, size_t provided, const std::set<std::stri
 
 } // namespace
 
+bool may_be_stale(const std::vector<std::optional<expr>>& sizes, const model& owner) {
+    const auto is_fixed = [](const auto& shape) {
+        return std::all_of(shape.begin(), shape.end(),
+                           [](const std::optional<expr>& size) { return size && size->is_number(); });
+    };
+    return is_fixed(sizes) && !std::all_of(owner.inputs.begin(), owner.inputs.end(),
+                                           [&](const auto& input) { return is_fixed(input.second.shape); });
+}
+
+expr_list sizes_or_those_of_input(const std::vector<std::optional<expr>>& sizes) {
+    expr_list shape;
+    for (const std::optional<expr>& size : sizes)
+        shape.push_back(size.value_or(fmt::format("dim(0, {})", shape.size())));
+    return shape;
+}
+
 translation translate_operator(const node& source) {
     if (source.opset == 0) refuse("the model imports no opset of ONNX's operators");
     primitive made{{}, "onnx." + source.type, {}};
@@ -132,8 +177,7 @@ translation translate_operator(const node& source) {
     for (const auto& [name, item] : source.attributes) {
         if (!item.problem.empty()) core::fail(status::unsupported, "the attribute \"{}\" {}", name, item.problem);
         if (!item.reference.empty()) refuse("the attribute \"{}\" refers to a function's, outside any function", name);
-        if (name == "opset" || name == "output_count" || name == "absent_inputs")
-            refuse("{} has no attribute \"{}\"", source.type, name);
+        if (is_node_setting(name)) refuse("{} has no attribute \"{}\"", source.type, name);
         made.attributes[name] = item.value;
         if (item.tensor_layout) made.attributes[name + "_layout"] = *item.tensor_layout;
     }

@@ -26,7 +26,21 @@ struct translation {
     any_primitive described;
     /// The tensors that it reads.
     std::vector<std::string> inputs;
+    /// An operator of ONNX's whose outputs are among those tensors.
+    std::optional<node> companion = {};
 };
+
+/// Whether a tensor's sizes are all numbers in a model whose inputs' are not. They may be left from before those were
+/// given names.
+bool may_be_stale(const std::vector<std::optional<expr>>& sizes, const model& owner);
+
+/// The sizes that are known, and those of input 0 for the rest.
+expr_list sizes_or_those_of_input(const std::vector<std::optional<expr>>& sizes);
+
+/// Whether it is an attribute that the kinds "onnx.<type>" have beside ONNX's.
+inline bool is_node_setting(std::string_view name) {
+    return name == "opset" || name == "output_count" || name == "absent_inputs";
+}
 
 /// The node as the kind "onnx.<type>".
 translation translate_operator(const node& source);

@@ -36,13 +36,27 @@ size_t required_position(const xml_node& element, const char* name) {
     return as_position(required_text(element, name), name);
 }
 
-/// OpenVINO skips what it does not know, so a working file may have it. It may also be a slip of the keyboard.
+std::optional<size_t> optional_position(const xml_node& element, const char* name) {
+    return element.attribute(name).empty() ? std::nullopt : std::optional(required_position(element, name));
+}
+
+/// Its letters alone, in lower case.
+std::string loosely(const std::string& name) {
+    std::string letters = core::lower_case(name);
+    std::erase_if(letters, [](char c) { return c == '-' || c == '_'; });
+    return letters;
+}
+
+/// OpenVINO skips what it does not know, so a working file may have it. A name that is all but a known one is refused,
+/// since the default would take the place of what the user meant.
 void list_unknown(const xml_node& element, std::vector<std::string>& unknown) {
     static const std::map<std::string, std::set<std::string>> known{
-        {"CustomLayer", {"name", "type", "version", "<Kernel>", "<Buffers>", "<CompilerOptions>", "<WorkSizes>"}},
+        {"CustomLayer",
+         {"name", "type", "version", "<Kernel>", "<Buffers>", "<CompilerOptions>", "<WorkSizes>", "<Ignore>"}},
+        {"Ignore", {"param", "port-index"}},
         {"Kernel", {"entry", "<Source>", "<Define>"}},
         {"Source", {"filename"}},
-        {"Define", {"name", "param", "type", "default"}},
+        {"Define", {"name", "param", "port-index", "type", "default"}},
         {"Buffers", {"<Tensor>", "<Data>"}},
         {"Tensor", {"arg-index", "port-index", "type", "format", "size"}},
         {"Data", {"name", "arg-index"}},
@@ -50,6 +64,10 @@ void list_unknown(const xml_node& element, std::vector<std::string>& unknown) {
         {"WorkSizes", {"global", "local", "dim"}}};
     const auto check = [&](const std::string& name) {
         const bool is_known = known.at(element.name()).contains(name);
+        for (const std::string& meant : known.at(element.name())) {
+            if (!is_known && loosely(meant) == loosely(name))
+                refuse("<{}> has {}, which is spelled {}", element.name(), name, meant);
+        }
         if (!is_known) unknown.push_back(fmt::format("{} in <{}>", name, element.name()));
         return is_known;
     };
@@ -75,10 +93,17 @@ custom_layer::macro read_macro(const xml_node& element) {
     size_t end = core::leading_word(written).size();
     if (end < written.size() && written[end] == '(') end = std::min(written.find(')'), written.size() - 1) + 1;
     const bool has_equals = end < written.size() && written[end] == '=';
-    std::string type = text_of(element, "type");
+    std::string type = core::lower_case(text_of(element, "type"));
     std::erase_if(type, core::is_space);
-    return {written.substr(0, end), written.substr(end + (has_equals ? 1 : 0)), text_of(element, "param"),
-            text_of(element, "default"), type == "int[]" || type == "float[]" ? type : ""};
+    const std::optional<size_t> port = optional_position(element, "port-index");
+    if (port && !text_of(element, "param").empty())
+        refuse("the Define \"{}\" has both a param and a port-index", written);
+    return {written.substr(0, end),
+            written.substr(end + (has_equals ? 1 : 0)),
+            text_of(element, "param"),
+            text_of(element, "default"),
+            type,
+            port};
 }
 
 void read_kernel(const xml_node& element, const fs::path& base_dir, custom_layer& layer) {
@@ -168,6 +193,11 @@ custom_layer read_layer(const xml_node& element, const fs::path& base_dir) {
     layer.global = read_formulas(sizes, "global");
     layer.local = read_formulas(sizes, "local");
     layer.size_source = read_size_source(sizes);
+    for (const xml_node& item : element.children("Ignore")) {
+        const std::optional<size_t> port = optional_position(item, "port-index");
+        if (port) layer.ignored_inputs.insert(*port);
+        if (!port || !item.attribute("param").empty()) layer.ignored_attributes.insert(required_text(item, "param"));
+    }
     return layer;
 }
 

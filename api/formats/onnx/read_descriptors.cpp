@@ -85,6 +85,7 @@ custom_gpu_primitive read_embedded_kernel(const node& source, const fs::path& fo
                source.outputs.size());
     }
     kernel.input.clear();
+    kernel.guess_missing_shapes("give the shape in the descriptor's output_layouts");
     std::vector lists{&kernel.kernel_files, &kernel.cuda_files, &kernel.include_dirs};
     for (kernel_variant& variant : kernel.variants)
         lists.insert(lists.end(), {&variant.kernel_files, &variant.cuda_files});

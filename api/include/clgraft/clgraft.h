@@ -114,10 +114,11 @@ enum {
     CLGRAFT_ARGUMENT_SCRATCH_BYTES = 2, /* integer */
     CLGRAFT_ARGUMENT_LOCAL_BYTES = 3,   /* integer */
     CLGRAFT_ARGUMENT_F32 = 4,           /* real */
-    CLGRAFT_ARGUMENT_I32 = 5,           /* integer, as are the rest */
+    CLGRAFT_ARGUMENT_I32 = 5,           /* integer, as are the next three */
     CLGRAFT_ARGUMENT_U32 = 6,
     CLGRAFT_ARGUMENT_I64 = 7,
-    CLGRAFT_ARGUMENT_U64 = 8
+    CLGRAFT_ARGUMENT_U64 = 8,
+    CLGRAFT_ARGUMENT_FAULT = 9 /* message */
 };
 
 typedef int32_t clgraft_fill;
@@ -133,6 +134,8 @@ typedef struct clgraft_kernel_argument {
     int64_t reinterpret; /* non-zero: the parameter may point to another element type */
     const char* name;    /* lets clgraft_network_set_parameter() change a scalar between runs */
     int64_t partial;     /* non-zero: the kernel may leave elements of this output unwritten, and so undefined */
+    const char* guessed; /* if not empty, this output's size is a guess, and this says what to do about a misfit */
+    const char* message; /* the error that a fault becomes; "{}" in it stands for the kernel's value */
 } clgraft_kernel_argument;
 
 typedef struct clgraft_define {
@@ -231,6 +234,7 @@ typedef struct clgraft_custom_gpu_primitive {
     size_t constraint_count;
     const clgraft_kernel_variant* variants;
     size_t variant_count;
+    size_t shape_inputs;
 } clgraft_custom_gpu_primitive;
 
 /* ---- Every other primitive: a kind with named attributes (docs/primitives.md) ---- */
@@ -405,8 +409,8 @@ CLGRAFT_API clgraft_status clgraft_engine_get_device(const clgraft_engine* engin
 /* The caller sets struct_size in these two. The native handles are borrowed. */
 CLGRAFT_API clgraft_status clgraft_engine_get_native(const clgraft_engine* engine, clgraft_native_handles* handles);
 CLGRAFT_API clgraft_status clgraft_engine_get_cache_stats(const clgraft_engine* engine, clgraft_cache_stats* stats);
-/* Writes every compiled program to the disk cache now. Otherwise that happens once it has run: at a later run of its
- * network, or when the network or the engine is destroyed. Once exit() has begun, nothing is written either way. */
+/* Writes every compiled program to the disk cache now. Otherwise that happens when the host learns that its first run
+ * has ended, or when the engine is destroyed. Once exit() has begun, nothing is written either way. */
 CLGRAFT_API clgraft_status clgraft_engine_flush_cache(clgraft_engine* engine);
 
 /* The disk cache; a null or empty dir is the default one. The JSON object has dir, entries, bytes and limit_bytes. */
@@ -521,6 +525,7 @@ typedef struct clgraft_profile_entry {
 CLGRAFT_API clgraft_status clgraft_event_wrap_native(clgraft_engine* engine, void* native, clgraft_event** event);
 CLGRAFT_API void clgraft_event_retain(clgraft_event* event);
 CLGRAFT_API void clgraft_event_release(clgraft_event* event);
+/* Fails if a kernel of the run has reported a fault, as does reading one of that run's outputs. */
 CLGRAFT_API clgraft_status clgraft_event_wait(clgraft_event* event);
 CLGRAFT_API clgraft_status clgraft_event_is_complete(clgraft_event* event, int32_t* complete);
 CLGRAFT_API clgraft_status clgraft_event_get_native(const clgraft_event* event, void** native);
@@ -608,8 +613,8 @@ CLGRAFT_API clgraft_status clgraft_network_describe_plan(clgraft_network* networ
  * are set, and the values of any input that the plan is specialised for. There, it gives the same bits. */
 CLGRAFT_API clgraft_status clgraft_network_get_lowered(clgraft_network* network, clgraft_topology** topology);
 /* Submits one run, ordered after wait_for and the network's earlier runs, and returns without waiting for the device,
- * unless a host operator or a copy between devices does. done may be null. After a failure or a cancel, all queues
- * have drained, the first error is returned and the network can run again. */
+ * unless a host operator, a copy between devices or the check of a guess does. done may be null. After a failure or a
+ * cancel, all queues have drained, the first error is returned and the network can run again. */
 CLGRAFT_API clgraft_status clgraft_network_execute(clgraft_network* network, clgraft_event* const* wait_for,
                                                    size_t wait_count, clgraft_event** done);
 /* The latest run's output. Later runs leave it unchanged while the handle is held, unless the caller bound it. */

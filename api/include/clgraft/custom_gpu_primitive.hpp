@@ -2,6 +2,7 @@
 
 #include <clgraft/layout.hpp>
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <type_traits>
@@ -23,11 +24,12 @@ enum class argument_kind : clgraft_argument_kind {
     u32 = CLGRAFT_ARGUMENT_U32,
     i64 = CLGRAFT_ARGUMENT_I64,
     u64 = CLGRAFT_ARGUMENT_U64,
+    fault = CLGRAFT_ARGUMENT_FAULT,
 };
 
 namespace detail {
-inline constexpr std::array<std::string_view, 9> argument_kind_names{
-    "input", "output", "scratch_bytes", "local_bytes", "f32", "i32", "u32", "i64", "u64"};
+inline constexpr std::array<std::string_view, 10> argument_kind_names{
+    "input", "output", "scratch_bytes", "local_bytes", "f32", "i32", "u32", "i64", "u64", "fault"};
 } // namespace detail
 
 inline std::string to_string(argument_kind kind) {
@@ -50,6 +52,11 @@ struct kernel_argument {
     bool reinterpret = false;
     std::string name = {};
     bool partial = false;
+    /// If not empty, this output's shape or the work size for it is a guess. The kernel is then checked before it runs
+    /// on new shapes or scalars, and this text ends the error if it does not fit.
+    std::string guessed = {};
+    /// For a fault.
+    std::string message = {};
 
     /// An output that is filled before every launch, padding included.
     template <class Value>
@@ -101,6 +108,11 @@ inline kernel_argument i32(expr value) { return {argument_kind::i32, 0, std::mov
 inline kernel_argument u32(expr value) { return {argument_kind::u32, 0, std::move(value)}; }
 inline kernel_argument i64(expr value) { return {argument_kind::i64, 0, std::move(value)}; }
 inline kernel_argument u64(expr value) { return {argument_kind::u64, 0, std::move(value)}; }
+/// For the parameter CLGRAFT_FAULTS of <clgraft/fault.h>. A kernel that calls CLGRAFT_FAULT(value) fails its run with
+/// this message, in which "{}" stands for the value.
+inline kernel_argument fault(std::string message) {
+    return {.kind = argument_kind::fault, .message = std::move(message)};
+}
 } // namespace arg
 
 struct define {
@@ -205,6 +217,40 @@ struct custom_gpu_primitive {
     std::vector<std::string> constraints;
     /// The first that is usable runs in place of the general kernel, which the other members describe.
     std::vector<kernel_variant> variants;
+
+    /// So many of the last inputs only lend their layouts to expressions and to layout::like. The kernel does not see
+    /// them, and they are not computed for its sake.
+    size_t shape_inputs = 0;
+
+    bool has_guess() const {
+        return std::any_of(kernel_arguments.begin(), kernel_arguments.end(),
+                           [](const kernel_argument& item) { return !item.guessed.empty(); });
+    }
+
+    /// Sets `guessed` wherever this output is passed, also in the variants. Gaps in it then count as a misfit, unless
+    /// they are `excused` by its fill or by `partial`.
+    void mark_guessed(size_t output, const std::string& advice, bool excused = false) {
+        const auto mark = [&](std::vector<kernel_argument>& arguments) {
+            for (kernel_argument& argument : arguments) {
+                if (argument.kind != argument_kind::output || argument.index != output) continue;
+                argument.guessed = advice;
+                argument.partial = excused && (argument.partial || argument.fill != fill_kind::none);
+            }
+        };
+        mark(kernel_arguments);
+        for (kernel_variant& variant : variants) mark(variant.kernel_arguments);
+    }
+
+    /// Gives each dense output that has no shape that of input 0, as a guess.
+    void guess_missing_shapes(const std::string& advice) {
+        std::vector<layout> all = output_layouts();
+        for (size_t i = 0; i < all.size(); ++i) {
+            if (all[i].source != shape_source::unset || !all[i].is_dense()) continue;
+            all[i] = layout::like(0, all[i].data_type);
+            mark_guessed(i, advice);
+        }
+        set_output_layouts(all);
+    }
 
     size_t output_count() const { return 1 + extra_output_layouts.size(); }
 

@@ -64,7 +64,9 @@ void write_kernel_fields(const Kernel& kernel, Dto& dto, dto_storage& storage) {
                                        argument.real,
                                        argument.reinterpret ? 1 : 0,
                                        storage.text(argument.name),
-                                       argument.partial ? 1 : 0};
+                                       argument.partial ? 1 : 0,
+                                       storage.text(argument.guessed),
+                                       storage.text(argument.message)};
     });
     dto.kernel_argument_count = kernel.kernel_arguments.size();
     dto.gws = to_dto(kernel.gws, storage);
@@ -111,6 +113,7 @@ inline const clgraft_custom_gpu_primitive* to_dto(const custom_gpu_primitive& ke
         return item;
     });
     dto.variant_count = kernel.variants.size();
+    dto.shape_inputs = kernel.shape_inputs;
     return storage.keep(dto);
 }
 
@@ -209,10 +212,10 @@ void read_kernel_fields(const Dto& dto, Kernel& kernel) {
     kernel.cuda_entry_point = read_text(dto.cuda_entry_point);
     kernel.cuda_build_options = read_text(dto.cuda_build_options);
     for (const auto& item : read_struct_array(dto.kernel_arguments, dto.kernel_argument_count, "kernel_arguments")) {
-        kernel.kernel_arguments.push_back({read_enum(item.kind, argument_kind::u64, "argument kind"), item.index,
-                                           from_dto(item.integer), item.real,
-                                           read_enum(item.fill, fill_kind::real, "fill"), item.reinterpret != 0,
-                                           read_text(item.name), item.partial != 0});
+        kernel.kernel_arguments.push_back(
+            {read_enum(item.kind, argument_kind::fault, "argument kind"), item.index, from_dto(item.integer), item.real,
+             read_enum(item.fill, fill_kind::real, "fill"), item.reinterpret != 0, read_text(item.name),
+             item.partial != 0, read_text(item.guessed), read_text(item.message)});
     }
     for (const auto& item : read_struct_array(dto.defines, dto.define_count, "defines")) {
         kernel.defines.push_back({read_text(item.name), read_text(item.value), item.is_expression != 0});
@@ -240,6 +243,7 @@ inline custom_gpu_primitive from_dto(const clgraft_custom_gpu_primitive* given) 
             insert_once(kernel.attributes, item.name, item.value);
         }
         kernel.store_hook = dto.store_hook != 0;
+        kernel.shape_inputs = dto.shape_inputs;
         for (const auto& item : read_struct_array(dto.variants, dto.variant_count, "variants")) {
             kernel.variants.push_back({read_text(item.name), read_text(item.guard)});
             read_kernel_fields(item, kernel.variants.back());

@@ -8,7 +8,7 @@ from ._library import listed
 from .arrays import DTYPES, Array, Sizes, type_name
 from .engine import Engine
 from .errors import Error, Status
-from .signature import SCALAR_TYPES, Parameter, read_signature
+from .signature import Parameter, read_signature
 from .topology import Topology
 
 _NAMES_INPUT = re.compile(r"\b((?:dim|count|rank)\s*\(\s*)(\w+)")
@@ -50,12 +50,14 @@ class KernelNode:
         scalars: dict[str, float | str],
         fills: dict[str, float],
         buffers: dict[str, int | str],
+        fault: str,
         engine: Engine,
         entry_point: str | None,
     ) -> None:
         lists = ("gws", "lws", "constraints", "variants", "input_layouts")
         self.keys = {key: listed(value) if key in lists else value for key, value in keys.items()}
         self._shapes, self._types, self._scalars, self._fills, self._buffers = shapes, types, scalars, fills, buffers
+        self._fault = fault
         # Until there are inputs, what depends on them is 1.
         stand_in = _rewritten(self.keys, lambda size: 1 if _NAMES_INPUT.search(str(size)) else size)
         self.signature = read_signature(engine, stand_in | {"variants": [], "input_layouts": []}, entry_point)
@@ -84,21 +86,32 @@ class KernelNode:
         layouts = [{"data_type": types[name], "shape": self._output_shape(name, arrays)} for name in self.outputs]
         count = " * ".join(["1", *(f"({size})" for size in layouts[0]["shape"])])
         node = _rewritten(self.keys, self._expression)
+        node["kernel_arguments"] = [self._argument(parameter, scalars) for parameter in parameters.values()]
+        for launch in (node, *node.get("variants", ())):
+            for argument in launch.get("kernel_arguments", ()):
+                if advice := self._guess_advice(argument.get("output")):
+                    argument["guessed"] = advice
         graph.add(
             "custom_gpu_primitive",
             self.id,
             list(arrays),
             **{**node, "gws": node["gws"] or [f"{count} / {first.width}"], "store_hook": first.kind == "hook"},
             kernel_entry_point=self.signature.entry_point,
-            kernel_arguments=[self._argument(parameter, scalars) for parameter in parameters.values()],
             output_layouts=layouts,
         )
         return graph
 
+    def _guess_advice(self, output: int | None) -> str | None:
+        """None unless this is the index of an output whose shape, or the work size for it, is left to a default."""
+        if output not in range(len(self.outputs)):
+            return None
+        is_guessed = self.outputs[output or 0] not in self._shapes or (output == 0 and not self.keys["gws"])
+        return "give gws and shapes, and fills if it adds to an output or leaves gaps" if is_guessed else None
+
     def _check_settings(self) -> None:
         parameters = self.signature.parameters
         values = [item.name for item in parameters if item.kind == "value"]
-        pointers = [item.name for item in parameters if item.kind != "value" and not item.is_read_only]
+        pointers = [item.name for item in parameters if item.kind not in ("value", "fault") and not item.is_read_only]
         for setting, given, known in (
             ("shapes", self._shapes, self.outputs),
             ("dtypes", self._types, self.inputs + self.outputs),
@@ -161,7 +174,7 @@ class KernelNode:
         parameters = self._parameters_for(engine, arrays, offered)
         types = {
             name: self._tensor_type(
-                parameters[name], type_name(array.dtype) if parameters[name].type == "void" else None
+                parameters[name], type_name(array.dtype) if parameters[name].underlying_type == "void" else None
             )
             for name, array in arrays.items()
         }
@@ -186,13 +199,15 @@ class KernelNode:
                 "output": self.outputs.index(name),
                 **({"fill": self._fills[name]} if name in self._fills else {}),
             }
+        if parameter.kind == "fault":
+            return {"fault": self._fault}
         if parameter.kind == "local":
             raise self.error(f'give the size of the local buffer, as in buffer_bytes={{"{name}": 256}}')
-        if parameter.kind != "value" or parameter.type not in SCALAR_TYPES:
+        if parameter.scalar_type is None:
             raise self.error(f'"{parameter.type} {name}" needs a Topology, or has no counterpart', Status.UNSUPPORTED)
         if name in self._scalars:
-            return {SCALAR_TYPES[parameter.type]: self._expression(self._scalars[name])}
-        return {SCALAR_TYPES[parameter.type]: scalars.get((self.id, name), 0), "name": name}
+            return {parameter.scalar_type: self._expression(self._scalars[name])}
+        return {parameter.scalar_type: scalars.get((self.id, name), 0), "name": name}
 
     def _output_shape(self, name: str, arrays: dict[str, Array]) -> list[Any]:
         shape = self._shapes.get(name, next(iter(arrays), ""))

@@ -54,16 +54,22 @@ def empty(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
 
 def _readable(value: Any, name: str) -> Any:
     """The value with an array in place of each tensor. NumPy would read the storage, and miss a mask or a sign."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes | memoryview):
         return value if _NUMBERS.issuperset(map(type, value)) else [_readable(item, name) for item in value]
-    if isinstance(value, np.ndarray):
-        if np.any(getattr(value, "mask", False)):
-            raise Error(f'"{name}" has masked elements; give them values, as with filled(0)', node=name)
-        return np.asarray(value)
     if hasattr(value, "resolve_neg"):
-        # A view of PyTorch's may stand for the negative or the conjugate of its storage, which DLPack does not tell.
-        return value.resolve_conj().resolve_neg().numpy()
-    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else value
+        try:
+            # A view of PyTorch's may stand for the negative or the conjugate of its storage. DLPack does not tell.
+            return value.resolve_conj().resolve_neg().numpy()
+        except (RuntimeError, TypeError) as cause:
+            raise Error(f'"{name}" cannot be read: {cause}', node=name) from cause
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        return np.from_dlpack(value)
+    if not hasattr(value, "__array__"):
+        return value
+    array = np.asanyarray(value)
+    if np.any(getattr(array, "mask", False)):
+        raise Error(f'"{name}" has masked elements; give them values, as with filled(0)', node=name)
+    return np.asarray(array)
 
 
 def as_array(value: object, name: str = "an input", floats: np.dtype[Any] = DTYPES["f32"]) -> Array:
@@ -93,7 +99,7 @@ def notify(message: str) -> None:
 
 def _convert(array: Array, dtype: np.dtype[Any], name: str) -> Array:
     kinds = array.dtype.kind + dtype.kind
-    if kinds[0] not in "biuf" or (kinds[0] == "f" != kinds[1]):
+    if kinds[0] not in "biuf" or (kinds[0] == "f" != kinds[1] and array.size):
         raise Error(f'"{name}" takes {dtype}, but the array is {array.dtype}; convert it with astype', node=name)
     with np.errstate(over="ignore"):
         converted = array.astype(dtype, order="C")

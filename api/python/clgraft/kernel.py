@@ -11,11 +11,11 @@ from numpy.typing import DTypeLike
 
 from . import _tools
 from ._kernel_node import KernelNode, Scalars
-from .arrays import Array, Sizes, as_array, notify, type_name
+from .arrays import Array, Sizes, as_array, type_name
 from .engine import Engine, Settings, shared_engine
-from .errors import Error, Status
+from .errors import Error
 from .model import NARROW_ALIGNMENT, Model
-from .reports import CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
+from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
 
 _COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 # Source with none of these cannot name a type that needs more alignment than NumPy gives.
@@ -33,19 +33,20 @@ class Kernel:
     settings go by parameter name; sizes may be expressions such as "dim(x, -1)" and "count(x)".
 
     shapes        each output's sizes, or the name of an input that has them. Default: those that all inputs have
-    dtypes        the element type of a pointer that does not tell it, such as one to a typedef
+    dtypes        the element type of a pointer that does not tell it, such as one to a struct
     gws, lws      the work-items, and those of a group. Default: one work-item for each element of the first output
     scalars       values that calls then do not give, as in {"n": "count(x)"}
     fills         what to fill an output with before the launch
     buffer_bytes  the size of a local buffer, or of a global one that is scratch
+    fault         the error's message when the kernel calls CLGRAFT_FAULT(value); "{}" stands for the value
 
     CLGRAFT_OUTPUT is named "output". By default it has the type of the floating inputs, if they have one. OUTPUT0_TYPE
     and its like default to the type of the first input.
 
-    Where a shape or `gws` is left to its default, the first call with each set of input shapes is checked, and raises
-    if the kernel then writes too far or too little, or its results follow undefined memory. Other keys of a
-    custom_gpu_primitive, such as `defines`, `tunables` and `variants`, pass through. A variant's work sizes are taken
-    as they are given.
+    Where a shape or `gws` is left to its default, a call with new shapes or scalars is checked first, which takes
+    several times as long. It raises if the kernel then writes too far or too little, or its results follow undefined
+    memory. Other keys of a custom_gpu_primitive, such as `defines`, `tunables` and `variants`, pass through. A
+    variant's work sizes are taken as they are given.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Kernel:
         scalars: Mapping[str, float | str] | None = None,
         fills: Mapping[str, float] | None = None,
         buffer_bytes: Mapping[str, int | str] | None = None,
+        fault: str = "the kernel reported a fault, with the value {}",
         engine: Engine | None = None,
         **keys: Any,
     ) -> None:
@@ -76,6 +78,7 @@ class Kernel:
             scalars=dict(scalars or {}),
             fills=dict(fills or {}),
             buffers=dict(buffer_bytes or {}),
+            fault=fault,
             engine=self.engine,
             entry_point=entry_point,
         )
@@ -84,7 +87,7 @@ class Kernel:
             _COMMENTS.sub(" ", text) + repr({key: self._node.keys[key] for key in keys})
         )
         self._models: dict[tuple[Any, ...], Model] = {}
-        self._confirmed: dict[tuple[Any, ...], Model] = {}
+        self._by_shapes: dict[tuple[Any, ...], Model] = {}
 
     @property
     def engine(self) -> Engine:
@@ -93,9 +96,9 @@ class Kernel:
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         arrays, scalars = self._bind(arguments, named)
         key = tuple(map(_SHAPE_AND_TYPE, arrays.values()))
-        model = self._confirmed.get(key)
+        model = self._by_shapes.get(key)
         if model is None:
-            model = self._confirmed[key] = self._confirm(arrays, scalars)
+            model = self._by_shapes[key] = self._model(arrays)
         outputs = tuple(model._program().run(arrays, scalars).values())
         return outputs if len(outputs) > 1 else outputs[0]
 
@@ -106,11 +109,11 @@ class Kernel:
 
     def profile(self, *arguments: Any, **named: Any) -> list[ProfileEntry]:
         arrays, scalars = self._bind(arguments, named)
-        return _tools.profile(self._confirm(arrays, scalars)._program(), arrays, scalars)
+        return _tools.profile(self._model(arrays)._program(), arrays, scalars)
 
     def plan(self, *arguments: Any, **named: Any) -> Plan:
-        arrays, _ = self._bind(arguments, named)
-        return self._model(arrays).plan(arrays)
+        arrays, scalars = self._bind(arguments, named)
+        return _tools.plan(self._model(arrays)._program(), arrays, scalars)
 
     def tune(
         self,
@@ -123,7 +126,7 @@ class Kernel:
     ) -> dict[str, Any]:
         """As Model.tune, with the arguments of a call by name."""
         arrays, scalars = self._bind((), dict(arguments))
-        self._confirm(arrays, scalars)
+        self._check_shapes(arrays)
         model = Model(self._node.topology(self.engine, arrays, scalars), self.engine)
         try:
             return model.tune(
@@ -134,7 +137,7 @@ class Kernel:
                 known._programs = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_engine": None, "_models": {}, "_confirmed": {}}
+        return {**vars(self), "_engine": None, "_models": {}, "_by_shapes": {}}
 
     def _bind(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[dict[str, Array], Scalars]:
         node = self._node
@@ -154,23 +157,14 @@ class Kernel:
             scalars[node.id, name] = value.item() if isinstance(value, np.generic) else value
         return arrays, scalars
 
-    def _confirm(self, arrays: dict[str, Array], scalars: Scalars) -> Model:
+    def _check_shapes(self, arrays: dict[str, Array]) -> None:
         node = self._node
         if node.guesses_shapes and len({array.shape for array in arrays.values()}) != 1:
             raise node.error(f"give shapes for {node.outputs}: the inputs do not have one shape to go by")
-        model = self._model(arrays)
-        if node.guesses_shapes or not node.keys["gws"]:
-            report = _tools.checked_run(model._program(checked=True), arrays, scalars)
-            if report.findings:
-                lines = "".join(f"\n  {fault.message}" for fault in report.findings)
-                raise node.error(f"it is faulty, or needs gws and shapes, or fills:{lines}", Status.INVALID_VALUE)
-            for entry in report.notices:
-                if entry.kind == CheckKind.RESULTS_DIFFER:
-                    notify(entry.message)
-        return model
 
     def _model(self, arrays: dict[str, Array]) -> Model:
         """One serves all shapes of the same ranks."""
+        self._check_shapes(arrays)
         key = tuple((array.ndim, array.dtype) for array in arrays.values())
         if key not in self._models:
             model = Model(self._node.topology(self.engine, arrays, {}), self.engine)

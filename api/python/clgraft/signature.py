@@ -21,8 +21,10 @@ _TENSOR_TYPES = {
     "long": "i64",
     "bool": "bool",
 }
+_SCALAR_TYPES = {"float": "f32", "int": "i32", "uint": "u32", "long": "i64", "ulong": "u64", "enum": "i32"}
 HOOKED_NAME = "output"
-SCALAR_TYPES = {"float": "f32", "int": "i32", "uint": "u32", "long": "i64", "ulong": "u64"}
+# That of the parameter which CLGRAFT_FAULTS declares.
+_FAULT_NAME = "clgraft_fault"
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,21 @@ class Parameter:
     type: str
     kind: str
     is_read_only: bool
+    underlying_type: str
+
+    @property
+    def scalar_type(self) -> str | None:
+        """None if no argument has its type."""
+        return _SCALAR_TYPES.get(self.underlying_type) if self.kind == "value" else None
 
     @property
     def tensor_type(self) -> str | None:
         """None if tensors have no type like what it points to."""
-        return _TENSOR_TYPES.get(self.type.rstrip("0123456789"))
+        return _TENSOR_TYPES.get(self.underlying_type.rstrip("0123456789"))
 
     @property
     def width(self) -> int:
-        return int(re.sub(r"^\D*", "", self.type) or 1) if self.tensor_type else 1
+        return int(re.sub(r"^\D*", "", self.underlying_type) or 1) if self.tensor_type else 1
 
 
 @dataclass(frozen=True)
@@ -75,8 +83,9 @@ def read_signature(engine: Engine, node: dict[str, Any], entry_point: str | None
         Parameter(
             HOOKED_NAME if _KINDS[item.kind] == "hook" else decode(item.name),
             decode(item.type),
-            _KINDS[item.kind],
+            "fault" if decode(item.name) == _FAULT_NAME else _KINDS[item.kind],
             bool(item.is_read_only),
+            decode(item.underlying_type),
         )
         for item in _structs.items(chosen.parameters, chosen.parameter_count)
     ]

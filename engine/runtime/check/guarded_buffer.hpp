@@ -1,10 +1,12 @@
 #pragma once
 
+#include "runtime/check/moat.hpp"
 #include "runtime/read_buffer.hpp"
 
 #include <clgraft/layout.hpp>
 
-#include <span>
+#include <cstring>
+#include <functional>
 
 namespace clgraft::core {
 
@@ -12,7 +14,7 @@ using byte_list = std::vector<std::byte>;
 
 /// What a kernel finds in memory that it must not rely on. Each buffer has its own, so that a copy of one into another
 /// shows. Round 0 is NaN and the others are ordinary numbers. No byte of theirs equals that of round 0, so no value
-/// that a kernel writes can hide in both.
+/// that a kernel writes can hide in both. The NaN is a signalling one, which even adding zero changes.
 class poison {
 public:
     /// The pattern repeats after this many bytes, which also meets any device's alignment of buffers.
@@ -23,6 +25,8 @@ public:
     std::byte at(size_t offset) const { return pattern_[offset % period]; }
     /// `offset` is where the target starts in the pattern.
     void fill(std::span<std::byte> target, size_t offset) const;
+    /// The pattern from this offset to the end of its period.
+    std::span<const std::byte> from(size_t offset) const { return std::span(pattern_).subspan(offset % period); }
 
 private:
     std::array<std::byte, period> pattern_{};
@@ -31,15 +35,19 @@ private:
 /// A device buffer between two guard regions, which remembers the elements that launches have changed but should not.
 class guarded_buffer {
 public:
-    /// The guards' sizes are multiples of poison::period.
-    guarded_buffer(driver::device& device, const layout& described, size_t guard_before, size_t guard_after);
+    /// The guards' sizes are multiples of poison::period. With both, host storage also gets a moat. That shows whether
+    /// a kernel strays but not how often, and the guards are then one period each unless `counts_strays` is set.
+    guarded_buffer(driver::device& device, const layout& described, size_t guard_before, size_t guard_after,
+                   bool counts_strays);
 
     /// What the kernel is given.
     const std::shared_ptr<driver::buffer>& argument() const { return argument_; }
 
-    void load(driver::stream& queue, const byte_list& contents, const poison& guards);
-    /// Returns the contents, and notes which elements of the guards differ from what was loaded.
-    byte_list unload(driver::stream& queue);
+    using contents_user = std::function<void(std::span<std::byte>)>;
+    /// `write` sets the contents.
+    void load(driver::stream& queue, const poison& guards, const contents_user& write);
+    /// Shows `read` the contents, and notes which elements of the guards are no longer these.
+    void unload(driver::stream& queue, const poison& guards, const contents_user& read);
     void note_change(size_t element) { mark(before_ / element_size_ + element); }
 
     /// The elements that have been noted, in order, counted from the argument's start.
@@ -49,6 +57,8 @@ public:
             if (changed_[i]) visit(static_cast<int64_t>(i) - static_cast<int64_t>(before_ / element_size_));
         }
     }
+    /// An element beyond the guard before or after the argument that a launch has read or written.
+    std::optional<int64_t> far_access(bool after) const;
 
 private:
     void mark(size_t element_of_whole);
@@ -56,9 +66,9 @@ private:
     size_t element_size_;
     size_t before_;
     size_t bytes_;
+    std::unique_ptr<moat> moat_;
     std::shared_ptr<driver::buffer> whole_;
     std::shared_ptr<driver::buffer> argument_;
-    byte_list loaded_;
     /// Empty until there is a change.
     std::vector<bool> changed_;
 };

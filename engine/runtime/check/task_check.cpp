@@ -1,6 +1,7 @@
 #include "runtime/check/task_check.hpp"
 
 #include "ir/layouts.hpp"
+#include "runtime/faults.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -35,6 +36,8 @@ struct checked_buffer {
 
     bool is_output() const { return described.use == role::output; }
     bool starts_undefined() const { return described.use != role::input && !described.is_filled; }
+    /// A fill does not excuse gaps in an output whose shape is a guess: they are how a wrong one shows.
+    bool hides_gaps() const { return described.is_filled && !described.guessed.empty() && !described.is_partial; }
     bool in_padding(size_t element) const { return !is_padding.empty() && is_padding[element]; }
 };
 
@@ -46,6 +49,8 @@ struct trial {
     bool odd_in_guards = false;
     /// Padding is the opposite of its usual fill, so that writing the usual value shows too.
     bool inverts_padding = false;
+    /// Guessed outputs do not have their fills.
+    bool shows_gaps = false;
 };
 
 /// For each buffer: an output's contents after a launch.
@@ -56,17 +61,19 @@ public:
     task_checker(const task& planned, bound_task& bound, host_values& values, std::vector<check_entry>& report)
         : task_(planned), bound_(bound), values_(values), report_(report), table_(values.size()) {}
 
-    void check(driver::device& device, simulator* watching) {
+    void check(driver::device& device, simulator* watching, bool counts_strays) {
         // Oclgrind needs no guards, and would take them for part of the buffer.
-        allocate(device, watching == nullptr);
+        allocate(device, watching == nullptr, counts_strays);
         results first = watching != nullptr ? launch_watched(*watching) : launch({0});
         results kept = launch({1});
-        if (first != kept) find_unwritten(first, kept);
+        const bool differ = first != kept;
+        if (differ) find_unwritten(first, kept);
         const auto is_padded = [](const checked_buffer& buffer) { return !buffer.is_padding.empty(); };
         if (std::any_of(buffers_.begin(), buffers_.end(), is_padded)) launch({1, nullptr, false, true});
         clear_unwritten(first);
         clear_unwritten(kept);
-        if (first != kept) report_differences(first, kept);
+        if (differ && first != kept) report_differences(first, kept);
+        if (std::any_of(buffers_.begin(), buffers_.end(), std::mem_fn(&checked_buffer::hides_gaps))) report_untouched();
         for (size_t i = 0; i < buffers_.size(); ++i) {
             report_changes(buffers_[i]);
             report_unwritten(buffers_[i]);
@@ -75,7 +82,7 @@ public:
     }
 
 private:
-    void allocate(driver::device& device, bool with_guards) {
+    void allocate(driver::device& device, bool with_guards, bool counts_strays) {
         const bool is_kernel = std::holds_alternative<kernel_launch>(task_.work);
         for (const task_details::buffer& described : task_.details->buffers) {
             const value_id id = (described.use == role::input ? task_.inputs : task_.outputs)[described.port];
@@ -83,13 +90,14 @@ private:
             const size_t guard = with_guards ? guard_size(task_, described.layout, device.facts) : 0;
             // An operator may take OpenCL sub-buffers of what it is given, which must then not be one itself.
             const size_t before = is_kernel || device.facts.backend != backend::opencl ? guard : 0;
-            buffers_.push_back({described, id, guarded_buffer(device, described.layout, before, guard)});
+            buffers_.push_back({described, id, guarded_buffer(device, described.layout, before, guard, counts_strays)});
             checked_buffer& added = buffers_.back();
             table_[id] = added.storage.argument();
             if (added.is_output()) added.is_padding = padding_mask(described.layout);
             for (const task::fill& fill : task_.fills) {
                 if (fill.target == id) added.fill = fill.pattern;
             }
+            if (is_fault_record(added)) added.fill.resize(1);
         }
         bound_.bind(table_);
     }
@@ -100,41 +108,59 @@ private:
         return {buffer.described.layout.data_type, 2 * number + (in_guards ? 1 : 0), is_odd ? 0 : setup.round};
     }
 
-    byte_list initial_contents(const checked_buffer& buffer, const trial& setup) const {
-        if (buffer.described.use == role::input) return values_[buffer.id];
-        byte_list contents(buffer.described.layout.bytes());
+    bool is_fault_record(const checked_buffer& buffer) const { return task_.fault && task_.fault->record == buffer.id; }
+
+    void write_contents(const checked_buffer& buffer, const trial& setup, std::span<std::byte> contents) const {
+        if (buffer.described.use == role::input) {
+            std::copy_n(values_[buffer.id].begin(), contents.size(), contents.begin());
+            return;
+        }
+        const bool shows_gaps = setup.shows_gaps && buffer.hides_gaps();
+        const data_type type = buffer.described.layout.data_type;
+        const bool is_filled = buffer.described.is_filled && !(shows_gaps && is_floating(type));
+        // A filled integer may count places in another buffer, so it stays small.
+        const std::string fill = shows_gaps && is_filled
+                                     ? encode_element(type, static_cast<int64_t>(setup.round == 0 ? 1 : 0))
+                                     : buffer.fill;
         poison_of(buffer, setup, false).fill(contents, 0);
-        for (size_t at = 0; !buffer.fill.empty() && at < contents.size(); ++at) {
+        for (size_t at = 0; (is_filled || !buffer.is_padding.empty()) && !fill.empty() && at < contents.size(); ++at) {
             const bool in_padding = buffer.in_padding(at / buffer.element_size);
-            if (in_padding || buffer.described.is_filled)
-                contents[at] = std::byte(buffer.fill[at % buffer.fill.size()]);
+            if (in_padding || is_filled) contents[at] = std::byte(fill[at % fill.size()]);
             if (in_padding && setup.inverts_padding) contents[at] = ~contents[at];
         }
+    }
+
+    byte_list initial_contents(const checked_buffer& buffer, const trial& setup) const {
+        byte_list contents(buffer.described.layout.bytes());
+        write_contents(buffer, setup, contents);
         return contents;
     }
 
-    /// Notes the changes to guards, padding and inputs, and undoes those to padding.
+    /// Notes the changes to guards, padding and inputs, and undoes those to padding. Throws a fault of the kernel's.
     results launch(const trial& setup) {
-        results before;
         for (checked_buffer& buffer : buffers_) {
-            before.push_back(initial_contents(buffer, setup));
-            buffer.storage.load(bound_.queue(), before.back(), poison_of(buffer, setup, true));
+            buffer.storage.load(bound_.queue(), poison_of(buffer, setup, true),
+                                [&](std::span<std::byte> contents) { write_contents(buffer, setup, contents); });
         }
         bound_.run_without_fills(table_);
         results after(buffers_.size());
         for (size_t i = 0; i < buffers_.size(); ++i) {
             checked_buffer& buffer = buffers_[i];
-            byte_list contents = buffer.storage.unload(bound_.queue());
-            const bool is_input = buffer.described.use == role::input;
-            if (is_input || !buffer.is_padding.empty()) {
-                for_each_difference(before[i], contents, buffer.element_size, [&](size_t element) {
-                    if (!is_input && !buffer.in_padding(element)) return;
-                    buffer.storage.note_change(element);
-                    const size_t at = element * buffer.element_size;
-                    std::copy_n(&before[i][at], buffer.element_size, &contents[at]);
-                });
-            }
-            if (buffer.is_output()) after[i] = std::move(contents);
+            buffer.storage.unload(bound_.queue(), poison_of(buffer, setup, true), [&](std::span<std::byte> contents) {
+                if (is_fault_record(buffer)) throw_if_reported(task_, contents);
+                if (buffer.is_output()) after[i].assign(contents.begin(), contents.end());
+                if (buffer.described.use != role::input) return;
+                for_each_difference(values_[buffer.id], contents, buffer.element_size,
+                                    [&](size_t element) { buffer.storage.note_change(element); });
+            });
+            if (buffer.is_padding.empty()) continue;
+            const byte_list before = initial_contents(buffer, setup);
+            for_each_difference(before, after[i], buffer.element_size, [&](size_t element) {
+                if (!buffer.in_padding(element)) return;
+                buffer.storage.note_change(element);
+                const size_t at = element * buffer.element_size;
+                std::copy_n(&before[at], buffer.element_size, &after[i][at]);
+            });
         }
         return after;
     }
@@ -259,6 +285,13 @@ private:
         });
         add(check_kind::write_before, "writes before the start of", buffer, before);
         add(check_kind::write_past, "writes past the end of", buffer, past);
+        for (const bool after : {false, true}) {
+            const std::optional<int64_t> far = buffer.storage.far_access(after);
+            if (!far || (after ? past : before).count != 0) continue;
+            add(after ? check_kind::write_past : check_kind::write_before,
+                after ? "reads or writes far past the end of" : "reads or writes far before the start of", buffer,
+                {*far, *far, 1});
+        }
         if (buffer.is_output()) {
             add(check_kind::write_in_padding, "writes into the padding of", buffer, inside);
         } else {
@@ -274,6 +307,26 @@ private:
             if (buffer.is_unwritten[at] && (unwritten.count == 0 || unwritten.last != element)) unwritten.add(element);
         }
         add(check_kind::never_written, "leaves elements unwritten in", buffer, unwritten);
+    }
+
+    /// An element is untouched if it keeps both of two values. One that is added to does not count.
+    void report_untouched() {
+        const std::array setups{trial{.round = 0, .shows_gaps = true}, trial{.round = 1, .shows_gaps = true}};
+        const std::array after{launch(setups[0]), launch(setups[1])};
+        for (size_t i = 0; i < buffers_.size(); ++i) {
+            const checked_buffer& buffer = buffers_[i];
+            if (!buffer.hides_gaps()) continue;
+            std::vector<bool> is_touched(after[0][i].size() / buffer.element_size);
+            for (size_t turn = 0; turn < setups.size(); ++turn) {
+                for_each_difference(initial_contents(buffer, setups[turn]), after[turn][i], buffer.element_size,
+                                    [&](size_t element) { is_touched[element] = true; });
+            }
+            element_tally untouched;
+            for (size_t element = 0; element < is_touched.size(); ++element) {
+                if (!is_touched[element] && !buffer.in_padding(element)) untouched.add(static_cast<int64_t>(element));
+            }
+            add(check_kind::never_written, "leaves elements unwritten in", buffer, untouched);
+        }
     }
 
     /// Returns whether there were any elements to report.
@@ -294,8 +347,8 @@ private:
 } // namespace
 
 void check_task(const task& planned, bound_task& bound, driver::device& device, simulator* watching,
-                host_values& values, std::vector<check_entry>& report) {
-    task_checker(planned, bound, values, report).check(device, watching);
+                host_values& values, std::vector<check_entry>& report, bool counts_strays) {
+    task_checker(planned, bound, values, report).check(device, watching, counts_strays);
 }
 
 std::array<element_tally, 2> find_not_finite(const layout& described, const byte_list& storage) {

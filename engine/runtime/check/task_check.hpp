@@ -12,9 +12,9 @@ using host_values = std::vector<byte_list>;
 
 /// Launches a kernel or host operator several times, each time on fresh copies of its inputs, and adds its faults to
 /// the report. Sets its outputs in `values`, with zeros for what it left unwritten, so that no fault spreads to other
-/// nodes.
+/// nodes. Without `counts_strays` it may be faster, and report only the first few writes outside a buffer.
 void check_task(const task& planned, bound_task& bound, driver::device& device, simulator* watching,
-                host_values& values, std::vector<check_entry>& report);
+                host_values& values, std::vector<check_entry>& report, bool counts_strays = true);
 
 /// The NaNs, and then the infinities, outside the padding.
 std::array<element_tally, 2> find_not_finite(const layout& described, const byte_list& storage);

@@ -35,6 +35,7 @@ void (*__syncthreads)();
 __align__(16) unsigned char clgraft_shared_memory[1 << 18];
 template <class T> T min(T a, T b) { return b < a || a != a ? b : a; }
 template <class T> T max(T a, T b) { return b > a || a != a ? b : a; }
+inline int atomicCAS(int* at, int from, int to) { const int old = *at; if (old == from) *at = to; return old; }
 template <class T> T atomicAdd(T* sum, T value) { const T old = *sum; *sum += value; return old; }
 template <class... A> void host_call(void (*kernel)(A...), void** next) {
     struct in_order { in_order(void (*kernel)(A...), A... values) { kernel(values...); } };

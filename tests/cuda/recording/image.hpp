@@ -34,6 +34,6 @@ private:
     bool has_barriers_;
 };
 
-void note_compilation(compilation done);
+[[gnu::visibility("default")]] void note_compilation(compilation done);
 
 } // namespace recording

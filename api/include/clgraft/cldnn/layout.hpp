@@ -122,7 +122,6 @@ private:
     }
 };
 
-/// A primitive's output has zeros in its padding, whatever the filling value.
 class padding {
 public:
     using size_list = std::vector<tensor::value_type>;

@@ -60,6 +60,8 @@ struct reorder : primitive {
           output_padding(target.data_padding) {}
 
     layout add_to(clgraft::topology& graph, const std::vector<layout>& inputs) const {
+        if (output_padding && output_padding.filling_value() != 0)
+            clgraft::detail::refuse("a reorder pads with zeros; for another filling value, use a custom_gpu_primitive");
         const layout result(output_data_type, output_format, inputs.at(0).size, output_padding);
         graph.add(clgraft::reorder(id, input.at(0), result.to_clgraft()));
         return result;
@@ -154,7 +156,9 @@ private:
         std::vector<clgraft::kernel_argument> arguments;
         for (const cldnn_arg& item : kernel_arguments) {
             // clDNN has one output. Its rule for types is looser than clgraft's: see check_element_types.
-            const auto tensor = item.arg_type == arg_input ? clgraft::arg::input(item.index) : clgraft::arg::output(0);
+            auto tensor = item.arg_type == arg_input ? clgraft::arg::input(item.index) : clgraft::arg::output(0);
+            if (const padding& margins = output_layout.data_padding; item.arg_type != arg_input && margins)
+                tensor = tensor.filled(margins.filling_value());
             arguments.push_back(tensor.reinterpreted());
         }
         return {id,  input, kernels_code, kernel_entry_point, arguments, build_options, output_layout.to_clgraft(),
