@@ -164,7 +164,7 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
     const char* folder = std::getenv("CLGRAFT_ONNX_NODE_CASES");
     if (folder == nullptr) return test::skip("set CLGRAFT_ONNX_NODE_CASES to what scripts/onnx-node-cases prints");
     std::vector<standard_case> cases = cases_in(folder);
-    CHECK(cases.size() == 570);
+    CHECK(cases.size() == 1022);
     const std::map<std::string, std::string> reasons = listed_reasons();
     const auto listed = std::stable_partition(cases.begin(), cases.end(),
                                               [&](const standard_case& item) { return !reasons.contains(item.name); });

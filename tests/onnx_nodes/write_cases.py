@@ -6,7 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx.backend.test.case.node import collect_testcases
+
+# The specification does not say whether the part of a window that only ceil_mode adds counts as padding. This case
+# counts it. PyTorch and ONNX Runtime do not, so the latter gives the expected values.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 def write_cases(root: Path) -> None:
@@ -19,6 +24,11 @@ def write_cases(root: Path) -> None:
         # Sequences and optional values are no tensors.
         if not all(isinstance(value, np.ndarray | np.generic | onnx.TensorProto) for value in (*inputs, *outputs)):
             continue
+        # An expanded case has the values of the whole operator, which rounds once where its steps each round to f16.
+        if "_expanded" in case.name and any(getattr(value, "dtype", None) == np.float16 for value in inputs):
+            continue
+        if case.name == DISPUTED:
+            outputs = onnxruntime.InferenceSession(case.model.SerializeToString()).run(None, {"x": inputs[0]})
         data = root / case.name / "test_data_set_0"
         data.mkdir(parents=True, exist_ok=True)
         onnx.save(case.model, data.parent / "model.onnx")
