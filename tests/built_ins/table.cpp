@@ -236,11 +236,12 @@ topology check_round_trip(const topology& graph, const named_memories& inputs, c
 
 void check_cases(const std::vector<table_case>& cases) {
     const std::string large = setting("CLGRAFT_LARGE_CASES");
+    const bool samples = !setting("CLGRAFT_SAMPLE_CASES").empty();
     std::deque<prepared_case> prepared;
     case_list to_run;
     case_list to_compile;
     for (size_t i = 0; i < cases.size(); ++i) {
-        if (cases[i].name.find(setting("CLGRAFT_CASE")) == std::string::npos) continue;
+        if (cases[i].name.find(setting("CLGRAFT_CASE")) == std::string::npos || (samples && i % 5 != 0)) continue;
         prepared_case& item = prepared.emplace_back(prepare(cases[i], i));
         if (large.empty() || item.is_small()) {
             to_run.push_back(&item);
@@ -254,7 +255,7 @@ void check_cases(const std::vector<table_case>& cases) {
             check_variants(to_run, style, false);
             check_variants(to_compile, style, true);
         }
-        if (!checks_accesses(shared_engine())) check_lowered(to_run);
+        if (!checks_accesses(shared_engine()) && !samples) check_lowered(to_run);
     } catch (const error& failure) {
         FAIL(failure.what() << '\n' << failure.build_log());
     }

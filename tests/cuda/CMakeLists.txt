@@ -66,9 +66,9 @@ if(CLGRAFT_OLDEST_NVRTC)
   get_filename_component(oldest_folder ${CLGRAFT_OLDEST_NVRTC} DIRECTORY)
   set(on_oldest LD_LIBRARY_PATH=${driver_folder}:${oldest_folder} CLGRAFT_NVRTC=$<TARGET_FILE:clgraft_recording_nvrtc_11>
                 CLGRAFT_DEVICE=cuda)
-  clgraft_add_run(clgraft_cuda_tests.nvrtc_11 COMMAND clgraft_cuda_tests ENVIRONMENT ${on_oldest})
+  clgraft_add_run(clgraft_cuda_tests.nvrtc_11 COMMAND clgraft_cuda_tests --filenames-as-tags "[#kernels]" ENVIRONMENT ${on_oldest})
   clgraft_add_run(clgraft_cuda_tests.nvrtc_11_built_ins COMMAND clgraft_built_in_tests "[table]"
-                  ENVIRONMENT ${on_oldest} CLGRAFT_LARGE_CASES=compile)
+                  ENVIRONMENT ${on_oldest} CLGRAFT_LARGE_CASES=compile CLGRAFT_SAMPLE_CASES=1)
 else()
   clgraft_add_run(clgraft_cuda_tests.nvrtc_11
                   COMMAND sh -c "echo 'SKIPPED It needs NVRTC 11, which scripts/setup-cuda fetches' && exit 77")

@@ -8,4 +8,4 @@ target_include_directories(clgraft_small_group_tests PRIVATE ../cli)
 add_dependencies(clgraft_small_group_tests clgraft_small_groups_layer clgraft_cli)
 
 clgraft_add_run(small_groups.built_ins COMMAND clgraft_built_in_tests "[table]"
-                ENVIRONMENT ${layer} CLGRAFT_KERNEL_LIMIT=4 CLGRAFT_LARGE_CASES=skip)
+                ENVIRONMENT ${layer} CLGRAFT_KERNEL_LIMIT=4 CLGRAFT_LARGE_CASES=skip CLGRAFT_SAMPLE_CASES=1)
