@@ -1,4 +1,4 @@
-file(GLOB kernel_files CONFIGURE_DEPENDS *.cl *.cu *.h *.inc)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS *.cl *.cu *.h *.inc)
 add_custom_command(
   OUTPUT embedded_files.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded_files.cpp "-DFILES=${kernel_files}" -P ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake

@@ -1,6 +1,5 @@
 #include "table.hpp"
 
-#include "onnx/operators.hpp"
 #include "rows.hpp"
 
 namespace clgraft::primitives {
@@ -45,29 +44,10 @@ std::span<const primitive_kind> all_kinds() {
     return kinds;
 }
 
-const primitive_kind& find_kind(std::string_view name) {
-    for (const primitive_kind& kind : all_kinds()) {
-        if (kind.name == name) return kind;
-    }
-    if (const primitive_kind* kind = find_onnx_kind(name)) return *kind;
-    refuse("unknown type \"{}\"; the types are: \"custom_gpu_primitive\", {}, and \"onnx.\" with an ONNX operator",
-           name, core::quoted_list(all_kinds(), [](const primitive_kind& kind) { return kind.name; }));
-}
-
-node make_node(const any_primitive& described) {
-    const auto* generic = std::get_if<primitive>(&described);
-    node result = core::with_node(std::visit([](const auto& item) { return item.id; }, described), [&] {
-        if (generic == nullptr) return make_node(std::get<custom_gpu_primitive>(described));
-        const primitive_kind& kind = find_kind(generic->kind);
-        node made = kind.make_node(*generic);
-        made.own_attributes = kind.own_attributes;
-        return made;
-    });
-    if (result.id.empty()) core::fail(status::attribute_not_set, "a node has no id");
-    for (size_t i = 0; i < result.input.size(); ++i) {
-        if (result.input[i].empty()) core::with_node(result.id, [&] { refuse("input {} is null", i); });
-    }
-    return result;
+const primitive_kind* find_kind(std::string_view name) {
+    const std::span<const primitive_kind> kinds = all_kinds();
+    const auto found = std::ranges::find(kinds, name, &primitive_kind::name);
+    return found != kinds.end() ? &*found : nullptr;
 }
 
 std::string reference_page() {

@@ -28,11 +28,8 @@ struct primitive_kind {
 
 std::span<const primitive_kind> all_kinds();
 
-/// Throws on an unknown kind, and lists the known ones.
-const primitive_kind& find_kind(std::string_view name);
-
-/// The node for any primitive. Errors name it.
-core::node make_node(const any_primitive& described);
+/// Null if there is none of that name.
+const primitive_kind* find_kind(std::string_view name);
 
 /// docs/primitives.md.
 std::string reference_page();

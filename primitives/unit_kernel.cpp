@@ -1,5 +1,7 @@
 #include "unit_kernel.hpp"
 
+#include "ir/kernel_types.hpp"
+
 #include <embedded_files.hpp>
 
 namespace clgraft::primitives {
@@ -20,8 +22,7 @@ unit_kernel& unit_kernel::define(const std::string& name, int64_t value) {
 }
 
 kernel_argument unit_kernel::typed(const std::string& name, data_type type, kernel_argument buffer) {
-    const std::string stored = std::array{"void", "float", "ushort", "signed char", "uchar", "int", "long", "uchar"}.at(
-        static_cast<size_t>(type));
+    const std::string stored = core::storage_type_name(type);
     const bool is_half = type == data_type::f16;
     define(name + "_TYPE", stored).define(name + "_VALUE", is_half ? "float" : stored);
     define(name + "_LOAD(x)", is_half ? "clgraft_from_half(x)" : "(x)");

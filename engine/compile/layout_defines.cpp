@@ -1,5 +1,7 @@
 #include "compile/layout_defines.hpp"
 
+#include "ir/kernel_types.hpp"
+
 #include "compile/source_lines.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
@@ -111,10 +113,6 @@ private:
 };
 
 } // namespace
-
-std::string kernel_type_name(data_type type) {
-    return std::array{"void", "float", "half", "char", "uchar", "int", "long", "uchar"}.at(static_cast<size_t>(type));
-}
 
 std::vector<define> used_layout_defines(const custom_gpu_primitive& kernel, std::span<const layout> inputs,
                                         const expanded_source& source, backend kind) {

@@ -1,15 +1,12 @@
 #include "compile/snippet_writer.hpp"
 
+#include "ir/kernel_types.hpp"
+
 #include "compile/source_lines.hpp"
 #include "ir/errors.hpp"
 
 namespace clgraft::core {
 namespace {
-
-std::string compute_type(data_type type) {
-    return std::array{"void", "float", "float", "signed char", "uchar", "int", "long", "bool"}.at(
-        static_cast<size_t>(type));
-}
 
 std::string joined(const std::vector<std::string>& items) { return fmt::format("{}", fmt::join(items, ", ")); }
 
@@ -68,12 +65,10 @@ std::string snippet_writer::declarations(std::string_view pointer_qualifier) con
 std::string snippet_writer::parameter_list() const { return declarations(" CLGRAFT_RESTRICT"); }
 std::string snippet_writer::function_parameter_list() const { return declarations(""); }
 std::string snippet_writer::parameter_names() const { return joined(names_); }
-std::string snippet_writer::value_type() const { return compute_type(group_.steps.front().result); }
+std::string snippet_writer::value_type() const { return value_type_name(group_.steps.front().result); }
 
 std::string snippet_writer::storage_type(size_t tensor) const {
-    const data_type type = setup_.tensors[tensor].data_type;
-    if (type == data_type::f16) return "ushort";
-    return type == data_type::boolean ? "uchar" : compute_type(type);
+    return storage_type_name(setup_.tensors[tensor].data_type);
 }
 
 std::string snippet_writer::snippet_function(size_t position) const {
@@ -83,7 +78,7 @@ std::string snippet_writer::snippet_function(size_t position) const {
         const operand& source = step.operands[i];
         const data_type type =
             source.is_step ? group_.steps[source.index].result : setup_.tensors[source.index].data_type;
-        parameters.push_back(compute_type(type) + " " + step.input_names[i]);
+        parameters.push_back(value_type_name(type) + " " + step.input_names[i]);
     }
     for (const auto& parameter : step.parameters) parameters.push_back("float " + parameter.first);
     const snippet_text text = prepare_snippet(step.code, setup_.own);
@@ -92,7 +87,7 @@ std::string snippet_writer::snippet_function(size_t position) const {
                            fmt::format("#line 1 \"{0}{1}\"\n"
                                        "CLGRAFT_FUNCTION {2} cg_unit_step{1}({3}) {{ CLGRAFT_SNIPPET_NAMES {4}\n"
                                        "#line 1\n{5}\n\n; }}\n",
-                                       snippet_placeholder, position, compute_type(step.result), joined(parameters),
+                                       snippet_placeholder, position, value_type_name(step.result), joined(parameters),
                                        text.is_expression ? "return" : "", text.code));
 }
 
@@ -100,7 +95,7 @@ std::string snippet_writer::functions() const {
     std::vector<std::string> parameters;
     if (setup_.takes_value) parameters.push_back(value_type() + " value");
     for (size_t i = 0; i + 1 < setup_.tensors.size(); ++i) {
-        parameters.push_back(fmt::format("{} input{}", compute_type(setup_.tensors[i].data_type), i));
+        parameters.push_back(fmt::format("{} input{}", value_type_name(setup_.tensors[i].data_type), i));
     }
     std::string source = "#include <clgraft/snippet.h>\n";
     std::string body;
@@ -123,12 +118,12 @@ std::string snippet_writer::functions() const {
         if (step.result == data_type::f16 && position + 1 < group_.steps.size()) {
             result = "clgraft_from_half(clgraft_to_half(" + result + "))";
         }
-        body += fmt::format("    const {} step{} = {};\n", compute_type(step.result), position, result);
+        body += fmt::format("    const {} step{} = {};\n", value_type_name(step.result), position, result);
     }
     return source +
            fmt::format(
                "#line 1 \"generated code\"\nCLGRAFT_FUNCTION {} cg_unit_compute({}) {{\n{}    return step{};\n}}\n",
-               compute_type(group_.steps.back().result), joined(parameters), body, group_.steps.size() - 1);
+               value_type_name(group_.steps.back().result), joined(parameters), body, group_.steps.size() - 1);
 }
 
 std::string snippet_writer::locate() const {

@@ -2,11 +2,24 @@
 #pragma once
 
 #include <array>
+#include <clgraft/data_type.hpp>
 #include <map>
 #include <optional>
 #include <string>
 
 namespace clgraft::core {
+
+/// The OpenCL C name of a tensor's elements.
+inline std::string kernel_type_name(data_type type) { return std::string(detail::row_of(type).kernel_name); }
+
+/// What our own kernels compute with. These two names are valid in CUDA too.
+inline std::string value_type_name(data_type type) { return std::string(detail::row_of(type).value_name); }
+
+/// What they hold the elements in: an f16 is its bits, since few devices have `half`.
+inline std::string storage_type_name(data_type type) {
+    if (type == data_type::f16) return "ushort";
+    return type == data_type::boolean ? kernel_type_name(type) : value_type_name(type);
+}
 
 struct scalar_row {
     std::string_view name;

@@ -3,8 +3,6 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "runtime/check/checked_run.hpp"
-#include "tune/confirm.hpp"
-#include "tune/tuner.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -40,9 +38,9 @@ void refuse_overlaps(std::vector<extent> extents) {
 
 } // namespace
 
-network::network(std::shared_ptr<program> compiled, const network_config& config)
-    : program_(std::move(compiled)), profiling_(config.profiling), on_caller_queue_(config.native_queue != nullptr),
-      sequence_(next_sequence()),
+network::network(std::shared_ptr<program> compiled, const network_config& config, winner_check confirm)
+    : program_(std::move(compiled)), confirm_(confirm), profiling_(config.profiling),
+      on_caller_queue_(config.native_queue != nullptr), sequence_(next_sequence()),
       resources_(program_->devices(),
                  config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
                  config.profiling),
@@ -168,16 +166,14 @@ const plan& network::prepare() {
 void network::prepare_run(const event_list& wait_for) {
     const std::vector<presumed_winner> presumed = select_plan(wait_for, winner_policy::presumed);
     if (presumed.empty()) return;
-    for (size_t i = 0; i < inputs_.size(); ++i) required_input(i);
-    await_inputs(wait_for);
-    confirm_winners(*program_, presumed, inputs_, parameters_, terminate_);
+    confirm_(*program_, presumed, ready_inputs(wait_for), parameters_, terminate_);
     select_plan(wait_for, winner_policy::compared);
 }
 
-std::string network::tune(const tuning_options& options) {
+const network::memory_list& network::ready_inputs(const event_list& wait_for) const {
     for (size_t i = 0; i < inputs_.size(); ++i) required_input(i);
-    await_inputs({});
-    return core::tune(*program_, inputs_, parameters_, options);
+    await_inputs(wait_for);
+    return inputs_;
 }
 
 const layout& network::output_layout(const std::string& name) {

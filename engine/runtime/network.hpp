@@ -4,14 +4,18 @@
 #include "runtime/program.hpp"
 #include "runtime/run_end.hpp"
 
-#include <clgraft/tuning.hpp>
-
 namespace clgraft::core {
 
 /// Runs a program, for one thread at a time. The clgraft_network functions give each method's contract.
 class network {
 public:
-    network(std::shared_ptr<program> compiled, const network_config& config);
+    using memory_list = std::vector<std::shared_ptr<memory>>;
+    using event_list = std::vector<std::shared_ptr<event>>;
+    /// Compares stored winners with their nodes' defaults on a run's inputs, and tells the program the outcome.
+    using winner_check = void (*)(program&, const std::vector<presumed_winner>&, const memory_list& inputs,
+                                  const parameter_values&, const std::atomic<bool>& terminate);
+
+    network(std::shared_ptr<program> compiled, const network_config& config, winner_check confirm);
     network(const network&) = delete;
     network& operator=(const network&) = delete;
     ~network();
@@ -25,18 +29,16 @@ public:
     const layout& output_layout(const std::string& name);
     /// That of the prepared plan, with the parameters as they are now.
     graph standalone_graph();
-    const program& compiled() const { return *program_; }
+    program& compiled() const { return *program_; }
     std::shared_ptr<event> execute(const std::vector<std::shared_ptr<event>>& wait_for);
     std::shared_ptr<memory> output(const std::string& name) const;
     const std::vector<check_entry>& check_entries() const;
-    /// clgraft_network_tune gives the contract.
-    std::string tune(const tuning_options& options);
+    /// All the inputs, once the host may read them.
+    const memory_list& ready_inputs(const event_list& wait_for = {}) const;
+    const parameter_values& parameters() const { return parameters_; }
     void cancel() { terminate_ = true; }
 
 private:
-    using memory_list = std::vector<std::shared_ptr<memory>>;
-    using event_list = std::vector<std::shared_ptr<event>>;
-
     struct prepared_plan : bound_plan {
         using bound_plan::bound_plan;
         /// The same object as `plan()`.
@@ -71,6 +73,7 @@ private:
     void let_go(std::shared_ptr<memory>& kept);
 
     std::shared_ptr<program> program_;
+    winner_check confirm_;
     bool profiling_;
     bool on_caller_queue_;
     uint64_t sequence_;

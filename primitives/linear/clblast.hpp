@@ -1,4 +1,4 @@
-// gemm through CLBlast, which comes in as a custom_op. api/src/clblast.cpp has the host operator.
+// gemm through CLBlast, which comes in as a custom_op. interfaces/c/clblast.cpp has the host operator.
 #pragma once
 
 #include "ir/lowering.hpp"

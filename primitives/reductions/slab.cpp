@@ -92,13 +92,16 @@ int64_t power_of_two_within(int64_t limit) {
 }
 
 std::string lowest_value(data_type type) {
-    return std::array{"", "(-INFINITY)", "(-INFINITY)", "(-128)", "0", "INT_MIN", "LONG_MIN", "0"}.at(
-        static_cast<size_t>(type));
+    if (is_floating(type)) return "(-INFINITY)";
+    return detail::row_of(type).family == 'i' ? fmt::format("(-{} - 1)", highest_value(type)) : "0";
 }
 
 std::string highest_value(data_type type) {
-    return std::array{"", "INFINITY", "INFINITY", "127", "255", "INT_MAX", "LONG_MAX", "1"}.at(
-        static_cast<size_t>(type));
+    return with_element_type(type, [](auto zero) -> std::string {
+        if constexpr (std::is_integral_v<decltype(zero)>)
+            return std::to_string(std::numeric_limits<decltype(zero)>::max());
+        return "INFINITY";
+    });
 }
 
 std::string finite_literal(std::string_view name, double value) {

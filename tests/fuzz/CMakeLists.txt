@@ -1,5 +1,5 @@
 add_library(clgraft_fuzz_targets STATIC targets.cpp)
-target_link_libraries(clgraft_fuzz_targets PUBLIC clgraft_formats clgraft_engine)
+target_link_libraries(clgraft_fuzz_targets PUBLIC clgraft_formats clgraft_tune)
 
 clgraft_add_tests(clgraft_property_tests SOURCES damaged_files.cpp LIBRARIES clgraft_fuzz_targets)
 

@@ -4,7 +4,7 @@
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
 #include "ir/layouts.hpp"
-#include "npy.hpp"
+#include "npy/npy.hpp"
 #include "onnx/binding.hpp"
 #include "onnx/import.hpp"
 #include "passes/passes.hpp"

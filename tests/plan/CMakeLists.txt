@@ -1,4 +1,4 @@
-clgraft_add_tests(clgraft_test_schedule SOURCES schedules.cpp LIBRARIES clgraft_engine)
+clgraft_add_tests(clgraft_test_schedule SOURCES schedules.cpp LIBRARIES clgraft_plan)
 target_sources(clgraft_test_schedule PRIVATE checker.cpp)
 
 clgraft_add_tests(clgraft_test_streams SOURCES same_bits.cpp threads.cpp LIBRARIES clgraft_opencl)

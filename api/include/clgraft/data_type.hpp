@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 
 namespace clgraft {
@@ -24,43 +25,96 @@ enum class data_type : clgraft_data_type {
 };
 
 namespace detail {
-inline constexpr std::array<std::string_view, 8> type_names{"unset", "f32", "f16", "i8", "u8", "i32", "i64", "bool"};
+
+/// What the engine, its kernels and its file formats know of a type.
+struct type_row {
+    std::string_view name;
+    /// As NumPy has it: 'f' for floats, 'i' and 'u' for signed and unsigned integers, 'b' for truth values.
+    char family;
+    /// An element in a kernel's buffer, and as a snippet computes with it.
+    std::string_view kernel_name;
+    std::string_view value_name;
+    /// Of TensorProto.DataType.
+    int onnx_code;
+    size_t bytes = 0;
+};
+
+/// `Element` stores one on the host.
+template <class Element>
+struct typed_row : type_row {
+    using element = Element;
+    constexpr typed_row(type_row row) : type_row(row) { bytes = sizeof(Element); }
+};
+
+/// In the order of the codes, from 1.
+inline constexpr std::tuple typed_rows{
+    typed_row<float>({"f32", 'f', "float", "float", 1}),      typed_row<half>({"f16", 'f', "half", "float", 10}),
+    typed_row<int8_t>({"i8", 'i', "char", "signed char", 3}), typed_row<uint8_t>({"u8", 'u', "uchar", "uchar", 2}),
+    typed_row<int32_t>({"i32", 'i', "int", "int", 6}),        typed_row<int64_t>({"i64", 'i', "long", "long", 7}),
+    typed_row<bool>({"bool", 'b', "uchar", "bool", 9}),
+};
+
+/// By code, with `unset` first.
+inline constexpr auto type_rows = std::apply(
+    [](const auto&... rows) {
+        return std::array<type_row, sizeof...(rows) + 1>{type_row{"unset", ' ', "void", "void", 0}, rows...};
+    },
+    typed_rows);
+
+inline const type_row& row_of(data_type type) { return type_rows.at(static_cast<size_t>(type)); }
 
 inline data_type checked_data_type(int64_t code) {
-    if (code < 0 || code >= std::ssize(type_names)) refuse("unknown data type " + std::to_string(code));
+    if (code < 0 || code >= std::ssize(type_rows)) refuse("unknown data type " + std::to_string(code));
     return static_cast<data_type>(code);
 }
+
+/// The first type whose row passes the test, or `unset`.
+template <class Test>
+data_type find_data_type(Test test) {
+    for (size_t code = 1; code < type_rows.size(); ++code) {
+        if (test(type_rows.at(code))) return static_cast<data_type>(code);
+    }
+    return data_type::unset;
+}
+
+/// For messages: "f32, f16, ...".
+inline std::string data_type_names() {
+    std::string names;
+    for (size_t code = 1; code < type_rows.size(); ++code)
+        names.append(code > 1 ? ", " : "").append(type_rows.at(code).name);
+    return names;
+}
+
+[[noreturn]] inline void refuse_unset_type() { throw error(status::attribute_not_set, "the data type is not set"); }
+
 } // namespace detail
 
-inline std::string to_string(data_type type) { return std::string(detail::type_names.at(static_cast<size_t>(type))); }
+inline std::string to_string(data_type type) { return std::string(detail::row_of(type).name); }
 
 inline data_type parse_data_type(std::string_view name) {
-    for (size_t code = 0; code < detail::type_names.size(); ++code) {
-        if (detail::type_names[code] == name) return static_cast<data_type>(code);
-    }
-    detail::refuse("unknown data type \"" + std::string(name) + "\"; the types are f32, f16, i8, u8, i32, i64, bool");
+    const data_type found = detail::find_data_type([&](const detail::type_row& row) { return row.name == name; });
+    if (to_string(found) == name) return found;
+    detail::refuse("unknown data type \"" + std::string(name) + "\"; the types are " + detail::data_type_names());
 }
 
 /// Calls `action` with a zero of the C++ type that stores `type`.
-template <class Action>
+template <size_t Row = 0, class Action>
 decltype(auto) with_element_type(data_type type, Action&& action) {
-    switch (type) {
-    case data_type::f32: return action(float{});
-    case data_type::f16: return action(half{});
-    case data_type::i8: return action(int8_t{});
-    case data_type::u8: return action(uint8_t{});
-    case data_type::i32: return action(int32_t{});
-    case data_type::i64: return action(int64_t{});
-    case data_type::boolean: return action(bool{});
-    default: throw error(status::attribute_not_set, "the data type is not set");
+    using element = typename std::tuple_element_t<Row, std::remove_const_t<decltype(detail::typed_rows)>>::element;
+    if (static_cast<size_t>(type) == Row + 1) return action(element{});
+    if constexpr (Row + 2 < detail::type_rows.size()) {
+        return with_element_type<Row + 1>(type, action);
+    } else {
+        detail::refuse_unset_type();
     }
 }
 
 inline size_t size_of(data_type type) {
-    return with_element_type(type, [](auto element) { return sizeof element; });
+    if (type == data_type::unset) detail::refuse_unset_type();
+    return detail::row_of(type).bytes;
 }
 
-inline bool is_floating(data_type type) { return type == data_type::f32 || type == data_type::f16; }
+inline bool is_floating(data_type type) { return detail::row_of(type).family == 'f'; }
 
 /// Whether T is the C++ type of these elements. Booleans may also be handled as uint8_t.
 template <class T>

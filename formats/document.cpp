@@ -1,0 +1,55 @@
+#include "document.hpp"
+
+#include "onnx/operators/kinds.hpp"
+
+#include "nodes.hpp"
+
+#include "ir/errors.hpp"
+#include "table.hpp"
+
+namespace clgraft::formats {
+
+void check_node_count(size_t count) {
+    constexpr size_t max_node_count = 1000000;
+    if (count > max_node_count) core::refuse("a topology has at most {} nodes", max_node_count);
+}
+
+const primitives::primitive_kind& find_kind(std::string_view name) {
+    if (const auto* kind = primitives::find_kind(name)) return *kind;
+    if (const auto* kind = primitives::find_onnx_kind(name)) return *kind;
+    core::refuse(
+        "unknown type \"{}\"; the types are: \"custom_gpu_primitive\", {}, and \"onnx.\" with an ONNX operator", name,
+        core::quoted_list(primitives::all_kinds(), [](const auto& kind) { return kind.name; }));
+}
+
+core::node make_node(any_primitive described) {
+    auto* generic = std::get_if<primitive>(&described);
+    core::node result = core::with_node(std::visit([](const auto& item) { return item.id; }, described), [&] {
+        if (generic == nullptr) return primitives::make_node(std::get<custom_gpu_primitive>(described));
+        const primitives::primitive_kind& kind = find_kind(generic->kind);
+        core::node made = kind.make_node(*generic);
+        made.own_attributes = kind.own_attributes;
+        made.description = std::make_shared<const primitive>(std::move(*generic));
+        return made;
+    });
+    if (result.id.empty()) core::fail(status::attribute_not_set, "a node has no id");
+    for (size_t i = 0; i < result.input.size(); ++i) {
+        if (result.input[i].empty()) core::with_node(result.id, [&] { core::refuse("input {} is null", i); });
+    }
+    return result;
+}
+
+void document::add(any_primitive described) {
+    check_node_count(nodes_.size() + 1);
+    core::node made = make_node(std::move(described));
+    if (!ids_.insert(made.id).second) core::with_node(made.id, [] { core::refuse("another node has the same id"); });
+    nodes_.push_back(std::move(made));
+}
+
+any_primitive document::description(size_t index) const {
+    if (index >= nodes_.size()) core::refuse("there is no node {}; the topology has {}", index, nodes_.size());
+    if (nodes_[index].description) return *nodes_[index].description;
+    return *nodes_[index].kernel;
+}
+
+} // namespace clgraft::formats

@@ -1,0 +1,275 @@
+#include "json/read_topology.hpp"
+
+#include "ir/layouts.hpp"
+#include "npy/npy.hpp"
+#include "table.hpp"
+
+namespace clgraft::formats {
+namespace {
+
+namespace fs = std::filesystem;
+using core::refuse;
+
+kernel_argument as_argument(const json& value) {
+    kernel_argument argument;
+    object_reader object(value);
+    size_t kinds = 0;
+    for (size_t code = 0; code < detail::argument_kind_names.size(); ++code) {
+        const auto kind = static_cast<argument_kind>(code);
+        bool found = false;
+        if (kind == argument_kind::input || kind == argument_kind::output) {
+            found = object.read(to_string(kind), argument.index, as_index);
+        } else if (kind == argument_kind::f32) {
+            found = object.read(to_string(kind), argument.real, as_real);
+        } else if (kind == argument_kind::fault) {
+            found = object.read(to_string(kind), argument.message, as_text);
+        } else {
+            found = object.read(to_string(kind), argument.integer, as_expr);
+        }
+        if (found) argument.kind = kind;
+        kinds += found ? 1 : 0;
+    }
+    object.read("fill", argument, [&](const json& fill) {
+        if (fill.is_boolean()) return argument.filled(fill.get<bool>() ? 1 : 0);
+        const bool is_real = fill.is_number_float() || fill == "inf" || fill == "-inf" || fill == "nan";
+        return is_real ? argument.filled(as_real(fill)) : argument.filled(as_expr(fill));
+    });
+    object.read("reinterpret", argument.reinterpret, as_flag);
+    object.read("partial", argument.partial, as_flag);
+    object.read("guessed", argument.guessed, as_text);
+    object.read("name", argument.name, as_text);
+    object.finish();
+    if (kinds != 1)
+        refuse("an argument has exactly one of the keys {}", core::quoted_list(detail::argument_kind_names));
+    return argument;
+}
+
+define as_define(const json& value) {
+    if (value.is_string()) return {"", as_text(value)};
+    if (value.is_boolean()) return {"", value.get<bool>() ? "1" : "0"};
+    if (value.is_number()) {
+        // A float stays one in the kernel, and a sign stays with its number.
+        const std::string number = value.dump() + (value.is_number_float() ? "f" : "");
+        return {"", number.starts_with('-') ? "(" + number + ")" : number};
+    }
+    if (!value.is_object()) refuse_value(value, R"(a string, a number or {"expr": ...})");
+    expr expression;
+    object_reader object(value);
+    object.require("expr", expression, as_expr);
+    object.finish();
+    return {"", to_string(expression), true};
+}
+
+/// A lone string may stand for a list of one.
+std::vector<std::string> as_texts(const json& value) {
+    return value.is_string() ? std::vector{as_text(value)} : list_of(as_text)(value);
+}
+
+auto paths_from(const fs::path& base_dir) {
+    return [&base_dir](const json& value) {
+        std::vector<std::string> paths = as_texts(value);
+        for (std::string& path : paths) path = (base_dir / path).string();
+        return paths;
+    };
+}
+
+/// The keys that a kernel and its variants have in common, but for kernel_arguments, which only a kernel must have.
+template <class Kernel>
+void read_kernel_fields(object_reader& object, const fs::path& base_dir, Kernel& kernel) {
+    std::map<std::string, define> defines;
+    std::map<std::string, std::vector<int64_t>> tunables;
+    object.read("kernels_code", kernel.kernels_code, as_texts);
+    object.read("kernel_files", kernel.kernel_files, paths_from(base_dir));
+    object.read("kernel_entry_point", kernel.kernel_entry_point, as_text);
+    object.read("build_options", kernel.build_options, as_text);
+    object.read("gws", kernel.gws, as_expr_list);
+    object.read("lws", kernel.lws, as_expr_list);
+    object.read("defines", defines, map_of(as_define));
+    object.read("tunables", tunables, map_of(list_of(as_integer)));
+    object.read("constraints", kernel.constraints, as_texts);
+    object.read("cuda_code", kernel.cuda_code, as_texts);
+    object.read("cuda_files", kernel.cuda_files, paths_from(base_dir));
+    object.read("cuda_entry_point", kernel.cuda_entry_point, as_text);
+    object.read("cuda_build_options", kernel.cuda_build_options, as_text);
+    for (const auto& [name, item] : defines) kernel.defines.push_back({name, item.value, item.is_expression});
+    for (const auto& [name, values] : tunables) kernel.tunables.push_back({name, values});
+}
+
+kernel_variant read_variant(const json& value, const fs::path& base_dir) {
+    kernel_variant variant;
+    object_reader object(value);
+    object.require("name", variant.name, as_text);
+    object.read("guard", variant.guard, as_text);
+    object.read("kernel_arguments", variant.kernel_arguments, list_of(as_argument));
+    read_kernel_fields(object, base_dir, variant);
+    object.finish();
+    return variant;
+}
+
+custom_gpu_primitive read_kernel(object_reader& object, const node_base& base, const fs::path& base_dir) {
+    custom_gpu_primitive kernel;
+    kernel.id = base.id;
+    kernel.input = base.input;
+    kernel.device = base.device;
+    std::vector<layout> outputs;
+    read_kernel_fields(object, base_dir, kernel);
+    object.require("kernel_arguments", kernel.kernel_arguments, list_of(as_argument));
+    object.require("output_layouts", outputs, [](const json& value) { return as_layouts(value, "output"); });
+    object.read("include_dirs", kernel.include_dirs, paths_from(base_dir));
+    object.read("input_layouts", kernel.input_layouts, list_of(as_layout));
+    object.read("attributes", kernel.attributes, map_of(as_integer));
+    object.read("store_hook", kernel.store_hook, as_flag);
+    object.read("shape_inputs", kernel.shape_inputs, as_index);
+    object.read("variants", kernel.variants, list_of([&](const json& value) { return read_variant(value, base_dir); }));
+    object.finish();
+    kernel.set_output_layouts(outputs);
+    // This makes headers and relative -I folders relative to the topology file too.
+    std::vector<std::string>& folders = kernel.include_dirs;
+    if (!base_dir.empty() && std::find(folders.begin(), folders.end(), base_dir) == folders.end())
+        folders.push_back(base_dir);
+    return kernel;
+}
+
+/// The shape of nested lists, going by their first items.
+std::vector<int64_t> nested_shape(const json& values) {
+    std::vector<int64_t> shape;
+    for (const json* level = &values; level != nullptr && level->is_array();
+         level = level->empty() ? nullptr : &level->front()) {
+        shape.push_back(static_cast<int64_t>(level->size()));
+    }
+    return shape;
+}
+
+void append_elements(const json& values, std::span<const int64_t> shape, data_type type, std::string& bytes) {
+    if (!shape.empty()) {
+        if (!values.is_array() || std::ssize(values) != shape.front()) refuse("the nested lists differ in length");
+        for (const json& item : values) append_elements(item, shape.subspan(1), type, bytes);
+    } else if (values.is_boolean()) {
+        bytes += core::encode_element(type, int64_t{values.get<bool>() ? 1 : 0});
+    } else {
+        bytes += is_floating(type) ? core::encode_element(type, as_real(values))
+                                   : core::encode_element(type, as_integer(values));
+    }
+}
+
+data read_data(object_reader& object, const fs::path& base_dir) {
+    data result;
+    std::string file;
+    const bool has_file = object.read("file", file, as_text);
+    const json* values = object.find("values");
+    object.read("layout", result.layout, as_layout);
+    object.finish();
+    if (has_file == (values != nullptr)) refuse(R"(data has either "file" or "values")");
+
+    layout& declared = result.layout;
+    expr_list found_shape;
+    if (has_file) {
+        const host_array loaded = read_npy(base_dir / file, declared.data_type);
+        declared.data_type = loaded.layout.data_type;
+        found_shape = loaded.layout.shape;
+        result.values = loaded.values;
+    } else {
+        if (declared.data_type == data_type::unset) declared.data_type = data_type::f32;
+        found_shape = nested_shape(*values);
+        std::string bytes;
+        inside("values", [&] { append_elements(*values, found_shape.values(), declared.data_type, bytes); });
+        result.values = blob::copy_of(bytes);
+    }
+    if (declared.source == shape_source::unset)
+        declared = {declared.data_type, found_shape, declared.order, declared.padding};
+    // A flat list may fill any shape. A nested one, or a file, has a shape of its own.
+    const layout resolved = core::resolve_layout(declared, {});
+    const bool is_flat = !has_file && found_shape.size() == 1;
+    if (is_flat ? resolved.count() != found_shape.front().value() : resolved.shape != found_shape) {
+        refuse("the layout has the shape {}, but the values have {}", to_string(resolved.shape),
+               to_string(found_shape));
+    }
+    return result;
+}
+
+blob as_bytes(const json& value) {
+    if (value.is_string()) return blob::copy_of(value.get<std::string>());
+    return blob::copy_of(
+        list_of([](const json& item) { return core::encode_element(data_type::u8, as_integer(item)).front(); })(value));
+}
+
+attribute as_attribute(const json& value, const attribute& like) {
+    switch (like.index()) {
+    case CLGRAFT_ATTRIBUTE_INTEGER: return value.is_boolean() ? int64_t{value.get<bool>() ? 1 : 0} : as_integer(value);
+    case CLGRAFT_ATTRIBUTE_REAL: return as_real(value);
+    case CLGRAFT_ATTRIBUTE_TEXT: return as_text(value);
+    case CLGRAFT_ATTRIBUTE_INTEGERS: return list_of(as_integer)(value);
+    case CLGRAFT_ATTRIBUTE_REALS: return list_of(as_real)(value);
+    case CLGRAFT_ATTRIBUTE_TEXTS: return as_texts(value);
+    case CLGRAFT_ATTRIBUTE_LAYOUT: return as_layout(value);
+    case CLGRAFT_ATTRIBUTE_LAYOUTS: return as_layouts(value, "output");
+    case CLGRAFT_ATTRIBUTE_BYTES: return as_bytes(value);
+    case CLGRAFT_ATTRIBUTE_EXPRESSIONS: return as_expr_list(value);
+    default: return map_of(as_real)(value);
+    }
+}
+
+any_primitive read_node(const json& value, const fs::path& base_dir) {
+    object_reader object(value);
+    node_base base;
+    if (!object.read("id", base.id, as_text)) core::fail(status::attribute_not_set, "the key \"id\" is missing");
+    return core::with_node(base.id, [&]() -> any_primitive {
+        std::string type;
+        if (!object.read("type", type, as_text)) core::fail(status::attribute_not_set, "the key \"type\" is missing");
+        object.read("inputs", base.input,
+                    list_of([](const json& name) { return name.is_null() ? "" : as_text(name); }));
+        object.read("device", base.device, as_text);
+        if (type == "custom_gpu_primitive") return read_kernel(object, base, base_dir);
+        if (type == data::kind) return primitive{base, type, pack(read_data(object, base_dir)).attributes};
+        primitive result{base, type, {}};
+        for (const primitives::field& field : find_kind(type).fields) {
+            attribute given;
+            const auto convert = [&](const json& item) { return as_attribute(item, field.default_value); };
+            if (object.read(field.name, given, convert)) result.attributes[field.name] = std::move(given);
+        }
+        object.finish();
+        return result;
+    });
+}
+
+graph_defaults as_defaults(const json& value) {
+    graph_defaults defaults;
+    object_reader object(value);
+    object.read("compute_data_type", defaults.compute_data_type, as_data_type);
+    object.read("intermediate_data_type", defaults.intermediate_data_type, as_data_type);
+    object.read("io_data_type", defaults.io_data_type, as_data_type);
+    object.finish();
+    return defaults;
+}
+
+} // namespace
+
+any_primitive read_topology_node(const json& value, const fs::path& base_dir) { return read_node(value, base_dir); }
+
+document read_topology_json(std::string_view text, const fs::path& base_dir) {
+    const json root = parse_json(text);
+    object_reader object(root);
+    int64_t version = topology_format_version;
+    object.require("version", version, as_integer);
+    if (version != topology_format_version) {
+        core::fail(status::unsupported, "it has version {}, and this release reads version {}", version,
+                   topology_format_version);
+    }
+    document result;
+    const json* nodes = nullptr;
+    object.require("nodes", nodes, [](const json& value) {
+        if (!value.is_array()) refuse_value(value, "a list");
+        check_node_count(value.size());
+        return &value;
+    });
+    if (object.read("outputs", result.outputs, as_texts) && result.outputs.empty()) {
+        refuse(R"("outputs" is empty; leave it out to get every output that no node consumes)");
+    }
+    object.read("defaults", result.defaults, as_defaults);
+    object.finish();
+    for (size_t i = 0; i < nodes->size(); ++i)
+        inside(fmt::format("nodes[{}]", i), [&] { result.add(read_node((*nodes)[i], base_dir)); });
+    return result;
+}
+
+} // namespace clgraft::formats

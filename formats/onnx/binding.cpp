@@ -1,0 +1,250 @@
+// Hands a node's attributes and inputs to the primitive that is bound to it.
+#include "onnx/binding.hpp"
+
+#include "ir/errors.hpp"
+#include "ir/layouts.hpp"
+#include "ir/text.hpp"
+
+#include <clgraft/primitives/basic.hpp>
+
+namespace clgraft::formats::onnx {
+namespace {
+
+using core::refuse;
+
+/// Calls `action` on each identifier, and puts what it returns in its place.
+template <class Action>
+std::string rewrite_words(std::string_view text, Action action) {
+    std::string result;
+    while (!text.empty()) {
+        const std::string word = core::leading_word(text);
+        result += word.empty() ? std::string(1, text.front()) : action(word);
+        text.remove_prefix(std::max<size_t>(word.size(), 1));
+    }
+    return result;
+}
+
+/// The names in attr(NAME) anywhere in the descriptor's expressions.
+std::set<std::string> expression_attributes(const custom_gpu_primitive& kernel) {
+    std::string all;
+    const auto add_launch = [&](const auto& launch) {
+        all += to_string(launch.gws) + to_string(launch.lws) + fmt::format("{},", fmt::join(launch.constraints, ","));
+        for (const kernel_argument& item : launch.kernel_arguments) all += to_string(item.integer) + ",";
+        for (const define& item : launch.defines) all += item.is_expression ? item.value + "," : "";
+    };
+    add_launch(kernel);
+    for (const kernel_variant& variant : kernel.variants) {
+        add_launch(variant);
+        all += variant.guard + ",";
+    }
+    for (const layout& item : kernel.output_layouts()) all += to_string(item.shape);
+    for (const layout& item : kernel.input_layouts) all += to_string(item.shape);
+    const std::vector<std::string> words = core::names_in(all);
+    std::set<std::string> names;
+    for (size_t i = 1; i < words.size(); ++i) {
+        if (words[i - 1] == "attr") names.insert(words[i]);
+    }
+    return names;
+}
+
+/// A node's attributes, and which of them have been taken.
+class attribute_source {
+public:
+    attribute_source(const node& source, const onnx_binding& binding)
+        : source_(source), taken_(binding.ignored.begin(), binding.ignored.end()) {
+        for (const auto& item : binding.when) taken_.insert(item.first);
+    }
+
+    attribute for_define(const onnx_define& wanted) {
+        taken_.insert(wanted.attribute);
+        const std::optional<attribute> found = attribute_or_default(source_, wanted.attribute);
+        if (found) return *found;
+        if (!wanted.default_value) missing(wanted.attribute);
+        return *wanted.default_value;
+    }
+
+    std::optional<int64_t> integer(const std::string& name) {
+        const std::optional<attribute> found = scalar(name);
+        if (found && !std::holds_alternative<int64_t>(*found)) mismatch(name, "an integer", *found);
+        return found ? std::optional(std::get<int64_t>(*found)) : std::nullopt;
+    }
+
+    std::optional<double> real(const std::string& name) {
+        const std::optional<attribute> found = scalar(name);
+        if (!found) return {};
+        if (const auto* value = std::get_if<double>(&*found)) return *value;
+        if (!std::holds_alternative<int64_t>(*found)) mismatch(name, "a number", *found);
+        const int64_t whole = std::get<int64_t>(*found);
+        if (core::checked_cast<int64_t>(static_cast<float>(whole)) != whole)
+            refuse("the attribute \"{}\" is {}, which a float cannot hold", name, whole);
+        return static_cast<double>(whole);
+    }
+
+    [[noreturn]] void missing(const std::string& name) const {
+        core::fail(status::attribute_not_set, "it has no attribute \"{}\", and there is no default; it has: {}", name,
+                   core::quoted_keys(source_.attributes));
+    }
+
+    void finish() {
+        for (const auto& [name, items] : items_taken_) {
+            const std::optional<attribute> list = attribute_of(source_, name);
+            if (list && items.size() == items_of(*list).size()) taken_.insert(name);
+        }
+        const std::vector<std::string> left = attributes_left(source_, taken_);
+        if (left.empty()) return;
+        refuse("the binding does not take the attributes {}{}. Pass each as a define, a named scalar or parameter, or "
+               "attr(NAME); or list it under \"when\" or \"ignored\"",
+               core::quoted_list(left), items_taken_.contains(left.front()) ? ", or not all of their items" : "");
+    }
+
+private:
+    [[noreturn]] static void mismatch(const std::string& name, std::string_view expected, const attribute& found) {
+        refuse("the attribute \"{}\" is taken as {}, but the node has {}", name, expected, attribute_type_name(found));
+    }
+
+    /// NAME, or of a list NAME_size or NAME_0 and so on.
+    std::optional<attribute> scalar(const std::string& name) {
+        if (std::optional<attribute> found = attribute_or_default(source_, name)) {
+            taken_.insert(name);
+            return found;
+        }
+        const size_t split = name.rfind('_');
+        const std::string owner = name.substr(0, split);
+        const std::string suffix = name.substr(split + 1);
+        if (suffix != "size" && !core::is_whole_number(suffix)) return {};
+        const std::optional<attribute> list = attribute_of(source_, owner);
+        if (!list || !is_list(*list)) return {};
+        const std::vector<attribute> items = items_of(*list);
+        std::set<size_t>& taken = items_taken_[owner];
+        if (suffix == "size") return static_cast<int64_t>(items.size());
+        for (size_t i = 0; i < items.size(); ++i) {
+            if (suffix == std::to_string(i)) return items[*taken.insert(i).first];
+        }
+        return {};
+    }
+
+    const node& source_;
+    std::set<std::string> taken_;
+    std::map<std::string, std::set<size_t>> items_taken_;
+};
+
+/// A list gets the same set of macros as the layout defines' arrays.
+std::vector<define> defines_for(const onnx_define& wanted, const attribute& value) {
+    const std::string text = as_source(value, wanted.attribute);
+    if (!is_list(value)) return {{wanted.name, text}};
+    const std::vector<attribute> items = items_of(value);
+    const auto is_wide = [](const attribute& item) {
+        return std::holds_alternative<int64_t>(item) && !core::checked_cast<int32_t>(std::get<int64_t>(item));
+    };
+    const char* integers = std::any_of(items.begin(), items.end(), is_wide) ? "long" : "int";
+    const char* type = std::holds_alternative<std::vector<double>>(value) ? "float" : integers;
+    std::vector<define> defines{{wanted.name, fmt::format("({} []){{ {} }}", type, text)},
+                                {wanted.name + "_INIT", "{ " + text + " }"},
+                                {wanted.name + "_SIZE", std::to_string(items.size())}};
+    for (size_t i = 0; i < items.size(); ++i)
+        defines.push_back({fmt::format("{}_{}", wanted.name, i), as_source(items[i], wanted.attribute)});
+    return defines;
+}
+
+/// Returns the inputs that the kernel is handed.
+std::set<size_t> give_attributes(custom_gpu_primitive& kernel, const onnx_binding& binding, attribute_source& given) {
+    for (const std::string& name : expression_attributes(kernel)) {
+        if (const std::optional<int64_t> value = given.integer(name)) kernel.attributes[name] = *value;
+        if (!kernel.attributes.contains(name)) given.missing(name);
+    }
+    std::set<size_t> read;
+    const auto give = [&](kernel_argument& argument) {
+        if (argument.kind == argument_kind::input) read.insert(argument.index);
+        if (argument.name.empty() || !argument.is_scalar()) return;
+        if (argument.kind == argument_kind::f32) {
+            argument.real = given.real(argument.name).value_or(argument.real);
+        } else if (const std::optional<int64_t> value = given.integer(argument.name)) {
+            argument.integer = *value;
+        }
+    };
+    std::for_each(kernel.kernel_arguments.begin(), kernel.kernel_arguments.end(), give);
+    for (kernel_variant& variant : kernel.variants)
+        std::for_each(variant.kernel_arguments.begin(), variant.kernel_arguments.end(), give);
+    for (const onnx_define& wanted : binding.defines) {
+        for (define& made : defines_for(wanted, given.for_define(wanted))) kernel.defines.push_back(std::move(made));
+    }
+    return read;
+}
+
+/// Returns the inputs that the snippet names. Snippets share a kernel, so their macros are replaced here.
+std::set<size_t> give_attributes(elementwise& snippet, const onnx_binding& binding, attribute_source& given,
+                                 size_t input_count) {
+    for (auto& [name, value] : snippet.parameters) value = given.real(name).value_or(value);
+    std::map<std::string, std::string> macros;
+    for (const onnx_define& wanted : binding.defines) {
+        for (const define& made : defines_for(wanted, given.for_define(wanted))) macros[made.name] = made.value;
+    }
+    std::set<size_t> read;
+    snippet.expression = rewrite_words(snippet.expression, [&](const std::string& word) {
+        for (size_t i = 0; i < input_count; ++i) {
+            if (word == (i < snippet.input_names.size() ? snippet.input_names[i] : fmt::format("x{}", i)))
+                read.insert(i);
+        }
+        return macros.contains(word) ? macros.at(word) : word;
+    });
+    return read;
+}
+
+std::vector<std::string> chosen_inputs(const node& source, std::vector<size_t> positions) {
+    const bool takes_all = positions.empty();
+    for (size_t i = 0; takes_all && i < source.inputs.size(); ++i) positions.push_back(i);
+    std::vector<std::string> inputs;
+    for (const size_t position : positions) {
+        if (position >= source.inputs.size() || source.inputs[position].empty()) {
+            refuse("the node leaves out its input {}; list the positions that the binding takes under \"inputs\"",
+                   position);
+        }
+        inputs.push_back(source.inputs[position]);
+    }
+    return inputs;
+}
+
+translation translate(const onnx_binding& binding, const node& source, binding_context& context) {
+    translation made{binding.implementation, chosen_inputs(source, binding.inputs)};
+    attribute_source given(source, binding);
+    std::optional<std::set<size_t>> read;
+    if (auto* kernel = std::get_if<custom_gpu_primitive>(&made.described)) {
+        read = give_attributes(*kernel, binding, given);
+    } else if (auto& generic = std::get<primitive>(made.described); generic.kind == elementwise::kind) {
+        auto snippet = unpack<elementwise>(generic);
+        read = give_attributes(snippet, binding, given, made.inputs.size());
+        if (snippet.data_type == data_type::unset) snippet.data_type = context.facts_of(source.outputs.front()).type;
+        if (snippet.data_type == data_type::unset) snippet.data_type = context.own_type(source);
+        generic = pack(snippet);
+    } else if (!binding.defines.empty()) {
+        refuse("only a kernel or a snippet takes defines, and this is {}", generic.kind);
+    }
+    given.finish();
+    for (size_t i = 0; read && binding.inputs.empty() && i < made.inputs.size(); ++i) {
+        if (read->contains(i)) continue;
+        refuse("the binding does not read input {}, \"{}\". If that is right, list the positions that it takes under "
+               "\"inputs\"",
+               i, made.inputs[i]);
+    }
+    if (std::holds_alternative<custom_gpu_primitive>(made.described)) context.complete_outputs(made, source);
+    return made;
+}
+
+} // namespace
+
+binding make_binding(onnx_binding described, std::string place) {
+    if (described.op_type.empty() && described.node.empty())
+        core::fail(status::attribute_not_set, "{} needs an op_type or a node", place);
+    std::visit(
+        [&](auto& item) {
+            if (!item.input.empty())
+                refuse("{}: the ONNX node gives the inputs, so the implementation names none", place);
+            item.id.clear();
+        },
+        described.implementation);
+    return {
+        std::move(place), described.op_type, described.node, described.when,
+        [described](const node& source, binding_context& context) { return translate(described, source, context); }};
+}
+
+} // namespace clgraft::formats::onnx

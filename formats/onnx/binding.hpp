@@ -1,0 +1,98 @@
+// Users' code in place of a model's nodes.
+#pragma once
+
+#include "onnx/facts.hpp"
+#include "onnx/passes.hpp"
+
+#include <clgraft/onnx.hpp>
+
+#include <set>
+
+namespace clgraft::formats::onnx {
+
+/// What a binding can ask while it takes a node's place.
+class binding_context {
+public:
+    binding_context(model& target, const onnx_options& options) : target_(target), options_(options), facts_(target) {}
+
+    /// Call it for each node in turn, once it is translated.
+    void record(const node& source, const translation& made);
+    /// Refuses an entry of output_layouts that no output has asked for.
+    void finish() const;
+
+    facts facts_of(const std::string& name) const { return facts_.of(name); }
+    /// The type that one of our operators gives its output 0. Unset for any other node, or where it is not known.
+    data_type own_type(const node& source);
+    void notice(const node& about, const std::string& message) const;
+    /// Returns the name of a new constant.
+    std::string add_constant(const std::string& wanted, tensor held);
+    /// Null for a tensor that is no constant.
+    const tensor* constant(const std::string& name) const;
+    /// Sets what the outputs of the kernel in `made` leave unset: docs/onnx.md has the order. Its arguments must be
+    /// there, since an output whose shape is a guess is marked so.
+    void complete_outputs(translation& made, const node& source);
+
+private:
+    /// A shape that the model states in doubtful circumstances is checked as a guess is, but its gaps may be excused.
+    enum class trust { known, stated, guessed };
+
+    std::string free_name(const std::string& wanted);
+    const layout* find_given(const node& source, size_t index);
+    trust complete_shape(layout& output, translation& made, const node& source, size_t index);
+    /// Gives the output the layout of the operator's own, unless that is no operator that we have.
+    bool take_own_shape(layout& output, translation& made, const node& source, size_t index);
+
+    model& target_;
+    const onnx_options& options_;
+    fact_table facts_;
+    std::set<std::string> given_and_found_;
+    /// Of all tensors, once a new one is needed.
+    std::set<std::string> names_;
+    name_numbers numbers_;
+};
+
+struct binding {
+    /// Where the user wrote it.
+    std::string place;
+    std::string op_type;
+    std::string node_name;
+    std::map<std::string, attribute> when;
+    std::function<translation(const node&, binding_context&)> translate;
+    /// For a custom layer, its file. Such a file is a library, of which a model need only use a part.
+    std::string library = {};
+};
+
+void give_notice(const onnx_options& options, const std::string& message);
+
+binding make_binding(onnx_binding described, std::string place);
+
+/// These take the text of a file, its name for messages, and the folder of the paths in it.
+std::vector<binding> read_bindings_json(std::string_view text, const std::string& place,
+                                        const std::filesystem::path& base_dir);
+std::vector<binding> read_custom_layers(std::string_view text, const std::string& place,
+                                        const std::filesystem::path& base_dir, const onnx_options& options);
+
+/// Whether it is one of the operators that libclgraft_ort adds to ONNX Runtime.
+bool is_runtime_operator(const node& source);
+/// An embedded kernel's files are confined to `folder`, and refused if that is empty.
+translation translate_runtime_operator(const node& source, const onnx_options& options,
+                                       const std::filesystem::path& folder);
+
+/// A node's attribute as a binding sees it: a small tensor is a list, and Gelu and LayerNormalization have ONNX's
+/// defaults. Refuses one that cannot be passed on.
+std::optional<attribute> attribute_of(const node& source, const std::string& name);
+/// The same, or else the number that ONNX gives the operator by default.
+std::optional<attribute> attribute_or_default(const node& source, const std::string& name);
+/// A small tensor's elements. `name` is for messages.
+attribute as_list(const tensor& held, const std::string& name);
+/// The node's attributes that are not among `taken`, and that say more than their absence would.
+std::vector<std::string> attributes_left(const node& source, const std::set<std::string>& taken);
+/// The items of a list, or the value alone.
+std::vector<attribute> items_of(const attribute& value);
+bool is_list(const attribute& value);
+/// Equal, with reals as the floats that ONNX holds.
+bool is_same_value(const attribute& a, const attribute& b);
+/// As C source, with commas between a list's items. Floats are exact. Text must be plain: a model is not code.
+std::string as_source(const attribute& value, const std::string& name);
+
+} // namespace clgraft::formats::onnx

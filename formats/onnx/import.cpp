@@ -1,0 +1,186 @@
+#include "onnx/import.hpp"
+
+#include "ir/errors.hpp"
+#include "ir/files.hpp"
+#include "ir/text.hpp"
+#include "onnx/binding.hpp"
+#include "onnx/operators/kinds.hpp"
+#include "json/json_values.hpp"
+
+namespace clgraft::formats::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+using core::refuse;
+
+bool is_built_in(const node& item) {
+    return item.domain.empty() ? primitives::is_onnx_operator(item.type) : is_runtime_operator(item);
+}
+
+std::vector<binding> read_bindings(const onnx_options& options) {
+    std::vector<binding> all;
+    for (const onnx_binding& item : options.bindings)
+        all.push_back(make_binding(item, fmt::format("bindings[{}]", all.size())));
+    const auto add = [&](const std::vector<std::string>& files, const std::vector<std::string>& texts,
+                         std::string_view field, auto read) {
+        const auto append = [&](const std::vector<binding>& more) { all.insert(all.end(), more.begin(), more.end()); };
+        for (const std::string& file : files)
+            append(read(core::read_file(file), file, fs::absolute(file).parent_path()));
+        for (size_t i = 0; i < texts.size(); ++i)
+            append(read(texts[i], fmt::format("{}[{}]", field, i), options.base_dir));
+    };
+    add(options.binding_files, options.binding_texts, "binding_texts", read_bindings_json);
+    add(options.custom_layer_files, options.custom_layer_texts, "custom_layer_texts",
+        [&](std::string_view text, const std::string& place, const fs::path& base_dir) {
+            return read_custom_layers(text, place, base_dir, options);
+        });
+    return all;
+}
+
+/// Finds each node's binding, and then the bindings that found no node.
+class binder {
+public:
+    explicit binder(const onnx_options& options) : options_(options), bindings_(read_bindings(options)) {}
+
+    void bind(node& item) {
+        if (item.is("Constant")) return;
+        types_.insert(item.full_type());
+        names_.insert(item.name);
+        std::array<const binding*, 2> by_type_and_name{};
+        for (const binding& candidate : bindings_) {
+            if (!is_addressed(candidate, item)) continue;
+            if (!addressed_.contains(&candidate)) addressed_[&candidate] = values_for(candidate, item);
+            const auto holds = [&](const auto& wanted) {
+                const std::optional<attribute> found = attribute_of(item, wanted.first);
+                return found && is_same_value(*found, wanted.second);
+            };
+            if (!std::all_of(candidate.when.begin(), candidate.when.end(), holds)) continue;
+            if (!matched_.insert(&candidate).second && !candidate.node_name.empty())
+                refuse("{} matches several nodes of this name: rename one, or add op_type or when", candidate.place);
+            const binding* rival = std::exchange(by_type_and_name.at(candidate.node_name.empty() ? 0 : 1), &candidate);
+            if (rival != nullptr) refuse("both {} and {} match it", rival->place, candidate.place);
+        }
+        item.bound = by_type_and_name[1] != nullptr ? by_type_and_name[1] : by_type_and_name[0];
+    }
+
+    void check_all_matched() const {
+        std::set<std::string> used_libraries;
+        for (const binding* item : matched_) used_libraries.insert(item->library);
+        for (const binding& item : bindings_) {
+            if (matched_.contains(&item)) continue;
+            if (item.library.empty() || !used_libraries.contains(item.library))
+                refuse("{} matches no node: {}", item.place, why_unmatched(item));
+            give_notice(options_, fmt::format("{} matches no node, and is not used", item.place));
+        }
+    }
+
+private:
+    static bool is_addressed(const binding& candidate, const node& item) {
+        if (!candidate.node_name.empty() && candidate.node_name != item.name) return false;
+        const std::string& type = candidate.op_type;
+        if (type.empty() || type == item.type ||
+            type == (item.domain.empty() ? "ai.onnx" : item.domain) + "::" + item.type)
+            return true;
+        // OpenVINO spells some of ONNX's operators in its own way: ReLU, SoftMax.
+        return !candidate.library.empty() && item.domain.empty() &&
+               core::lower_case(type) == core::lower_case(item.type);
+    }
+
+    static std::string values_for(const binding& candidate, const node& item) {
+        std::vector<std::string> values;
+        for (const auto& [name, wanted] : candidate.when) {
+            const std::optional<attribute> found = attribute_of(item, name);
+            const std::string* text = found ? std::get_if<std::string>(&*found) : nullptr;
+            const bool is_printable = found && !std::holds_alternative<std::vector<std::string>>(*found);
+            values.push_back(name + (!is_printable ? " otherwise, or not at all"
+                                                   : " = " + (text != nullptr ? *text : as_source(*found, name))));
+        }
+        return fmt::format("\"{}\" has {}", item.name, fmt::join(values, "; "));
+    }
+
+    std::string why_unmatched(const binding& item) const {
+        if (addressed_.contains(&item))
+            return "none has the attributes that \"when\" asks for; " + addressed_.at(&item);
+        if (item.node_name.empty())
+            return fmt::format("none has the type \"{}\"; the types are: {}", item.op_type, core::quoted_list(types_));
+        if (names_.contains(item.node_name))
+            return fmt::format("\"{}\" does not have the type \"{}\"", item.node_name, item.op_type);
+        return fmt::format("none is named \"{}\"; the names are: {}", item.node_name, core::quoted_list(names_));
+    }
+
+    const onnx_options& options_;
+    std::vector<binding> bindings_;
+    /// Each with what its first node has of the attributes in "when".
+    std::map<const binding*, std::string> addressed_;
+    std::set<const binding*> matched_;
+    std::set<std::string> types_;
+    std::set<std::string> names_;
+};
+
+void refuse_unsupported(const model& source) {
+    std::map<std::string, std::vector<const node*>> missing;
+    for (const node& item : source.nodes) {
+        if (item.bound == nullptr && !is_built_in(item)) missing[item.full_type()].push_back(&item);
+    }
+    if (missing.empty()) return;
+    std::string list;
+    for (const auto& [type, nodes] : missing) {
+        list += fmt::format("  {} at the node \"{}\"{}\n", type, nodes.front()->name,
+                            nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "");
+    }
+    core::fail(status::unsupported,
+               "these operators are not built in:\n{}"
+               "Supply a kernel or a snippet for each: with --bindings FILE.json or --custom-layers FILE.xml on the "
+               "command line, or with onnx_options in the API. docs/onnx.md has examples",
+               list);
+}
+
+document import_model(model source, binder& bindings, const onnx_options& options, const fs::path& folder) {
+    // Bindings come before patterns, so that none swallows a bound node, and then again for what the patterns made.
+    inline_functions(source, [&](node& item) {
+        core::with_node(item.name, [&] { bindings.bind(item); });
+        return item.bound != nullptr || is_built_in(item);
+    });
+    tidy(source);
+    recognise_patterns(source);
+    for (node& item : source.nodes) {
+        if (item.origin == origin::recognised) core::with_node(item.name, [&] { bindings.bind(item); });
+    }
+    fold_batch_normalization(source);
+    tidy(source);
+    bindings.check_all_matched();
+    refuse_unsupported(source);
+
+    binding_context context(source, options);
+    const auto translate = [&](const node& item) {
+        if (item.bound != nullptr)
+            return inside(item.bound->place, [&] { return item.bound->translate(item, context); });
+        return item.domain.empty() ? translate_operator(item) : translate_runtime_operator(item, options, folder);
+    };
+    document result = make_document(source, [&](const node& item) {
+        translation made = translate(item);
+        context.record(item, made);
+        return made;
+    });
+    context.finish();
+    return result;
+}
+
+} // namespace
+
+document import_file(const fs::path& path, const onnx_options& options) {
+    binder bindings(options);
+    try {
+        model source = read_model(path);
+        return import_model(std::move(source), bindings, options, fs::absolute(path).parent_path());
+    } catch (const error& failure) {
+        throw error(failure.code(), fmt::format("{}: {}", path.string(), failure.what()), failure.node());
+    }
+}
+
+document import_bytes(std::span<const std::byte> bytes, const onnx_options& options) {
+    binder bindings(options);
+    return import_model(read_model(bytes, options.base_dir), bindings, options, options.base_dir);
+}
+
+} // namespace clgraft::formats::onnx

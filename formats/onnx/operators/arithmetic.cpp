@@ -1,0 +1,233 @@
+// The elementwise operators. All are snippets, so they fuse. A scalar is an operand and never part of the source, so
+// its value makes no new kernel.
+#include "ir/layouts.hpp"
+#include "onnx/operators/values.hpp"
+
+namespace clgraft::primitives::onnx {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The attributes have the names of the function's constants.
+operator_row function_of_one(std::string_view type, const std::string& name, std::vector<parameter> constants = {}) {
+    const auto lower = [name, constants](const call& node) {
+        activation described({}, {}, name);
+        for (const parameter& item : constants) described.constants[std::string(item.name)] = node.real(item.name);
+        return apply(node.builder, described, node.inputs);
+    };
+    constants.push_back(in("X"));
+    return {type, std::move(constants), lower};
+}
+
+operator_row mode(std::string_view type, const std::string& name) {
+    return {type, {in("A"), in("B")}, [name](const call& node) {
+                return binary(node.builder, name, node.inputs[0], node.inputs[1]);
+            }};
+}
+
+/// Partial results of f16 stay in f32.
+operator_row variadic(std::string_view type, const std::string& name, bool averages = false) {
+    const auto lower = [name, averages](const call& node) {
+        const data_type given = node.type(node.inputs[0]);
+        const auto widened = [&](value_id id) {
+            if (node.type(id) != given)
+                refuse("the inputs must have one type, got {} and {}", to_string(given), to_string(node.type(id)));
+            return given == data_type::f16 ? cast(node.builder, id, data_type::f32) : id;
+        };
+        value_id result = widened(node.inputs[0]);
+        for (size_t i = 1; i < node.inputs.size(); ++i)
+            result = binary(node.builder, name, result, widened(node.inputs[i]));
+        if (averages) {
+            const value_id count = scalar(node.builder, node.type(result), static_cast<double>(node.inputs.size()));
+            result = binary(node.builder, "div", result, count);
+        }
+        return cast(node.builder, result, given);
+    };
+    return {type, {any_inputs()}, lower};
+}
+
+value_id lower_gelu(const call& node) {
+    return lower(gelu({}, {}, node.one_of("approximate", {"none", "tanh"})), node.builder, node.inputs);
+}
+
+value_id lower_prelu(const call& node) {
+    const value_id result = binary(node.builder, "prelu", node.inputs[0], node.inputs[1]);
+    if (node.dims(result) != node.dims(node.inputs[0])) {
+        refuse("the slope {} must broadcast to the input {}", to_string(node.layout_of(node.inputs[1]).shape),
+               to_string(node.layout_of(node.inputs[0]).shape));
+    }
+    return result;
+}
+
+value_id lower_clip(const call& node) {
+    value_id result = node.inputs[0];
+    for (const auto& [name, held_by] : {std::pair("min", "max"), std::pair("max", "min")}) {
+        const data_type type = node.type(result);
+        if (!node.has(name) && !is_floating(type)) continue;
+        // A bound that is left out is the type's last finite value.
+        const double last = (type == data_type::f16 ? 65504.0 : double{std::numeric_limits<float>::max()}) *
+                            (std::string_view(name) == "min" ? -1 : 1);
+        const std::optional<value_id> given = node.input(name);
+        if (given && node.layout_of(*given).count() != 1)
+            refuse("\"{}\" must have one element, got {}", name, to_string(node.layout_of(*given)));
+        const value_id limit = given ? node.builder.reshape(*given, {})
+                                     : scalar(node.builder, type, node.has(name) ? node.real(name) : last);
+        result = binary(node.builder, held_by, result, limit);
+    }
+    return result;
+}
+
+value_id lower_mod(const call& node) {
+    return binary(node.builder, node.flag("fmod") ? "fmod" : "mod", node.inputs[0], node.inputs[1]);
+}
+
+value_id lower_is_inf(const call& node) {
+    const value_id x = node.inputs[0];
+    const bool positive = node.flag("detect_positive");
+    const bool negative = node.flag("detect_negative");
+    if (!is_floating(node.type(x))) refuse("it takes f32 or f16, got {}", to_string(node.layout_of(x)));
+    if (positive && negative) return unary(node.builder, "is_inf", x);
+    // Nothing equals NaN.
+    double wanted = std::numeric_limits<double>::quiet_NaN();
+    if (positive || negative) wanted = positive ? infinity : -infinity;
+    return binary(node.builder, "equal", x, scalar(node.builder, node.type(x), wanted));
+}
+
+/// An f32 to a common power, by products and roots: the driver's pow is many times slower, and less exact.
+std::optional<value_id> common_power(lowering& builder, value_id x, double exponent) {
+    const double size = std::fabs(exponent);
+    value_id result = x;
+    if (size == 0.5) {
+        // Unlike sqrt, pow gives +0 for -0 and +inf for -inf.
+        const value_id lowest = binary(builder, "equal", x, scalar(builder, data_type::f32, -infinity));
+        const value_id zero = binary(builder, "equal", x, scalar(builder, data_type::f32, 0));
+        const value_id mirrored = select(builder, binary(builder, "or", lowest, zero), unary(builder, "abs", x), x);
+        result = unary(builder, "sqrt", mirrored);
+        return exponent < 0 ? unary(builder, "reciprocal", result) : result;
+    }
+    if (size != 1 && size != 2 && size != 3 && size != 4) return std::nullopt;
+    // The reciprocal comes first, since the product could overflow where the result does not.
+    if (exponent < 0) result = x = unary(builder, "reciprocal", x);
+    for (int factors = 1; factors < size; ++factors) result = binary(builder, "prod", result, x);
+    return result;
+}
+
+value_id float_power(lowering& builder, value_id base, value_id exponent) {
+    base = cast(builder, base, data_type::f32);
+    const constant_ptr known = builder.known(exponent);
+    if (known && known->layout.count() == 1) {
+        const std::array both{builder.layout_of(base), known->layout};
+        if (const auto result = common_power(builder, base, elements<double>(*known).front()))
+            return builder.reshape(*result, core::broadcast_shape(both));
+    }
+    const reals values = known ? elements<double>(*known) : reals{INFINITY};
+    if (is_floating(builder.layout_of(exponent).data_type) ||
+        std::all_of(values.begin(), values.end(), [](double value) { return std::fabs(value) <= 0x1p24; }))
+        return binary(builder, "pow", base, cast(builder, exponent, data_type::f32));
+    // As a float, a large integer is even.
+    const std::string code = "const float y = pow(x0, (float)x1);\nreturn (x1 & 1) != 0 ? copysign(y, x0) : y;";
+    return builder.add(elementwise({}, {}, code), {base, exponent});
+}
+
+value_id lower_pow(const call& node) {
+    lowering& builder = node.builder;
+    const value_id base = node.inputs[0];
+    const value_id exponent = node.inputs[1];
+    const data_type type = node.type(base);
+    if (is_floating(type)) return cast(builder, float_power(builder, base, exponent), type);
+    if (node.type(exponent) == type) return binary(builder, "pow", base, exponent);
+    const value_id whole = cast(builder, exponent, data_type::i64);
+    const value_id exact = cast(builder, binary(builder, "pow", cast(builder, base, data_type::i64), whole), type);
+    if (!is_floating(node.type(exponent))) return exact;
+    // A whole exponent gives a whole result, which pow in f32 could just miss.
+    const value_id is_whole = binary(builder, "equal", unary(builder, "floor", exponent), exponent);
+    return select(builder, is_whole, exact, cast(builder, float_power(builder, base, exponent), type));
+}
+
+/// "saturate" and "round_mode" bear only on 8-bit floats.
+value_id cast_to(const call& node, data_type type) {
+    node.flag("saturate");
+    node.one_of("round_mode", {"up", "down", "nearest"});
+    return cast(node.builder, node.inputs[0], type);
+}
+
+value_id lower_cast(const call& node) {
+    const int64_t code = node.integer("to");
+    const data_type type = detail::find_data_type([&](const detail::type_row& row) { return row.onnx_code == code; });
+    if (type == data_type::unset) {
+        const auto described = [](const detail::type_row& row) {
+            return fmt::format("{} ({})", row.onnx_code, row.name);
+        };
+        core::fail(status::unsupported, "it casts to ONNX's element type {}, which is not supported; the types are: {}",
+                   code, core::quoted_list(std::span(detail::type_rows).subspan(1), described));
+    }
+    return cast_to(node, type);
+}
+
+} // namespace
+
+std::vector<operator_row> arithmetic_operators() {
+    const parameter saturate = attr("saturate", 1).from(19);
+    const parameter round_mode = attr("round_mode", "up").from(24);
+    return {
+        function_of_one("Abs", "abs"),
+        function_of_one("Neg", "negative"),
+        function_of_one("Exp", "exp"),
+        function_of_one("Log", "log"),
+        function_of_one("Sqrt", "sqrt"),
+        function_of_one("Reciprocal", "reciprocal"),
+        function_of_one("Erf", "erf"),
+        function_of_one("Sin", "sin"),
+        function_of_one("Cos", "cos"),
+        function_of_one("Tanh", "tanh"),
+        function_of_one("Floor", "floor"),
+        function_of_one("Ceil", "ceil"),
+        function_of_one("Round", "round"),
+        function_of_one("Sign", "sign"),
+        function_of_one("Not", "not"),
+        function_of_one("Relu", "relu"),
+        function_of_one("LeakyRelu", "leaky_relu", {attr("alpha", 0.01)}),
+        function_of_one("Elu", "elu", {attr("alpha", 1.0)}),
+        function_of_one("Selu", "selu", {attr("alpha", 1.6732631921768188), attr("gamma", 1.0507010221481323)}),
+        function_of_one("Sigmoid", "sigmoid"),
+        function_of_one("HardSigmoid", "hard_sigmoid", {attr("alpha", 0.2), attr("beta", 0.5)}),
+        function_of_one("HardSwish", "hard_swish"),
+        function_of_one("Softplus", "softplus"),
+        function_of_one("Mish", "mish"),
+        function_of_one("IsNaN", "is_nan"),
+        mode("Add", "sum"),
+        mode("Sub", "sub"),
+        mode("Mul", "prod"),
+        mode("Div", "div"),
+        mode("And", "and"),
+        mode("Or", "or"),
+        mode("Xor", "xor"),
+        mode("Equal", "equal"),
+        mode("Less", "less"),
+        mode("LessOrEqual", "less_equal"),
+        mode("Greater", "greater"),
+        mode("GreaterOrEqual", "greater_equal"),
+        variadic("Min", "min"),
+        variadic("Max", "max"),
+        variadic("Sum", "sum"),
+        variadic("Mean", "sum", true),
+        {"Gelu", {in("X"), attr("approximate", "none")}, lower_gelu},
+        {"PRelu", {in("X"), in("slope")}, lower_prelu},
+        {"Clip",
+         {in("input"), optional_in("min").from(11), optional_in("max").from(11), attr("min", 0.0).before(11),
+          attr("max", 0.0).before(11)},
+         lower_clip},
+        {"Pow", {in("X"), in("Y")}, lower_pow},
+        {"Mod", {in("A"), in("B"), attr("fmod", 0)}, lower_mod},
+        {"IsInf", {in("X"), attr("detect_negative", 1), attr("detect_positive", 1)}, lower_is_inf},
+        {"Where",
+         {in("condition"), in("X"), in("Y")},
+         [](const call& node) { return select(node.builder, node.inputs[0], node.inputs[1], node.inputs[2]); }},
+        {"Cast", {in("input"), required_attr("to", 0), saturate, round_mode}, lower_cast},
+        {"CastLike",
+         {in("input"), in("target_type"), saturate, round_mode},
+         [](const call& node) { return cast_to(node, node.type(node.inputs[1])); }},
+    };
+}
+
+} // namespace clgraft::primitives::onnx

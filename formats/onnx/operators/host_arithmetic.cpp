@@ -1,0 +1,293 @@
+// Arithmetic on the host. Each function mirrors a snippet of activation.cpp or eltwise.cpp, or a kernel.
+#include "onnx/operators/values.hpp"
+#include "unit_kernel.hpp"
+
+#include <cmath>
+#include <cstring>
+
+namespace clgraft::primitives::onnx {
+namespace {
+
+/// A mask over 512 positions, or sixteen over 128.
+constexpr int64_t max_host_count = int64_t{1} << 18;
+
+template <class To, class From>
+To converted(From value) {
+    if constexpr (std::is_same_v<To, bool>) {
+        return value != 0;
+    } else if constexpr (std::is_same_v<To, half>) {
+        return half(static_cast<float>(value));
+    } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+        using limits = std::numeric_limits<To>;
+        if (std::isnan(value)) return 0;
+        if (value >= static_cast<From>(limits::max())) return limits::max();
+        return value <= static_cast<From>(limits::min()) ? limits::min() : static_cast<To>(value);
+    } else {
+        return static_cast<To>(value);
+    }
+}
+
+// Integers of every width are worked on in 64 bits, and wrap when they are stored.
+int64_t add(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b)); }
+int64_t times(int64_t a, int64_t b) {
+    return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+int64_t negated(int64_t a) { return times(a, -1); }
+int64_t remainder_of(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
+
+int64_t quotient(int64_t a, int64_t b) {
+    if (b == 0 || b == -1) return times(a, b);
+    return a / b;
+}
+
+int64_t integer_modulo(int64_t a, int64_t b) {
+    const int64_t rest = remainder_of(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+float float_modulo(float a, float b) {
+    const float rest = std::fmod(a, b);
+    if (rest == 0) return std::copysign(0.0F, b);
+    return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+int64_t integer_power(int64_t base, int64_t exponent) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+    int64_t result = 1;
+    for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1U, base = times(base, base)) {
+        if ((bits & 1U) != 0) result = times(result, base);
+    }
+    return result;
+}
+
+template <class... Operands>
+struct function {
+    float (*on_floats)(std::conditional_t<true, float, Operands>...);
+    int64_t (*on_integers)(Operands...) = nullptr;
+
+    function(decltype(on_floats) floats, decltype(on_integers) whole) : on_floats(floats), on_integers(whole) {}
+    /// From a lambda without captures that serves both.
+    template <class Generic>
+    function(Generic /*code*/)
+        : on_floats([](std::conditional_t<true, float, Operands>... x) { return static_cast<float>(Generic()(x...)); }),
+          on_integers([](Operands... x) { return static_cast<int64_t>(Generic()(x...)); }) {}
+};
+
+const std::map<std::string, function<int64_t>>& unary_functions() {
+    static const std::map<std::string, function<int64_t>> table{
+        {"abs", {[](float x) { return std::fabs(x); }, [](int64_t x) { return x < 0 ? negated(x) : x; }}},
+        {"negative", {[](float x) { return -x; }, negated}},
+        {"relu", [](auto x) { return x < 0 ? 0 : x; }},
+        {"sign", [](auto x) { return x > 0 || x < 0 ? (x > 0) - (x < 0) : x; }},
+        {"not", [](auto x) { return x == 0; }},
+        {"floor", [](auto x) { return std::floor(x); }},
+        {"ceil", [](auto x) { return std::ceil(x); }},
+        {"round", [](auto x) { return std::nearbyint(x); }},
+        {"sqrt", {[](float x) { return std::sqrt(x); }, nullptr}},
+        {"reciprocal", {[](float x) { return 1 / x; }, nullptr}},
+        {"is_nan", [](auto x) { return std::isnan(x); }},
+        {"is_inf", [](auto x) { return std::isinf(x); }},
+    };
+    return table;
+}
+
+const std::map<std::string, function<int64_t, int64_t>>& binary_functions() {
+    static const std::map<std::string, function<int64_t, int64_t>> table{
+        {"sum", {[](float a, float b) { return a + b; }, add}},
+        {"sub", {[](float a, float b) { return a - b; }, [](int64_t a, int64_t b) { return add(a, negated(b)); }}},
+        {"prod", {[](float a, float b) { return a * b; }, times}},
+        {"div", {[](float a, float b) { return a / b; }, quotient}},
+        {"fmod", {[](float a, float b) { return std::fmod(a, b); }, remainder_of}},
+        {"mod", {float_modulo, integer_modulo}},
+        {"pow", {[](float a, float b) { return std::pow(a, b); }, integer_power}},
+        {"min", [](auto a, auto b) { return a < b || std::isnan(a) ? a : b; }},
+        {"max", [](auto a, auto b) { return a > b || std::isnan(a) ? a : b; }},
+        {"equal", std::equal_to()},
+        {"less", std::less()},
+        {"less_equal", std::less_equal()},
+        {"greater", std::greater()},
+        {"greater_equal", std::greater_equal()},
+        {"and", [](auto a, auto b) { return a != 0 && b != 0; }},
+        {"or", [](auto a, auto b) { return a != 0 || b != 0; }},
+        {"xor", [](auto a, auto b) { return (a != 0) != (b != 0); }},
+    };
+    return table;
+}
+
+/// Calls `action` with the one of the two functions that suits the type, and a zero of what that computes with.
+template <class Function, class Action>
+constant_ptr with_function(const Function& both, data_type type, Action action) {
+    return is_floating(type) ? action(both.on_floats, float{}) : action(both.on_integers, int64_t{});
+}
+
+template <class T>
+std::vector<T> broadcast_elements(const constant& data, const integers& shape) {
+    std::vector<T> values = elements<T>(data);
+    if (data.layout.dims() == shape) return values;
+    std::vector<T> result;
+    for (const int64_t at : broadcast_positions(data.layout.dims(), shape))
+        result.push_back(values[static_cast<size_t>(at)]);
+    return result;
+}
+
+} // namespace
+
+template <class T>
+std::vector<T> elements(const constant& data) {
+    std::vector<T> values(static_cast<size_t>(data.layout.count()));
+    with_element_type(data.layout.data_type, [&](auto zero) {
+        using element = decltype(zero);
+        std::conditional_t<std::is_same_v<element, bool>, uint8_t, element> stored{};
+        for (size_t i = 0; i < values.size(); ++i) {
+            std::memcpy(static_cast<void*>(&stored), data.values.data() + i * sizeof stored, sizeof stored);
+            // NOLINTNEXTLINE(bugprone-signed-char-misuse): i8 holds numbers
+            values[i] = static_cast<T>(static_cast<element>(stored));
+        }
+    });
+    return values;
+}
+
+template <class T>
+constant_ptr make_tensor(data_type type, const integers& shape, const std::vector<T>& values) {
+    std::vector<std::byte> bytes(values.size() * size_of(type));
+    with_element_type(type, [&](auto stored) {
+        for (size_t i = 0; i < values.size(); ++i) {
+            stored = converted<decltype(stored)>(values[i]);
+            std::memcpy(bytes.data() + i * sizeof stored, &stored, sizeof stored);
+        }
+    });
+    return core::make_constant({type, shape}, std::move(bytes));
+}
+
+template integers elements(const constant&);
+template reals elements(const constant&);
+template constant_ptr make_tensor(data_type, const integers&, const integers&);
+template constant_ptr make_tensor(data_type, const integers&, const reals&);
+
+value_id scalar(lowering& builder, data_type type, double value) {
+    return builder.add(make_tensor(type, {}, reals{value}));
+}
+
+bool suits_host(const layout& described) {
+    return described.count() <= max_host_count && (!is_floating(described.data_type) || described.rank() <= 1);
+}
+
+constant_list host_operands(const lowering& builder, const value_list& inputs, value_id result) {
+    constant_list operands;
+    for (const value_id id : inputs) {
+        if (!operands.emplace_back(builder.known(id))) return {};
+    }
+    return !builder.known(result) && suits_host(builder.layout_of(result)) ? operands : constant_list();
+}
+
+constant_ptr evaluate(const activation& described, const constant_list& operands, const layout& result) {
+    const auto found = unary_functions().find(described.function);
+    if (found == unary_functions().end()) return nullptr;
+    return with_function(found->second, operands[0]->layout.data_type, [&](auto code, auto zero) {
+        auto values = elements<decltype(zero)>(*operands[0]);
+        std::transform(values.begin(), values.end(), values.begin(), code);
+        return make_tensor(result.data_type, result.dims(), values);
+    });
+}
+
+constant_ptr evaluate(const eltwise& described, const constant_list& operands, const layout& result) {
+    const auto found = binary_functions().find(described.mode);
+    if (found == binary_functions().end() || operands.size() != 2) return nullptr;
+    return with_function(found->second, operands[0]->layout.data_type, [&](auto code, auto zero) {
+        auto a = broadcast_elements<decltype(zero)>(*operands[0], result.dims());
+        const auto b = broadcast_elements<decltype(zero)>(*operands[1], result.dims());
+        std::transform(a.begin(), a.end(), b.begin(), a.begin(), code);
+        return make_tensor(result.data_type, result.dims(), a);
+    });
+}
+
+constant_ptr evaluate(const reduction& described, const constant_list& operands, const layout& result) {
+    const auto found = binary_functions().find(described.mode);
+    const layout& source = operands[0]->layout;
+    const bool is_extreme = described.mode == "min" || described.mode == "max";
+    if (found == binary_functions().end() || !suits_host(source) || (is_extreme && source.count() == 0)) return nullptr;
+    integers kept = described.axes.empty() ? integers(source.rank(), 1) : source.dims();
+    for (const int64_t axis : described.axes) kept[checked_axis(axis, source.rank())] = 1;
+    const integers targets = broadcast_positions(kept, source.dims());
+    if (is_floating(source.data_type) && described.mode == "sum") {
+        // A long sum in f32 would drift much further than the device's, which goes in blocks.
+        const std::vector<double> terms = elements<double>(*operands[0]);
+        std::vector<double> sums(static_cast<size_t>(result.count()));
+        for (size_t i = 0; i < terms.size(); ++i) sums[static_cast<size_t>(targets[i])] += terms[i];
+        return make_tensor(result.data_type, result.dims(), sums);
+    }
+    return with_function(found->second, source.data_type, [&](auto code, auto zero) {
+        const auto values = elements<decltype(zero)>(*operands[0]);
+        std::vector<decltype(zero)> totals(static_cast<size_t>(result.count()), described.mode == "prod" ? 1 : 0);
+        std::vector<bool> started(totals.size());
+        for (size_t i = 0; i < values.size(); ++i) {
+            const auto target = static_cast<size_t>(targets[i]);
+            totals[target] = started[target] ? code(totals[target], values[i]) : values[i];
+            started[target] = true;
+        }
+        return make_tensor(result.data_type, result.dims(), totals);
+    });
+}
+
+constant_ptr evaluate(const cumulative_sum& described, const constant_list& operands, const layout& result) {
+    const integers shape = result.dims();
+    const size_t axis = checked_axis(described.axis, shape.size());
+    integers firsts = shape;
+    firsts[axis] = 1;
+    const integers pitches = layout(result.data_type, shape).pitches();
+    return with_function(binary_functions().at("sum"), result.data_type, [&](auto code, auto zero) {
+        auto values = elements<decltype(zero)>(*operands[0]);
+        for (const int64_t first : positions(firsts, pitches)) {
+            auto total = zero;
+            for (int64_t i = 0; i < shape[axis]; ++i) {
+                const int64_t place = described.reverse ? shape[axis] - 1 - i : i;
+                auto& value = values[static_cast<size_t>(first + place * pitches[axis])];
+                const auto before = std::exchange(total, code(total, value));
+                value = described.exclusive ? before : total;
+            }
+        }
+        return make_tensor(result.data_type, shape, values);
+    });
+}
+
+value_id unary(lowering& builder, const std::string& function, value_id x) {
+    return apply(builder, activation({}, {}, function), {x});
+}
+
+value_id binary(lowering& builder, const std::string& mode, value_id a, value_id b) {
+    return apply(builder, eltwise({}, {}, mode), {a, b});
+}
+
+value_id select(lowering& builder, value_id condition, value_id if_true, value_id if_false) {
+    const value_list inputs{condition, if_true, if_false};
+    const auto type_of = [&](value_id id) { return builder.layout_of(id).data_type; };
+    const data_type type = type_of(if_true);
+    if (type_of(condition) != data_type::boolean || type_of(if_false) != type) {
+        refuse("it takes a bool condition and two inputs of one type, got {}, {} and {}", to_string(type_of(condition)),
+               to_string(type), to_string(type_of(if_false)));
+    }
+    const value_id result = builder.add(elementwise({}, {}, "x0 ? x1 : x2", type), inputs);
+    const constant_list operands = host_operands(builder, inputs, result);
+    if (operands.empty()) return result;
+    const integers shape = builder.layout_of(result).dims();
+    const auto chosen = [&](auto zero) {
+        const integers tests = broadcast_elements<int64_t>(*operands[0], shape);
+        auto values = broadcast_elements<decltype(zero)>(*operands[1], shape);
+        const auto others = broadcast_elements<decltype(zero)>(*operands[2], shape);
+        for (size_t i = 0; i < values.size(); ++i) values[i] = tests[i] != 0 ? values[i] : others[i];
+        return make_tensor(type, shape, values);
+    };
+    return builder.add(is_floating(type) ? chosen(float{}) : chosen(int64_t{}));
+}
+
+value_id cast(lowering& builder, value_id source, data_type type) {
+    const layout current = builder.layout_of(source);
+    if (current.data_type == type) return source;
+    const layout wanted(type, current.shape, current.order);
+    const constant_ptr data = builder.known(source);
+    if (!data || !suits_host(wanted)) return builder.convert(source, wanted);
+    return builder.add(is_floating(current.data_type) ? make_tensor(type, current.dims(), elements<float>(*data))
+                                                      : make_tensor(type, current.dims(), elements<int64_t>(*data)));
+}
+
+} // namespace clgraft::primitives::onnx

@@ -1,0 +1,346 @@
+// The operators that combine many elements: products, convolutions, pooling, normalisations and reductions.
+#include "ir/layouts.hpp"
+#include "onnx/operators/values.hpp"
+#include "unit_kernel.hpp"
+#include "window.hpp"
+
+namespace clgraft::primitives::onnx {
+namespace {
+
+value_id lower_gemm(const call& node) {
+    const layout a = node.layout_of(node.inputs[0]);
+    const layout b = node.layout_of(node.inputs[1]);
+    if (b.rank() != 2 || (a.rank() != 2 && node.opset < 29))
+        refuse("it takes matrices, got {} and {}", to_string(a.shape), to_string(b.shape));
+    gemm described;
+    described.transpose_a = node.integer("transA") != 0 && a.rank() > 1;
+    described.transpose_b = node.integer("transB") != 0;
+    described.alpha = node.real("alpha");
+    described.beta = node.real("beta");
+    return lower(described, node.builder, node.inputs);
+}
+
+void read_window_attributes(const call& node, windowed& described) {
+    described.strides = node.integer_list("strides");
+    described.dilations = node.integer_list("dilations");
+    const integers pads = node.integer_list("pads");
+    const std::string& mode = node.one_of("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
+    if (mode == "NOTSET" || mode.empty()) {
+        if (pads.size() % 2 != 0) refuse("\"pads\" {} must have two entries for each axis", to_string(expr_list(pads)));
+        const auto middle = pads.begin() + std::ssize(pads) / 2;
+        described.pads_begin.assign(pads.begin(), middle);
+        described.pads_end.assign(middle, pads.end());
+        return;
+    }
+    // Exporters write zeros beside auto_pad.
+    if (std::count(pads.begin(), pads.end(), 0) != std::ssize(pads))
+        refuse(R"(it has both the auto_pad "{}" and the pads {})", mode, to_string(expr_list(pads)));
+    if (mode != "VALID") described.auto_pad = mode == "SAME_UPPER" ? "same_upper" : "same_lower";
+}
+
+/// The spatial shape of the weights, which "kernel_shape" may repeat.
+integers filter_shape(const call& node) {
+    integers shape = node.dims(node.inputs[1]);
+    shape.erase(shape.begin(), shape.begin() + std::min<ptrdiff_t>(2, std::ssize(shape)));
+    if (const integers given = node.integer_list("kernel_shape"); !given.empty() && given != shape) {
+        refuse("\"kernel_shape\" is {}, but the weights are {}", to_string(expr_list(given)),
+               to_string(node.layout_of(node.inputs[1]).shape));
+    }
+    return shape;
+}
+
+value_id lower_conv(const call& node) {
+    convolution described;
+    read_window_attributes(node, described);
+    filter_shape(node);
+    described.groups = node.integer("group");
+    return lower(described, node.builder, node.inputs);
+}
+
+/// Turns "output_shape" or auto_pad into pads. A shape that is larger than the unpadded one grows at the end.
+void pad_to_output_shape(const call& node, const integers& filter, deconvolution& described) {
+    const layout input = node.layout_of(node.inputs[0]);
+    const window_axes axes = read_window(described, input, filter);
+    const size_t count = input.rank() - 2;
+    integers wanted = node.integer_list("output_shape");
+    if (wanted.size() == input.rank()) wanted.erase(wanted.begin(), wanted.begin() + 2);
+    if (described.output_padding.empty()) described.output_padding.resize(count);
+    const auto is_valid = [&](const integers& list) {
+        return list.size() == count &&
+               std::all_of(list.begin(), list.end(), [](int64_t size) { return std::in_range<uint32_t>(size); });
+    };
+    if ((!wanted.empty() && !is_valid(wanted)) || !is_valid(described.output_padding))
+        refuse(R"("output_shape" and "output_padding" must have a size for each of the {} spatial axes)", count);
+    described.pads_begin.assign(count, 0);
+    described.pads_end.assign(count, 0);
+    for (size_t i = 0; i < count; ++i) {
+        const window_axis& axis = axes.at(axes.size() - count + i);
+        const int64_t size = wanted.empty() ? axis.input * axis.stride : wanted[i];
+        const int64_t surplus = (axis.input - 1) * axis.stride + axis.span() + described.output_padding[i] - size;
+        const int64_t total = std::max<int64_t>(surplus, 0);
+        described.output_padding[i] += total - surplus;
+        described.pads_begin[i] = described.auto_pad == "same_upper" ? total / 2 : total - total / 2;
+        described.pads_end[i] = total - described.pads_begin[i];
+    }
+    described.auto_pad = "none";
+}
+
+value_id lower_conv_transpose(const call& node) {
+    deconvolution described;
+    read_window_attributes(node, described);
+    const integers filter = filter_shape(node);
+    described.groups = node.integer("group");
+    described.output_padding = node.integer_list("output_padding");
+    if (described.auto_pad != "none" || !node.integer_list("output_shape").empty())
+        pad_to_output_shape(node, filter, described);
+    return lower(described, node.builder, node.inputs);
+}
+
+value_list lower_pool(const call& node, bool averages) {
+    pooling described;
+    read_window_attributes(node, described);
+    described.size = node.integer_list("kernel_shape");
+    if (described.size.empty()) refuse("\"kernel_shape\" is empty");
+    described.ceil_mode = node.flag("ceil_mode");
+    if (averages) {
+        described.mode = "average";
+        described.count_padding = node.flag("count_include_pad");
+    } else if (const bool by_column = node.flag("storage_order"); node.output_count == 2) {
+        described.indices = by_column ? "column_major" : "row_major";
+    }
+    return lower(described, node.builder, node.inputs);
+}
+
+value_id reduced(lowering& builder, const std::string& mode, value_id x, const integers& axes, bool keep_dims) {
+    reduction described;
+    described.mode = mode;
+    described.axes = axes;
+    described.keep_dims = keep_dims;
+    return apply(builder, described, {x});
+}
+
+/// Axis 2 and those after it.
+integers spatial_axes(const call& node, size_t least_rank) {
+    const layout input = node.layout_of(node.inputs[0]);
+    if (input.rank() < least_rank) refuse("it takes [batch, channels, spatial...], got {}", to_string(input.shape));
+    integers axes(input.rank() - 2);
+    std::iota(axes.begin(), axes.end(), 2);
+    return axes;
+}
+
+operator_row global_pool(std::string_view type, const std::string& mode) {
+    return {type, {in("X")}, [mode](const call& node) {
+                return reduced(node.builder, mode, node.inputs[0], spatial_axes(node, 3), true);
+            }};
+}
+
+/// Normalises by the batch's own statistics, and also gives the running ones.
+value_list train_batch_norm(const call& node, const batch_norm& described) {
+    lowering& builder = node.builder;
+    integers axes = spatial_axes(node, 2);
+    axes.insert(axes.begin(), 0);
+    const value_id x = cast(builder, node.inputs[0], data_type::f32);
+    const value_id kept_mean = reduced(builder, "mean", x, axes, true);
+    const value_id centred = binary(builder, "sub", x, kept_mean);
+    const value_id variance = reduced(builder, "mean", binary(builder, "prod", centred, centred), axes, false);
+    const value_id mean = builder.reshape(kept_mean, node.dims(variance));
+    const value_id momentum = scalar(builder, data_type::f32, node.real("momentum"));
+    const auto running = [&](value_id before, value_id now) {
+        if (node.dims(before) != node.dims(now)) {
+            refuse("the mean and variance must be {}, got {}", to_string(node.layout_of(now).shape),
+                   to_string(node.layout_of(before).shape));
+        }
+        return builder.add(elementwise({}, {}, "x0 * x2 + x1 * (1.0f - x2)"), {before, now, momentum});
+    };
+    const value_id y = lower(described, builder,
+                             {x, cast(builder, node.inputs[1], data_type::f32),
+                              cast(builder, node.inputs[2], data_type::f32), mean, variance});
+    return {cast(builder, y, node.type(node.inputs[0])), running(node.inputs[3], mean),
+            running(node.inputs[4], variance)};
+}
+
+value_list lower_batch_norm(const call& node) {
+    batch_norm described;
+    described.epsilon = node.real("epsilon");
+    if (!node.flag("spatial")) core::fail(status::unsupported, "\"spatial\" must be 1");
+    if (node.flag("training_mode")) return train_batch_norm(node, described);
+    if (node.output_count > 1)
+        core::fail(status::unsupported, "outputs beyond the first need \"training_mode\", from opset 14");
+    // A vector has one channel.
+    const integers dims = node.dims(node.inputs[0]);
+    value_list inputs = node.inputs;
+    if (dims.size() == 1) inputs[0] = node.builder.reshape(inputs[0], {dims[0], 1});
+    return {node.builder.reshape(lower(described, node.builder, inputs), dims)};
+}
+
+value_id lower_instance_norm(const call& node) {
+    instance_norm described;
+    described.epsilon = node.real("epsilon");
+    return lower(described, node.builder, node.inputs);
+}
+
+value_id lower_group_norm(const call& node) {
+    node.require_f32_stash();
+    group_norm described;
+    described.groups = node.integer("num_groups");
+    described.epsilon = node.real("epsilon");
+    value_list inputs = node.inputs;
+    const integers dims = node.dims(inputs[0]);
+    // Before opset 21 the scale and bias have an entry for each group, not for each channel.
+    for (size_t i = 1; node.opset < 21 && i < inputs.size(); ++i) {
+        const int64_t groups = described.groups;
+        if (groups < 1 || dims.size() < 2 || dims[1] % groups != 0 || node.dims(inputs[i]) != integers{groups}) {
+            refuse("in opset {}, the {} groups must divide the channels of {}, and input {} must have an entry for "
+                   "each; it is {}",
+                   node.opset, groups, to_string(expr_list(dims)), i, to_string(node.layout_of(inputs[i]).shape));
+        }
+        const value_id column = node.builder.reshape(inputs[i], {groups, 1});
+        inputs[i] = node.builder.reshape(expand(node.builder, column, {groups, dims[1] / groups}), {dims[1]});
+    }
+    return lower(described, node.builder, inputs);
+}
+
+value_list lower_layer_norm(const call& node) {
+    node.require_f32_stash();
+    layer_norm described;
+    described.axis = node.integer("axis");
+    described.epsilon = node.real("epsilon");
+    described.statistics = node.output_count > 1;
+    return lower(described, node.builder, node.inputs);
+}
+
+/// The result has the scale's type.
+value_id lower_rms_norm(const call& node) {
+    node.require_f32_stash();
+    rms_norm described;
+    described.axis = node.integer("axis");
+    described.epsilon = node.real("epsilon");
+    const data_type type = node.type(node.inputs[1]);
+    value_list inputs = node.inputs;
+    if (node.type(inputs[0]) != type) {
+        for (value_id& id : inputs) id = cast(node.builder, id, data_type::f32);
+    }
+    return cast(node.builder, lower(described, node.builder, inputs), type);
+}
+
+value_id lower_lrn(const call& node) {
+    lrn described;
+    described.size = node.integer("size");
+    described.alpha = node.real("alpha");
+    described.beta = node.real("beta");
+    described.bias = node.real("bias");
+    return lower(described, node.builder, node.inputs);
+}
+
+operator_row softmax_row(std::string_view type, bool log) {
+    const auto lower_softmax = [log](const call& node) {
+        const value_id x = node.inputs[0];
+        softmax described;
+        described.log = log;
+        described.axis = node.has("axis") || node.opset >= 13 ? node.integer("axis") : 1;
+        const size_t axis = checked_axis(described.axis, node.rank(x));
+        if (node.opset >= 13 || axis + 1 == node.rank(x)) return lower(described, node.builder, {x});
+        // Before opset 13, the axis and all that follow it count as one.
+        described.axis = 1;
+        return node.builder.reshape(lower(described, node.builder, {as_matrix(node.builder, x, axis)}), node.dims(x));
+    };
+    return {type, {in("input"), attr("axis", -1)}, lower_softmax};
+}
+
+/// "axes" is an input from the opset `changed`.
+operator_row reduce_row(std::string_view type, const std::string& mode, int64_t changed = 18) {
+    const auto lower_reduce = [mode](const call& node) {
+        const value_id x = node.inputs[0];
+        const integers axes = node.axes(node.rank(x));
+        const bool keep_dims = node.flag("keepdims");
+        if (node.flag("noop_with_empty_axes") && axes.empty()) return mode == "l2" ? unary(node.builder, "abs", x) : x;
+        return reduced(node.builder, mode, x, axes, keep_dims);
+    };
+    return {type,
+            {in("data"), optional_in("axes").from(changed), attr("axes", integers()).before(changed),
+             attr("keepdims", 1), attr("noop_with_empty_axes", 0).from(changed)},
+            lower_reduce};
+}
+
+operator_row arg_row(std::string_view type, const std::string& mode) {
+    const auto lower_arg = [mode](const call& node) {
+        arg_min_max described;
+        described.mode = mode;
+        described.axis = node.integer("axis");
+        described.keep_dims = node.flag("keepdims");
+        described.last_index = node.flag("select_last_index");
+        return lower(described, node.builder, node.inputs);
+    };
+    return {type, {in("data"), attr("axis", 0), attr("keepdims", 1), attr("select_last_index", 0).from(12)}, lower_arg};
+}
+
+value_id lower_cum_sum(const call& node) {
+    cumulative_sum described;
+    described.axis = node.integer("axis");
+    described.exclusive = node.flag("exclusive");
+    described.reverse = node.flag("reverse");
+    return apply(node.builder, described, {node.inputs[0]});
+}
+
+std::vector<parameter> with_window(std::vector<parameter> own) {
+    own.insert(own.end(), {attr("auto_pad", "NOTSET"), attr("pads", integers()), attr("strides", integers())});
+    return own;
+}
+
+} // namespace
+
+std::vector<operator_row> layer_operators() {
+    const parameter x = in("X");
+    const parameter dilations = attr("dilations", integers());
+    const parameter filter = attr("kernel_shape", integers());
+    const parameter window = required_attr("kernel_shape", integers());
+    const parameter ceil_mode = attr("ceil_mode", 0).from(10);
+    const parameter epsilon = attr("epsilon", 1e-5);
+    const parameter stash_type = attr("stash_type", 1);
+    return {
+        {"MatMul", {in("A"), in("B")}, [](const call& node) { return lower(gemm(), node.builder, node.inputs); }},
+        {"Gemm",
+         {in("A"), in("B"), optional_in("C"), attr("alpha", 1.0), attr("beta", 1.0), attr("transA", 0),
+          attr("transB", 0)},
+         lower_gemm},
+        {"Conv", with_window({x, in("W"), optional_in("B"), dilations, filter, attr("group", 1)}), lower_conv},
+        {"ConvTranspose",
+         with_window({x, in("W"), optional_in("B"), dilations, filter, attr("group", 1),
+                      attr("output_padding", integers()), attr("output_shape", integers())}),
+         lower_conv_transpose},
+        {"MaxPool", with_window({x, window, ceil_mode, dilations.from(10), attr("storage_order", 0)}),
+         [](const call& node) { return lower_pool(node, false); }, 2},
+        {"AveragePool", with_window({x, window, ceil_mode, dilations.from(19), attr("count_include_pad", 0)}),
+         [](const call& node) { return lower_pool(node, true); }},
+        global_pool("GlobalAveragePool", "mean"),
+        global_pool("GlobalMaxPool", "max"),
+        {"BatchNormalization",
+         {x, in("scale"), in("B"), in("input_mean"), in("input_var"), epsilon, attr("momentum", 0.9),
+          attr("spatial", 1).before(9), attr("training_mode", 0).from(14)},
+         lower_batch_norm,
+         5},
+        {"InstanceNormalization", {x, in("scale"), in("B"), epsilon}, lower_instance_norm},
+        {"GroupNormalization",
+         {x, in("scale"), in("bias"), epsilon, required_attr("num_groups", 0), stash_type.from(21)},
+         lower_group_norm},
+        {"LayerNormalization",
+         {x, in("Scale"), optional_in("B"), attr("axis", -1), epsilon, stash_type},
+         lower_layer_norm,
+         3},
+        {"RMSNormalization", {x, in("scale"), attr("axis", -1), epsilon, stash_type}, lower_rms_norm},
+        {"LRN", {x, required_attr("size", 0), attr("alpha", 1e-4), attr("beta", 0.75), attr("bias", 1.0)}, lower_lrn},
+        softmax_row("Softmax", false),
+        softmax_row("LogSoftmax", true),
+        reduce_row("ReduceSum", "sum", 13),
+        reduce_row("ReduceMean", "mean"),
+        reduce_row("ReduceMax", "max"),
+        reduce_row("ReduceMin", "min"),
+        reduce_row("ReduceProd", "prod"),
+        reduce_row("ReduceL2", "l2"),
+        arg_row("ArgMax", "max"),
+        arg_row("ArgMin", "min"),
+        {"CumSum", {in("x"), in("axis"), attr("exclusive", 0), attr("reverse", 0)}, lower_cum_sum},
+    };
+}
+
+} // namespace clgraft::primitives::onnx
