@@ -1,6 +1,11 @@
-// The lowering of each primitive that is built from kernels. Each checks its fields against its inputs, takes those in
-// any order and padding, and gives outputs in whatever order suits it. One may call another; none reads `id` or
-// `input`.
+// What each primitive that is built from kernels has: `infer` and `lower`, or `decompose`. None reads `id` or `input`.
+//
+// infer      checks the fields against the inputs, and gives each output's type and shape. It needs no device, and its
+//            sizes may have no values: see `dim`.
+// lower      adds the kernels for inputs that `infer` has accepted, and is handed what that gave. It takes the inputs
+// in
+//            any order and padding, and gives outputs in whatever order suits it.
+// decompose  applies other primitives, whose checks and shapes are then its own.
 #pragma once
 
 #include "nodes.hpp"
@@ -9,40 +14,71 @@
 
 namespace clgraft::primitives {
 
-value_id lower(const gelu& described, lowering& builder, const value_list& inputs);
-value_id lower(const activation& described, lowering& builder, const value_list& inputs);
-value_id lower(const eltwise& described, lowering& builder, const value_list& inputs);
+using layout_list = std::vector<tensor_layout>;
 
-value_id lower(const gemm& described, lowering& builder, const value_list& inputs);
-value_id lower(const fully_connected& described, lowering& builder, const value_list& inputs);
-value_id lower(const convolution& described, lowering& builder, const value_list& inputs);
-value_id lower(const deconvolution& described, lowering& builder, const value_list& inputs);
+#define CLGRAFT_LOWERED(primitive, layouts, values)                                                                    \
+    layouts infer(const primitive& described, const lowering& builder, const value_list& inputs);                      \
+    values lower(const primitive& described, lowering& builder, const value_list& inputs, const layouts& result)
 
-value_id lower(const reduction& described, lowering& builder, const value_list& inputs);
-value_id lower(const arg_min_max& described, lowering& builder, const value_list& inputs);
-value_id lower(const cumulative_sum& described, lowering& builder, const value_list& inputs);
-value_id lower(const softmax& described, lowering& builder, const value_list& inputs);
-value_id lower(const rms_norm& described, lowering& builder, const value_list& inputs);
-value_id lower(const group_norm& described, lowering& builder, const value_list& inputs);
-value_id lower(const instance_norm& described, lowering& builder, const value_list& inputs);
-value_id lower(const batch_norm& described, lowering& builder, const value_list& inputs);
-value_id lower(const lrn& described, lowering& builder, const value_list& inputs);
-value_list lower(const layer_norm& described, lowering& builder, const value_list& inputs);
-value_list lower(const pooling& described, lowering& builder, const value_list& inputs);
+CLGRAFT_LOWERED(gelu, tensor_layout, value_id);
+CLGRAFT_LOWERED(activation, tensor_layout, value_id);
+CLGRAFT_LOWERED(eltwise, tensor_layout, value_id);
+CLGRAFT_LOWERED(gemm, tensor_layout, value_id);
+CLGRAFT_LOWERED(convolution, tensor_layout, value_id);
+CLGRAFT_LOWERED(deconvolution, tensor_layout, value_id);
+CLGRAFT_LOWERED(reduction, tensor_layout, value_id);
+CLGRAFT_LOWERED(arg_min_max, tensor_layout, value_id);
+CLGRAFT_LOWERED(cumulative_sum, tensor_layout, value_id);
+CLGRAFT_LOWERED(softmax, tensor_layout, value_id);
+CLGRAFT_LOWERED(rms_norm, tensor_layout, value_id);
+CLGRAFT_LOWERED(group_norm, tensor_layout, value_id);
+CLGRAFT_LOWERED(instance_norm, tensor_layout, value_id);
+CLGRAFT_LOWERED(lrn, tensor_layout, value_id);
+CLGRAFT_LOWERED(batch_norm, tensor_layout, value_id);
+CLGRAFT_LOWERED(permute, tensor_layout, value_id);
+CLGRAFT_LOWERED(concatenation, tensor_layout, value_id);
+CLGRAFT_LOWERED(slice, tensor_layout, value_id);
+CLGRAFT_LOWERED(gather, tensor_layout, value_id);
+CLGRAFT_LOWERED(gather_elements, tensor_layout, value_id);
+CLGRAFT_LOWERED(gather_nd, tensor_layout, value_id);
+CLGRAFT_LOWERED(broadcast, tensor_layout, value_id);
+CLGRAFT_LOWERED(tile, tensor_layout, value_id);
+CLGRAFT_LOWERED(pad, tensor_layout, value_id);
+CLGRAFT_LOWERED(triangle, tensor_layout, value_id);
+CLGRAFT_LOWERED(resample, tensor_layout, value_id);
+CLGRAFT_LOWERED(layer_norm, layout_list, value_list);
+CLGRAFT_LOWERED(pooling, layout_list, value_list);
+#undef CLGRAFT_LOWERED
+
+value_id decompose(const fully_connected& described, lowering& builder, const value_list& inputs);
+value_id decompose(const reshape& described, lowering& builder, const value_list& inputs);
+
 inline size_t output_count(const layer_norm& described) { return described.statistics ? 3 : 1; }
 inline size_t output_count(const pooling& described) { return described.indices == "none" ? 1 : 2; }
 
-value_id lower(const reshape& described, lowering& builder, const value_list& inputs);
-value_id lower(const permute& described, lowering& builder, const value_list& inputs);
-value_id lower(const concatenation& described, lowering& builder, const value_list& inputs);
-value_id lower(const slice& described, lowering& builder, const value_list& inputs);
-value_id lower(const gather& described, lowering& builder, const value_list& inputs);
-value_id lower(const gather_elements& described, lowering& builder, const value_list& inputs);
-value_id lower(const gather_nd& described, lowering& builder, const value_list& inputs);
-value_id lower(const broadcast& described, lowering& builder, const value_list& inputs);
-value_id lower(const tile& described, lowering& builder, const value_list& inputs);
-value_id lower(const pad& described, lowering& builder, const value_list& inputs);
-value_id lower(const triangle& described, lowering& builder, const value_list& inputs);
-value_id lower(const resample& described, lowering& builder, const value_list& inputs);
+/// For inference: what `resample` makes of a size that has no value. Only a whole scale gives an expression.
+dim scaled_size(const lowering& builder, const dim& size, double scale);
+
+/// Fails unless a lowering has given the type and shape that were inferred.
+void check_lowered(const lowering& builder, value_id made, const tensor_layout& inferred);
+
+/// Adds the primitive to the graph: whole for inference, and otherwise as kernels. Returns its output, or a list of
+/// them.
+template <class Primitive>
+auto apply(lowering& builder, const Primitive& described, const value_list& inputs) {
+    if constexpr (requires { decompose(described, builder, inputs); }) {
+        return decompose(described, builder, inputs);
+    } else if constexpr (const auto result = infer(described, builder, inputs); requires { output_count(described); }) {
+        if (builder.only_infers()) return builder.add(core::typed_operator{described}, inputs, result);
+        value_list made = lower(described, builder, inputs, result);
+        for (size_t i = 0; i < result.size(); ++i) check_lowered(builder, made.at(i), result[i]);
+        return made;
+    } else {
+        if (builder.only_infers()) return builder.add(core::typed_operator{described}, inputs, {result}).front();
+        const value_id made = lower(described, builder, inputs, result);
+        check_lowered(builder, made, result);
+        return made;
+    }
+}
 
 } // namespace clgraft::primitives

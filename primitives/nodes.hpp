@@ -6,9 +6,12 @@
 
 namespace clgraft::primitives {
 
+using core::dim;
+using core::dim_list;
 using core::lowering;
 using core::node;
 using core::refuse;
+using core::tensor_layout;
 using core::value_id;
 using core::value_list;
 
@@ -38,6 +41,7 @@ node make_node(const data& described);
 node make_node(const elementwise& described);
 node make_node(const custom_op& described);
 node make_node(const reorder& described);
+/// These three check their fields when the node is made.
 node make_node(const gelu& described);
 node make_node(const activation& described);
 node make_node(const eltwise& described);

@@ -34,7 +34,7 @@ primitive_kind row(std::string_view summary, std::string (*details)() = nullptr)
 
 inline constexpr size_t any_number = std::numeric_limits<size_t>::max();
 
-/// For a primitive that has a `lower`, and an `output_count` if that gives a list.
+/// For one of built_ins.hpp. It has an `output_count` if it gives a list.
 template <typed_primitive T>
 primitive_kind row(size_t least_inputs, size_t most_inputs, std::string_view summary) {
     return {T::kind,
@@ -44,7 +44,7 @@ primitive_kind row(size_t least_inputs, size_t most_inputs, std::string_view sum
                 const T described = unpack<T>(generic);
                 require_inputs(described, least_inputs, most_inputs);
                 node result = lowered_by(described, [described](lowering& builder, const value_list& inputs) {
-                    return lower(described, builder, inputs);
+                    return apply(builder, described, inputs);
                 });
                 if constexpr (requires { output_count(described); }) result.output_count = output_count(described);
                 return result;

@@ -33,6 +33,13 @@ std::vector<primitive_kind> basic_kinds() {
 
 } // namespace
 
+void check_lowered(const lowering& builder, value_id made, const tensor_layout& inferred) {
+    const tensor_layout found = builder.layout_of(made);
+    if (found.data_type != inferred.data_type || found.shape.samples() != inferred.shape.samples())
+        core::fail(status::internal_error, "its kernels give {}, and not the inferred {}", to_string(found),
+                   to_string(inferred));
+}
+
 std::span<const primitive_kind> all_kinds() {
     static const std::vector<primitive_kind> kinds = [] {
         std::vector<primitive_kind> all;

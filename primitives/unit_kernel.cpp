@@ -7,13 +7,13 @@
 namespace clgraft::primitives {
 
 unit_kernel::unit_kernel(lowering& builder, std::string_view file, std::string entry_point) : builder_(builder) {
-    auto& code = builder.device().backend == backend::cuda ? descriptor_.cuda_code : descriptor_.kernels_code;
+    auto& code = builder.device().backend == backend::cuda ? call_.descriptor.cuda_code : call_.descriptor.kernels_code;
     code.emplace_back(embedded_file(file).value());
-    descriptor_.kernel_entry_point = std::move(entry_point);
+    call_.descriptor.kernel_entry_point = std::move(entry_point);
 }
 
 unit_kernel& unit_kernel::define(const std::string& name, std::string value) {
-    descriptor_.defines.push_back({name, std::move(value)});
+    call_.descriptor.defines.push_back({name, std::move(value)});
     return *this;
 }
 
@@ -34,64 +34,78 @@ kernel_argument unit_kernel::typed(const std::string& name, data_type type, kern
 unit_kernel& unit_kernel::input(const std::string& name, value_id id) {
     argument(typed(name, builder_.layout_of(id).data_type, arg::input(inputs_.size())));
     inputs_.push_back(id);
-    descriptor_.input.push_back(name);
+
     return *this;
 }
 
-unit_kernel& unit_kernel::output(const std::string& name, const layout& described) {
-    argument(typed(name, described.data_type, arg::output(outputs_.size())));
-    outputs_.push_back(described);
+unit_kernel& unit_kernel::output(const std::string& name, const tensor_layout& described) {
+    argument(typed(name, described.data_type, arg::output(call_.outputs.size())));
+    call_.outputs.push_back(described);
     return *this;
 }
 
 unit_kernel& unit_kernel::input_bits(value_id id) {
     argument(arg::input(inputs_.size()).reinterpreted());
     inputs_.push_back(id);
-    descriptor_.input.emplace_back("bits");
+
     return *this;
 }
 
-unit_kernel& unit_kernel::output_bits(const layout& described) {
-    argument(arg::output(outputs_.size()).reinterpreted());
-    outputs_.push_back(described);
+unit_kernel& unit_kernel::output_bits(const tensor_layout& described) {
+    argument(arg::output(call_.outputs.size()).reinterpreted());
+    call_.outputs.push_back(described);
     const size_t bytes = size_of(described.data_type);
     return define("BITS", bytes == 1 ? "uchar" : bytes == 2 ? "ushort" : bytes == 4 ? "uint" : "ulong");
 }
 
-unit_kernel& unit_kernel::hooked_output(const std::string& name, const layout& described) {
-    descriptor_.store_hook = true;
+unit_kernel& unit_kernel::hooked_output(const std::string& name, const tensor_layout& described) {
+    call_.descriptor.store_hook = true;
     return output(name, described);
 }
 
-unit_kernel& unit_kernel::writes_only(int64_t elements) {
-    descriptor_.kernel_arguments.back().partial = elements < outputs_.back().count();
+unit_kernel& unit_kernel::writes_only(const dim& elements) {
+    call_.arguments.back().partial = elements < call_.outputs.back().count();
     return *this;
 }
 
-unit_kernel& unit_kernel::ints(std::initializer_list<int64_t> values) {
-    for (const int64_t value : values) {
-        if (value != static_cast<int32_t>(value))
+unit_kernel& unit_kernel::ints(std::initializer_list<dim> values) {
+    for (const dim& value : values) {
+        if (value < std::numeric_limits<int32_t>::min() || value > std::numeric_limits<int32_t>::max())
             core::fail(status::unsupported, "its kernel takes sizes below 2^31, and one is {}", value);
-        argument(arg::i32(value));
+        argument({arg::i32(0), value});
     }
     return *this;
 }
 
-unit_kernel& unit_kernel::longs(std::initializer_list<int64_t> values) {
-    for (const int64_t value : values) argument(arg::i64(value));
+unit_kernel& unit_kernel::longs(std::initializer_list<dim> values) {
+    for (const dim& value : values) argument({arg::i64(0), value});
     return *this;
 }
 
-unit_kernel& unit_kernel::argument(kernel_argument added) {
-    descriptor_.kernel_arguments.push_back(std::move(added));
+unit_kernel& unit_kernel::argument(core::call_argument added) {
+    if (added.kind == argument_kind::fault) added.size = core::fault_bytes;
+    call_.arguments.push_back(std::move(added));
     return *this;
 }
 
-value_list unit_kernel::launch(const std::vector<int64_t>& groups, const std::vector<int64_t>& local_size) {
-    descriptor_.set_output_layouts(outputs_);
-    descriptor_.lws = local_size;
-    for (size_t i = 0; i < groups.size(); ++i) descriptor_.gws.emplace_back(groups[i] * local_size.at(i));
-    return builder_.add_unit(descriptor_, inputs_);
+value_list unit_kernel::launch(const dim& groups, int64_t local_size) {
+    call_.gws = {groups * local_size};
+    call_.lws = {local_size};
+    return builder_.add_unit(call_, inputs_);
+}
+
+value_id add_zeros(lowering& builder, data_type type, const dim_list& shape) {
+    const auto zeros = [](const core::constant_list& /*operands*/, const layout& result,
+                          const std::vector<int64_t>& /*sizes*/) {
+        return core::make_constant(result, std::vector<std::byte>(result.bytes()));
+    };
+    return builder.add({type, shape}, {{}, {}, zeros});
+}
+
+int64_t power_of_two_within(const dim& limit) {
+    int64_t power = 1;
+    while (power < int64_t{1} << 61 && 2 * power <= limit) power *= 2;
+    return power;
 }
 
 size_t checked_axis(int64_t axis, size_t rank) {
@@ -111,7 +125,7 @@ data_type common_type(const lowering& builder, const value_list& inputs) {
 }
 
 data_type common_float_type(const lowering& builder, const value_list& inputs) {
-    const layout first = builder.layout_of(inputs.front());
+    const tensor_layout first = builder.layout_of(inputs.front());
     if (!is_floating(first.data_type)) refuse("it takes f32 or f16, got {}", to_string(first));
     return common_type(builder, inputs);
 }

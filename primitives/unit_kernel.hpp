@@ -20,32 +20,31 @@ public:
     unit_kernel& define(const std::string& name, std::string value);
     unit_kernel& define(const std::string& name, int64_t value);
     unit_kernel& input(const std::string& name, value_id id);
-    unit_kernel& output(const std::string& name, const layout& described);
+    unit_kernel& output(const std::string& name, const tensor_layout& described);
     /// For a kernel that only moves elements: the output defines BITS, the unsigned type of their size, so that types
     /// of one size share a binary.
     unit_kernel& input_bits(value_id id);
-    unit_kernel& output_bits(const layout& described);
+    unit_kernel& output_bits(const tensor_layout& described);
     /// Output 0, as CLGRAFT_OUTPUT.
-    unit_kernel& hooked_output(const std::string& name, const layout& described);
+    unit_kernel& hooked_output(const std::string& name, const tensor_layout& described);
     /// Follows an output. If that has more elements than these, a checked run allows the rest to stay undefined.
-    unit_kernel& writes_only(int64_t elements);
+    unit_kernel& writes_only(const dim& elements);
     /// Parameters of type int.
-    unit_kernel& ints(std::initializer_list<int64_t> values);
+    unit_kernel& ints(std::initializer_list<dim> values);
     /// Parameters of type long.
-    unit_kernel& longs(std::initializer_list<int64_t> values);
-    unit_kernel& argument(kernel_argument added);
+    unit_kernel& longs(std::initializer_list<dim> values);
+    unit_kernel& argument(core::call_argument added);
 
     /// Adds the kernel to the graph, and returns its outputs. `groups` counts work-groups. The local size must not
     /// depend on a size that can change, since PoCL compiles again for each.
-    value_list launch(const std::vector<int64_t>& groups, const std::vector<int64_t>& local_size);
+    value_list launch(const dim& groups, int64_t local_size);
 
 private:
     kernel_argument typed(const std::string& name, data_type type, kernel_argument buffer);
 
     lowering& builder_;
-    custom_gpu_primitive descriptor_;
+    core::kernel_call call_;
     value_list inputs_;
-    std::vector<layout> outputs_;
 };
 
 /// Whether to prefer kernels shaped for a CPU: few work-items, each alone in its group, with long vectorised loops.
@@ -62,6 +61,12 @@ template <class Element>
 value_id add_table(lowering& builder, const layout& described, const std::vector<Element>& values) {
     return builder.add(core::make_constant(described, blob::copy_of(values)));
 }
+
+/// A dense tensor of zeros.
+value_id add_zeros(lowering& builder, data_type type, const dim_list& shape);
+
+/// The greatest power of two that is no more than the limit, and at least one.
+int64_t power_of_two_within(const dim& limit);
 
 /// From 0 to rank - 1. A negative axis counts from the end.
 size_t checked_axis(int64_t axis, size_t rank);

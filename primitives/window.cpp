@@ -4,7 +4,7 @@
 
 namespace clgraft::primitives {
 
-window_axes read_window(const windowed& described, const layout& input, const std::vector<int64_t>& size) {
+window_axes read_window(const windowed& described, const tensor_layout& input, const dim_list& size) {
     if (input.rank() < 3 || input.rank() > 5)
         refuse("it takes [batch, channels] and one to three spatial axes, got {}", to_string(input.shape));
     if (described.auto_pad != "none" && described.auto_pad != "same_upper" && described.auto_pad != "same_lower")
@@ -13,20 +13,23 @@ window_axes read_window(const windowed& described, const layout& input, const st
         refuse("it has both auto_pad and pads");
     const size_t count = input.rank() - 2;
     window_axes axes;
-    const auto read = [&](std::string_view name, const std::vector<int64_t>& given, int64_t least,
-                          int64_t window_axis::*member) {
+    const auto read = [&](std::string_view name, const dim_list& given, int64_t least, auto member) {
         if (!given.empty() && given.size() != count) {
-            refuse("{} {} must have one entry for each of the {} spatial axes of {}", name, to_string(expr_list(given)),
-                   count, to_string(input.shape));
+            refuse("{} {} must have one entry for each of the {} spatial axes of {}", name, to_string(given), count,
+                   to_string(input.shape));
         }
         for (size_t i = 0; i < given.size(); ++i) {
             if (given[i] < least || given[i] > max_extent)
-                refuse("{} {} must be from {} to {}", name, to_string(expr_list(given)), least, max_extent);
-            axes.at(3 - count + i).*member = given[i];
+                refuse("{} {} must be from {} to {}", name, to_string(given), least, max_extent);
+            auto& target = axes.at(3 - count + i).*member;
+            if constexpr (std::is_same_v<decltype(target), dim&>) {
+                target = given[i];
+            } else {
+                target = given[i].value();
+            }
         }
     };
-    const std::vector<int64_t> dims = input.dims();
-    read("the spatial shape", {dims.begin() + 2, dims.end()}, 0, &window_axis::input);
+    read("the spatial shape", input.shape.part(2, input.rank()), 0, &window_axis::input);
     read("the window", size, 1, &window_axis::size);
     read("strides", described.strides, 1, &window_axis::stride);
     read("dilations", described.dilations, 1, &window_axis::dilation);
@@ -38,31 +41,31 @@ window_axes read_window(const windowed& described, const layout& input, const st
     return axes;
 }
 
-window_axes slide_window(const windowed& described, const layout& input, const std::vector<int64_t>& size,
-                         bool ceil_mode) {
+window_axes slide_window(const windowed& described, const tensor_layout& input, const dim_list& size, bool ceil_mode) {
     window_axes axes = read_window(described, input, size);
     for (window_axis& axis : axes) {
         if (described.auto_pad != "none") {
             axis.output = ceil_div(axis.input, axis.stride);
-            const int64_t total = std::max<int64_t>((axis.output - 1) * axis.stride + axis.span() - axis.input, 0);
+            const dim total = max((axis.output - 1) * axis.stride + axis.span() - axis.input, 0);
             axis.pad_begin = described.auto_pad == "same_upper" ? total / 2 : total - total / 2;
             axis.pad_end = total - axis.pad_begin;
             continue;
         }
-        const int64_t padded = axis.pad_begin + axis.input + axis.pad_end;
-        const int64_t room = padded - axis.span() + (ceil_mode ? axis.stride - 1 : 0);
+        const dim padded = axis.pad_begin + axis.input + axis.pad_end;
+        const dim room = padded - axis.span() + (ceil_mode ? axis.stride - 1 : 0);
         if (room < 0) {
             refuse("the window spans {} elements, but an axis of {} has only {} with its padding", axis.span(),
                    to_string(input.shape), padded);
         }
         axis.output = room / axis.stride + 1;
-        if (ceil_mode && (axis.output - 1) * axis.stride >= axis.input + axis.pad_begin) --axis.output;
+        // A last window that would start in the padding at the end is left out.
+        if (ceil_mode) axis.output += is_less((axis.output - 1) * axis.stride, axis.input + axis.pad_begin) - 1;
     }
     return axes;
 }
 
-std::vector<int64_t> output_shape(const layout& input, int64_t channels, const window_axes& axes) {
-    std::vector<int64_t> shape{input.shape.front().value(), channels};
+dim_list output_shape(const tensor_layout& input, const dim& channels, const window_axes& axes) {
+    dim_list shape{input.shape.front(), channels};
     for (size_t i = 5 - input.rank(); i < 3; ++i) shape.push_back(axes.at(i).output);
     return shape;
 }

@@ -23,15 +23,15 @@ std::vector<std::string> nodes_of(const snippet_group& group) {
 }
 
 /// For a CPU: each work-item takes a long run of elements, row by row, in loops that the compiler vectorises.
-std::string write_chunked(snippet_writer& writer, const device_info& device, custom_gpu_primitive& kernel) {
+std::string write_chunked(snippet_writer& writer, const device_info& device, kernel_call& call) {
     const iteration_space& space = writer.space();
     // Enough shares to balance the cores, each long enough to hide the cost of a work-group.
-    const int64_t share = ceil_div(space.count, 4 * static_cast<int64_t>(device.compute_units));
-    const int64_t chunk = std::clamp<int64_t>(ceil_div(share, 64) * 64, 2048, 65536);
+    const dim share = ceil_div(space.count, 4 * static_cast<int64_t>(device.compute_units));
+    const dim chunk = clamp(ceil_div(share, 64) * 64, 2048, 65536);
     writer.add_size("cg_count", space.count);
     writer.add_size("cg_chunk", chunk);
-    kernel.gws = {ceil_div(space.count, chunk)};
-    kernel.lws = {1};
+    call.gws = {ceil_div(space.count, chunk)};
+    call.lws = {1};
     return fmt::format("CLGRAFT_KERNEL void unit_elementwise({1}) {{\n"
                        "{0} cg_index = ({0})CLGRAFT_GLOBAL_ID * cg_chunk;\n"
                        "const {0} cg_end = min(cg_index + cg_chunk, cg_count);\n"
@@ -45,13 +45,13 @@ std::string write_chunked(snippet_writer& writer, const device_info& device, cus
 }
 
 /// How many elements make 16 bytes of the widest tensor, if every tensor can be accessed in such packs; otherwise 1.
-int64_t pack_width(const iteration_space& space, const std::vector<layout>& tensors) {
+int64_t pack_width(const iteration_space& space, const std::vector<tensor_layout>& tensors) {
     size_t widest = 1;
     for (size_t i = 0; i < tensors.size(); ++i) {
         if (space.tensors[i].strides.front() != 0) widest = std::max(widest, size_of(tensors[i].data_type));
     }
     const auto width = static_cast<int64_t>(16 / widest);
-    const auto is_whole = [&](int64_t elements) { return elements % width == 0; };
+    const auto is_whole = [&](const dim& elements) { return elements % width == 0; };
     const auto packs = [&](const iteration_space::access& tensor) {
         return tensor.strides.front() == 0 || (tensor.strides.front() == 1 && is_whole(tensor.offset) &&
                                                std::all_of(tensor.strides.begin() + 1, tensor.strides.end(), is_whole));
@@ -61,14 +61,14 @@ int64_t pack_width(const iteration_space& space, const std::vector<layout>& tens
 }
 
 /// For a GPU: each work-item takes one pack. The tail, and buffers that are not aligned, go element by element.
-std::string write_packed(snippet_writer& writer, const std::vector<layout>& tensors, const device_info& device,
-                         custom_gpu_primitive& kernel) {
+std::string write_packed(snippet_writer& writer, const std::vector<tensor_layout>& tensors, const device_info& device,
+                         kernel_call& call) {
     const iteration_space& space = writer.space();
     const int64_t width = pack_width(space, tensors);
     const int64_t group = std::min<int64_t>(128, static_cast<int64_t>(device.max_work_group_size));
     writer.add_size("cg_count", space.count);
-    kernel.gws = {ceil_div(space.count, width * group) * group};
-    kernel.lws = {group};
+    call.gws = {ceil_div(space.count, width * group) * group};
+    call.lws = {group};
 
     const size_t output = tensors.size() - 1;
     const auto is_packed = [&](size_t tensor) { return space.tensors[tensor].strides.front() != 0; };
@@ -106,19 +106,21 @@ std::string write_packed(snippet_writer& writer, const std::vector<layout>& tens
                        types, writer.parameter_list(), writer.index_type(), width, writer.locate(), body);
 }
 
-kernel_call elementwise_kernel(const snippet_group& group, std::vector<layout> tensors, const layout& output,
-                               const device_info& device, own_functions own) {
+kernel_call elementwise_kernel(const snippet_group& group, std::vector<tensor_layout> tensors,
+                               const tensor_layout& output, const device_info& device, own_functions own) {
     const bool is_cpu = device.type == device_type::cpu;
     tensors.push_back(output);
     snippet_writer writer(group, {output, tensors, 0, false, own});
-    kernel_call call{{}, true, {}, writer.bindings(), nodes_of(group)};
-    custom_gpu_primitive& kernel = call.descriptor;
-    std::optional<std::string> body = write_tiled(writer, device, kernel);
-    if (!body) body = is_cpu ? write_chunked(writer, device, kernel) : write_packed(writer, tensors, device, kernel);
-    code_for(kernel, device).push_back(writer.functions() + *body);
-    kernel.kernel_entry_point = "unit_elementwise";
-    kernel.kernel_arguments = writer.arguments();
-    kernel.output_layout = output;
+    kernel_call call{.descriptor = {},
+                     .outputs = {output},
+                     .generated = true,
+                     .parameters = writer.bindings(),
+                     .snippet_nodes = nodes_of(group)};
+    std::optional<std::string> body = write_tiled(writer, device, call);
+    if (!body) body = is_cpu ? write_chunked(writer, device, call) : write_packed(writer, tensors, device, call);
+    code_for(call.descriptor, device).push_back(writer.functions() + *body);
+    call.descriptor.kernel_entry_point = "unit_elementwise";
+    call.arguments = writer.arguments();
     return call;
 }
 
@@ -157,24 +159,24 @@ std::string without_macros_of(const custom_gpu_primitive& kernel, const device_i
 }
 
 /// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.
-void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layout& output, const device_info& device,
-                own_functions own) {
+void apply_hook(kernel_call& call, const std::vector<tensor_layout>& inputs, const tensor_layout& output,
+                const device_info& device, own_functions own) {
     custom_gpu_primitive& kernel = call.descriptor;
     const size_t own_inputs = kernel.input.size();
-    std::vector<layout> tensors(inputs.begin() + static_cast<ptrdiff_t>(own_inputs), inputs.end());
+    std::vector<tensor_layout> tensors(inputs.begin() + static_cast<ptrdiff_t>(own_inputs), inputs.end());
     tensors.push_back(output);
-    const snippet_writer writer(call.epilogue, {kernel.output_layout, tensors, own_inputs, true, own});
+    const snippet_writer writer(call.epilogue, {call.outputs.front(), tensors, own_inputs, true, own});
 
     std::vector<std::string>& code = code_for(kernel, device);
     code.insert(code.begin(), without_macros_of(kernel, device, hook_source(writer)) +
                                   fmt::format("#line 1 \"{}0\"", file_placeholder));
 
-    std::vector<kernel_argument>& arguments = kernel.kernel_arguments;
+    std::vector<call_argument>& arguments = call.arguments;
     const auto hooked = std::find_if(arguments.begin(), arguments.end(), [](const kernel_argument& argument) {
         return argument.kind == argument_kind::output && argument.index == 0;
     });
     const auto position = static_cast<size_t>(hooked - arguments.begin());
-    std::vector<kernel_argument> added_arguments = writer.arguments();
+    std::vector<call_argument> added_arguments = writer.arguments();
     added_arguments[tensors.size() - 1].partial = hooked->partial;
     added_arguments[tensors.size() - 1].guessed = hooked->guessed;
     arguments.insert(arguments.erase(hooked), added_arguments.begin(), added_arguments.end());
@@ -187,7 +189,7 @@ void apply_hook(kernel_call& call, const std::vector<layout>& inputs, const layo
     call.hook_position = position;
     call.hook_surplus = writer.arguments().size() - 1;
     call.snippet_nodes = nodes_of(call.epilogue);
-    kernel.output_layout = output;
+
     kernel.store_hook = false;
 }
 
@@ -223,8 +225,8 @@ void generate_kernel(operation& op, const graph& owner, const device_info& devic
                      source_library& sources) {
     if (op.outputs.empty()) return;
     const own_functions own{device.type == device_type::cpu, rough_division};
-    const std::vector<layout> inputs = owner.layouts(op.inputs);
-    const layout& output = owner.values[op.outputs.front()].layout;
+    const std::vector<tensor_layout> inputs = owner.layouts(op.inputs);
+    const tensor_layout& output = owner.values[op.outputs.front()].layout;
     if (const auto* group = std::get_if<snippet_group>(&op.body)) {
         op.body = elementwise_kernel(*group, inputs, output, device, own);
         return;
@@ -233,11 +235,11 @@ void generate_kernel(operation& op, const graph& owner, const device_info& devic
     if (call == nullptr) return;
     custom_gpu_primitive& kernel = call->descriptor;
     require_source(kernel, device);
-    const std::vector<define> defines = used_layout_defines(kernel, std::span(inputs).first(kernel.input.size()),
+    const std::vector<define> defines = used_layout_defines(*call, std::span(inputs).first(kernel.input.size()),
                                                             *sources.expand(kernel, device.backend), device.backend);
     kernel.defines.insert(kernel.defines.end(), defines.begin(), defines.end());
-    for (size_t position = 0; position < kernel.kernel_arguments.size(); ++position) {
-        const std::string& name = kernel.kernel_arguments[position].name;
+    for (size_t position = 0; position < call->arguments.size(); ++position) {
+        const std::string& name = call->arguments[position].name;
         if (!name.empty()) call->parameters.push_back({op.nodes.front(), name, position});
     }
     if (!kernel.store_hook) return;

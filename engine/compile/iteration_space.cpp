@@ -7,17 +7,17 @@ namespace {
 constexpr int64_t narrow_limit = (int64_t{1} << 31) - (int64_t{1} << 20);
 
 /// For each axis of a shape of this rank, the tensor's stride along it.
-std::vector<int64_t> broadcast_strides(const layout& tensor, size_t rank) {
-    std::vector<int64_t> strides = tensor.pitches();
+dim_list broadcast_strides(const tensor_layout& tensor, size_t rank) {
+    dim_list strides = tensor.pitches();
     for (size_t axis = 0; axis < strides.size(); ++axis) {
-        if (tensor.shape[axis].value() == 1) strides[axis] = 0;
+        if (tensor.shape[axis] == 1) strides[axis] = 0;
     }
     strides.insert(strides.begin(), rank - strides.size(), 0);
     return strides;
 }
 
-bool is_linear(const iteration_space::access& tensor, const std::vector<int64_t>& sizes) {
-    int64_t pitch = 1;
+bool is_linear(const iteration_space::access& tensor, const dim_list& sizes) {
+    dim pitch = 1;
     for (size_t dimension = 0; dimension < sizes.size(); pitch *= sizes[dimension++]) {
         if (tensor.strides[dimension] != pitch) return false;
     }
@@ -26,11 +26,11 @@ bool is_linear(const iteration_space::access& tensor, const std::vector<int64_t>
 
 } // namespace
 
-iteration_space make_iteration_space(const layout& walked, std::span<const layout> tensors) {
+iteration_space make_iteration_space(const tensor_layout& walked, std::span<const tensor_layout> tensors) {
     iteration_space space;
     space.count = walked.count();
-    std::vector<std::vector<int64_t>> strides;
-    for (const layout& tensor : tensors) {
+    std::vector<dim_list> strides;
+    for (const tensor_layout& tensor : tensors) {
         strides.push_back(broadcast_strides(tensor, walked.rank()));
         space.tensors.push_back({tensor.offset(), {}});
         space.wide = space.wide || tensor.padded_count() > narrow_limit;
@@ -39,7 +39,7 @@ iteration_space make_iteration_space(const layout& walked, std::span<const layou
     const std::vector<int64_t> order = walked.memory_order();
     for (auto next = order.rbegin(); next != order.rend() && space.count > 1; ++next) {
         const auto axis = static_cast<size_t>(*next);
-        const int64_t size = walked.shape[axis].value();
+        const dim size = walked.shape[axis];
         if (size == 1) continue;
         bool continues = !space.sizes.empty();
         for (size_t i = 0; continues && i < tensors.size(); ++i) {

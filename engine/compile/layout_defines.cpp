@@ -33,16 +33,22 @@ public:
         if (is_used(name)) result_.push_back({name, value});
     }
 
-    void add_array(const std::string& name, std::string_view type, const std::vector<int64_t>& items) {
+    /// A size is compiled in only if the kernel can see it.
+    void add_size(const std::string& name, const dim& size) {
+        if (is_used(name)) result_.push_back({name, std::to_string(size.value())});
+    }
+
+    void add_array(const std::string& name, std::string_view type, const dim_list& sizes) {
+        const std::vector<int64_t> items =
+            is_used(name) || is_used(name + "_INIT") ? sizes.values() : std::vector<int64_t>(sizes.size());
         std::string list = "{ ";
         for (size_t i = 0; i < items.size(); ++i) {
-            if (type == "int" && items[i] > std::numeric_limits<int32_t>::max() &&
-                (is_used(name) || is_used(name + "_INIT"))) {
+            if (type == "int" && items[i] > std::numeric_limits<int32_t>::max()) {
                 refuse("{} is an array of int, which cannot hold {}; use {}_{} or an i64 argument", name, items[i],
                        name, i);
             }
             list += fmt::format("{},", items[i]);
-            add(fmt::format("{}_{}", name, i), std::to_string(items[i]));
+            add_size(fmt::format("{}_{}", name, i), sizes[i]);
         }
         list += " }";
         add(name, kind_ == backend::cuda ? fmt::format("(clgraft_array<{}{}{}>)", spelled(type),
@@ -52,11 +58,11 @@ public:
         add(name + "_INIT", list);
     }
 
-    void add_tensor(const std::string& name, const layout& described) {
+    void add_tensor(const std::string& name, const tensor_layout& described) {
         if (!may_use(name)) return;
         // Below rank 4, axes of one element follow the others, in memory as the named format places them.
-        const std::optional<format> named = format_of(described);
-        layout full = described;
+        const std::optional<format> named = format_of(described.sample());
+        tensor_layout full = described;
         full.shape.resize(std::max<size_t>(described.rank(), 4), 1);
         full.padding.lower.resize(full.rank());
         full.padding.upper.resize(full.rank());
@@ -67,9 +73,9 @@ public:
         add(name + "_TYPE", spelled(kernel_type_name(described.data_type)));
         if (named) add(name + "_FORMAT_" + upper_case(to_string(*named)), "");
         add(name + "_RANK", std::to_string(described.rank()));
-        add(name + "_COUNT", std::to_string(described.count()));
-        add(name + "_OFFSET", std::to_string(described.offset()));
-        add_array(name + "_DIMS", "int", full.dims());
+        add_size(name + "_COUNT", described.count());
+        add_size(name + "_OFFSET", described.offset());
+        add_array(name + "_DIMS", "int", full.shape);
         add_array(name + "_PITCHES", "int", full.pitches());
         add_array(name + "_LOWER_PADDING", "int", full.padding.lower);
         add_array(name + "_UPPER_PADDING", "int", full.padding.upper);
@@ -114,15 +120,15 @@ private:
 
 } // namespace
 
-std::vector<define> used_layout_defines(const custom_gpu_primitive& kernel, std::span<const layout> inputs,
+std::vector<define> used_layout_defines(const kernel_call& call, std::span<const tensor_layout> inputs,
                                         const expanded_source& source, backend kind) {
-    define_collector collector(kernel, source, kind);
+    define_collector collector(call.descriptor, source, kind);
     collector.add("NUM_INPUTS", std::to_string(inputs.size()));
-    collector.add("NUM_OUTPUTS", std::to_string(kernel.output_count()));
-    if (collector.may_use("GLOBAL_WORKSIZE")) collector.add_array("GLOBAL_WORKSIZE", "ulong", kernel.gws.values());
-    if (collector.may_use("LOCAL_WORKSIZE")) collector.add_array("LOCAL_WORKSIZE", "ulong", kernel.lws.values());
+    collector.add("NUM_OUTPUTS", std::to_string(call.outputs.size()));
+    if (collector.may_use("GLOBAL_WORKSIZE")) collector.add_array("GLOBAL_WORKSIZE", "ulong", call.gws);
+    if (collector.may_use("LOCAL_WORKSIZE")) collector.add_array("LOCAL_WORKSIZE", "ulong", call.lws);
     for (size_t i = 0; i < inputs.size(); ++i) collector.add_tensor(fmt::format("INPUT{}", i), inputs[i]);
-    const std::vector<layout> outputs = kernel.output_layouts();
+    const std::vector<tensor_layout>& outputs = call.outputs;
     for (size_t i = 0; i < outputs.size(); ++i) collector.add_tensor(fmt::format("OUTPUT{}", i), outputs[i]);
     return collector.take();
 }

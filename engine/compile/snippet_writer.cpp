@@ -11,7 +11,7 @@ namespace {
 std::string joined(const std::vector<std::string>& items) { return fmt::format("{}", fmt::join(items, ", ")); }
 
 /// Strides of 0 and 1 decide what code is fast, so they are part of the source.
-bool is_fixed_stride(int64_t stride, size_t dimension) { return stride == 0 || (stride == 1 && dimension == 0); }
+bool is_fixed_stride(const dim& stride, size_t dimension) { return stride == 0 || (stride == 1 && dimension == 0); }
 
 } // namespace
 
@@ -37,20 +37,20 @@ snippet_writer::snippet_writer(const snippet_group& group, setup given)
         const iteration_space::access& tensor = space_.tensors[i];
         if (tensor.offset != 0) add_size(fmt::format("cg_offset{}", i), tensor.offset);
         for (size_t dimension = 0; !tensor.linear && dimension < space_.sizes.size(); ++dimension) {
-            const int64_t stride = tensor.strides[dimension];
+            const dim stride = tensor.strides[dimension];
             if (!is_fixed_stride(stride, dimension)) add_size(fmt::format("cg_stride{}_{}", i, dimension), stride);
         }
     }
 }
 
-void snippet_writer::add_parameter(const std::string& type, const std::string& name, kernel_argument argument) {
+void snippet_writer::add_parameter(const std::string& type, const std::string& name, call_argument argument) {
     types_.push_back(type);
     names_.push_back(name);
     arguments_.push_back(std::move(argument));
 }
 
-void snippet_writer::add_size(const std::string& name, int64_t size) {
-    add_parameter(index_type(), name, space_.wide ? arg::i64(size) : arg::i32(size));
+void snippet_writer::add_size(const std::string& name, const dim& size) {
+    add_parameter(index_type(), name, {space_.wide ? arg::i64(0) : arg::i32(0), size});
 }
 
 std::string snippet_writer::declarations(std::string_view pointer_qualifier) const {
@@ -143,7 +143,7 @@ std::string snippet_writer::locate() const {
         const iteration_space::access& tensor = space_.tensors[i];
         std::string position = tensor.offset != 0 ? fmt::format("cg_offset{}", i) : "0";
         for (size_t dimension = 0; dimension < space_.sizes.size(); ++dimension) {
-            const int64_t stride = tensor.strides[dimension];
+            const dim stride = tensor.strides[dimension];
             if (stride != 0) position += " + " + coordinate(dimension);
             if (!is_fixed_stride(stride, dimension)) position += fmt::format(" * cg_stride{}_{}", i, dimension);
         }
@@ -153,7 +153,7 @@ std::string snippet_writer::locate() const {
 }
 
 std::string snippet_writer::element(size_t tensor, std::string_view step) const {
-    const int64_t stride = space_.tensors[tensor].strides.front();
+    const dim stride = space_.tensors[tensor].strides.front();
     if (stride == 0) return fmt::format("cg_tensor{0}[cg_at{0}]", tensor);
     if (stride == 1) return fmt::format("cg_tensor{0}[cg_at{0} + {1}]", tensor, step);
     return fmt::format("cg_tensor{0}[cg_at{0} + {1} * cg_stride{0}_0]", tensor, step);

@@ -20,9 +20,9 @@ class snippet_writer {
 public:
     struct setup {
         /// Decides the order of the walk.
-        layout walked;
+        tensor_layout walked;
         /// The inputs, then the output.
-        std::vector<layout> tensors;
+        std::vector<tensor_layout> tensors;
         /// The descriptor's index of the first input.
         size_t first_input = 0;
         /// Step 0 is a value that the kernel hands over, not a snippet.
@@ -42,12 +42,12 @@ public:
     std::string value_type() const;
 
     /// Adds an integer parameter.
-    void add_size(const std::string& name, int64_t size);
+    void add_size(const std::string& name, const dim& size);
     /// For a kernel, whose buffers are `restrict`; and for a function, where Oclgrind could not take that.
     std::string parameter_list() const;
     std::string function_parameter_list() const;
     std::string parameter_names() const;
-    const std::vector<kernel_argument>& arguments() const { return arguments_; }
+    const std::vector<call_argument>& arguments() const { return arguments_; }
     const std::vector<parameter_binding>& bindings() const { return bindings_; }
 
     /// The snippets, and cg_unit_compute above them.
@@ -61,7 +61,7 @@ public:
     std::string apply_at(std::string_view step, std::string_view value = {}) const;
 
 private:
-    void add_parameter(const std::string& type, const std::string& name, kernel_argument argument);
+    void add_parameter(const std::string& type, const std::string& name, call_argument argument);
     std::string declarations(std::string_view pointer_qualifier) const;
     std::string snippet_function(size_t position) const;
 
@@ -70,7 +70,7 @@ private:
     iteration_space space_;
     std::vector<std::string> types_;
     std::vector<std::string> names_;
-    std::vector<kernel_argument> arguments_;
+    std::vector<call_argument> arguments_;
     std::vector<parameter_binding> bindings_;
 };
 

@@ -27,8 +27,20 @@ void name_parameters(kernel_call& call) {
     for (const parameter_binding& binding : call.parameters) {
         std::string name = binding.name;
         for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}_{}", binding.name, copy);
-        call.descriptor.kernel_arguments[binding.argument].name = name;
+        call.arguments[binding.argument].name = name;
     }
+}
+
+/// Puts the numbers at the dimensions that are being planned for back into the descriptor.
+void write_launch(kernel_call& call) {
+    custom_gpu_primitive& kernel = call.descriptor;
+    for (const call_argument& argument : call.arguments)
+        kernel.kernel_arguments.emplace_back(argument).integer = argument.size.sample();
+    kernel.gws = call.gws.samples();
+    kernel.lws = call.lws;
+    std::vector<layout> outputs;
+    for (const tensor_layout& described : call.outputs) outputs.push_back(described.sample());
+    kernel.set_output_layouts(outputs);
 }
 
 } // namespace
@@ -38,12 +50,13 @@ void make_standalone(operation& op, const graph& owner, backend kind, source_lib
     if (call == nullptr) return;
     custom_gpu_primitive& kernel = call->descriptor;
     const std::shared_ptr<const expanded_source> source = sources.expand(kernel, kind, own_headers::keep);
-    kernel.set_output_layouts(owner.layouts(op.outputs));
+    call->outputs = owner.layouts(op.outputs);
     name_parameters(*call);
+    write_launch(*call);
 
     // The inputs of a fused epilogue would bring layout defines that the kernel has not had.
     std::vector<std::string> lines;
-    for (const define& added : used_layout_defines(kernel, owner.layouts(op.inputs), *source, kind))
+    for (const define& added : used_layout_defines(*call, owner.layouts(op.inputs), *source, kind))
         lines.push_back("#undef " + added.name);
     append_lines(*source, lines);
 

@@ -29,23 +29,23 @@ crossing find_crossing(const iteration_space& space) {
     for (size_t dimension = 1; dimension < space.sizes.size(); ++dimension) {
         crossing found{dimension};
         for (size_t i = 0; i + 1 < space.tensors.size() && found.turned.size() < most_turned; ++i) {
-            const std::vector<int64_t>& strides = space.tensors[i].strides;
+            const dim_list& strides = space.tensors[i].strides;
             if (strides.front() > 1 && strides[dimension] == 1) found.turned.push_back(i);
         }
-        if (space.sizes[dimension] >= least_side && found.turned.size() > best.turned.size()) best = found;
+        if (found.turned.size() > best.turned.size() && space.sizes[dimension] >= least_side) best = found;
     }
     return best;
 }
 
 /// Statements that find this group's tile: its size, and its first element in each tensor. Also gives the tile count.
-std::pair<std::string, int64_t> locate_tile(snippet_writer& writer, const crossing& across, int64_t side) {
+std::pair<std::string, dim> locate_tile(snippet_writer& writer, const crossing& across, int64_t side) {
     const iteration_space& space = writer.space();
-    const int64_t width = space.sizes.front();
-    const int64_t height = space.sizes[across.dimension];
-    int64_t between = 1;
+    const dim width = space.sizes.front();
+    const dim height = space.sizes[across.dimension];
+    dim between = 1;
     for (size_t dimension = 1; dimension < across.dimension; ++dimension) between *= space.sizes[dimension];
-    const int64_t tiles_across = ceil_div(width, side);
-    const int64_t tiles_down = ceil_div(height, side);
+    const dim tiles_across = ceil_div(width, side);
+    const dim tiles_down = ceil_div(height, side);
     writer.add_size("cg_height", height);
     writer.add_size("cg_between", between);
     writer.add_size("cg_tiles_across", tiles_across);
@@ -128,17 +128,17 @@ std::string gpu_body(const snippet_writer& writer, const crossing& across) {
 
 } // namespace
 
-std::optional<std::string> write_tiled(snippet_writer& writer, const device_info& device,
-                                       custom_gpu_primitive& kernel) {
+std::optional<std::string> write_tiled(snippet_writer& writer, const device_info& device, kernel_call& call) {
     const bool is_cpu = device.type == device_type::cpu && device.backend == backend::opencl;
     const crossing across = find_crossing(writer.space());
+    if (across.turned.empty()) return std::nullopt;
     const bool suits_gpu =
-        writer.space().sizes.front() >= least_side && device.max_work_group_size >= gpu_group &&
+        !is_cpu && writer.space().sizes.front() >= least_side && device.max_work_group_size >= gpu_group &&
         device.local_memory_bytes >= across.turned.size() * gpu_side * (gpu_side + 1) * sizeof(int64_t);
-    if (across.turned.empty() || !(is_cpu || suits_gpu)) return std::nullopt;
+    if (!is_cpu && !suits_gpu) return std::nullopt;
     const auto [located, tiles] = locate_tile(writer, across, is_cpu ? cpu_side : gpu_side);
-    kernel.lws = {is_cpu ? 1 : gpu_group};
-    kernel.gws = {tiles * kernel.lws.front().value()};
+    call.lws = {is_cpu ? 1 : gpu_group};
+    call.gws = {tiles * call.lws.front()};
     return fmt::format("#include <clgraft/portable.h>\n{}CLGRAFT_KERNEL void unit_elementwise({}) {{\n{}{}}}\n",
                        is_cpu ? "#include <clgraft/transpose.h>\n" : "", writer.parameter_list(), located,
                        is_cpu ? cpu_body(writer, across) : gpu_body(writer, across));

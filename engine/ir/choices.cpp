@@ -22,18 +22,18 @@ std::vector<int64_t> spread_divisors(int64_t size, int64_t limit) {
     return divisors;
 }
 
-void add_local_sizes(std::span<const expr> global, int64_t limit, const std::string& start,
+void add_local_sizes(std::span<const int64_t> global, int64_t limit, const std::string& start,
                      std::vector<std::string>& names) {
-    for (const int64_t size : spread_divisors(global.front().value(), limit)) {
+    for (const int64_t size : spread_divisors(global.front(), limit)) {
         const std::string name = start + std::to_string(size);
         if (global.size() == 1) names.push_back(name);
         if (global.size() > 1) add_local_sizes(global.subspan(1), limit / size, name + "x", names);
     }
 }
 
-bool divides(const std::vector<int64_t>& local, const expr_list& global) {
+bool divides(const std::vector<int64_t>& local, const std::vector<int64_t>& global) {
     return std::equal(local.begin(), local.end(), global.begin(), global.end(),
-                      [](int64_t part, const expr& whole) { return part > 0 && whole.value() % part == 0; });
+                      [](int64_t part, int64_t whole) { return part > 0 && whole % part == 0; });
 }
 
 } // namespace
@@ -123,33 +123,35 @@ named_integers lowering::specialise(custom_gpu_primitive& kernel, const expressi
     return values;
 }
 
-void lowering::choose_local_size(custom_gpu_primitive& kernel) {
-    // An axis that is absent counts as -1.
-    std::array<int64_t, 4> key{-1, -1, -1, static_cast<int64_t>(device_)};
-    for (size_t axis = 0; axis < kernel.gws.size(); ++axis)
-        key.at(axis) = std::max<int64_t>(kernel.gws[axis].value(), 0);
-    option_names& usual = local_sizes_[key];
-    if (!usual) {
-        std::vector<std::string> names{any_local_size};
-        const auto limit = std::min(static_cast<int64_t>(device().max_work_group_size), largest_offered_group);
-        add_local_sizes(kernel.gws, limit, "", names);
-        usual = std::make_shared<const std::vector<std::string>>(std::move(names));
-    }
+std::vector<std::string> local_size_options(const std::vector<int64_t>& global, int64_t largest_group) {
+    std::vector<std::string> names{any_local_size};
+    add_local_sizes(global, largest_group, "", names);
+    return names;
+}
+
+void lowering::choose_local_size(kernel_call& call) {
+    const auto limit = std::min(static_cast<int64_t>(device().max_work_group_size), largest_offered_group);
+    option_names& usual = local_sizes_[{call.gws.samples(), limit}];
+    if (!usual) usual = std::make_shared<const std::vector<std::string>>(local_size_options(call.gws.samples(), limit));
     std::string chosen;
     const std::string* wanted = selected(local_size_choice);
     if (wanted == nullptr && preferred_ != nullptr && preferred_->contains(local_size_choice))
         wanted = &preferred_->at(local_size_choice);
+    // The default suits every global size. Any other is usable only with some.
+    const std::vector<int64_t> global = wanted != nullptr ? call.gws.values() : std::vector<int64_t>();
+    if (wanted == nullptr && !call.gws.is_fixed())
+        graph_.open_local_sizes.push_back({graph_.choices.size(), call.gws, limit});
     if (wanted != nullptr && !numbers_of(*wanted).empty() &&
         std::find(usual->begin(), usual->end(), *wanted) == usual->end()) {
         // The user may select any size, not only those that are worth searching.
         std::vector<option> options;
         for (const std::string& name : *usual) options.push_back({name});
-        options.push_back({*wanted, divides(numbers_of(*wanted), kernel.gws)});
+        options.push_back({*wanted, divides(numbers_of(*wanted), global)});
         chosen = choose(local_size_choice, options);
     } else {
         chosen = choose_among(local_size_choice, usual, {});
     }
-    if (chosen != any_local_size) kernel.lws = numbers_of(chosen);
+    if (chosen != any_local_size) call.lws = numbers_of(chosen);
 }
 
 } // namespace clgraft::core

@@ -10,7 +10,7 @@ namespace clgraft::core {
 namespace {
 
 /// Empty where the value depends on shapes that are not known yet.
-using number = std::optional<int64_t>;
+using number = std::optional<dim>;
 
 constexpr int max_depth = 200;
 
@@ -55,26 +55,19 @@ private:
 
     number apply(char operation, number left, number right) const {
         if (!left || !right || skipping_) return {};
-        const int64_t a = *left;
-        const int64_t b = *right;
-        int64_t result = 0;
-        bool overflow = false;
-        if (operation == '+') {
-            overflow = __builtin_add_overflow(a, b, &result);
-        } else if (operation == '-') {
-            overflow = __builtin_sub_overflow(a, b, &result);
-        } else if (operation == '*') {
-            overflow = __builtin_mul_overflow(a, b, &result);
-        } else if (b == 0) {
-            problem("division by zero");
-        } else if (b == -1) {
-            return operation == '/' ? apply('-', 0, a) : 0;
-        } else {
-            const bool adjust = a % b != 0 && (a < 0) != (b < 0);
-            result = operation == '/' ? a / b - (adjust ? 1 : 0) : a % b + (adjust ? b : 0);
+        try {
+            if (operation == '+') return *left + *right;
+            if (operation == '-') return *left - *right;
+            if (operation == '*') return *left * *right;
+            return operation == '/' ? *left / *right : *left % *right;
+        } catch (const error& failure) {
+            problem(failure.what());
         }
-        if (overflow) problem(fmt::format("{} {} {} overflows 64 bits", a, operation, b));
-        return result;
+    }
+
+    /// Unset where the number is. What follows a test differs with its truth, so the plan depends on that.
+    static std::optional<bool> truth(const number& test) {
+        return test ? std::optional(is_equal(*test, 0).value() == 0) : std::nullopt;
     }
 
     number chain(std::string_view operations, number (evaluator::*operand)()) {
@@ -113,18 +106,19 @@ private:
         // C and Python read "a < b < c" differently.
         if (!take_comparison().empty()) problem("comparisons do not chain; join them with &&");
         if (!a || !b) return {};
-        if (symbol == "!=") return *a != *b ? 1 : 0;
-        return symbol.find(*a < *b ? '<' : *a > *b ? '>' : '=') != std::string_view::npos ? 1 : 0;
+        if (symbol == "==" || symbol == "!=") return symbol == "==" ? is_equal(*a, *b) : 1 - is_equal(*a, *b);
+        if (symbol == "<" || symbol == ">") return symbol == "<" ? is_less(*a, *b) : is_less(*b, *a);
+        return 1 - (symbol == ">=" ? is_less(*a, *b) : is_less(*b, *a));
     }
 
     /// `decisive` is the truth of an operand that makes the rest irrelevant.
     number logic(std::string_view symbol, bool decisive, number (evaluator::*operand)()) {
         number result = (this->*operand)();
         while (take(symbol)) {
-            const bool is_open = result && (*result != 0) != decisive;
+            const bool is_open = truth(result) == !decisive;
             const number next = operand_if(is_open, operand);
             if (is_open) result = next;
-            if (result) result = *result != 0 ? 1 : 0;
+            if (result) result = 1 - is_equal(*result, 0);
         }
         return result;
     }
@@ -134,11 +128,11 @@ private:
     number conditional() {
         const number test = logic("||", true, &evaluator::conjunction);
         if (!take('?')) return test;
-        const number yes = operand_if(test && *test != 0, &evaluator::conditional);
+        const number yes = operand_if(truth(test) == true, &evaluator::conditional);
         require(':');
-        const number no = operand_if(test == 0, &evaluator::conditional);
+        const number no = operand_if(truth(test) == false, &evaluator::conditional);
         if (!test) return {};
-        return *test != 0 ? yes : no;
+        return truth(test) == true ? yes : no;
     }
 
     number nested(number (evaluator::*operand)()) {
@@ -149,16 +143,17 @@ private:
     }
 
     number nested_factor() { return nested(&evaluator::factor); }
-    number known(int64_t value) const { return shapes_known_ ? number(value) : number(); }
+    number known(const dim& value) const { return shapes_known_ ? number(value) : number(); }
 
     number factor() {
         if (take('-')) return apply('-', 0, nested_factor());
         if (take('+')) return nested_factor();
         if (take('!')) {
             const number operand = nested_factor();
-            return operand ? number(*operand == 0 ? 1 : 0) : operand;
+            return operand ? number(is_equal(*operand, 0)) : operand;
         }
         if (take('(')) return closed(conditional());
+        if (!scope_.quoted.empty() && take('#')) return scope_.quoted[std::stoul(word())];
         const std::string name = word();
         if (is_digit(name.front())) {
             int64_t value = 0;
@@ -179,25 +174,27 @@ private:
         return value;
     }
 
-    int64_t look_up(const named_integers* names, const std::string& name, std::string_view what) const {
+    template <class Names>
+    dim look_up(const Names* names, const std::string& name, std::string_view what) const {
         if (names != nullptr && names->contains(name)) return names->at(name);
         problem(fmt::format("unknown {0} \"{1}\"; the {0}s are: {2}", what, name,
-                            quoted_keys(names != nullptr ? *names : named_integers{})));
+                            quoted_keys(names != nullptr ? *names : Names{})));
     }
 
-    const layout* input(number index) const {
-        if (skipping_) return nullptr;
-        if (index && (*index < 0 || *index >= std::ssize(scope_.inputs))) {
-            problem(fmt::format("there is no input {}; the node has {}", *index, scope_.inputs.size()));
-        }
-        return index && shapes_known_ ? &scope_.inputs[static_cast<size_t>(*index)] : nullptr;
+    const tensor_layout* input(const number& given) const {
+        if (skipping_ || !given) return nullptr;
+        const int64_t index = given->value();
+        if (index < 0 || index >= std::ssize(scope_.inputs))
+            problem(fmt::format("there is no input {}; the node has {}", index, scope_.inputs.size()));
+        return shapes_known_ ? &scope_.inputs[static_cast<size_t>(index)] : nullptr;
     }
 
-    number dimension(const layout* of, number axis) const {
-        if (of == nullptr || !axis) return {};
+    number dimension(const tensor_layout* of, const number& given) const {
+        if (of == nullptr || !given) return {};
+        const int64_t axis = given->value();
         const int64_t rank = std::ssize(of->shape);
-        if (*axis < -rank || *axis >= rank) problem(fmt::format("{} has no axis {}", to_string(*of), *axis));
-        return of->shape[static_cast<size_t>(*axis < 0 ? *axis + rank : *axis)].value();
+        if (axis < -rank || axis >= rank) problem(fmt::format("{} has no axis {}", to_string(*of), axis));
+        return of->shape[static_cast<size_t>(axis < 0 ? axis + rank : axis)];
     }
 
     number device_fact(const std::string& name) const {
@@ -214,9 +211,9 @@ private:
         if (name == "device") return device_fact(word());
         if (name == "attr") return look_up(scope_.attributes, word(), "attribute");
         if (name == "count" || name == "rank") {
-            const layout* of = input(conditional());
+            const tensor_layout* of = input(conditional());
             if (of == nullptr) return {};
-            return name == "count" ? of->count() : std::ssize(of->shape);
+            return name == "count" ? of->count() : dim(of->rank());
         }
         if (name != "dim" && name != "min" && name != "max" && name != "ceil_div" && name != "round_up") {
             problem("unknown function \"" + name +
@@ -227,9 +224,10 @@ private:
         const number b = conditional();
         if (name == "dim") return dimension(input(a), b);
         if (!a || !b) return {};
-        if (name == "min") return std::min(*a, *b);
-        if (name == "max") return std::max(*a, *b);
-        const number groups = apply('+', apply('/', a, b), apply('%', a, b) != 0 ? 1 : 0);
+        if (name == "min") return min(*a, *b);
+        if (name == "max") return max(*a, *b);
+        const number rest = apply('%', a, b);
+        const number groups = apply('+', apply('/', a, b), rest ? number(1 - is_equal(*rest, 0)) : rest);
         return name == "ceil_div" ? groups : apply('*', groups, b);
     }
 
@@ -243,8 +241,8 @@ private:
 
 } // namespace
 
-int64_t evaluate(const expr& expression, const expression_scope& scope) {
-    return expression.is_number() ? expression.value() : evaluator(expression.text(), scope, true).run().value();
+dim evaluate(const expr& expression, const expression_scope& scope) {
+    return expression.is_number() ? dim(expression.value()) : evaluator(expression.text(), scope, true).run().value();
 }
 
 void check_expression(const expr& expression, const expression_scope& scope) {

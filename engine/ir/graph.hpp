@@ -1,8 +1,11 @@
-// The lowered graph for one set of input shapes: every layout and expression in it is a number.
+// The graph that inference and lowering build. Its sizes are dims.
 #pragma once
 
 #include "ir/digest.hpp"
 #include "ir/host_operator.hpp"
+#include "ir/tensor_layout.hpp"
+#include "ir/trace.hpp"
+#include <any>
 
 #include <memory>
 #include <optional>
@@ -21,12 +24,36 @@ struct constant {
     digest identity;
 };
 
+using constant_ptr = std::shared_ptr<const constant>;
+using constant_list = std::vector<constant_ptr>;
+using value_list = std::vector<value_id>;
+
+/// How the host works out a tensor that changes with the dimensions.
+struct host_recipe {
+    /// Other tensors of the host's.
+    value_list operands;
+    /// The other numbers that it depends on.
+    dim_list sizes;
+    std::function<constant_ptr(const constant_list& operands, const layout& result, const std::vector<int64_t>& sizes)>
+        compute;
+    /// `sizes` are its elements, so a shape that is read from it is still an expression.
+    bool lists_elements = false;
+};
+
 struct value {
     std::string name;
-    clgraft::layout layout;
+    tensor_layout layout;
     /// An index into the program's devices; 0 is the engine's own.
     size_t device = 0;
-    std::shared_ptr<const constant> data = {};
+    /// If the host has the elements: those at the dimensions that are being planned for.
+    constant_ptr data = {};
+    /// Set if they change with the dimensions. Inference then has no `data`.
+    std::shared_ptr<const host_recipe> recipe = {};
+    /// Its padding is the rest of the tensor that it is a part of.
+    bool is_window = false;
+
+    bool is_on_host() const { return data || recipe; }
+    bool is_constant() const { return data && !recipe; }
 };
 
 /// What a snippet reads: one of its group's inputs, or the result of an earlier snippet.
@@ -59,9 +86,23 @@ struct parameter_binding {
 /// To a launch, a fault argument is a scratch buffer of this size. <clgraft/fault.h> has its layout.
 inline constexpr int64_t fault_bytes = 16;
 
+/// An argument whose `integer` has been evaluated to `size`.
+struct call_argument : kernel_argument {
+    dim size;
+    call_argument(kernel_argument described, const dim& evaluated = 0)
+        : kernel_argument(std::move(described)), size(evaluated) {}
+};
+
 struct kernel_call {
-    /// Its inputs and outputs are the operation's, by position.
+    /// The source, options and defines. Its inputs are the operation's first, by position. The members below take the
+    /// place of its arguments, work sizes and layouts.
     custom_gpu_primitive descriptor;
+    std::vector<call_argument> arguments = {};
+    dim_list gws = {};
+    /// Numbers, since a driver may compile again for each.
+    std::vector<int64_t> lws = {};
+    /// As the kernel's own source writes them, whatever is fused into it.
+    std::vector<tensor_layout> outputs = {};
     /// The engine wrote it, so it may share a program with others. Its file-scope names then start with "unit_".
     bool generated = false;
     /// For a kernel with a store hook. Step 0 is the stored value; input operands count from the kernel's own inputs'
@@ -83,12 +124,15 @@ struct host_call {
 };
 
 /// A copy from one device to another.
-struct transfer {
-    size_t bytes = 0;
-};
+struct transfer {};
 
-/// The output is the input's buffer, under another shape or order. Neither has padding.
+/// The output is the input's buffer, under another shape or order, or with a part of it as padding.
 struct view {};
+
+/// For inference: a primitive that has not been lowered. It holds the primitive's struct.
+struct typed_operator {
+    std::any described;
+};
 
 struct operation {
     /// The nodes whose work this is; the first answers for its errors.
@@ -96,7 +140,7 @@ struct operation {
     size_t device = 0;
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
-    std::variant<kernel_call, snippet_group, host_call, transfer, view> body;
+    std::variant<kernel_call, snippet_group, host_call, transfer, view, typed_operator> body;
     /// It depends on constants alone, and runs once when the plan is made.
     bool folded = false;
 };
@@ -112,7 +156,17 @@ struct choice {
     bool tuned = false;
 };
 
+/// A choice of local size that was left to the driver, and whose other options change with the dimensions.
+struct open_local_size {
+    size_t choice = 0;
+    dim_list gws;
+    int64_t limit = 0;
+};
+
 struct graph {
+    /// Keeps the dims alive. Null if they are all numbers.
+    std::shared_ptr<core::trace> trace;
+    /// The operands of a recipe come before it.
     std::vector<value> values;
     /// Producers come before their consumers.
     std::vector<operation> operations;
@@ -120,9 +174,10 @@ struct graph {
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
     std::vector<choice> choices;
+    std::vector<open_local_size> open_local_sizes;
 
-    std::vector<layout> layouts(const std::vector<value_id>& ids) const {
-        std::vector<layout> result;
+    std::vector<tensor_layout> layouts(const value_list& ids) const {
+        std::vector<tensor_layout> result;
         result.reserve(ids.size());
         for (const value_id id : ids) result.push_back(values[id].layout);
         return result;

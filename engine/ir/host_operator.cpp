@@ -16,7 +16,7 @@ bool agrees(const layout& inferred, const layout& merged) {
     const bool is_shaped = inferred.source == shape_source::given;
     if (merged.source == shape_source::unset || (!is_shaped && inferred.is_dense())) return true;
     const auto storage = [](const expr_list& shape, const layout& arranged) {
-        return normalised({data_type::u8, shape, arranged.order, arranged.padding});
+        return fixed_layout({data_type::u8, shape, arranged.order, arranged.padding});
     };
     return storage(is_shaped ? inferred.shape : merged.shape, inferred) == storage(merged.shape, merged);
 }
@@ -102,10 +102,11 @@ operator_caller::~operator_caller() {
 void operator_caller::merge_inferred(size_t index, const layout& given) {
     if (call_.native != nullptr) refuse("set_output_layout is for the infer callback alone");
     if (index >= outputs_.size()) refuse("it gives an output {}, but the node has {} outputs", index, outputs_.size());
-    const std::vector<layout> inputs = from_dto(call_.input_layouts, call_.input_count, "input");
+    std::vector<tensor_layout> inputs;
+    for (const layout& input : from_dto(call_.input_layouts, call_.input_count, "input")) inputs.emplace_back(input);
     const expression_scope scope{nullptr, inputs};
-    layout inferred = given.source == shape_source::like_input ? resolve_layout(given, scope) : given;
-    for (expr& size : inferred.shape) size = evaluate(size, scope);
+    layout inferred = given.source == shape_source::like_input ? resolve_layout(given, scope).value() : given;
+    for (expr& size : inferred.shape) size = evaluate(size, scope).value();
 
     layout merged = outputs_[index];
     if (merged.data_type == data_type::unset) merged.data_type = inferred.data_type;

@@ -7,16 +7,6 @@
 namespace clgraft::core {
 namespace {
 
-void check_padding(const std::vector<int64_t>& side, const layout& described) {
-    if (!side.empty() && side.size() != described.rank()) {
-        refuse("the padding {} must have one entry for each of the {} axes of {}", to_string(expr_list(side)),
-               described.rank(), to_string(described.shape));
-    }
-    if (std::any_of(side.begin(), side.end(), [](int64_t size) { return size < 0; })) {
-        refuse("the padding {} is negative", to_string(expr_list(side)));
-    }
-}
-
 /// Calls visit(dense offset, storage offset, size), all in bytes, for runs that together cover every element.
 template <class Visit>
 void for_each_run(const layout& described, Visit visit) {
@@ -50,28 +40,12 @@ std::string encode(data_type type, Value value) {
 
 } // namespace
 
-layout normalised(layout described) {
-    if (described.rank() > max_rank) {
-        refuse("the shape {} has rank {}; the most is {}", to_string(described.shape), described.rank(), max_rank);
-    }
-    check_padding(described.padding.lower, described);
-    check_padding(described.padding.upper, described);
-    described.bytes();
-    described.like_input = 0;
-    if (described.is_dense()) return described;
+layout fixed_layout(const layout& declared) { return resolve_layout(declared, {}).value(); }
 
-    described.offset();
-    described.order = described.memory_order();
-    if (std::is_sorted(described.order.begin(), described.order.end())) described.order.clear();
-    const std::vector<int64_t> none(described.rank());
-    described.padding.lower.resize(none.size());
-    described.padding.upper.resize(none.size());
-    if (described.padding.lower == none && described.padding.upper == none) described.padding = {};
-    return described;
-}
-
-layout resolve_layout(const layout& declared, const expression_scope& scope, data_type fallback) {
-    layout result = declared;
+tensor_layout resolve_layout(const layout& declared, const expression_scope& scope, data_type fallback) {
+    tensor_layout result(declared.data_type, {}, declared.order);
+    result.padding = {declared.padding.lower, declared.padding.upper};
+    for (const expr& size : declared.shape) result.shape.push_back(evaluate(size, scope));
     if (declared.source == shape_source::like_input) {
         if (declared.like_input >= scope.inputs.size()) {
             refuse("a layout is like input {}, but the node has {} inputs", declared.like_input, scope.inputs.size());
@@ -83,38 +57,23 @@ layout resolve_layout(const layout& declared, const expression_scope& scope, dat
         if (declared.data_type != data_type::unset) result.data_type = declared.data_type;
     }
     if (result.data_type == data_type::unset) result.data_type = fallback;
-    for (expr& size : result.shape) size = evaluate(size, scope);
+    if (declared.source == shape_source::unset && result.data_type != data_type::unset)
+        fail(status::attribute_not_set, "the shape is not set");
     return normalised(std::move(result));
 }
 
-layout requested_layout(const layout& wanted, const layout& source, const expression_scope& scope) {
-    layout result = wanted;
-    if (result.source == shape_source::unset) {
-        result.source = shape_source::given;
-        result.shape = source.shape;
+tensor_layout requested_layout(const layout& wanted, const tensor_layout& source, const expression_scope& scope) {
+    if (wanted.source == shape_source::unset) {
+        tensor_layout result(wanted.data_type != data_type::unset ? wanted.data_type : source.data_type, source.shape,
+                             wanted.order);
+        result.padding = {wanted.padding.lower, wanted.padding.upper};
+        return normalised(std::move(result));
     }
-    result = resolve_layout(result, scope, source.data_type);
+    tensor_layout result = resolve_layout(wanted, scope, source.data_type);
     if (result.shape != source.shape) {
         refuse("a reorder keeps the shape: expected {}, got {}", to_string(source.shape), to_string(result.shape));
     }
     return result;
-}
-
-std::vector<int64_t> broadcast_shape(std::span<const layout> operands) {
-    std::vector<int64_t> shape;
-    for (const layout& operand : operands) {
-        const std::vector<int64_t> dims = operand.dims();
-        if (dims.size() > shape.size()) shape.insert(shape.begin(), dims.size() - shape.size(), 1);
-        for (size_t axis = 0; axis < dims.size(); ++axis) {
-            int64_t& size = shape[shape.size() - dims.size() + axis];
-            if (size == 1) size = dims[axis];
-            if (dims[axis] != 1 && dims[axis] != size) {
-                refuse("the input shapes do not broadcast: {}",
-                       quoted_list(operands, [](const layout& item) { return to_string(item.shape); }));
-            }
-        }
-    }
-    return shape;
 }
 
 size_t dense_bytes(const layout& described) {

@@ -10,17 +10,15 @@
 
 namespace clgraft::core {
 
-/// Checks a layout whose shape is all numbers, and spells it in the one way that makes equal layouts compare equal.
-layout normalised(layout described);
+/// Checks a layout that needs no dimensions, and spells it in the one way that makes equal layouts compare equal.
+layout fixed_layout(const layout& declared);
 
 /// Evaluates the shape and follows `like`. An unset type becomes `fallback`; what is then still unset is an error.
-layout resolve_layout(const layout& declared, const expression_scope& scope, data_type fallback = data_type::unset);
+tensor_layout resolve_layout(const layout& declared, const expression_scope& scope,
+                             data_type fallback = data_type::unset);
 
 /// What `wanted` asks of a tensor that has the layout `source`: an unset type or shape is the source's.
-layout requested_layout(const layout& wanted, const layout& source, const expression_scope& scope);
-
-/// The shape that NumPy's broadcasting gives.
-std::vector<int64_t> broadcast_shape(std::span<const layout> operands);
+tensor_layout requested_layout(const layout& wanted, const tensor_layout& source, const expression_scope& scope);
 
 /// The bytes of the elements, padding left out.
 size_t dense_bytes(const layout& described);

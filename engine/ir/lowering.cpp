@@ -9,17 +9,22 @@
 namespace clgraft::core {
 namespace {
 
-void evaluate_in_place(custom_gpu_primitive& kernel, const expression_scope& scope) {
-    for (kernel_argument& argument : kernel.kernel_arguments)
-        argument.integer = argument.kind == argument_kind::fault ? fault_bytes : evaluate(argument.integer, scope);
-    for (expr& size : kernel.gws) size = evaluate(size, scope);
-    for (expr& size : kernel.lws) size = evaluate(size, scope);
+void evaluate_launch(kernel_call& call, const expression_scope& scope) {
+    custom_gpu_primitive& kernel = call.descriptor;
+    for (kernel_argument& argument : std::exchange(kernel.kernel_arguments, {})) {
+        dim size = argument.kind == argument_kind::fault ? fault_bytes : evaluate(argument.integer, scope);
+        // The caller may set it, which a change of shape must not undo.
+        if (!argument.name.empty()) size = size.value();
+        call.arguments.emplace_back(std::move(argument), size);
+    }
+    for (const expr& size : std::exchange(kernel.gws, {})) call.gws.push_back(evaluate(size, scope));
+    for (const expr& size : std::exchange(kernel.lws, {})) call.lws.push_back(evaluate(size, scope).value());
     for (define& item : kernel.defines) {
         if (!item.is_expression) continue;
-        const int64_t result = evaluate(item.value, scope);
+        const int64_t result = evaluate(item.value, scope).value();
         item = {item.name, result < 0 ? fmt::format("({})", result) : std::to_string(result)};
     }
-    if (kernel.gws.empty()) kernel.gws = {kernel.output_layout.count()};
+    if (call.gws.empty()) call.gws = {call.outputs.front().count()};
 }
 
 std::vector<std::string> snippet_input_names(const elementwise& descriptor, size_t count) {
@@ -43,7 +48,7 @@ std::string output_name(const std::string& id, size_t index) {
 }
 
 std::shared_ptr<const constant> make_constant(const layout& declared, const blob& values) {
-    const layout described = resolve_layout(declared, {});
+    const layout described = fixed_layout(declared);
     if (values.size() != dense_bytes(described)) {
         refuse("{} takes {} bytes of values, got {}", to_string(described), dense_bytes(described), values.size());
     }
@@ -55,57 +60,49 @@ void lowering::begin(const std::string& id, size_t device, std::vector<bool> is_
     id_ = id;
     device_ = device;
     preferred_ = nullptr;
+    quoted_.clear();
     is_graph_output_ = std::move(is_graph_output);
 }
 
-layout lowering::requested(const layout& wanted, value_id source) const {
-    const layout& current = graph_.values[source].layout;
+tensor_layout lowering::own_layout_of(value_id id) const {
+    tensor_layout own = layout_of(id);
+    if (graph_.values[id].is_window) own.padding = {};
+    return own;
+}
+
+tensor_layout lowering::requested(const layout& wanted, value_id source) const {
+    const tensor_layout current = own_layout_of(source);
     return requested_layout(wanted, current, {&setup_.dimensions, {&current, 1}});
 }
 
-int64_t lowering::evaluate(const expr& expression, const value_list& inputs) const {
+dim lowering::evaluate(const expr& expression, const value_list& inputs) const {
     if (expression.is_number()) return expression.value();
-    const std::vector<layout> seen = graph_.layouts(inputs);
-    return core::evaluate(expression, {&setup_.dimensions, seen});
+    const std::vector<tensor_layout> seen = graph_.layouts(inputs);
+    return core::evaluate(expression, {.dimensions = &setup_.dimensions, .inputs = seen, .quoted = quoted_});
 }
 
-std::vector<int64_t> lowering::evaluate(const expr_list& expressions, const value_list& inputs) const {
-    std::vector<int64_t> results;
+dim_list lowering::evaluate(const expr_list& expressions, const value_list& inputs) const {
+    dim_list results;
     for (const expr& expression : expressions) results.push_back(evaluate(expression, inputs));
     return results;
 }
 
-std::shared_ptr<const constant> lowering::require_known(value_id id, std::string_view what) const {
-    if (auto data = known(id)) return data;
-    std::set<value_id> sources{id};
-    for (auto op = graph_.operations.rbegin(); op != graph_.operations.rend(); ++op) {
-        const auto is_source = [&](value_id output) { return sources.contains(output); };
-        if (std::any_of(op->outputs.begin(), op->outputs.end(), is_source))
-            sources.insert(op->inputs.begin(), op->inputs.end());
+expr_list lowering::quote(const dim_list& sizes) {
+    expr_list quoted;
+    for (const dim& size : sizes) {
+        quoted.push_back(size.is_fixed() ? expr(size.value()) : expr(fmt::format("#{}", quoted_.size())));
+        if (!size.is_fixed()) quoted_.push_back(size);
     }
-    values_needed needed;
-    for (const value_id input : graph_.inputs) {
-        if (!sources.contains(input)) continue;
-        if (layout_of(input).count() > max_specialising_count) {
-            fail(status::unsupported,
-                 "{} must be known before the run, but depends on the values of the input \"{}\", which has more than "
-                 "{} elements",
-                 what, graph_.values[input].name, max_specialising_count);
-        }
-        needed.inputs.push_back(input);
-    }
-    if (!needed.inputs.empty()) throw needed;
-    fail(status::unsupported, "{} must be known before the run, but \"{}\" is only worked out on the device", what,
-         graph_.values[id].name);
+    return quoted;
 }
 
-value_id lowering::add_input(const layout& described) {
+size_t lowering::as_rank(const dim& size) const {
+    if (!size.has_value()) setup_.trace->note_guess(true);
+    return static_cast<size_t>(size.value());
+}
+
+value_id lowering::add_input(const tensor_layout& described) {
     graph_.values.push_back({id_, described});
-    return graph_.values.size() - 1;
-}
-
-value_id lowering::add(std::shared_ptr<const constant> data) {
-    graph_.values.push_back({id_, data->layout, device_, data});
     return graph_.values.size() - 1;
 }
 
@@ -115,17 +112,16 @@ value_id lowering::on_device(value_id source) {
     if (!is_new) return copy->second;
     value moved = graph_.values[source];
     moved.device = device_;
-    if (!moved.data)
-        graph_.operations.push_back({{id_}, device_, {source}, {copy->second}, transfer{moved.layout.bytes()}});
+    if (!moved.is_on_host()) graph_.operations.push_back({{id_}, device_, {source}, {copy->second}, transfer{}});
     graph_.values.push_back(std::move(moved));
     return copy->second;
 }
 
-value_list lowering::add_operation(value_list inputs, const std::vector<layout>& outputs,
+value_list lowering::add_operation(value_list inputs, const std::vector<tensor_layout>& outputs,
                                    decltype(operation::body) body) {
     for (value_id& input : inputs) input = on_device(input);
     value_list results;
-    for (const layout& described : outputs) {
+    for (const tensor_layout& described : outputs) {
         graph_.values.push_back({output_name(id_, results.size()), described, device_});
         results.push_back(graph_.values.size() - 1);
     }
@@ -133,7 +129,7 @@ value_list lowering::add_operation(value_list inputs, const std::vector<layout>&
     return results;
 }
 
-layout lowering::resolve_output(size_t index, const layout& declared, const expression_scope& scope) const {
+tensor_layout lowering::resolve_output(size_t index, const layout& declared, const expression_scope& scope) const {
     const bool is_io = index < is_graph_output_.size() && is_graph_output_[index];
     try {
         return resolve_layout(declared, scope,
@@ -143,36 +139,46 @@ layout lowering::resolve_output(size_t index, const layout& declared, const expr
     }
 }
 
+value_list lowering::add(typed_operator described, value_list inputs, const std::vector<tensor_layout>& outputs) {
+    return add_operation(std::move(inputs), outputs, std::move(described));
+}
+
 value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inputs) {
-    std::vector<layout> seen = graph_.layouts(inputs);
+    std::vector<tensor_layout> seen = graph_.layouts(inputs);
     const expression_scope scope{&setup_.dimensions, seen, &descriptor.attributes};
     for (size_t i = 0; i < descriptor.input_layouts.size(); ++i) {
-        const layout wanted = requested_layout(descriptor.input_layouts[i], seen[i], scope);
-        if (wanted != seen[i]) inputs[i] = convert(inputs[i], wanted);
+        const tensor_layout wanted = requested_layout(descriptor.input_layouts[i], seen[i], scope);
+        if (!(wanted == seen[i])) inputs[i] = convert(inputs[i], wanted);
     }
     for (size_t i = 0; i < descriptor.input_layouts.size(); ++i) seen[i] = layout_of(inputs[i]);
+    std::vector<tensor_layout> outputs;
+    for (const layout& declared : descriptor.output_layouts())
+        outputs.push_back(resolve_output(outputs.size(), declared, scope));
+    if (only_infers()) return add(typed_operator(), std::move(inputs), outputs);
 
-    std::vector<layout> outputs = descriptor.output_layouts();
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = resolve_output(i, outputs[i], scope);
-
-    kernel_call call{descriptor};
+    kernel_call call{.descriptor = descriptor, .outputs = std::move(outputs)};
     call.descriptor.input_layouts.clear();
-    call.descriptor.set_output_layouts(outputs);
     expression_scope of_launch{&setup_.dimensions, seen, &descriptor.attributes, &device()};
     const named_integers tunables = specialise(call.descriptor, of_launch);
     of_launch.tunables = &tunables;
-    evaluate_in_place(call.descriptor, of_launch);
-    if (call.descriptor.lws.empty()) choose_local_size(call.descriptor);
+    evaluate_launch(call, of_launch);
+    if (call.lws.empty()) choose_local_size(call);
     inputs.resize(inputs.size() - std::exchange(call.descriptor.shape_inputs, 0));
-    call.descriptor.input.resize(inputs.size());
-    if (descriptor.store_hook) call.epilogue.steps.push_back({id_, {}, {}, {}, {}, outputs.front().data_type});
-    return add_operation(std::move(inputs), outputs, std::move(call));
+    return add_call(std::move(call), std::move(inputs));
 }
 
-value_list lowering::add_unit(const custom_gpu_primitive& descriptor, value_list inputs) {
-    value_list results = add(descriptor, std::move(inputs));
-    std::get<kernel_call>(graph_.operations.back().body).generated = true;
-    return results;
+value_list lowering::add_unit(kernel_call call, value_list inputs) {
+    for (tensor_layout& described : call.outputs) described = normalised(std::move(described));
+    call.generated = true;
+    return add_call(std::move(call), std::move(inputs));
+}
+
+value_list lowering::add_call(kernel_call call, value_list inputs) {
+    call.descriptor.input.resize(inputs.size());
+    call.descriptor.set_output_layouts({layout()});
+    const std::vector<tensor_layout> outputs = call.outputs;
+    if (call.descriptor.store_hook) call.epilogue.steps.push_back({id_, {}, {}, {}, {}, outputs.front().data_type});
+    return add_operation(std::move(inputs), outputs, std::move(call));
 }
 
 value_list lowering::add(const custom_op& descriptor, value_list inputs) {
@@ -182,42 +188,63 @@ value_list lowering::add(const custom_op& descriptor, value_list inputs) {
     if (resolved.compute_data_type == data_type::unset) {
         fail(status::attribute_not_set, "compute_data_type is not set, on the node or in the graph's defaults");
     }
-    auto implementation = setup_.operators->find(descriptor.custom_op_id);
-
-    const std::vector<layout> seen = graph_.layouts(inputs);
+    const std::vector<tensor_layout> seen = graph_.layouts(inputs);
     const expression_scope scope{&setup_.dimensions, seen};
     std::vector<layout>& outputs = resolved.output_layouts;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-        if (outputs[i].source == shape_source::like_input) outputs[i] = resolve_output(i, outputs[i], scope);
-        for (expr& size : outputs[i].shape) size = core::evaluate(size, scope);
+    const auto resolve_all = [&] {
+        std::vector<tensor_layout> all;
+        for (const layout& declared : outputs) all.push_back(resolve_output(all.size(), declared, scope));
+        return all;
+    };
+    if (only_infers()) {
+        // Only the implementation could say what the node leaves unset.
+        const auto is_open = [](const layout& item) {
+            return item.source == shape_source::unset ||
+                   (item.source == shape_source::given && item.data_type == data_type::unset);
+        };
+        if (std::ranges::any_of(outputs, is_open)) throw not_inferable();
+        return add(typed_operator(), std::move(inputs), resolve_all());
     }
-    outputs = operator_caller(implementation, resolved, seen, device().backend).infer();
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = resolve_output(i, outputs[i], scope);
-    return add_operation(std::move(inputs), outputs, host_call{resolved, std::move(implementation), seen});
+
+    // The implementation sees numbers, so the plan is for these alone.
+    auto implementation = setup_.operators->find(descriptor.custom_op_id);
+    std::vector<layout> given;
+    for (const tensor_layout& described : seen) given.push_back(described.value());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        if (outputs[i].source == shape_source::like_input) outputs[i] = resolve_output(i, outputs[i], scope).value();
+        for (expr& size : outputs[i].shape) size = core::evaluate(size, scope).value();
+    }
+    outputs = operator_caller(implementation, resolved, given, device().backend).infer();
+    const std::vector<tensor_layout> results = resolve_all();
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = results[i].value();
+    return add_operation(std::move(inputs), results, host_call{resolved, std::move(implementation), given});
 }
 
 value_id lowering::add(const elementwise& descriptor, value_list inputs) {
-    const expr_list shape = broadcast_shape(graph_.layouts(inputs));
-    const auto leader = std::find_if(inputs.begin(), inputs.end(), [&](value_id id) {
-        return !graph_.values[id].data && graph_.values[id].layout.shape == shape;
-    });
+    const dim_list shape = broadcast_shape(graph_.layouts(inputs));
+    // Where all are in logical order, it makes no difference which leads.
+    const bool has_order =
+        std::ranges::any_of(inputs, [&](value_id id) { return !graph_.values[id].layout.order.empty(); });
+    const auto leader = std::ranges::find_if(
+        inputs, [&](value_id id) { return has_order && !is_on_host(id) && graph_.values[id].layout.shape == shape; });
     const axis_order order = leader != inputs.end() ? layout_of(*leader).order : axis_order();
-    return add(descriptor, std::move(inputs), order, {});
+    return add(descriptor, std::move(inputs), order);
 }
 
 value_id lowering::add(const elementwise& descriptor, value_list inputs, const axis_order& order,
-                       const padding& margins) {
+                       const tensor_layout::margins& padding) {
     if (inputs.empty()) refuse("it needs at least one input");
-    const std::vector<layout> seen = graph_.layouts(inputs);
+    const std::vector<tensor_layout> seen = graph_.layouts(inputs);
     const data_type type = descriptor.data_type != data_type::unset ? descriptor.data_type : seen.front().data_type;
     snippet step{id_, descriptor.expression, snippet_input_names(descriptor, inputs.size()),
                  {},  descriptor.parameters, type};
     for (size_t i = 0; i < inputs.size(); ++i) step.operands.push_back({false, i});
-    const layout result = normalised({type, broadcast_shape(seen), order, margins});
-    return add_operation(std::move(inputs), {result}, snippet_group{{std::move(step)}}).front();
+    tensor_layout result(type, broadcast_shape(seen), order);
+    result.padding = padding;
+    return add_operation(std::move(inputs), {normalised(std::move(result))}, snippet_group{{std::move(step)}}).front();
 }
 
-value_id lowering::convert(value_id source, const layout& target) {
+value_id lowering::convert(value_id source, const tensor_layout& target) {
     const bool saturates = is_floating(layout_of(source).data_type) && !is_floating(target.data_type) &&
                            target.data_type != data_type::boolean;
     const std::string code = saturates ? fmt::format("clgraft_saturate_{}(x0)", to_string(target.data_type)) : "x0";

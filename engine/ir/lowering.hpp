@@ -14,7 +14,7 @@
 namespace clgraft::core {
 
 class lowering;
-using value_list = std::vector<value_id>;
+
 /// Options, by the name of their choice.
 using selection = std::map<std::string, std::string>;
 
@@ -30,7 +30,8 @@ struct node : node_base {
     /// It takes inputs in any order and padding, and may give outputs in any order. Users still see them as dense and
     /// in logical order: nodes without this flag, and the graph's outputs, get a copy where they are not.
     bool free_layouts = false;
-    /// For any other node: a pure function of its fields, input layouts and device. It returns the node's outputs.
+    /// For any other node: a pure function of its fields, input layouts and device. It returns the node's outputs. With
+    /// a builder that only infers, it needs no device and makes no kernel.
     std::function<value_list(lowering&, const value_list& inputs)> lower = {};
     /// The kind and attributes that `lower` was made from. Tuning tells nodes apart by them.
     std::shared_ptr<const primitive> description = {};
@@ -44,12 +45,15 @@ std::shared_ptr<const constant> make_constant(const layout& declared, const blob
 
 /// What holds for every node while a graph is lowered.
 struct lowering_setup {
+    /// None for inference.
     std::vector<device_info> devices;
-    named_integers dimensions;
+    named_sizes dimensions;
     graph_defaults defaults;
     const operator_registry* operators = nullptr;
     /// By "NAME" or "NODE.NAME".
     selection choices = {};
+    /// That of the dimensions, unless they are numbers.
+    std::shared_ptr<core::trace> trace = {};
     /// If set, it is asked before each node is lowered, and may give what to pass to `lowering::prefer`.
     std::function<const selection*(const node&, const lowering&, const value_list& inputs)> advise = {};
 };
@@ -65,13 +69,20 @@ struct values_needed {
     std::vector<value_id> inputs;
 };
 
+/// Thrown where inference cannot tell the outputs of a node that may well be sound.
+struct not_inferable {};
+
 /// The most elements of an input whose values may specialise a plan.
 inline constexpr int64_t max_specialising_count = 4096;
 
+/// The most elements that are kept as expressions. Shapes and pads have fewer.
+inline constexpr int64_t max_listed_count = 64;
+
 /// Builds the graph. Each `add` infers and checks its outputs, and inserts the copies and reorders that it needs.
+/// Without a device it only infers: tensors then have a type and a shape, and primitives stay whole.
 class lowering {
 public:
-    lowering(graph& target, const lowering_setup& setup) : graph_(target), setup_(setup) {}
+    lowering(graph& target, const lowering_setup& setup) : graph_(target), setup_(setup) { target.trace = setup.trace; }
 
     /// What is added from now on belongs to this node. `is_graph_output` has an entry for each of its outputs.
     void begin(const std::string& id, size_t device, std::vector<bool> is_graph_output);
@@ -82,18 +93,35 @@ public:
     const lowering_setup& setup() const { return setup_; }
     size_t device_index() const { return device_; }
     const device_info& device() const { return setup_.devices[device_]; }
-    layout layout_of(value_id id) const { return graph_.values[id].layout; }
-    /// What `wanted` asks of the tensor: an unset type or shape is its own.
-    layout requested(const layout& wanted, value_id source) const;
-    /// An expression over the named dimensions and these inputs.
-    int64_t evaluate(const expr& expression, const value_list& inputs) const;
-    std::vector<int64_t> evaluate(const expr_list& expressions, const value_list& inputs) const;
+    bool only_infers() const { return setup_.devices.empty(); }
 
-    /// The elements, if the host has them; otherwise null.
-    std::shared_ptr<const constant> known(value_id id) const { return graph_.values[id].data; }
+    tensor_layout layout_of(value_id id) const { return graph_.values[id].layout; }
+    /// Without the padding that only makes it a part of another tensor.
+    tensor_layout own_layout_of(value_id id) const;
+    /// What `wanted` asks of the tensor: an unset type or shape is its own.
+    tensor_layout requested(const layout& wanted, value_id source) const;
+    /// An expression over the named dimensions and these inputs.
+    dim evaluate(const expr& expression, const value_list& inputs) const;
+    dim_list evaluate(const expr_list& expressions, const value_list& inputs) const;
+    /// Expressions that `evaluate` turns back into these sizes, until the next node begins.
+    expr_list quote(const dim_list& sizes);
+
+    /// The number, for a size on which a rank depends.
+    size_t as_rank(const dim& size) const;
+
+    bool is_on_host(value_id id) const { return graph_.values[id].is_on_host(); }
+    /// The elements, if the host has them and they are the same at all dimensions; otherwise null.
+    constant_ptr constant_of(value_id id) const {
+        return graph_.values[id].is_constant() ? graph_.values[id].data : nullptr;
+    }
+    /// The elements, if the host has them; otherwise null. The plan then depends on them.
+    constant_ptr known(value_id id) const;
     /// The elements of a value that decides a shape or the like. If it comes from small graph inputs, the plan is
-    /// specialised for their values. Refuses, naming it as `what`, if only the device could work it out.
-    std::shared_ptr<const constant> require_known(value_id id, std::string_view what) const;
+    /// specialised for their values. Refuses, naming it as `what`, if only the device could work it out. Inference gets
+    /// null for what it cannot know.
+    constant_ptr require_known(value_id id, std::string_view what) const;
+    /// The elements as dims, for a few whole numbers that the host has as numbers or expressions. It leaves no guard.
+    std::optional<dim_list> listed_elements(value_id id) const;
 
     /// The first usable option, unless the user or tuning has selected another that is usable. The plan lists the
     /// choice.
@@ -101,25 +129,37 @@ public:
     /// Refuses a selection of the user's whose choice or option no node has had.
     void check_selections() const;
 
-    value_id add_input(const layout& described);
-    value_id add(std::shared_ptr<const constant> data);
+    /// A tensor that no operation makes.
+    value_id add_input(const tensor_layout& described);
+    value_id add(constant_ptr data);
+    /// A dense tensor of the host's. It is worked out now, and again whenever a size that it depends on changes.
+    value_id add(const tensor_layout& result, host_recipe recipe);
+    /// The same, from its elements. The type must hold them.
+    value_id add_elements(const tensor_layout& result, dim_list elements);
+    /// For inference.
+    value_list add(typed_operator described, value_list inputs, const std::vector<tensor_layout>& outputs);
     value_list add(const custom_gpu_primitive& descriptor, value_list inputs);
-    /// The same, for a kernel that may share a program with others: its file-scope names start with "unit_".
-    value_list add_unit(const custom_gpu_primitive& descriptor, value_list inputs);
+    /// A kernel that is evaluated already, and may share a program with others: its file-scope names start with
+    /// "unit_".
+    value_list add_unit(kernel_call call, value_list inputs);
     value_list add(const custom_op& descriptor, value_list inputs);
     /// The result has no padding, and the order of the first input that has its shape and is not a constant.
     value_id add(const elementwise& descriptor, value_list inputs);
-    value_id add(const elementwise& descriptor, value_list inputs, const axis_order& order, const padding& margins);
+    value_id add(const elementwise& descriptor, value_list inputs, const axis_order& order,
+                 const tensor_layout::margins& padding = {});
     /// A copy with another type, order or padding. Floats become integers by truncating and saturating, NaN as zero.
-    value_id convert(value_id source, const layout& target);
+    value_id convert(value_id source, const tensor_layout& target);
 
     // These three copy only if the elements do not already lie as they must. Their results have no padding.
     /// The tensor in this order; by default, dense. An unset type is its own.
     value_id arrange(value_id source, const axis_order& order = {}, data_type type = data_type::unset);
     /// The same elements, in logical order, under another shape. The result may have any order.
-    value_id reshape(value_id source, const std::vector<int64_t>& shape);
-    /// Axis i of the result is axes[i] of the source.
+    value_id reshape(value_id source, const dim_list& shape);
+    /// Axis i of the result is axes[i] of the source. Each is named once.
     value_id permute(value_id source, const std::vector<int64_t>& axes);
+
+    /// The part of this shape that starts at `first`, without a copy: the rest of the tensor becomes its padding.
+    value_id window(value_id source, const dim_list& first, const dim_list& shape);
 
     /// The value itself if it is on the current device, else its one copy there.
     value_id on_device(value_id source);
@@ -132,27 +172,33 @@ private:
     std::string choose_among(const std::string& name, option_names usable, const std::vector<option>& others);
     /// Leaves the descriptor with neither variants nor tunables, and returns the values of the latter.
     named_integers specialise(custom_gpu_primitive& kernel, const expression_scope& scope);
-    void choose_local_size(custom_gpu_primitive& kernel);
-    value_list add_operation(value_list inputs, const std::vector<layout>& outputs, decltype(operation::body) body);
-    value_id add_view(value_id source, const layout& described);
-    layout resolve_output(size_t index, const layout& declared, const expression_scope& scope) const;
+    void choose_local_size(kernel_call& call);
+    value_list add_call(kernel_call call, value_list inputs);
+    value_list add_operation(value_list inputs, const std::vector<tensor_layout>& outputs,
+                             decltype(operation::body) body);
+    value_id add_view(value_id source, const tensor_layout& described);
+    tensor_layout resolve_output(size_t index, const layout& declared, const expression_scope& scope) const;
 
     graph& graph_;
     const lowering_setup& setup_;
     std::map<std::pair<value_id, size_t>, value_id> copies_;
-    /// By source and layout.
-    std::map<std::pair<value_id, std::string>, value_id> arranged_;
+    /// By source, type and order.
+    std::map<std::tuple<value_id, data_type, std::vector<int64_t>>, value_id> arranged_;
     /// For each result of permute, its arguments.
     std::map<value_id, std::pair<value_id, std::vector<int64_t>>> permuted_;
-    /// By global size and device.
-    std::map<std::array<int64_t, 4>, option_names> local_sizes_;
+    /// By global size and the largest group.
+    std::map<std::pair<std::vector<int64_t>, int64_t>, option_names> local_sizes_;
     /// For each key of the setup's choices, the options of the nodes that it applies to, usable or not.
     std::map<std::string, std::set<std::string>> offered_;
+    dim_list quoted_;
     const selection* preferred_ = nullptr;
     std::string id_;
     size_t device_ = 0;
     std::vector<bool> is_graph_output_;
 };
+
+/// The options of the choice "lws" for this global size.
+std::vector<std::string> local_size_options(const std::vector<int64_t>& global, int64_t largest_group);
 
 /// "id", "id:1", "id:2" and so on.
 std::string output_name(const std::string& id, size_t index);

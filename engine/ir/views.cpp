@@ -1,40 +1,43 @@
 // The part of `lowering` that gives a tensor another shape or order, without a copy where it can.
 #include "ir/errors.hpp"
-#include "ir/layouts.hpp"
 #include "ir/lowering.hpp"
+
+#include <numeric>
 
 namespace clgraft::core {
 namespace {
 
 /// Axes of one element have no say in where the others lie.
-std::vector<int64_t> order_of_long_axes(const layout& described) {
+std::vector<int64_t> order_of_long_axes(const tensor_layout& described) {
     std::vector<int64_t> axes = described.memory_order();
-    std::erase_if(axes, [&](int64_t axis) { return described.shape[static_cast<size_t>(axis)].value() == 1; });
+    std::erase_if(axes, [&](int64_t axis) { return described.shape[static_cast<size_t>(axis)] == 1; });
     return axes;
 }
 
-bool lies_alike(const layout& a, const layout& b) {
-    return a.padding.empty() && b.padding.empty() && (a.count() == 0 || order_of_long_axes(a) == order_of_long_axes(b));
+/// The two have one shape.
+bool lies_alike(const tensor_layout& a, const tensor_layout& b) {
+    return a.padding.empty() && b.padding.empty() &&
+           (a.order == b.order || a.count() == 0 || order_of_long_axes(a) == order_of_long_axes(b));
 }
 
 /// The order in which the source's buffer holds a tensor of the new shape, if it does in any.
-std::optional<axis_order> reshaped_order(const layout& source, const std::vector<int64_t>& shape) {
+std::optional<axis_order> reshaped_order(const tensor_layout& source, const dim_list& shape) {
     if (lies_alike(source, {source.data_type, source.shape})) return axis_order();
     if (!source.padding.empty()) return std::nullopt;
     // Neighbouring axes that also are neighbours in memory make one run, which the new axes must divide among them.
     struct run {
-        int64_t size;
-        int64_t pitch;
+        dim size;
+        dim pitch;
     };
     std::vector<run> runs;
-    const std::vector<int64_t> dims = source.dims();
-    const std::vector<int64_t> pitches = source.pitches();
+    const dim_list& dims = source.shape;
+    const dim_list pitches = source.pitches();
     for (size_t axis = 0; axis < dims.size(); ++axis) {
         if (dims[axis] == 1) continue;
         if (runs.empty() || runs.back().pitch != dims[axis] * pitches[axis]) runs.push_back({1, 0});
         runs.back() = {runs.back().size * dims[axis], pitches[axis]};
     }
-    std::vector<int64_t> new_pitches(shape.size(), source.count());
+    dim_list new_pitches(shape.size(), source.count());
     auto current = runs.begin();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
         if (shape[axis] == 1) continue;
@@ -51,21 +54,27 @@ std::optional<axis_order> reshaped_order(const layout& source, const std::vector
     return order;
 }
 
+constant_ptr under_layout(const constant_list& operands, const layout& dense, const std::vector<int64_t>& /*sizes*/) {
+    const digest identity = hasher().add(operands[0]->identity).add(to_string(dense)).result();
+    return std::make_shared<const constant>(constant{dense, operands[0]->values, identity});
+}
+
 } // namespace
 
-value_id lowering::add_view(value_id source, const layout& described) {
-    const value viewed = graph_.values[source];
-    if (described == viewed.layout) return source;
-    graph_.values.push_back({id_, described, viewed.device});
-    graph_.operations.push_back({{id_}, viewed.device, {source}, {graph_.values.size() - 1}, view{}});
+value_id lowering::add_view(value_id source, const tensor_layout& described) {
+    if (described == graph_.values[source].layout) return source;
+    const size_t device = graph_.values[source].device;
+    graph_.values.push_back({id_, described, device});
+    graph_.operations.push_back({{id_}, device, {source}, {graph_.values.size() - 1}, view{}});
     return graph_.values.size() - 1;
 }
 
 value_id lowering::arrange(value_id source, const axis_order& order, data_type type) {
-    const layout current = layout_of(source);
-    const layout wanted = normalised({type != data_type::unset ? type : current.data_type, current.shape, order});
+    const tensor_layout current = layout_of(source);
+    const tensor_layout wanted =
+        normalised({type != data_type::unset ? type : current.data_type, current.shape, order});
     if (wanted.data_type == current.data_type && lies_alike(current, wanted)) return add_view(source, wanted);
-    const std::pair key(source, to_string(wanted));
+    const std::tuple<value_id, data_type, std::vector<int64_t>> key(source, wanted.data_type, wanted.order);
     if (const auto made = arranged_.find(key); made != arranged_.end()) return made->second;
     const auto origin = permuted_.find(source);
     if (origin == permuted_.end()) return arranged_[key] = convert(source, wanted);
@@ -76,36 +85,52 @@ value_id lowering::arrange(value_id source, const axis_order& order, data_type t
     return arranged_[key] = permute(arrange(base, base_order, wanted.data_type), axes);
 }
 
-value_id lowering::reshape(value_id source, const std::vector<int64_t>& shape) {
-    const layout current = layout_of(source);
-    const layout dense = normalised({current.data_type, shape});
+value_id lowering::reshape(value_id source, const dim_list& shape) {
+    if (graph_.values[source].is_window) source = arrange(source, layout_of(source).order);
+    const tensor_layout current = layout_of(source);
+    const tensor_layout dense = normalised({current.data_type, shape});
     if (dense.count() != current.count()) {
         refuse("the shape {} has {} elements, but {} has {}", to_string(dense.shape), dense.count(),
                to_string(current.shape), current.count());
     }
     if (dense.shape == current.shape && current.padding.empty()) return source;
-    if (const auto data = known(source)) {
-        const digest identity = hasher().add(data->identity).add(to_string(dense)).result();
-        return add(std::make_shared<const constant>(constant{dense, data->values, identity}));
+    if (const constant_ptr data = constant_of(source); data && (shape.is_fixed() || !only_infers())) {
+        // Its count is fixed, so the sizes hardly ever change. With numbers for them, it stays a constant.
+        return add(under_layout({data}, dense.value(), {}));
     }
+    if (is_on_host(source)) {
+        const std::optional<dim_list> elements = shape.is_fixed() ? listed_elements(source) : std::nullopt;
+        return elements ? add_elements(dense, *elements) : add(dense, {{source}, {}, under_layout});
+    }
+    if (only_infers()) return add_view(source, dense);
     const std::optional<axis_order> order = reshaped_order(current, shape);
     return order ? add_view(source, normalised({current.data_type, shape, *order})) : add_view(arrange(source), dense);
 }
 
 value_id lowering::permute(value_id source, const std::vector<int64_t>& axes) {
     if (!layout_of(source).padding.empty()) source = arrange(source, layout_of(source).order);
-    const layout current = layout_of(source);
+    const tensor_layout current = layout_of(source);
     const std::vector<int64_t> in_memory = current.memory_order();
-    if (!std::is_permutation(axes.begin(), axes.end(), in_memory.begin(), in_memory.end()))
-        refuse("{} must name each axis of {} once", to_string(expr_list(axes)), to_string(current.shape));
     if (std::is_sorted(axes.begin(), axes.end())) return source;
-    layout result(current.data_type, {});
+    tensor_layout result(current.data_type, {});
     for (const int64_t axis : axes) result.shape.push_back(current.shape[static_cast<size_t>(axis)]);
     for (const int64_t axis : in_memory)
         result.order.push_back(std::find(axes.begin(), axes.end(), axis) - axes.begin());
     const value_id permuted = add_view(source, normalised(result));
     permuted_[permuted] = {source, axes};
     return permuted;
+}
+
+value_id lowering::window(value_id source, const dim_list& first, const dim_list& shape) {
+    const tensor_layout whole = layout_of(source);
+    tensor_layout part(whole.data_type, shape, whole.order);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        part.padding.lower.push_back(whole.padding.before(axis) + first[axis]);
+        part.padding.upper.push_back(whole.padding.after(axis) + whole.shape[axis] - first[axis] - shape[axis]);
+    }
+    const value_id made = add_view(source, normalised(std::move(part)));
+    if (made != source) graph_.values[made].is_window = true;
+    return made;
 }
 
 } // namespace clgraft::core

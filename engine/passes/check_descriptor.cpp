@@ -64,7 +64,7 @@ void check_defines(const custom_gpu_primitive& kernel, const expression_scope& s
 }
 
 /// Returns their names.
-named_integers check_tunables(const custom_gpu_primitive& kernel, const named_integers& dimensions) {
+named_integers check_tunables(const custom_gpu_primitive& kernel, const named_sizes& dimensions) {
     named_integers names;
     for (const tunable& item : kernel.tunables) {
         const std::string& name = item.name;
@@ -93,7 +93,7 @@ std::map<std::string, argument_kind> named_arguments(const custom_gpu_primitive&
     return kinds;
 }
 
-void check_kernel(const custom_gpu_primitive& kernel, const named_integers& dimensions) {
+void check_kernel(const custom_gpu_primitive& kernel, const named_sizes& dimensions) {
     if (kernel.kernels_code.empty() && kernel.kernel_files.empty() && kernel.cuda_code.empty() &&
         kernel.cuda_files.empty()) {
         fail(status::attribute_not_set, "it has no source: set kernels_code or kernel_files");
@@ -114,7 +114,7 @@ void check_kernel(const custom_gpu_primitive& kernel, const named_integers& dime
         refuse("gws has {} dimensions, but lws has {}", rank, kernel.lws.size());
     }
 
-    const std::vector<layout> inputs(kernel.input.size());
+    const std::vector<tensor_layout> inputs(kernel.input.size());
     const device_info device;
     const named_integers tunables = check_tunables(kernel, dimensions);
     const expression_scope of_layouts{&dimensions, inputs, &kernel.attributes};
@@ -135,9 +135,8 @@ void check_kernel(const custom_gpu_primitive& kernel, const named_integers& dime
     check_defines(kernel, scope);
 }
 
-void check_variant(const custom_gpu_primitive& general, const kernel_variant& variant,
-                   const named_integers& dimensions) {
-    const std::vector<layout> inputs(general.input.size());
+void check_variant(const custom_gpu_primitive& general, const kernel_variant& variant, const named_sizes& dimensions) {
+    const std::vector<tensor_layout> inputs(general.input.size());
     const device_info device;
     if (!variant.guard.empty()) check_expression(variant.guard, {&dimensions, inputs, &general.attributes, &device});
     const custom_gpu_primitive merged = with_variant(general, variant);
@@ -150,7 +149,7 @@ void check_variant(const custom_gpu_primitive& general, const kernel_variant& va
 
 } // namespace
 
-void check_descriptor(const custom_gpu_primitive& kernel, const named_integers& dimensions) {
+void check_descriptor(const custom_gpu_primitive& kernel, const named_sizes& dimensions) {
     check_kernel(kernel, dimensions);
     std::set<std::string> names;
     for (const kernel_variant& variant : kernel.variants) {

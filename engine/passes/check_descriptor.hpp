@@ -7,6 +7,6 @@
 namespace clgraft::core {
 
 /// Refuses what is wrong with a descriptor at every shape and on every device. Only the dimensions' names are read.
-void check_descriptor(const custom_gpu_primitive& kernel, const named_integers& dimensions);
+void check_descriptor(const custom_gpu_primitive& kernel, const named_sizes& dimensions);
 
 } // namespace clgraft::core

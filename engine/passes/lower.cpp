@@ -1,4 +1,5 @@
 #include "ir/errors.hpp"
+#include "ir/layouts.hpp"
 #include "passes/passes.hpp"
 
 #include <set>
@@ -19,7 +20,7 @@ public:
     }
 
     /// The inputs come first, so the id of each is its index.
-    void add_inputs(const std::vector<layout>& inputs, const known_inputs& known) {
+    void add_inputs(const std::vector<tensor_layout>& inputs, const known_inputs& known) {
         for (size_t i = 0; i < inputs.size(); ++i) {
             builder_.begin(topology_.nodes[topology_.inputs[i]].id, 0, {});
             result_.inputs.push_back(builder_.add_input(inputs[i]));
@@ -32,11 +33,7 @@ public:
     }
 
     void add_nodes(const std::vector<size_t>& node_devices) {
-        std::vector<std::vector<bool>> is_graph_output(topology_.nodes.size());
-        for (const port& output : topology_.outputs) {
-            is_graph_output[output.node].resize(topology_.nodes[output.node].output_count);
-            is_graph_output[output.node][output.output] = true;
-        }
+        std::vector<std::vector<bool>> is_graph_output = mark_outputs(topology_);
         for (size_t i = 0; i < topology_.nodes.size(); ++i) {
             const node& current = topology_.nodes[i];
             if (current.declared_input) continue;
@@ -70,7 +67,8 @@ public:
         std::set<value_id> taken(result_.inputs.begin(), result_.inputs.end());
         for (size_t i = 0; i < ids.size(); ++i) {
             builder_.begin(topology_.nodes[topology_.outputs[i].node].id, 0, {});
-            const bool is_shared = result_.values[storage[ids[i]]].data || !taken.insert(storage[ids[i]]).second;
+            const bool is_shared =
+                result_.values[storage[ids[i]]].is_on_host() || !taken.insert(storage[ids[i]]).second;
             result_.outputs.push_back(is_shared ? builder_.convert(ids[i], builder_.layout_of(ids[i])) : ids[i]);
         }
         return std::move(result_);
@@ -116,8 +114,11 @@ private:
 
 } // namespace
 
-graph lower(const checked_topology& topology, const std::vector<layout>& inputs, const input_reader& read_input,
-            const std::vector<size_t>& node_devices, const lowering_setup& setup) {
+graph lower(const checked_topology& topology, const input_reader& read_input, const std::vector<size_t>& node_devices,
+            const lowering_setup& setup) {
+    std::vector<tensor_layout> inputs;
+    for (const size_t index : topology.inputs)
+        inputs.push_back(resolve_layout(topology.nodes[index].declared_input.value(), {&setup.dimensions}));
     for (known_inputs known;;) {
         try {
             graph_lowerer lowerer(topology, setup);
@@ -125,7 +126,8 @@ graph lower(const checked_topology& topology, const std::vector<layout>& inputs,
             lowerer.add_nodes(node_devices);
             return lowerer.finish();
         } catch (const values_needed& needed) {
-            for (const value_id index : needed.inputs) known[index] = make_constant(inputs[index], read_input(index));
+            for (const value_id index : needed.inputs)
+                known[index] = make_constant(inputs[index].value(), read_input(index));
         }
     }
 }

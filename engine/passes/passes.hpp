@@ -10,13 +10,13 @@ using input_reader = std::function<blob(size_t index)>;
 
 /// Infers every layout and turns every node into operations. `node_devices` indexes the setup's devices. It reads only
 /// the inputs whose values a node needs, each once.
-graph lower(const checked_topology& topology, const std::vector<layout>& inputs, const input_reader& read_input,
-            const std::vector<size_t>& node_devices, const lowering_setup& setup);
+graph lower(const checked_topology& topology, const input_reader& read_input, const std::vector<size_t>& node_devices,
+            const lowering_setup& setup);
 
 void drop_dead_operations(graph& target);
 
-/// Marks what can run once: operations on constants alone, unless they are host operators, have parameters that can
-/// change, or give an output of the graph.
+/// Marks what can run once: operations on constants alone, unless they are host operators, have parameters or sizes
+/// that can change, or give an output of the graph.
 void mark_folded_operations(graph& target);
 
 /// Merges a group of snippets into the one that alone consumes it, and then into the kernel whose store hook feeds it.

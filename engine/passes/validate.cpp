@@ -92,14 +92,8 @@ std::vector<std::string> unconsumed_outputs(const std::vector<node>& nodes, cons
     return names;
 }
 
-/// The name, if the dimension is one and nothing else.
-std::optional<std::string> dimension_name(const expr& size) {
-    const std::string_view text = trimmed(size.text());
-    return is_identifier(text) ? std::optional(std::string(text)) : std::nullopt;
-}
-
 void check_nodes(std::vector<node>& nodes, const graph_defaults& defaults) {
-    named_integers dimensions;
+    named_sizes dimensions;
     for (const node& item : nodes) {
         if (!item.declared_input) continue;
         for (const expr& size : item.declared_input->shape) {
@@ -117,12 +111,17 @@ void check_nodes(std::vector<node>& nodes, const graph_defaults& defaults) {
                 check_expression(size, {&dimensions});
                 if (!size.is_number()) size = 1;
             }
-            normalised(smallest);
+            fixed_layout(smallest);
         });
     }
 }
 
 } // namespace
+
+std::optional<std::string> dimension_name(const expr& size) {
+    const std::string_view text = trimmed(size.text());
+    return is_identifier(text) ? std::optional(std::string(text)) : std::nullopt;
+}
 
 checked_topology validate(std::vector<node> nodes, std::vector<std::string> outputs, const graph_defaults& defaults) {
     if (nodes.empty()) refuse("the topology has no nodes");
@@ -168,16 +167,25 @@ checked_topology validate(std::vector<node> nodes, std::vector<std::string> outp
     return result;
 }
 
+std::vector<std::vector<bool>> mark_outputs(const checked_topology& topology) {
+    std::vector<std::vector<bool>> marks(topology.nodes.size());
+    for (const port& output : topology.outputs) {
+        marks[output.node].resize(topology.nodes[output.node].output_count);
+        marks[output.node][output.output] = true;
+    }
+    return marks;
+}
+
 void check_input(const layout& declared, const layout& given) {
     layout expected = declared;
     for (size_t axis = 0; axis < expected.rank(); ++axis) {
         if (!expected.shape[axis].is_number()) expected.shape[axis] = axis < given.rank() ? given.shape[axis] : 1;
     }
-    if (normalised(expected) != given) refuse("expected {}, got {}", to_string(declared), to_string(given));
+    if (fixed_layout(expected) != given) refuse("expected {}, got {}", to_string(declared), to_string(given));
 }
 
-named_integers bind_dimensions(const checked_topology& topology, const std::vector<layout>& inputs) {
-    named_integers dimensions;
+named_sizes bind_dimensions(const checked_topology& topology, const std::vector<layout>& inputs) {
+    named_sizes dimensions;
     std::map<std::string, std::string> bound_by;
     const auto for_each_input = [&](auto action) {
         for (size_t i = 0; i < inputs.size(); ++i) {
@@ -189,7 +197,7 @@ named_integers bind_dimensions(const checked_topology& topology, const std::vect
         for (size_t axis = 0; axis < declared.rank(); ++axis) {
             const auto name = dimension_name(declared.shape[axis]);
             if (!name) continue;
-            const int64_t size = dimensions.try_emplace(*name, given.shape[axis].value()).first->second;
+            const int64_t size = dimensions.try_emplace(*name, given.shape[axis].value()).first->second.value();
             const std::string& origin = bound_by.try_emplace(*name, id).first->second;
             if (size != given.shape[axis].value()) {
                 refuse("expected {} with {} = {}, as in \"{}\", got {}", to_string(declared), *name, size, origin,
@@ -198,7 +206,7 @@ named_integers bind_dimensions(const checked_topology& topology, const std::vect
         }
     });
     for_each_input([&](const std::string& /*id*/, const layout& declared, const layout& given) {
-        if (const layout expected = resolve_layout(declared, {&dimensions}); expected != given) {
+        if (const layout expected = resolve_layout(declared, {&dimensions}).value(); expected != given) {
             refuse("expected {}, which is {}, got {}", to_string(declared), to_string(expected), to_string(given));
         }
     });

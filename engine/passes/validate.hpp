@@ -23,13 +23,19 @@ struct checked_topology {
     graph_defaults defaults;
 };
 
+/// The name, if an input's size is one and nothing else.
+std::optional<std::string> dimension_name(const expr& size);
+
 /// Refuses unknown or clashing ids, cycles, and whatever is wrong with a kernel's descriptor at every shape.
 checked_topology validate(std::vector<node> nodes, std::vector<std::string> outputs, const graph_defaults& defaults);
+
+/// For each node, which of its outputs are the graph's. The list is empty where none is.
+std::vector<std::vector<bool>> mark_outputs(const checked_topology& topology);
 
 /// Refuses a layout that the declared one cannot become, whatever the sizes of its named dimensions.
 void check_input(const layout& declared, const layout& given);
 
 /// The sizes of the named dimensions. Refuses inputs that disagree on them. Each has passed check_input.
-named_integers bind_dimensions(const checked_topology& topology, const std::vector<layout>& inputs);
+named_sizes bind_dimensions(const checked_topology& topology, const std::vector<layout>& inputs);
 
 } // namespace clgraft::core

@@ -20,12 +20,12 @@ struct memory_use {
 
 memory_use measure(const plan& described) {
     memory_use use;
-    for (const value_id id : described.inputs) use.inputs += described.values[id].layout.bytes();
-    for (const value_id id : described.outputs) use.outputs += described.values[id].layout.bytes();
+    for (const value_id id : described.inputs) use.inputs += described.values[id].bytes;
+    for (const value_id id : described.outputs) use.outputs += described.values[id].bytes;
     for (const auto& buffer : std::set(described.constants.begin(), described.constants.end()))
         use.constants += buffer ? buffer->bytes : 0;
     for (const schedule::buffer& buffer : described.schedule.buffers) use.intermediates += buffer.bytes;
-    for (const value_id id : described.unshared) use.intermediates += described.values[id].layout.bytes();
+    for (const value_id id : described.unshared) use.intermediates += described.values[id].bytes;
     return use;
 }
 

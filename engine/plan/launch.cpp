@@ -43,7 +43,7 @@ bool may_hold(const driver::type_facts& type, const std::string& scalar) {
     return type.members.empty() || type.members.contains(scalar.substr(scalar.starts_with('u') ? 1 : 0));
 }
 
-void check_element_type(const layout& tensor, const driver::parameter& declared) {
+void check_element_type(const tensor_layout& tensor, const driver::parameter& declared) {
     const driver::type_facts& type = declared.underlying;
     const std::optional<std::string> element = element_of(type.name);
     const std::string expected = kernel_type_name(tensor.data_type);
@@ -73,7 +73,7 @@ std::string describe(const driver::parameter& declared) {
                        declared.type, space.empty() ? "" : "*", declared.name.empty() ? "" : " ", declared.name);
 }
 
-void check_tensor(const kernel_argument& argument, const layout& tensor, const driver::parameter& declared,
+void check_tensor(const kernel_argument& argument, const tensor_layout& tensor, const driver::parameter& declared,
                   const driver::device_facts& device) {
     const bool is_constant = declared.kind == parameter_kind::constant_pointer;
     if (!is_constant && declared.kind != parameter_kind::global_pointer) refuse("expected a global pointer");
@@ -87,39 +87,51 @@ void check_tensor(const kernel_argument& argument, const layout& tensor, const d
     if (!argument.reinterpret && argument.kind != argument_kind::scratch_bytes) check_element_type(tensor, declared);
 }
 
-kernel_launch::argument bind_argument(const kernel_argument& argument, const driver::parameter& declared, operation& op,
+/// Refuses, and otherwise guards against, a size that the argument's type cannot hold.
+void check_range(const call_argument& argument) {
+    const auto check = [&](auto zero) {
+        using limits = std::numeric_limits<decltype(zero)>;
+        if (argument.size < limits::min() || argument.size > limits::max())
+            refuse("{} cannot hold the value {}", to_string(argument.kind), argument.size);
+    };
+    if (argument.kind == argument_kind::i32) check(int32_t{});
+    if (argument.kind == argument_kind::u32) check(uint32_t{});
+    if (argument.kind == argument_kind::u64 && argument.size < 0) refuse("u64 cannot hold the value {}", argument.size);
+}
+
+kernel_launch::argument bind_argument(const call_argument& argument, const driver::parameter& declared, operation& op,
                                       graph& owner, const driver::device_facts& device) {
     if (argument.is_scalar()) {
         const std::string expected = std::array{"float", "int", "uint", "long", "ulong"}.at(
             static_cast<size_t>(argument.kind) - static_cast<size_t>(argument_kind::f32));
+        check_range(argument);
         std::string value = argument.kind == argument_kind::f32 ? encode(argument.kind, argument.real)
-                                                                : encode(argument.kind, argument.integer.value());
+                                                                : encode(argument.kind, argument.size.sample());
         check_scalar(expected, value.size(), declared);
         return value;
     }
-    const int64_t bytes = argument.integer.value();
     value_id id = owner.values.size();
     if (argument.kind == argument_kind::input || argument.kind == argument_kind::output) {
         id = (argument.kind == argument_kind::input ? op.inputs : op.outputs)[argument.index];
-    } else if (bytes < 0) {
+    } else if (argument.size < 0) {
         refuse("a size cannot be negative");
     } else if (argument.kind == argument_kind::local_bytes) {
         if (declared.kind != parameter_kind::local_pointer) {
             refuse("expected {}", device.backend == backend::cuda ? "a clgraft_local<T>" : "a local pointer");
         }
-        return kernel_launch::local_memory{static_cast<size_t>(bytes)};
+        return sized_argument(argument.kind, argument.size.sample());
     } else {
-        owner.values.push_back({op.nodes.front() + " scratch", {data_type::u8, {bytes}}, op.device});
+        owner.values.push_back({op.nodes.front() + " scratch", {data_type::u8, {argument.size}}, op.device});
         op.outputs.push_back(id);
     }
     check_tensor(argument, owner.values[id].layout, declared, device);
     return id;
 }
 
-std::string describe(const kernel_argument& argument, const operation& op, const graph& owner) {
+std::string describe(const call_argument& argument, const operation& op, const graph& owner) {
     const std::string kind = to_string(argument.kind);
     if (argument.kind == argument_kind::f32) return fmt::format("f32 {}", argument.real);
-    if (argument.kind > argument_kind::output) return fmt::format("{} {}", kind, argument.integer.value());
+    if (argument.kind > argument_kind::output) return fmt::format("{} {}", kind, argument.size);
     const value_id id = (argument.kind == argument_kind::input ? op.inputs : op.outputs)[argument.index];
     return fmt::format("{} {}, {}", kind, argument.index, to_string(owner.values[id].layout));
 }
@@ -127,7 +139,7 @@ std::string describe(const kernel_argument& argument, const operation& op, const
 /// Counts and lists the parameters as the user wrote them, with CLGRAFT_OUTPUT as one.
 void check_parameter_count(const kernel_call& call, const std::string& entry_point,
                            const std::vector<driver::parameter>& declared) {
-    const size_t given = call.descriptor.kernel_arguments.size();
+    const size_t given = call.arguments.size();
     const auto hook =
         std::find_if(declared.begin(), declared.end(), [](const auto& item) { return item.name == "cg_tensor0"; });
     const auto position = static_cast<size_t>(hook - declared.begin());
@@ -147,63 +159,64 @@ void check_parameter_count(const kernel_call& call, const std::string& entry_poi
            entry_point, shown.size(), quoted_list(shown));
 }
 
-driver::launch_size make_size(const custom_gpu_primitive& kernel, const driver::kernel_signature& signature) {
-    const auto is_negative = [](const expr& size) { return size.value() < 0; };
-    if (std::any_of(kernel.gws.begin(), kernel.gws.end(), is_negative) ||
-        std::any_of(kernel.lws.begin(), kernel.lws.end(), is_negative)) {
-        refuse("a work size is negative: gws is {} and lws is {}", to_string(kernel.gws), to_string(kernel.lws));
-    }
+driver::launch_size make_size(const kernel_call& call, const driver::kernel_signature& signature) {
+    const auto is_negative = [](const dim& size) { return size < 0; };
+    if (std::ranges::any_of(call.gws, is_negative) || std::ranges::any_of(call.lws, is_negative))
+        refuse("a work size is negative: gws is {} and lws is {}", to_string(call.gws), to_string(dim_list(call.lws)));
     driver::launch_size size;
-    size.rank = static_cast<unsigned>(kernel.gws.size());
+    size.rank = static_cast<unsigned>(call.gws.size());
     size.local = signature.required_local_size;
-    if (!kernel.lws.empty()) size.local.fill(1);
-    for (size_t i = 0; i < kernel.gws.size(); ++i) size.global[i] = static_cast<size_t>(kernel.gws[i].value());
-    for (size_t i = 0; i < kernel.lws.size(); ++i) size.local[i] = static_cast<size_t>(kernel.lws[i].value());
+    if (!call.lws.empty()) size.local.fill(1);
+    for (size_t i = 0; i < call.gws.size(); ++i) size.global[i] = static_cast<size_t>(call.gws[i].sample());
+    for (size_t i = 0; i < call.lws.size(); ++i) size.local[i] = static_cast<size_t>(call.lws[i]);
     return size;
 }
 
-void check_size(const driver::launch_size& size, const custom_gpu_primitive& kernel,
-                const driver::kernel_signature& signature, const driver::device_facts& device) {
-    const std::string global = to_string(kernel.gws);
-    int64_t items = 1;
-    for (const size_t extent : size.global) {
-        if (__builtin_mul_overflow(items, extent, &items))
-            refuse("the number of work-items in gws {} overflows 64 bits", global);
+/// A limit that a driver gives as the largest size_t.
+dim as_limit(size_t most) { return std::min<size_t>(most, std::numeric_limits<int64_t>::max()); }
+
+void check_size(const driver::launch_size& size, const kernel_call& call, const driver::kernel_signature& signature,
+                const driver::device_facts& device) {
+    const auto global = [&] { return to_string(call.gws); };
+    try {
+        call.gws.product();
+    } catch (const error&) {
+        refuse("the number of work-items in gws {} overflows 64 bits", global());
     }
     const bool is_required = signature.required_local_size[0] != 0;
-    if (kernel.lws.empty() && !is_required) return;
-    const std::string required =
-        fmt::format("reqd_work_group_size({})", fmt::join(signature.required_local_size, ", "));
-    const std::string local = kernel.lws.empty() ? required : "lws " + to_string(kernel.lws);
+    if (call.lws.empty() && !is_required) return;
+    const auto required = [&] {
+        return fmt::format("reqd_work_group_size({})", fmt::join(signature.required_local_size, ", "));
+    };
+    const auto local = [&] { return call.lws.empty() ? required() : "lws " + to_string(dim_list(call.lws)); };
     if (is_required && size.local != signature.required_local_size)
-        refuse("{} differs from the kernel's {}", local, required);
+        refuse("{} differs from the kernel's {}", local(), required());
     for (size_t i = 0; i < 3; ++i) {
-        if (size.local[i] == 0) refuse("{} has a zero; leave lws empty to let the implementation choose", local);
+        if (size.local[i] == 0) refuse("{} has a zero; leave lws empty to let the implementation choose", local());
         if (size.local[i] > device.max_local_size[i]) {
-            refuse("{} is above the device's limit of {} in dimension {}", local, device.max_local_size[i], i);
+            refuse("{} is above the device's limit of {} in dimension {}", local(), device.max_local_size[i], i);
         }
-        if (size.global[i] % size.local[i] != 0) {
-            refuse("{} does not divide gws {}. Use round_up(SIZE, {}) in gws, with a bounds check in the kernel", local,
-                   global, size.local[i]);
+        const dim items = i < call.gws.size() ? call.gws[i] : 1;
+        if (items % size.local[i] != 0) {
+            refuse("{} does not divide gws {}. Use round_up(SIZE, {}) in gws, with a bounds check in the kernel",
+                   local(), global(), size.local[i]);
         }
-        if (size.global[i] / size.local[i] > device.max_group_count[i]) {
-            refuse("gws {} and {} make {} work-groups in dimension {}; the device's limit is {}", global, local,
-                   size.global[i] / size.local[i], i, device.max_group_count[i]);
+        if (items / size.local[i] > as_limit(device.max_group_count[i])) {
+            refuse("gws {} and {} make {} work-groups in dimension {}; the device's limit is {}", global(), local(),
+                   items / size.local[i], i, device.max_group_count[i]);
         }
     }
     if (const size_t group = size.local[0] * size.local[1] * size.local[2]; group > signature.max_group_size) {
-        refuse("{} makes {} work-items in a group; this kernel can have {} on this device", local, group,
+        refuse("{} makes {} work-items in a group; this kernel can have {} on this device", local(), group,
                signature.max_group_size);
     }
 }
 
-void check_local_memory(const kernel_launch& launch, const driver::kernel_signature& signature,
+void check_local_memory(const kernel_call& call, const driver::kernel_signature& signature,
                         const driver::device_facts& device) {
-    size_t total = signature.static_local_bytes;
-    for (const kernel_launch::argument& argument : launch.arguments) {
-        const auto* local = std::get_if<kernel_launch::local_memory>(&argument);
-        if (local != nullptr && __builtin_add_overflow(total, local->bytes, &total))
-            refuse("its local memory overflows 64 bits");
+    dim total = signature.static_local_bytes;
+    for (const call_argument& argument : call.arguments) {
+        if (argument.kind == argument_kind::local_bytes) total += argument.size;
     }
     if (total > device.local_memory_bytes) {
         refuse("it needs {} bytes of local memory ({} declared in the kernel), but the device has {}", total,
@@ -221,10 +234,15 @@ std::string encode_scalar(argument_kind kind, const std::variant<int64_t, double
     return std::visit([&](auto held) { return encode(kind, held); }, value);
 }
 
+kernel_launch::argument sized_argument(argument_kind kind, int64_t size) {
+    if (kind == argument_kind::local_bytes) return kernel_launch::local_memory{static_cast<size_t>(size)};
+    return encode(kind, size);
+}
+
 kernel_launch make_launch(operation& op, graph& owner, const kernel_source& source, const compiled_program& compiled,
                           const driver::device_facts& device) {
     const kernel_call& call = std::get<kernel_call>(op.body);
-    const std::vector<kernel_argument>& arguments = call.descriptor.kernel_arguments;
+    const std::vector<call_argument>& arguments = call.arguments;
     kernel_launch launch{compiled.module, source.entry_point + compiled.suffix, {}, {}, call.parameters, {}};
     const auto found = compiled.module->kernels.find(launch.entry_point);
     if (found == compiled.module->kernels.end()) {
@@ -249,18 +267,21 @@ kernel_launch make_launch(operation& op, graph& owner, const kernel_source& sour
         if (signature.parameters[i].kind == parameter_kind::constant_pointer)
             launch.in_constant_memory.push_back(std::get<value_id>(launch.arguments[i]));
     }
-    launch.size = make_size(call.descriptor, signature);
-    if (!launch.is_empty()) check_size(launch.size, call.descriptor, signature, device);
-    if (!launch.is_empty() && launch.size.local[0] == 0 && device.backend == backend::cuda) {
+    launch.size = make_size(call, signature);
+    const bool is_empty = std::ranges::any_of(call.gws, [](const dim& size) { return size == 0; });
+    if (!is_empty) check_size(launch.size, call, signature, device);
+    if (!is_empty && launch.size.local[0] == 0 && device.backend == backend::cuda) {
+        // The local size must divide the global one, so it holds for that alone.
+        call.gws.values();
         const auto chosen = choose_local_size(launch.size.global, signature.max_group_size, device);
         if (!chosen) {
             refuse("no work-group size divides gws {} into at most {} groups. Use round_up in gws, with a bounds check "
                    "in the kernel",
-                   to_string(call.descriptor.gws), fmt::join(device.max_group_count, " by "));
+                   to_string(call.gws), fmt::join(device.max_group_count, " by "));
         }
         launch.size.local = *chosen;
     }
-    check_local_memory(launch, signature, device);
+    check_local_memory(call, signature, device);
     return launch;
 }
 

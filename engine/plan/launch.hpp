@@ -25,6 +25,10 @@ struct kernel_launch {
     bool is_empty() const { return size.global[0] == 0 || size.global[1] == 0 || size.global[2] == 0; }
 };
 
+/// The bytes of a scalar, or local memory, for an argument that is one of those and has this size.
+kernel_launch::argument sized_argument(argument_kind kind, int64_t size);
+
+/// The launch has the numbers at the dimensions that are being planned for, and its checks leave guards.
 /// Adds a value to the graph, and to the operation's outputs, for each scratch buffer.
 kernel_launch make_launch(operation& op, graph& owner, const kernel_source& source, const compiled_program& compiled,
                           const driver::device_facts& device);

@@ -24,10 +24,10 @@ node_scalars::node_scalars(const node& item, const lowering& builder, const valu
     : item_(&item) {
     if (!item.kernel) return;
     int64_t largest = 0;
-    for (const value_id id : inputs) largest = std::max(largest, builder.layout_of(id).count());
+    for (const value_id id : inputs) largest = std::max(largest, builder.layout_of(id).count().value());
     for (size_t position = 0; position < inputs.size() - item.kernel->shape_inputs; ++position) {
         const value_id id = inputs[position];
-        const layout described = builder.layout_of(id);
+        const layout described = builder.layout_of(id).value();
         if (described.count() == 0 || described.count() > max_settings) continue;
         const bool is_integer = !is_floating(described.data_type);
         if (const std::shared_ptr<const constant> data = builder.known(id)) {

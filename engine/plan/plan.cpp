@@ -23,7 +23,8 @@ void check_buffer_sizes(const operation& op, const graph& owner, const device_in
 
 bool has_guess(const operation& op) {
     const auto* call = std::get_if<kernel_call>(&op.body);
-    return call != nullptr && call->descriptor.has_guess();
+    return call != nullptr &&
+           std::ranges::any_of(call->arguments, [](const auto& item) { return !item.guessed.empty(); });
 }
 
 /// Padding reads as zeros, unless the kernel asks for its own fill. So does a guessed output, since its check cannot
@@ -31,22 +32,23 @@ bool has_guess(const operation& op) {
 std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
     std::map<value_id, std::string> patterns;
     for (const value_id id : op.outputs) {
-        const layout& described = owner.values[id].layout;
+        const tensor_layout& described = owner.values[id].layout;
         if (described.padding.empty() || std::holds_alternative<transfer>(op.body)) continue;
         patterns[id] = encode_element(described.data_type, int64_t{0});
     }
     if (const auto* call = std::get_if<kernel_call>(&op.body)) {
-        for (const kernel_argument& argument : call->descriptor.kernel_arguments) {
+        for (const call_argument& argument : call->arguments) {
             if (argument.fill == fill_kind::none && argument.guessed.empty()) continue;
             const value_id id = op.outputs[argument.index];
             const data_type type = owner.values[id].layout.data_type;
             patterns[id] = argument.fill == fill_kind::real ? encode_element(type, argument.real)
-                                                            : encode_element(type, argument.integer.value());
+                                                            : encode_element(type, argument.size.value());
         }
     }
     std::vector<task::fill> fills;
     for (const auto& [id, pattern] : patterns) {
-        if (const size_t bytes = owner.values[id].layout.bytes(); bytes != 0) fills.push_back({id, pattern, bytes});
+        const dim bytes = owner.values[id].layout.bytes();
+        if (bytes != 0) fills.push_back({id, pattern, static_cast<size_t>(bytes.sample())});
     }
     return fills;
 }
@@ -94,8 +96,8 @@ bool lower_limits(group_limits& limits, const graph& owner, const std::vector<de
         const driver::kernel_signature& signature = found->second;
         // A user's sizes may overflow an integer.
         double group = 1;
-        for (const expr& size : call->descriptor.lws) group *= static_cast<double>(size.value());
-        if (call->descriptor.lws.empty()) {
+        for (const int64_t size : call->lws) group *= static_cast<double>(size);
+        if (call->lws.empty()) {
             for (const size_t size : signature.required_local_size) group *= static_cast<double>(size);
         }
         const uint64_t fitting = std::bit_floor(std::max<uint64_t>(signature.max_group_size, 1));
@@ -129,18 +131,21 @@ private:
 task make_task(operation& op, graph& owner, device_kernels& kernels, const driver::device_facts& device) {
     task result{op.nodes, op.device, op.inputs, op.outputs, fills_of(op, owner), transfer{}, {}};
     if (const auto* call = std::get_if<host_call>(&op.body)) result.work = *call;
-    if (const auto* copy = std::get_if<transfer>(&op.body)) result.work = *copy;
+
     if (!std::holds_alternative<kernel_call>(op.body)) return result;
     const size_t index = kernels.next++;
     result.work = make_launch(op, owner, kernels.sources[index], kernels.programs[index], device);
     result.outputs = op.outputs;
     result.has_guess = has_guess(op);
-    const std::vector<kernel_argument>& arguments = std::get<kernel_call>(op.body).descriptor.kernel_arguments;
+    const std::vector<call_argument>& arguments = std::get<kernel_call>(op.body).arguments;
     for (size_t i = 0; i < arguments.size(); ++i) {
         if (arguments[i].kind == argument_kind::fault)
             result.fault = {std::get<value_id>(std::get<kernel_launch>(result.work).arguments[i]),
                             arguments[i].message};
     }
+    // Such a tensor has a buffer of its own, of its very size.
+    for (const value_id id : std::get<kernel_launch>(result.work).in_constant_memory)
+        owner.values[id].layout.bytes().value();
     check_buffer_sizes(op, owner, device);
     if (op.folded) result.identity = identify(result, kernels.sources[index], owner);
     return result;
@@ -148,7 +153,7 @@ task make_task(operation& op, graph& owner, device_kernels& kernels, const drive
 
 schedule schedule_tasks(plan& target, const program_options& options) {
     schedule_input input{{}, {}, std::max<size_t>(options.streams, 1), options.buffer_reuse};
-    for (const value& tensor : target.values) input.tensors.push_back({tensor.layout.bytes(), tensor.device, false});
+    for (const planned_value& tensor : target.values) input.tensors.push_back({tensor.bytes, tensor.device, false});
     for (const task& item : target.tasks) {
         input.tasks.push_back({item.device, item.inputs, item.outputs});
         for (const value_id id : item.outputs) input.tensors[id].intermediate = true;
@@ -165,63 +170,29 @@ schedule schedule_tasks(plan& target, const program_options& options) {
     return make_schedule(input);
 }
 
-void check_total_memory(const plan& target, const std::vector<plan_device>& devices) {
-    std::vector<uint64_t> totals(devices.size());
-    for (const schedule::buffer& buffer : target.schedule.buffers) totals[buffer.device] += buffer.bytes;
-    for (const value_id id : target.outputs) totals.front() += target.values[id].layout.bytes();
-    for (size_t i = 0; i < devices.size(); ++i) {
-        const driver::device_facts& device = *devices[i].facts;
-        if (totals[i] > device.global_memory_bytes) {
-            refuse("the network's buffers need {} bytes, but {} has {}", totals[i], device.name,
-                   device.global_memory_bytes);
-        }
+std::vector<planned_value> in_numbers(std::vector<value> values) {
+    std::vector<planned_value> result;
+    result.reserve(values.size());
+    for (value& item : values) {
+        result.push_back({std::move(item.name), item.layout.sample(), static_cast<size_t>(item.layout.bytes().sample()),
+                          item.device, std::move(item.data), item.recipe != nullptr});
     }
-}
-
-/// Comes before any constant is folded, which may take long. It counts what a run holds at once.
-void check_memory_on_host(const plan& target, const std::vector<plan_device>& devices) {
-    std::vector<bool> is_held(target.values.size());
-    for (const task& item : target.tasks) {
-        for (const std::vector<value_id>* ids : {&item.inputs, &item.outputs}) {
-            for (const value_id id : *ids) is_held[id] = target.schedule.buffer_of[id] == schedule::no_buffer;
-        }
-    }
-    uint64_t total = 0;
-    const auto bytes_on_host = [&](size_t device, uint64_t bytes) {
-        return devices[device].facts->shares_host_memory ? bytes : 0;
-    };
-    for (const schedule::buffer& buffer : target.schedule.buffers) total += bytes_on_host(buffer.device, buffer.bytes);
-    const value* largest = nullptr;
-    uint64_t most = 0;
-    for (value_id id = 0; id < target.values.size(); ++id) {
-        if (!is_held[id] && target.schedule.buffer_of[id] == schedule::no_buffer) continue;
-        const uint64_t bytes = bytes_on_host(target.values[id].device, target.values[id].layout.bytes());
-        total += is_held[id] ? bytes : 0;
-        if (bytes > most) largest = &target.values[id];
-        most = std::max(most, bytes);
-    }
-    if (largest == nullptr) return;
-    check_host_memory(
-        fmt::format("the network, whose largest tensor is \"{}\" ({}),", largest->name, to_string(largest->layout)),
-        total);
+    return result;
 }
 
 } // namespace
 
-void check_buffer_size(const layout& described, const device_info& device) {
-    if (described.bytes() <= device.max_buffer_bytes) return;
-    refuse("{} needs {} bytes, but the largest buffer on {} has {}", to_string(described), described.bytes(),
-           device.name, device.max_buffer_bytes);
+bool plan::serves(const input_shapes& shapes, const input_reader& read_input) const {
+    return (shapes.layouts == input_layouts || (resizing && resizing->evaluate(shapes.dimensions))) &&
+           std::ranges::all_of(input_values, [&](const auto& item) { return read_input(item.first) == item.second; });
 }
 
-bool plan::serves(const std::vector<layout>& layouts, const input_reader& read_input) const {
-    return layouts == input_layouts && std::all_of(input_values.begin(), input_values.end(), [&](const auto& item) {
-               return read_input(item.first) == item.second;
-           });
-}
-
-lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& inputs) {
-    lowering_setup setup{{}, bind_dimensions(recipe.topology, inputs), recipe.topology.defaults, recipe.operators};
+lowering_setup make_setup(const plan_recipe& recipe, const named_sizes& dimensions, bool traced) {
+    lowering_setup setup{{}, dimensions, recipe.topology.defaults, recipe.operators};
+    if (traced && !dimensions.empty()) {
+        setup.trace = std::make_shared<trace>();
+        for (auto& [name, size] : setup.dimensions) size = setup.trace->dimension(name, size.value());
+    }
     for (const plan_device& device : recipe.devices) {
         device_info& seen = setup.devices.emplace_back(*device.facts);
         if (recipe.options.kernel_style == kernel_style::cpu) seen.type = device_type::cpu;
@@ -241,27 +212,29 @@ uint64_t group_limit(const group_limits& limits, const std::string& node, const 
 }
 
 graph lower_within(const group_limits& limits, const plan_recipe& recipe, const lowering_setup& setup,
-                   const std::vector<layout>& inputs, const input_reader& read_input) {
+                   const input_reader& read_input) {
     lowering_setup seen = setup;
     seen.advise = [&](const node& next, const lowering& builder, const value_list& arguments) {
         const size_t device = builder.device_index();
         seen.devices[device].max_work_group_size = group_limit(limits, next.id, setup.devices[device]);
         return setup.advise ? setup.advise(next, builder, arguments) : nullptr;
     };
-    return lower(recipe.topology, inputs, read_input, recipe.node_devices, seen);
+    return lower(recipe.topology, read_input, recipe.node_devices, seen);
 }
 
-plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
+plan make_plan(const plan_recipe& recipe, const input_shapes& shapes, const input_reader& read_input,
                source_library& sources, const decltype(lowering_setup::advise)& advise) {
-    lowering_setup setup = make_setup(recipe, inputs);
+    lowering_setup setup = make_setup(recipe, shapes.dimensions, true);
     setup.advise = advise;
     std::map<size_t, blob> values;
     const auto read_and_note = [&](size_t index) { return values[index] = read_input(index); };
     for (group_limits limits;;) {
         try {
-            graph lowered = lower_within(limits, recipe, setup, inputs, read_and_note);
+            graph lowered = lower_within(limits, recipe, setup, read_and_note);
             plan result = plan_graph(recipe, setup, std::move(lowered), sources, &limits);
-            result.input_layouts = inputs;
+            result.input_layouts = shapes.layouts;
+            // A checked run keeps every tensor on the host, and so is made anew for each shape.
+            if (recipe.options.check) result.resizing.reset();
             result.input_values = std::move(values);
             return result;
         } catch (const limits_lowered&) {
@@ -299,24 +272,30 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
         result.device_names.push_back(recipe.devices[i].facts->name);
     }
     if (limits != nullptr && lower_limits(*limits, lowered, kernels, setup)) throw limits_lowered{};
+    const auto sizes = lowered.trace ? std::make_shared<resizing>(lowered) : nullptr;
     result.tasks.reserve(lowered.operations.size());
     for (operation& op : lowered.operations) {
         task made = with_node(op.nodes.front(), [&] {
             return make_task(op, lowered, kernels[op.device], *recipe.devices[op.device].facts);
         });
         made.details = details[result.tasks.size() + result.folded_tasks.size()];
+        if (const auto* call = std::get_if<kernel_call>(&op.body); sizes && call != nullptr && !op.folded)
+            sizes->add_launch(result.tasks.size(), *call);
         (op.folded ? result.folded_tasks : result.tasks).push_back(std::move(made));
         // Freed while it is in the processor's cache, its memory serves the next tasks.
         op = {};
     }
     lowered.operations = std::vector<operation>();
     result.choices = std::move(lowered.choices);
-    result.values = std::move(lowered.values);
     result.inputs = std::move(lowered.inputs);
     result.outputs = std::move(lowered.outputs);
+    if (sizes) sizes->add_values(lowered, result);
+    result.resizing = sizes;
+    result.values = in_numbers(std::move(lowered.values));
     result.schedule = schedule_tasks(result, recipe.options);
-    check_total_memory(result, recipe.devices);
-    check_memory_on_host(result, recipe.devices);
+    std::vector<const driver::device_facts*> devices;
+    for (const plan_device& device : recipe.devices) devices.push_back(device.facts);
+    check_memory(result, devices);
     return result;
 }
 
@@ -325,12 +304,12 @@ graph standalone_graph(const plan_recipe& recipe, const plan& made, source_libra
     for (const choice& item : made.choices) {
         if (item.chosen != item.options->front()) chosen[item.node][item.name] = item.chosen;
     }
-    lowering_setup setup = make_setup(recipe, made.input_layouts);
+    lowering_setup setup = make_setup(recipe, bind_dimensions(recipe.topology, made.input_layouts), true);
     setup.advise = [&](const node& next, const lowering& /*builder*/, const value_list& /*inputs*/) {
         return &chosen[next.id];
     };
     const auto read_input = [&](size_t index) { return made.input_values.at(index); };
-    graph lowered = lower_within(made.limits, recipe, setup, made.input_layouts, read_input);
+    graph lowered = lower_within(made.limits, recipe, setup, read_input);
     if (!std::equal(lowered.choices.begin(), lowered.choices.end(), made.choices.begin(), made.choices.end(),
                     [](const choice& a, const choice& b) { return a.chosen == b.chosen; }))
         fail(status::internal_error, "lowering the topology again did not repeat the plan's choices");

@@ -2,6 +2,7 @@
 
 #include "passes/passes.hpp"
 #include "plan/launch.hpp"
+#include "plan/resizing.hpp"
 #include "plan/schedule.hpp"
 #include "plan/task_details.hpp"
 
@@ -48,17 +49,32 @@ using group_limits = std::map<std::string, uint64_t>;
 /// Thrown where planning has lowered some of these limits. It starts again with them.
 struct limits_lowered {};
 
-/// All that a run needs for one set of input shapes, except its own buffers and kernel objects. Immutable once made.
-struct plan {
-    /// Whether it was made for these inputs.
-    bool serves(const std::vector<layout>& layouts, const input_reader& read_input) const;
+/// A `value` in numbers.
+struct planned_value {
+    std::string name;
+    clgraft::layout layout;
+    /// Those of the layout.
+    size_t bytes = 0;
+    size_t device = 0;
+    constant_ptr data = {};
+    /// The data changes with the dimensions.
+    bool is_table = false;
+};
 
+/// All that a run needs, except its own buffers and kernel objects. Its numbers are for one set of input shapes, and a
+/// copy can be resized for any others at which its guards hold. The original is immutable.
+struct plan {
+    /// Whether it holds for these inputs.
+    bool serves(const input_shapes& shapes, const input_reader& read_input) const;
+
+    /// Null if it serves no other shapes.
+    std::shared_ptr<const core::resizing> resizing;
     std::vector<layout> input_layouts;
     /// By index, the elements of the inputs that it is specialised for.
     std::map<size_t, blob> input_values;
     std::vector<choice> choices;
     group_limits limits;
-    std::vector<value> values;
+    std::vector<planned_value> values;
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
     std::vector<task> tasks;
@@ -88,13 +104,13 @@ struct plan_recipe {
 };
 
 /// Lowers, fuses, compiles, checks and schedules. Nothing is launched.
-plan make_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
+plan make_plan(const plan_recipe& recipe, const input_shapes& shapes, const input_reader& read_input,
                source_library& sources, const decltype(lowering_setup::advise)& advise = {});
 
-/// The three steps of make_plan.
-lowering_setup make_setup(const plan_recipe& recipe, const std::vector<layout>& inputs);
+/// The three steps of make_plan. With `traced`, the dimensions are expressions; otherwise they are numbers.
+lowering_setup make_setup(const plan_recipe& recipe, const named_sizes& dimensions, bool traced);
 graph lower_within(const group_limits& limits, const plan_recipe& recipe, const lowering_setup& setup,
-                   const std::vector<layout>& inputs, const input_reader& read_input);
+                   const input_reader& read_input);
 /// `limits` are those that the graph was lowered within. Where a compiled kernel cannot take its group, its node's
 /// limit is lowered and limits_lowered is thrown. The launch is refused if the limit was low enough already, or if
 /// there are no `limits`.
@@ -108,7 +124,9 @@ uint64_t group_limit(const group_limits& limits, const std::string& node, const 
 graph standalone_graph(const plan_recipe& recipe, const plan& made, source_library& sources);
 
 /// Refuses a tensor that the device cannot hold in one buffer.
-void check_buffer_size(const layout& described, const device_info& device);
+void check_buffer_size(const tensor_layout& described, const device_info& device);
+/// Refuses a plan whose buffers the devices, or the host, cannot hold at once.
+void check_memory(const plan& target, const std::vector<const driver::device_facts*>& devices);
 
 std::string describe(const plan& described, plan_format style);
 

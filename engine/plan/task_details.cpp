@@ -9,20 +9,22 @@ using role = task_details::role;
 std::optional<size_t> as_written(const kernel_call& call, size_t position) {
     if (!call.hook_position || position < *call.hook_position) return position;
     if (position > *call.hook_position + call.hook_surplus) return position - call.hook_surplus;
-    const bool is_output = call.descriptor.kernel_arguments[position].kind == argument_kind::output;
+    const bool is_output = call.arguments[position].kind == argument_kind::output;
     return is_output ? call.hook_position : std::nullopt;
 }
 
 void add_arguments(const kernel_call& call, size_t input_count, std::vector<task_details::buffer>& buffers) {
-    const std::vector<kernel_argument>& arguments = call.descriptor.kernel_arguments;
+    const std::vector<call_argument>& arguments = call.arguments;
+    call.gws.values();
     for (size_t position = 0; position < arguments.size(); ++position) {
-        const kernel_argument& argument = arguments[position];
+        const call_argument& argument = arguments[position];
+        const int64_t size = argument.size.value();
         size_t index = argument.index;
         if (argument.kind == argument_kind::output) {
             index += input_count;
         } else if (argument.kind == argument_kind::scratch_bytes || argument.kind == argument_kind::fault) {
             index = buffers.size();
-            buffers.push_back({role::scratch, index - input_count, "scratch", {data_type::u8, {argument.integer}}});
+            buffers.push_back({role::scratch, index - input_count, "scratch", {data_type::u8, {size}}});
         } else if (argument.kind != argument_kind::input) {
             continue;
         }
@@ -44,7 +46,8 @@ std::shared_ptr<const task_details> make_details(const operation& op, const grap
     for (const role use : {role::input, role::output}) {
         const std::vector<value_id>& ids = use == role::input ? op.inputs : op.outputs;
         for (size_t port = 0; port < ids.size(); ++port)
-            details->buffers.push_back({use, port, owner.values[ids[port]].name, owner.values[ids[port]].layout});
+            details->buffers.push_back(
+                {use, port, owner.values[ids[port]].name, owner.values[ids[port]].layout.value()});
     }
     if (source != nullptr) {
         details->source = *source;

@@ -29,7 +29,8 @@ struct task_details {
     std::optional<kernel_source> source;
 };
 
-/// For an operation whose kernel has been generated, and whose views are not yet resolved.
+/// For an operation whose kernel has been generated, and whose views are not yet resolved. A check holds for one
+/// set of sizes, so the plan then depends on all of the operation's.
 std::shared_ptr<const task_details> make_details(const operation& op, const graph& owner, const kernel_source* source);
 
 } // namespace clgraft::core

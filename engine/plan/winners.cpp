@@ -1,5 +1,7 @@
 #include "plan/winners.hpp"
 
+#include <ranges>
+
 #include "ir/errors.hpp"
 #include "ir/variants.hpp"
 
@@ -7,80 +9,6 @@
 
 namespace clgraft::core {
 namespace {
-
-class key_writer {
-public:
-    explicit key_writer(const named_integers& dimensions) : dimensions_(dimensions) {}
-
-    std::string result() const { return fields_.result().hex(); }
-
-    template <class... Fields>
-    void add(const Fields&... fields) {
-        (write(fields), ...);
-    }
-
-    void add_kernel(const custom_gpu_primitive& kernel, backend kind, source_library& sources) {
-        // The text of clgraft's own headers differs from release to release.
-        add(sources.expand(kernel, kind, own_headers::keep)->hash.hex(), kernel.kernel_entry_point,
-            kernel.cuda_entry_point);
-        add(kernel.kernel_arguments, kernel.gws, kernel.lws);
-        add(std::vector<expr>(kernel.constraints.begin(), kernel.constraints.end()));
-        // In the order of their names, as a topology file has them.
-        std::map<std::string, define> defines;
-        std::map<std::string, std::vector<int64_t>> tunables;
-        for (const define& item : kernel.defines) defines[item.name] = item;
-        for (const tunable& item : kernel.tunables) tunables[item.name] = item.values;
-        add(defines, tunables);
-    }
-
-private:
-    void write(const std::string& text) { fields_.add(text); }
-    void write(std::integral auto number) { fields_.add(number); }
-    void write(double real) { fields_.add(std::bit_cast<uint64_t>(real)); }
-    void write(data_type type) { write(to_string(type)); }
-    void write(const blob& bytes) { fields_.add(digest::of(bytes.text())); }
-    void write(const define& item) { item.is_expression ? add(1, expr(item.value)) : add(0, item.value); }
-    void write(const attribute& value) {
-        std::visit([&](const auto& held) { add(value.index(), held); }, value);
-    }
-
-    /// A dimension that the inputs do not have may still decide what the node does.
-    void write(const expr& item) {
-        write(to_string(item));
-        for (const std::string& name : names_in(item.text())) {
-            if (dimensions_.contains(name)) write(dimensions_.at(name));
-        }
-    }
-
-    void write(const layout& described) {
-        add(described.data_type, static_cast<int>(described.source), described.like_input, described.shape);
-        add(described.order, described.padding.lower, described.padding.upper);
-    }
-
-    void write(const kernel_argument& argument) {
-        // node_scalars has its value, since a run can change it.
-        if (!argument.name.empty() && argument.integer.is_number()) return add(to_string(argument.kind), argument.name);
-        add(to_string(argument.kind), argument.index, argument.integer, argument.real, static_cast<int>(argument.fill));
-    }
-
-    void write(const expr_list& items) { write<expr>(items); }
-    void write(const axis_order& order) { write<int64_t>(order); }
-
-    template <class Item>
-    void write(const std::vector<Item>& items) {
-        write(items.size());
-        for (const Item& item : items) write(item);
-    }
-
-    template <class Item>
-    void write(const std::map<std::string, Item>& items) {
-        write(items.size());
-        for (const auto& [name, item] : items) add(name, item);
-    }
-
-    const named_integers& dimensions_;
-    hasher fields_;
-};
 
 /// The node as it was when an XML layer's outputs had no fill, which results of that time are stored under. Nothing if
 /// that makes no difference.
@@ -105,6 +33,36 @@ bool is_overruled(const selection& entry, const std::string& id, const selection
     });
 }
 
+using entries_of_kind = tuning_results::mapped_type;
+
+/// The entries for one device whose keys start with this one: all of a node's, whatever their scalars.
+auto entries_for(const entries_of_kind& all, const device_identity& device, const std::string& key) {
+    // No key has a character that sorts after this one.
+    return std::ranges::subrange(all.lower_bound({device, key}), all.lower_bound({device, key + '~'}));
+}
+
+/// Guards a plan against the dimensions at which one of its nodes, which has no entry now, would have one.
+class absence_guards {
+public:
+    void add(const lowering& builder, const entries_of_kind& all, const device_identity& device, const node_key& key) {
+        const std::shared_ptr<trace>& sizes = builder.setup().trace;
+        if (key.is_fixed()) return;
+        if (sizes != trace_) guarded_.clear();
+        trace_ = sizes;
+        // The layers of a model mostly have equal keys.
+        std::vector<node_key>& alike = guarded_[{device, key.sample()}];
+        if (std::ranges::any_of(alike, [&](const node_key& other) { return key.is(other); })) return;
+        alike.push_back(key);
+        sizes->require([&all, device, key](const size_values& values) {
+            return entries_for(all, device, key.at(values)).empty();
+        });
+    }
+
+private:
+    std::shared_ptr<trace> trace_;
+    std::map<std::pair<device_identity, std::string>, std::vector<node_key>> guarded_;
+};
+
 /// A comparison costs several runs, and a program may have new scalars on each.
 constexpr size_t max_comparisons = 4;
 
@@ -121,31 +79,6 @@ void drop_followed(applied_entries& applied, const std::vector<choice>& choices)
 }
 
 } // namespace
-
-const std::string& kind_of(const node& item) {
-    if (!item.kernel) return item.description->kind;
-    return item.kernel->kernel_entry_point.empty() ? item.kernel->cuda_entry_point : item.kernel->kernel_entry_point;
-}
-
-std::string node_key(const node& item, const lowering& builder, const value_list& inputs, source_library& sources) {
-    const graph_defaults& defaults = builder.setup().defaults;
-    key_writer key(builder.setup().dimensions);
-    key.add(kind_of(item), to_string(builder.device().type), inputs.size());
-    key.add(defaults.compute_data_type, defaults.intermediate_data_type, defaults.io_data_type);
-    for (const value_id id : inputs) key.add(builder.layout_of(id), builder.known(id) != nullptr);
-    if (!item.kernel) {
-        key.add(item.own_attributes != nullptr ? item.own_attributes(*item.description) : item.description->attributes);
-        return key.result();
-    }
-    const custom_gpu_primitive& kernel = *item.kernel;
-    key.add(kernel.output_layouts(), kernel.input_layouts, kernel.attributes, kernel.store_hook);
-    key.add_kernel(kernel, builder.device().backend, sources);
-    for (const kernel_variant& variant : kernel.variants) {
-        key.add(variant.name, variant.guard.empty() ? expr(1) : expr(variant.guard));
-        key.add_kernel(with_variant(kernel, variant), builder.device().backend, sources);
-    }
-    return key.result();
-}
 
 selection selection_of(std::span<const choice> choices) {
     selection made;
@@ -190,16 +123,17 @@ bool tuned_plan::has_winners_for(const winner_table& winners, const run_scalars&
                        [&](const node_results& found) { return winners.pick(found, run, policy) == found.picked; });
 }
 
-tuned_plan make_tuned_plan(const plan_recipe& recipe, const std::vector<layout>& inputs, const input_reader& read_input,
+tuned_plan make_tuned_plan(const plan_recipe& recipe, const input_shapes& shapes, const input_reader& read_input,
                            source_library& sources, const winner_table& winners, const run_scalars& run,
                            winner_policy policy) {
-    if (winners.results() == nullptr) return {make_plan(recipe, inputs, read_input, sources)};
+    if (winners.results() == nullptr) return {make_plan(recipe, shapes, read_input, sources)};
     std::vector<device_identity> devices;
     for (const plan_device& device : recipe.devices) devices.push_back(identity_of(*device.facts));
     std::set<const selection*> rejected;
     applied_entries applied;
     // By node, since lowering may start again.
     std::map<std::string, node_results> conditional;
+    absence_guards absent;
     const auto advise = [&](const node& item, const lowering& builder, const value_list& seen) -> const selection* {
         // Most nodes have no entry of their kind, and are spared the work of a key.
         const auto of_kind = winners.results()->find(kind_of(item));
@@ -207,16 +141,26 @@ tuned_plan make_tuned_plan(const plan_recipe& recipe, const std::vector<layout>&
         applied.erase(item.id);
         conditional.erase(item.id);
         const device_identity& device = devices[builder.device_index()];
-        node_results found{item.id, node_key(item, builder, seen, sources), {item, builder, seen, inputs.size()}};
-        for (auto next = of_kind->second.lower_bound({device, found.key}); next != of_kind->second.end(); ++next) {
-            const tuning_entry& entry = next->second;
-            if (entry.device != device || !entry.key.starts_with(found.key)) break;
-            if (!is_overruled(entry.choices, item.id, builder.setup().choices)) found.entries[entry.key] = &entry;
+        std::vector<node_key> keys{{item, builder, seen, sources}};
+        if (const std::optional<node> former = without_zero_fills(item))
+            keys.emplace_back(*former, builder, seen, sources);
+        const auto is_stored = [&](const node_key& key) {
+            return !entries_for(of_kind->second, device, key.sample()).empty();
+        };
+        if (std::ranges::none_of(keys, is_stored)) {
+            for (const node_key& key : keys) absent.add(builder, of_kind->second, device, key);
+            return nullptr;
         }
-        if (const std::optional<node> former = found.entries.empty() ? without_zero_fills(item) : std::nullopt) {
-            const auto stored = of_kind->second.find({device, node_key(*former, builder, seen, sources)});
-            if (stored != of_kind->second.end() &&
-                !is_overruled(stored->second.choices, item.id, builder.setup().choices))
+        node_results found{item.id, keys.front().value(), {item, builder, seen, shapes.layouts.size()}};
+        const auto is_usable = [&](const tuning_entry& entry) {
+            return !is_overruled(entry.choices, item.id, builder.setup().choices);
+        };
+        for (const auto& [place, entry] : entries_for(of_kind->second, device, found.key)) {
+            if (is_usable(entry)) found.entries[entry.key] = &entry;
+        }
+        if (found.entries.empty() && keys.size() > 1) {
+            const auto stored = of_kind->second.find({device, keys.back().value()});
+            if (stored != of_kind->second.end() && is_usable(stored->second))
                 found.entries[found.key] = &stored->second;
         }
         found.picked = winners.pick(found, run, policy);
@@ -226,7 +170,7 @@ tuned_plan make_tuned_plan(const plan_recipe& recipe, const std::vector<layout>&
     };
     for (;; applied.clear()) {
         try {
-            tuned_plan made{make_plan(recipe, inputs, read_input, sources, advise)};
+            tuned_plan made{make_plan(recipe, shapes, read_input, sources, advise)};
             drop_followed(applied, made.choices);
             for (const auto& item : conditional) made.conditional.push_back(item.second);
             if (applied.empty()) return made;

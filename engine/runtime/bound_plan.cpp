@@ -1,5 +1,9 @@
 #include "runtime/bound_plan.hpp"
 
+#include <numeric>
+
+#include "runtime/constants.hpp"
+
 #include "ir/errors.hpp"
 
 namespace clgraft::core {
@@ -12,63 +16,11 @@ bool serves_one_thread(const device_slot* slot) { return !slot->device->facts.pa
 
 } // namespace
 
-network_resources::network_resources(std::vector<device_slot*> devices, void* native_queue, bool profiling)
-    : devices_(std::move(devices)), profiling_(profiling), queues_(devices_.size()), buffers_(devices_.size()) {
-    queues_.front().push_back(devices_.front()->device->open_stream(native_queue, profiling));
-}
-
-std::vector<driver::stream*> network_resources::queues_for(const schedule& order) {
-    std::vector<driver::stream*> result;
-    std::vector<size_t> used(devices_.size());
-    for (const schedule::stream& stream : order.streams) {
-        auto& open = queues_[stream.device];
-        if (used[stream.device] == open.size())
-            open.push_back(devices_[stream.device]->device->open_stream(nullptr, profiling_));
-        result.push_back(open[used[stream.device]++].get());
-    }
-    return result;
-}
-
-buffer_table network_resources::buffers_for(const schedule& order) {
-    std::vector<std::multimap<size_t, std::shared_ptr<driver::buffer>>> spare(devices_.size());
-    for (size_t device = 0; device < devices_.size(); ++device) {
-        std::erase_if(buffers_[device], [](const auto& buffer) { return buffer.expired(); });
-        for (const auto& buffer : buffers_[device]) spare[device].emplace(buffer.lock()->bytes, buffer.lock());
-    }
-    buffer_table result;
-    for (const schedule::buffer& wanted : order.buffers) {
-        auto& candidates = spare[wanted.device];
-        if (const auto found = candidates.lower_bound(wanted.bytes); found != candidates.end()) {
-            result.push_back(candidates.extract(found).mapped());
-        } else {
-            result.push_back(devices_[wanted.device]->device->allocate(wanted.bytes));
-            buffers_[wanted.device].push_back(result.back());
-        }
-    }
-    return result;
-}
-
-void network_resources::drain() noexcept {
-    for (const auto& open : queues_) {
-        for (const auto& queue : open) {
-            try {
-                queue->finish();
-            } catch (const std::exception&) {
-                // The first error is the one to report.
-            }
-        }
-    }
-}
-
-bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resources& resources,
-                       const std::shared_ptr<engine>& owner, const std::vector<std::shared_ptr<memory>>& caller_outputs)
-    : plan_(std::move(planned)), devices_(resources.devices()), queues_(resources.queues_for(plan_->schedule)),
-      buffers_(plan_->constants), output_pools_(plan_->outputs.size()), is_filled_(plan_->tasks.size()) {
+bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resources& resources)
+    : original_(std::move(planned)), resized_(original_->resizing ? std::make_unique<core::plan>(*original_) : nullptr),
+      plan_(resized_ ? resized_.get() : original_.get()), resources_(resources),
+      queues_(resources.queues_for(plan_->schedule)), buffers_(plan_->constants), is_filled_(plan_->tasks.size()) {
     const schedule& order = plan_->schedule;
-    const buffer_table shared = resources.buffers_for(order);
-    for (value_id id = 0; id < buffers_.size(); ++id) {
-        if (order.buffer_of[id] != schedule::no_buffer) buffers_[id] = shared[order.buffer_of[id]];
-    }
     for (const value_id id : plan_->unshared) {
         buffers_[id] =
             resources.devices()[plan_->values[id].device]->device->allocate(plan_->values[id].layout.bytes());
@@ -82,27 +34,23 @@ bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resour
     tasks_.reserve(plan_->tasks.size());
     for (size_t index = 0; index < plan_->tasks.size(); ++index) {
         const task& item = plan_->tasks[index];
-        bound_task& bound = tasks_.emplace_back(item, *plan_, resources.devices(), *queues_[stream_of[index]]);
-        bool is_complete = true;
+        tasks_.emplace_back(item, *plan_, resources.devices(), *queues_[stream_of[index]]);
+        const auto comes_later = [&](value_id id) {
+            return !buffers_[id] && order.buffer_of[id] == schedule::no_buffer;
+        };
         for (const std::vector<value_id>* ids : {&item.inputs, &item.outputs}) {
             for (const value_id id : *ids) {
-                if (buffers_[id]) continue;
-                users_[id].push_back(index);
-                is_complete = false;
+                if (comes_later(id) || plan_->values[id].is_table) users_[id].push_back(index);
             }
         }
-        if (is_complete) bound.bind(buffers_);
         has_faults_ = has_faults_ || item.fault;
-        const auto is_of_output = [&](const task::fill& fill) { return !buffers_[fill.target]; };
+        const auto is_of_output = [&](const task::fill& fill) { return comes_later(fill.target); };
         if (!item.fills.empty() && std::all_of(item.fills.begin(), item.fills.end(), is_of_output))
             output_fillers_.push_back(index);
         const bool on_host = !std::holds_alternative<kernel_launch>(item.work) || item.device != 0;
         needs_threads_ = needs_threads_ || (on_host && queues_.size() > 1);
     }
     if (std::any_of(resources.devices().begin(), resources.devices().end(), serves_one_thread)) needs_threads_ = false;
-    for (size_t index = 0; index < caller_outputs.size(); ++index) {
-        if (!caller_outputs[index]) free_output(index, owner);
-    }
 }
 
 bound_plan::~bound_plan() {
@@ -110,8 +58,96 @@ bound_plan::~bound_plan() {
     while (!tasks_.empty()) tasks_.pop_back();
 }
 
+std::shared_ptr<bound_plan::shape_state> bound_plan::state_for(const std::vector<layout>& inputs) {
+    // A decoder has new shapes for every token, and must not keep their outputs.
+    if (state_ && !state_->recurs) *state_ = {state_->inputs};
+    std::shared_ptr<shape_state> state = states_.find([&](const shape_state& item) { return item.inputs == inputs; });
+    if (state) {
+        state->recurs = true;
+    } else {
+        states_.add(state = std::make_shared<shape_state>(shape_state{inputs}));
+    }
+    state->output_pools.resize(plan_->outputs.size());
+    return state;
+}
+
+void bound_plan::fit(const input_shapes& shapes) {
+    if (state_ && state_->inputs == shapes.layouts) return;
+    const std::shared_ptr<shape_state> state = state_for(shapes.layouts);
+    const bool is_as_made = !held_ && !is_resized_ && shapes.layouts == plan_->input_layouts;
+    state_.reset();
+    if (!is_as_made) resize(shapes, *state);
+    grow_buffers();
+    auto held = std::make_shared<buffer_table>();
+    if (resized_) {
+        *held = shared_;
+        for (const auto& table : state->tables.value_or(table_buffers())) held->push_back(table.second);
+    }
+    held_ = std::move(held);
+    // Those that read an input or write an output wait for `attach`.
+    const auto is_complete = [&](size_t index) {
+        const auto has_buffer = [&](value_id id) { return buffers_[id] != nullptr; };
+        return std::ranges::all_of(plan_->tasks[index].inputs, has_buffer) &&
+               std::ranges::all_of(plan_->tasks[index].outputs, has_buffer);
+    };
+    bind_stale_tasks(is_complete);
+    state_ = state;
+}
+
+void bound_plan::resize(const input_shapes& shapes, shape_state& state) {
+    const resizing& sizes = *plan_->resizing;
+    const size_values values = sizes.evaluate(shapes.dimensions).value();
+    if (!state.tables) {
+        // The layers of a model mostly have equal tables.
+        std::map<std::pair<digest, size_t>, std::shared_ptr<driver::buffer>> uploaded;
+        table_buffers tables;
+        for (const auto& [id, data] : sizes.compute_tables(*plan_, values)) {
+            const size_t device = plan_->values[id].device;
+            std::shared_ptr<driver::buffer>& buffer = uploaded[{data->identity, device}];
+            if (!buffer) buffer = upload(*data, *resources_.devices()[device]);
+            tables.emplace_back(id, buffer);
+        }
+        state.tables = std::move(tables);
+    }
+    is_resized_ = true;
+    sizes.apply(*resized_, values);
+    for (const resizing::launch& changed : sizes.launches()) tasks_[changed.task].resize(changed);
+    for (const auto& [id, buffer] : *state.tables) point(id, resized_->constants[id] = buffer);
+}
+
+void bound_plan::grow_buffers() {
+    const schedule& order = plan_->schedule;
+    const auto fits = [](const schedule::buffer& wanted, const auto& buffer) { return wanted.bytes <= buffer->bytes; };
+    if (held_ && std::ranges::equal(order.buffers, shared_, fits)) return;
+    if (is_resized_) {
+        std::vector<const driver::device_facts*> devices;
+        for (const device_slot* slot : resources_.devices()) devices.push_back(&slot->device->facts);
+        check_memory(*plan_, devices);
+    }
+    shared_ = resources_.buffers_for(order, held_ != nullptr);
+    for (value_id id = 0; id < buffers_.size(); ++id) {
+        if (order.buffer_of[id] != schedule::no_buffer) buffers_[id] = shared_[order.buffer_of[id]];
+    }
+    stale_.resize(tasks_.size());
+    std::iota(stale_.begin(), stale_.end(), 0);
+}
+
+void bound_plan::point(value_id id, const std::shared_ptr<driver::buffer>& target) {
+    if (buffers_[id] == target) return;
+    buffers_[id] = target;
+    stale_.insert(stale_.end(), users_[id].begin(), users_[id].end());
+}
+
+void bound_plan::bind_stale_tasks(const std::function<bool(size_t)>& is_ready) {
+    std::sort(stale_.begin(), stale_.end());
+    stale_.erase(std::unique(stale_.begin(), stale_.end()), stale_.end());
+    std::vector<size_t> left;
+    for (const size_t index : stale_) is_ready(index) ? tasks_[index].bind(buffers_) : left.push_back(index);
+    stale_ = std::move(left);
+}
+
 std::shared_ptr<memory> bound_plan::free_output(size_t index, const std::shared_ptr<engine>& owner) {
-    std::vector<std::shared_ptr<memory>>& pool = output_pools_[index];
+    std::vector<std::shared_ptr<memory>>& pool = state_->output_pools[index];
     for (const std::shared_ptr<memory>& candidate : pool) {
         if (candidate.use_count() == 1 && !candidate->is_mapped_against(true)) return candidate;
     }
@@ -127,23 +163,16 @@ std::shared_ptr<fault_records> bound_plan::free_records() {
         if (candidate.use_count() == 1) return candidate;
     }
     if (record_pool_.size() == max_pooled_records) record_pool_.pop_back();
-    return record_pool_.emplace_back(std::make_shared<fault_records>(plan_->tasks, devices_));
+    return record_pool_.emplace_back(std::make_shared<fault_records>(original_->tasks, resources_.devices()));
 }
 
 std::shared_ptr<fault_records> bound_plan::attach(const std::vector<std::shared_ptr<memory>>& inputs,
                                                   const std::vector<std::shared_ptr<memory>>& outputs) {
-    const auto point = [&](value_id id, const std::shared_ptr<driver::buffer>& target) {
-        if (buffers_[id] == target) return;
-        buffers_[id] = target;
-        stale_.insert(stale_.end(), users_[id].begin(), users_[id].end());
-    };
     for (size_t i = 0; i < inputs.size(); ++i) point(plan_->inputs[i], inputs[i]->buffer());
     for (size_t i = 0; i < outputs.size(); ++i) point(plan_->outputs[i], outputs[i]->buffer());
     std::shared_ptr<fault_records> records = has_faults_ ? free_records() : nullptr;
-    if (records) records->lend(point);
-    std::sort(stale_.begin(), stale_.end());
-    stale_.erase(std::unique(stale_.begin(), stale_.end()), stale_.end());
-    for (; !stale_.empty(); stale_.pop_back()) tasks_[stale_.back()].bind(buffers_);
+    if (records) records->lend([&](value_id id, const auto& record) { point(id, record); });
+    if (!stale_.empty()) bind_stale_tasks([](size_t /*index*/) { return true; });
     return records;
 }
 

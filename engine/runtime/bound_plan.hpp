@@ -2,47 +2,33 @@
 
 #include "runtime/faults.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/network_resources.hpp"
+#include "runtime/recent.hpp"
 
 namespace clgraft::core {
 
-/// What a network's plans share. Its runs follow one another, so they can use the same queues and buffers.
-class network_resources {
-public:
-    network_resources(std::vector<device_slot*> devices, void* native_queue, bool profiling);
-
-    const std::vector<device_slot*>& devices() const { return devices_; }
-    /// The queue on which every run starts and ends.
-    driver::stream& main_queue() const { return *queues_.front().front(); }
-    /// One for each of the schedule's streams.
-    std::vector<driver::stream*> queues_for(const schedule& order);
-    /// One for each of the schedule's buffers. They may be larger.
-    buffer_table buffers_for(const schedule& order);
-    /// Waits for every queue, whatever has failed.
-    void drain() noexcept;
-
-private:
-    std::vector<device_slot*> devices_;
-    bool profiling_;
-    /// Both by device.
-    std::vector<std::vector<std::shared_ptr<driver::stream>>> queues_;
-    std::vector<std::vector<std::weak_ptr<driver::buffer>>> buffers_;
-};
-
-/// A plan with the buffers and kernel objects of one network.
+/// A plan with the buffers and kernel objects of one network, at one set of input shapes at a time.
 class bound_plan {
 public:
-    bound_plan(std::shared_ptr<const core::plan> planned, network_resources& resources,
-               const std::shared_ptr<engine>& owner, const std::vector<std::shared_ptr<memory>>& caller_outputs);
+    bound_plan(std::shared_ptr<const core::plan> planned, network_resources& resources);
     bound_plan(const bound_plan&) = delete;
     bound_plan& operator=(const bound_plan&) = delete;
     ~bound_plan();
 
+    /// With the numbers for the current shapes.
     const core::plan& plan() const { return *plan_; }
-    const std::shared_ptr<const core::plan>& shared_plan() const { return plan_; }
+    /// As the program made it.
+    const std::shared_ptr<const core::plan>& shared_plan() const { return original_; }
+    /// Comes before the first run, and whenever the shapes may have changed. The plan must serve them. After an
+    /// error, call it again before a run.
+    void fit(const input_shapes& shapes);
+    /// What a run must keep alive, since `fit` may let go of it.
+    std::shared_ptr<const void> working_buffers() const { return held_; }
     driver::stream& queue(size_t stream) const { return *queues_[stream]; }
     /// Some step can block the host while another stream has work to submit.
     bool needs_threads() const { return needs_threads_; }
 
+    bool has_output(size_t index) const { return !state_->output_pools[index].empty(); }
     /// A memory for this output that nobody else holds. It allocates only if the earlier ones are all held.
     std::shared_ptr<memory> free_output(size_t index, const std::shared_ptr<engine>& owner);
     /// Points the tasks at these inputs and outputs, and at fault records that nobody else holds. Returns those, or
@@ -62,24 +48,49 @@ public:
     bool note_run() { return !std::exchange(has_run_, true); }
 
 private:
-    std::shared_ptr<fault_records> free_records();
+    using table_buffers = std::vector<std::pair<value_id, std::shared_ptr<driver::buffer>>>;
 
-    std::shared_ptr<const core::plan> plan_;
-    std::vector<device_slot*> devices_;
+    /// What serves one set of shapes alone.
+    struct shape_state {
+        std::vector<layout> inputs;
+        /// These shapes have come back after others, so the rest is kept for the next time.
+        bool recurs = false;
+        std::optional<table_buffers> tables = {};
+        std::vector<std::vector<std::shared_ptr<memory>>> output_pools = {};
+    };
+
+    std::shared_ptr<fault_records> free_records();
+    std::shared_ptr<shape_state> state_for(const std::vector<layout>& inputs);
+    void resize(const input_shapes& shapes, shape_state& state);
+    void grow_buffers();
+    void point(value_id id, const std::shared_ptr<driver::buffer>& target);
+    void bind_stale_tasks(const std::function<bool(size_t task)>& is_ready);
+
+    std::shared_ptr<const core::plan> original_;
+    /// Null for a plan that cannot be resized.
+    std::unique_ptr<core::plan> resized_;
+    const core::plan* plan_;
+    network_resources& resources_;
+    recent<shape_state> states_;
+    /// Null until `fit` has succeeded.
+    std::shared_ptr<shape_state> state_;
+    /// One for each of the schedule's buffers.
+    buffer_table shared_;
+    std::shared_ptr<const buffer_table> held_;
     std::vector<driver::stream*> queues_;
     buffer_table buffers_;
     std::vector<bound_task> tasks_;
-    /// For each input, output and fault record, the tasks that use it.
+    /// For each input, output, table and fault record, the tasks that use it.
     std::map<value_id, std::vector<size_t>> users_;
     /// The tasks whose buffer arguments are not up to date.
     std::vector<size_t> stale_;
-    std::vector<std::vector<std::shared_ptr<memory>>> output_pools_;
     /// Each run in flight has its own.
     std::vector<std::shared_ptr<fault_records>> record_pool_;
     /// The tasks whose fills are all of outputs of the graph.
     std::vector<size_t> output_fillers_;
     /// By task, for the current run.
     std::vector<bool> is_filled_;
+    bool is_resized_ = false;
     bool has_faults_ = false;
     bool needs_threads_ = false;
     bool has_run_ = false;

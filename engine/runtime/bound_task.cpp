@@ -21,17 +21,26 @@ bound_task::bound_task(const task& planned, const plan& owner, const std::vector
             operator_->prepare(queue.native);
         } else if (std::holds_alternative<transfer>(planned.work)) {
             source_queue_ = devices[owner.values[planned.inputs.front()].device]->device->open_stream(nullptr, false);
+            copied_ = &owner.values[planned.outputs.front()];
         } else if (const auto& launch = std::get<kernel_launch>(planned.work); !launch.is_empty()) {
             size_ = launch.size;
             kernel_ = launch.module->create_kernel(launch.entry_point);
-            for (size_t i = 0; i < launch.arguments.size(); ++i) {
-                const kernel_launch::argument& argument = launch.arguments[i];
-                if (const auto* scalar = std::get_if<std::string>(&argument)) kernel_->set_scalar(i, *scalar);
-                if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument))
-                    kernel_->set_local(i, local->bytes);
-            }
+            for (size_t i = 0; i < launch.arguments.size(); ++i) set_planned(i);
         }
     });
+}
+
+void bound_task::set_planned(size_t position) {
+    const kernel_launch::argument& argument = std::get<kernel_launch>(task_->work).arguments[position];
+    if (const auto* scalar = std::get_if<std::string>(&argument)) kernel_->set_scalar(position, *scalar);
+    if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument))
+        kernel_->set_local(position, local->bytes);
+}
+
+void bound_task::resize(const resizing::launch& changed) {
+    if (!kernel_) return;
+    size_ = std::get<kernel_launch>(task_->work).size;
+    for (const resizing::launch::argument& argument : changed.arguments) set_planned(argument.position);
 }
 
 void bound_task::bind(const buffer_table& buffers) {
@@ -107,7 +116,7 @@ void bound_task::run_on_host(const buffer_table& buffers) {
         return;
     }
     // Every path from the source's device to this one has a wait on the host, so the source is ready.
-    const size_t bytes = std::get<transfer>(task_->work).bytes;
+    const size_t bytes = copied_->bytes;
     if (bytes == 0) return;
     driver::buffer& source = *buffers[task_->inputs.front()];
     void* mapped = source_queue_->map(source, bytes, false);

@@ -16,6 +16,8 @@ public:
     /// Sets the kernel's buffer arguments. Call it before the first run, and when one of the task's buffers has
     /// changed.
     void bind(const buffer_table& buffers);
+    /// Takes up the new numbers after the task has been resized.
+    void resize(const resizing::launch& changed);
     void set_parameter(const std::string& node, const std::string& name, const std::string& bytes);
     /// A kernel is only enqueued, but one with a guessed output is first checked if its scalars are new. With
     /// `timing`, sets its events.
@@ -40,6 +42,8 @@ private:
         std::set<scalar_table> confirmed = {};
     };
 
+    /// Sets a scalar or local memory as the task has it.
+    void set_planned(size_t position);
     void confirm_guess(const buffer_table& buffers);
     void start(const buffer_table& buffers, task_timing* timing, bool with_fills);
     void submit(const buffer_table& buffers, task_timing* timing, bool with_fills);
@@ -56,8 +60,9 @@ private:
     /// Null for a task without a guess.
     std::unique_ptr<check_state> checks_;
     std::unique_ptr<operator_caller> operator_;
-    /// For a transfer: a queue of the device that it reads from.
+    /// For a transfer: a queue of the device that it reads from, and its output.
     std::shared_ptr<driver::stream> source_queue_;
+    const planned_value* copied_ = nullptr;
 };
 
 } // namespace clgraft::core

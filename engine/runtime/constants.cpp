@@ -10,7 +10,7 @@ namespace {
 std::map<value_id, digest> constant_keys(const plan& target) {
     std::map<value_id, digest> keys;
     for (value_id id = 0; id < target.values.size(); ++id) {
-        const value& tensor = target.values[id];
+        const planned_value& tensor = target.values[id];
         if (tensor.data) keys[id] = hasher().add(tensor.data->identity).add(tensor.device).result();
     }
     for (const task& folded : target.folded_tasks) {
@@ -22,16 +22,20 @@ std::map<value_id, digest> constant_keys(const plan& target) {
     return keys;
 }
 
+} // namespace
+
 std::shared_ptr<driver::buffer> upload(const constant& data, const device_slot& slot) {
     std::shared_ptr<driver::buffer> buffer = slot.device->allocate(data.layout.bytes());
     std::vector<std::byte> arranged(data.layout.is_dense() ? 0 : buffer->bytes);
     if (!arranged.empty()) scatter(data.layout, data.values.data(), arranged.data());
-    if (buffer->bytes != 0)
-        slot.transfers->write(*buffer, arranged.empty() ? data.values.data() : arranged.data(), buffer->bytes);
+    const std::byte* source = arranged.empty() ? data.values.data() : arranged.data();
+    if (buffer->host != nullptr) {
+        std::copy_n(source, buffer->bytes, static_cast<std::byte*>(buffer->host));
+    } else if (buffer->bytes != 0) {
+        slot.transfers->write(*buffer, source, buffer->bytes);
+    }
     return buffer;
 }
-
-} // namespace
 
 void constant_store::provide(plan& target, const std::vector<device_slot*>& devices) {
     std::erase_if(known_, [](const auto& item) { return item.second.expired(); });
@@ -57,7 +61,7 @@ void constant_store::provide(plan& target, const std::vector<device_slot*>& devi
 
     const auto upload_inputs = [&](const task& reader) {
         for (const value_id id : reader.inputs) {
-            const value& tensor = target.values[id];
+            const planned_value& tensor = target.values[id];
             if (!tensor.data || buffers[id]) continue;
             buffers[id] = known_[keys.at(id)].lock();
             if (!buffers[id])
@@ -69,7 +73,7 @@ void constant_store::provide(plan& target, const std::vector<device_slot*>& devi
         const task& folded = **next;
         const device_slot& slot = *devices[folded.device];
         upload_inputs(folded);
-        for (const value_id id : folded.outputs) buffers[id] = slot.device->allocate(target.values[id].layout.bytes());
+        for (const value_id id : folded.outputs) buffers[id] = slot.device->allocate(target.values[id].bytes);
         fault_records faults({&folded, 1}, devices);
         faults.lend([&](value_id id, const auto& record) { buffers[id] = record; });
         bound_task bound(folded, target, devices, *slot.transfers);

@@ -4,6 +4,9 @@
 
 namespace clgraft::core {
 
+/// A new buffer that holds the constant.
+std::shared_ptr<driver::buffer> upload(const constant& data, const device_slot& slot);
+
 /// A program's constants on their devices, known by what they were made from, so that its plans share them. A constant
 /// lives as long as a plan has it. Not thread-safe.
 class constant_store {

@@ -8,8 +8,8 @@ namespace clgraft::core {
 namespace {
 
 layout checked_layout(const engine& owner, const layout& declared) {
-    layout described = resolve_layout(declared, {});
-    check_buffer_size(described, owner.primary().device->facts);
+    layout described = fixed_layout(declared);
+    check_buffer_size(tensor_layout(described), owner.primary().device->facts);
     return described;
 }
 

@@ -137,17 +137,19 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
         const std::optional<layout> fixed = inputs_[i] ? std::nullopt : program_->fixed_layout(i);
         layouts.push_back(fixed ? *fixed : required_input(i).get_layout());
     }
+    const input_shapes shapes = program_->shapes_of(std::move(layouts));
     const winner_table& winners = program_->winners();
     std::shared_ptr<prepared_plan> bound = bound_plans_.find([&](const prepared_plan& item) {
-        return item.plan().serves(layouts, read_input) && item.tuned->has_winners_for(winners, run, policy);
+        return item.plan().serves(shapes, read_input) && item.tuned->has_winners_for(winners, run, policy);
     });
     if (!bound) {
-        const std::shared_ptr<const tuned_plan> planned = program_->plan_for(layouts, read_input, run, policy);
-        bound = std::make_shared<prepared_plan>(planned, resources_, program_->owner(), caller_outputs_);
+        const std::shared_ptr<const tuned_plan> planned = program_->plan_for(shapes, read_input, run, policy);
+        bound = std::make_shared<prepared_plan>(planned, resources_);
         bound->tuned = planned.get();
         for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
+    bound->fit(shapes);
     const std::vector<node_results>& conditional = bound->tuned->conditional;
     std::vector<presumed_winner> presumed = winners.presumed(conditional, run);
     // Under another policy, a winner may have been left out that the next run should have.
@@ -160,6 +162,9 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
 
 const plan& network::prepare() {
     select_plan({}, winner_policy::presumed);
+    for (size_t i = 0; i < caller_outputs_.size(); ++i) {
+        if (!caller_outputs_[i] && !current_->has_output(i)) current_->free_output(i, program_->owner());
+    }
     return current_->plan();
 }
 
@@ -178,7 +183,8 @@ const network::memory_list& network::ready_inputs(const event_list& wait_for) co
 
 const layout& network::output_layout(const std::string& name) {
     const size_t index = program_->output_index(name);
-    const plan& current = prepare();
+    select_plan({}, winner_policy::presumed);
+    const plan& current = current_->plan();
     return current.values[current.outputs[index]].layout;
 }
 
@@ -266,7 +272,7 @@ std::shared_ptr<driver::event> network::note_run(const std::shared_ptr<driver::e
         auto source = std::dynamic_pointer_cast<run_end>(input->writer());
         if (source && source->may_have_fault()) left.sources.push_back(std::move(source));
     }
-    run_in_flight& run = in_flight_.emplace_back(run_in_flight{done, current_});
+    run_in_flight& run = in_flight_.emplace_back(run_in_flight{done, current_, current_->working_buffers()});
     if (left.records || !left.stores.empty() || !left.sources.empty()) {
         left.plan = current_->shared_plan();
         left.owner = program_->owner();
@@ -286,11 +292,7 @@ std::shared_ptr<driver::event> network::note_run(const std::shared_ptr<driver::e
 }
 
 void network::retire_oldest_run() {
-    try {
-        if (in_flight_.front().end) in_flight_.front().end->settle();
-    } catch (const error&) {
-        // The device failed in that run, as all who wait for it will hear.
-    }
+    if (in_flight_.front().end) in_flight_.front().end->settle();
     in_flight_.pop_front();
 }
 

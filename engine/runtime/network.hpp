@@ -41,13 +41,14 @@ public:
 private:
     struct prepared_plan : bound_plan {
         using bound_plan::bound_plan;
-        /// The same object as `plan()`.
+        /// The same object as `shared_plan()`.
         const tuned_plan* tuned = nullptr;
     };
 
     struct run_in_flight {
         std::shared_ptr<driver::event> done;
         std::shared_ptr<bound_plan> bound;
+        std::shared_ptr<const void> working_buffers;
         buffer_table buffers = {};
         /// Null if the run leaves the host nothing to do.
         std::shared_ptr<run_end> end = {};

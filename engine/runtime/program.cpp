@@ -54,7 +54,8 @@ program::program(std::shared_ptr<engine> owner, checked_topology topology, const
     struct depends_on_values {};
     try {
         const auto unknown = [](size_t /*index*/) -> blob { throw depends_on_values(); };
-        plan_for(fixed, unknown, {{}, [](size_t /*index*/) { return std::nullopt; }}, winner_policy::presumed);
+        plan_for(shapes_of(fixed), unknown, {{}, [](size_t /*index*/) { return std::nullopt; }},
+                 winner_policy::presumed);
     } catch (const depends_on_values&) {
         // A network makes the plan when it has them.
     }
@@ -77,22 +78,27 @@ std::optional<layout> program::fixed_layout(size_t index) const {
     const layout& declared = *input(index).declared_input;
     const bool is_fixed =
         std::all_of(declared.shape.begin(), declared.shape.end(), [](const expr& size) { return size.is_number(); });
-    return is_fixed ? std::optional(normalised(declared)) : std::nullopt;
+    return is_fixed ? std::optional(core::fixed_layout(declared)) : std::nullopt;
 }
 
-std::shared_ptr<const tuned_plan> program::plan_for(const std::vector<layout>& inputs, const input_reader& read_input,
+input_shapes program::shapes_of(std::vector<layout> inputs) const {
+    named_sizes dimensions = bind_dimensions(topology(), inputs);
+    return {std::move(inputs), std::move(dimensions)};
+}
+
+std::shared_ptr<const tuned_plan> program::plan_for(const input_shapes& shapes, const input_reader& read_input,
                                                     const run_scalars& run, winner_policy policy) {
     const auto find = [&] {
         const std::lock_guard lock(plans_mutex_);
         return plans_.find([&](const tuned_plan& candidate) {
-            return candidate.serves(inputs, read_input) && candidate.has_winners_for(winners_, run, policy);
+            return candidate.serves(shapes, read_input) && candidate.has_winners_for(winners_, run, policy);
         });
     };
     if (auto known = find()) return known;
     const std::lock_guard making(making_mutex_);
     if (auto known = find()) return known;
     auto made =
-        std::make_shared<tuned_plan>(make_tuned_plan(recipe_, inputs, read_input, sources_, winners_, run, policy));
+        std::make_shared<tuned_plan>(make_tuned_plan(recipe_, shapes, read_input, sources_, winners_, run, policy));
     made->constants.resize(made->values.size());
     // A checked run folds the constants itself, since those kernels need guards too.
     if (!is_checked()) constants_.provide(*made, devices_);

@@ -6,7 +6,7 @@
 
 namespace clgraft::core {
 
-/// A checked topology on an engine, and its plans for the latest input shapes. Thread-safe.
+/// A checked topology on an engine, and its latest plans. Thread-safe.
 class program {
 public:
     /// Reads every kernel's files. If there can be only one plan, also makes it.
@@ -29,9 +29,11 @@ public:
     /// A copy, with the files as they were when the program was made.
     source_library sources();
 
+    /// Refuses layouts that disagree on a dimension.
+    input_shapes shapes_of(std::vector<layout> inputs) const;
     /// The input's layout, unless it has named dimensions.
     std::optional<layout> fixed_layout(size_t index) const;
-    std::shared_ptr<const tuned_plan> plan_for(const std::vector<layout>& inputs, const input_reader& read_input,
+    std::shared_ptr<const tuned_plan> plan_for(const input_shapes& shapes, const input_reader& read_input,
                                                const run_scalars& run, winner_policy policy);
     graph standalone_graph(const plan& made);
     /// For each of its devices, how a node names it.

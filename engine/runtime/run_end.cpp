@@ -22,6 +22,7 @@ run_end::run_end(std::shared_ptr<driver::event> done, duties left) : done_(std::
 }
 
 void run_end::wait() {
+    done_->wait();
     if (const std::exception_ptr fault = settle()) std::rethrow_exception(fault);
 }
 
@@ -31,7 +32,6 @@ bool run_end::may_have_fault() const {
 }
 
 std::exception_ptr run_end::settle() {
-    done_->wait();
     // Without recursion, since a chain of runs that feed each other may be long.
     std::vector<std::shared_ptr<run_end>> earlier;
     while (true) {

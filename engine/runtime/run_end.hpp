@@ -25,7 +25,7 @@ public:
     bool is_complete() override { return done_->is_complete(); }
     driver::time_span timing() override { return done_->timing(); }
 
-    /// Waits, and does the work. Returns the fault, or null. A failure of the device is thrown.
+    /// Does the work, once the run has ended. Returns the fault, or null.
     std::exception_ptr settle();
     /// False once it is known to have none.
     bool may_have_fault() const;

@@ -15,13 +15,13 @@ public:
         : program_(compiled), inputs_(inputs), parameters_(parameters), sources_(sources), limits_(limits) {
         std::vector<layout> layouts;
         for (const std::shared_ptr<memory>& input : inputs) layouts.push_back(input->get_layout());
-        setup_ = make_setup(compiled.recipe(), layouts);
+        setup_ = make_setup(compiled.recipe(), compiled.shapes_of(layouts).dimensions, false);
         setup_.advise = [this](const node& item, const lowering& /*builder*/, const value_list& seen) {
             arguments_[&item] = seen;
             return nullptr;
         };
         const auto read_input = [&](size_t index) { return read_elements(*inputs[index]); };
-        graph_ = lower_within(limits_, compiled.recipe(), setup_, layouts, read_input);
+        graph_ = lower_within(limits_, compiled.recipe(), setup_, read_input);
         setup_.advise = {};
         mark_folded_operations(graph_);
         storage_ = viewed_values(graph_);
@@ -44,7 +44,7 @@ public:
             if (!ids.empty() && std::find(ids.begin(), ids.end(), item.id) == ids.end()) continue;
             const size_t device = program_.recipe().node_devices[index];
             builder.begin(item.id, device, {});
-            const std::string key = node_key(item, builder, arguments_.at(&item), sources_);
+            const std::string key = node_key(item, builder, arguments_.at(&item), sources_).value();
             const node_scalars scalars(item, builder, arguments_.at(&item), inputs_.size());
             const std::optional<std::string> full_key = scalars.key_at(key, run);
             const auto [place, is_new] = places.try_emplace({device, full_key.value_or(key)}, sites_.size());
@@ -152,8 +152,7 @@ private:
         for (const device_slot* slot : program_.devices()) queues.push_back(slot->device->open_stream(nullptr, true));
         buffer_table buffers = whole.constants;
         const auto allocate = [&](value_id id) {
-            buffers[id] =
-                program_.devices()[whole.values[id].device]->device->allocate(whole.values[id].layout.bytes());
+            buffers[id] = program_.devices()[whole.values[id].device]->device->allocate(whole.values[id].bytes);
         };
         const auto capture = [&](value_id id) {
             for (auto [next, end] = wanted.equal_range(id); next != end; ++next)

@@ -76,7 +76,7 @@ test_bench::test_bench(const tuning_site& site, const plan_recipe& recipe, sourc
     unforced.choices.clear();
     graph lowered = site.context;
     lower_into(lowered, unforced, {});
-    output_layouts_ = lowered.layouts(lowered.outputs);
+    for (const value_id id : lowered.outputs) output_layouts_.push_back(lowered.values[id].layout.value());
     for (const layout& described : output_layouts_) outputs_.push_back(allocate_guarded(described.bytes()));
     for (const std::string& bytes : site.contents) {
         // A device's limit on constant memory counts a buffer's whole size.
@@ -129,7 +129,8 @@ void test_bench::lower_into(graph& target, const lowering_setup& setup, const se
     std::set<value_id> taken;
     for (size_t i = 0; i < results.size(); ++i) {
         const value_id buffer = storage[results[i]];
-        const layout wanted = output_layouts_.empty() ? builder.layout_of(results[i]) : output_layouts_.at(i);
+        const tensor_layout wanted =
+            output_layouts_.empty() ? builder.layout_of(results[i]) : tensor_layout(output_layouts_.at(i));
         const bool is_own = buffer >= first_own && !target.values[buffer].data && taken.insert(buffer).second;
         target.outputs.push_back(
             is_own && builder.layout_of(results[i]) == wanted ? results[i] : builder.convert(results[i], wanted));
@@ -209,7 +210,7 @@ std::shared_ptr<test_bench::trial> test_bench::bind(plan made, bool renamed) {
     for (size_t i = 0; i < outputs_.size(); ++i) buffers[planned.outputs[i]] = outputs_[i];
     for (const task& item : planned.tasks) {
         for (const value_id id : item.outputs) {
-            const size_t bytes = planned.values[id].layout.bytes();
+            const size_t bytes = planned.values[id].bytes;
             if (!buffers[id])
                 buffers[id] =
                     planned.unshared.contains(id) ? site_.device->device->allocate(bytes) : allocate_guarded(bytes);

@@ -71,7 +71,7 @@ public:
     }
 
 private:
-    const layout& layout_of(value_id id) const { return graph_.values[id].layout; }
+    layout layout_of(value_id id) const { return graph_.values[id].layout.sample(); }
     bool is_as_stored(value_id id) const { return layout_of(id) == layout_of(storage_[id]); }
 
     /// Takes the id if neither it nor the names of its outputs belong to another.
@@ -112,7 +112,8 @@ private:
         const core::value& stored = graph_.values[storage_[id]];
         if (!stored.data) return names_[storage_[id]];
         std::string& name = constants_[stored.data->identity];
-        if (name.empty()) result_.add(pack(data(name = fresh_id(stored.name), stored.layout, stored.data->values)));
+        if (name.empty())
+            result_.add(pack(data(name = fresh_id(stored.name), stored.data->layout, stored.data->values)));
         return name;
     }
 
@@ -120,7 +121,7 @@ private:
     void add_alias(const std::string& name, value_id id) {
         std::string source = stored_name(id);
         if (!layout_of(id).is_dense()) return result_.add(byte_copy(name, source, layout_of(id)));
-        if (const layout& stored = layout_of(storage_[id]); !stored.is_dense()) {
+        if (const layout stored = layout_of(storage_[id]); !stored.is_dense()) {
             permute as_it_lies(fresh_id(name), {source});
             as_it_lies.axes = stored.memory_order();
             result_.add(pack(as_it_lies));

@@ -178,7 +178,7 @@ data read_data(object_reader& object, const fs::path& base_dir) {
     if (declared.source == shape_source::unset)
         declared = {declared.data_type, found_shape, declared.order, declared.padding};
     // A flat list may fill any shape. A nested one, or a file, has a shape of its own.
-    const layout resolved = core::resolve_layout(declared, {});
+    const layout resolved = core::fixed_layout(declared);
     const bool is_flat = !has_file && found_shape.size() == 1;
     if (is_flat ? resolved.count() != found_shape.front().value() : resolved.shape != found_shape) {
         refuse("the layout has the shape {}, but the values have {}", to_string(resolved.shape),

@@ -237,7 +237,7 @@ void save_topology(const document& source, const std::filesystem::path& path) {
         const auto constant = unpack<data>(*generic);
         if (!belongs_in_file(constant)) return to_json(*generic);
 
-        const layout resolved = core::resolve_layout(constant.layout, {});
+        const layout resolved = core::fixed_layout(constant.layout);
         // Named by its contents, it changes no earlier topology: neither a copy, nor the one that a killed writer
         // leaves.
         const std::filesystem::path file =

@@ -123,7 +123,7 @@ host_array parse_npy(const std::shared_ptr<const std::string>& file, data_type c
             refuse("it holds {}, which is not one of clgraft's types; save it as array.astype(numpy.{})",
                    is_real ? "float64" : "the NumPy type '" + head.type_code + "'", is_real ? "float32" : "int32");
         }
-        result.layout = core::normalised({convert_to != data_type::unset ? convert_to : stored, head.shape});
+        result.layout = core::fixed_layout({convert_to != data_type::unset ? convert_to : stored, head.shape});
         if (elements.size() % sizeof element != 0 ||
             static_cast<int64_t>(elements.size() / sizeof element) != result.layout.count()) {
             refuse("its shape {} has {} elements of {} bytes, but it holds {} bytes of data",

@@ -1,8 +1,8 @@
+#include "host/evaluate.hpp"
 #include "ir/errors.hpp"
 #include "ir/hex_float.hpp"
 #include "ir/text.hpp"
 #include "onnx/binding.hpp"
-#include "onnx/graph_editor.hpp"
 #include "onnx/standard_operators.hpp"
 
 namespace clgraft::formats::onnx {
@@ -16,7 +16,7 @@ constexpr size_t max_listed_elements = 4096;
 std::optional<attribute> implied_value(const node& source, const std::string& name) {
     if (!source.domain.empty()) return {};
     if (source.type == "Gelu" && name == "approximate") return std::string("none");
-    if (source.type != "LayerNormalization") return {};
+    if (source.type != "LayerNormalization" && source.type != "RMSNormalization") return {};
     if (name == "axis") return int64_t{-1};
     if (name == "stash_type") return int64_t{1};
     return name == "epsilon" ? std::optional<attribute>(double{1e-5F}) : std::nullopt;
@@ -56,12 +56,9 @@ attribute as_list(const tensor& held, const std::string& name) {
         refuse("\"{}\" is a tensor of {} elements, and a list takes at most {}; pass it as a buffer", name, count,
                max_listed_elements);
     }
-    const std::vector<double> reals = elements_of(held, count);
-    if (is_floating(held.layout.data_type)) return reals;
-    if (held.layout.data_type != data_type::i64) return std::vector<int64_t>(reals.begin(), reals.end());
-    std::vector<int64_t> integers(count);
-    std::copy_n(held.values.data(), held.values.size(), reinterpret_cast<std::byte*>(integers.data()));
-    return integers;
+    const core::constant data{held.layout, held.values, {}};
+    if (is_floating(held.layout.data_type)) return primitives::host::elements<double>(data);
+    return primitives::host::elements<int64_t>(data);
 }
 
 std::optional<attribute> attribute_of(const node& source, const std::string& name) {

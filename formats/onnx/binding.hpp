@@ -1,8 +1,8 @@
 // Users' code in place of a model's nodes.
 #pragma once
 
-#include "onnx/facts.hpp"
 #include "onnx/passes.hpp"
+#include "onnx/typed_model.hpp"
 
 #include <clgraft/onnx.hpp>
 
@@ -13,19 +13,20 @@ namespace clgraft::formats::onnx {
 /// What a binding can ask while it takes a node's place.
 class binding_context {
 public:
-    binding_context(model& target, const onnx_options& options) : target_(target), options_(options), facts_(target) {}
+    binding_context(const model& target, typed_model& typed, const onnx_options& options)
+        : target_(target), typed_(typed), options_(options) {}
 
-    /// Call it for each node in turn, once it is translated.
-    void record(const node& source, const translation& made);
     /// Refuses an entry of output_layouts that no output has asked for.
     void finish() const;
 
-    facts facts_of(const std::string& name) const { return facts_.of(name); }
+    facts facts_of(const std::string& name) const { return typed_.of(name); }
     /// The type that one of our operators gives its output 0. Unset for any other node, or where it is not known.
     data_type own_type(const node& source);
     void notice(const node& about, const std::string& message) const;
     /// Returns the name of a new constant.
-    std::string add_constant(const std::string& wanted, tensor held);
+    std::string add_constant(const std::string& wanted, tensor held) {
+        return typed_.add_constant(wanted, std::move(held));
+    }
     /// Null for a tensor that is no constant.
     const tensor* constant(const std::string& name) const;
     /// Sets what the outputs of the kernel in `made` leave unset: docs/onnx.md has the order. Its arguments must be
@@ -36,19 +37,15 @@ private:
     /// A shape that the model states in doubtful circumstances is checked as a guess is, but its gaps may be excused.
     enum class trust { known, stated, guessed };
 
-    std::string free_name(const std::string& wanted);
     const layout* find_given(const node& source, size_t index);
     trust complete_shape(layout& output, translation& made, const node& source, size_t index);
     /// Gives the output the layout of the operator's own, unless that is no operator that we have.
     bool take_own_shape(layout& output, translation& made, const node& source, size_t index);
 
-    model& target_;
+    const model& target_;
+    typed_model& typed_;
     const onnx_options& options_;
-    fact_table facts_;
     std::set<std::string> given_and_found_;
-    /// Of all tensors, once a new one is needed.
-    std::set<std::string> names_;
-    name_numbers numbers_;
 };
 
 struct binding {
@@ -78,8 +75,8 @@ bool is_runtime_operator(const node& source);
 translation translate_runtime_operator(const node& source, const onnx_options& options,
                                        const std::filesystem::path& folder);
 
-/// A node's attribute as a binding sees it: a small tensor is a list, and Gelu and LayerNormalization have ONNX's
-/// defaults. Refuses one that cannot be passed on.
+/// A node's attribute as a binding sees it: a small tensor is a list, and the operators that are also recognised have
+/// ONNX's defaults. Refuses one that cannot be passed on.
 std::optional<attribute> attribute_of(const node& source, const std::string& name);
 /// The same, or else the number that ONNX gives the operator by default.
 std::optional<attribute> attribute_or_default(const node& source, const std::string& name);

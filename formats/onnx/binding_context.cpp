@@ -39,36 +39,7 @@ void binding_context::notice(const node& about, const std::string& message) cons
 data_type binding_context::own_type(const node& source) {
     const node original = with_built_in_shapes(source);
     if (!source.domain.empty() || !primitives::is_onnx_operator(original.type)) return data_type::unset;
-    facts_.visit(original);
-    return facts_of(source.outputs.front()).type;
-}
-
-void binding_context::record(const node& source, const translation& made) {
-    const auto* kernel = std::get_if<custom_gpu_primitive>(&made.described);
-    const auto* generic = std::get_if<primitive>(&made.described);
-    const auto input = [&](size_t index) {
-        return index < made.inputs.size() ? facts_of(made.inputs[index]) : facts();
-    };
-    if (made.companion) facts_.visit(*made.companion);
-    if (kernel != nullptr) {
-        const std::vector<layout> outputs = kernel->output_layouts();
-        for (size_t i = 0; i < std::min(outputs.size(), source.outputs.size()); ++i) {
-            const layout& output = outputs[i];
-            facts found = output.source == shape_source::given ? facts{{}, output.rank()} : input(output.like_input);
-            if (output.data_type != data_type::unset) found.type = output.data_type;
-            if (!source.outputs[i].empty()) facts_.set(source.outputs[i], found);
-        }
-    } else if (generic->kind == elementwise::kind) {
-        const data_type type = unpack<elementwise>(*generic).data_type;
-        facts found{type != data_type::unset ? type : input(0).type, 0};
-        for (size_t i = 0; i < made.inputs.size() && found.rank; ++i)
-            found.rank = input(i).rank ? std::max(found.rank, input(i).rank) : std::nullopt;
-        facts_.set(source.outputs.front(), found);
-    } else if (generic->kind == "onnx.Gelu") {
-        facts_.set(source.outputs.front(), input(0));
-    } else {
-        facts_.visit(source);
-    }
+    return typed_.type_given_by(original);
 }
 
 void binding_context::finish() const {
@@ -78,22 +49,6 @@ void binding_context::finish() const {
                "leaves its shape open",
                item.first);
     }
-}
-
-std::string binding_context::free_name(const std::string& wanted) {
-    if (names_.empty()) {
-        for (const node& item : target_.nodes) names_.insert(item.outputs.begin(), item.outputs.end());
-        for (const auto& item : target_.inputs) names_.insert(item.first);
-        for (const auto& item : target_.constants) names_.insert(item.first);
-    }
-    return *names_.insert(numbers_.free_name(wanted, "#", [&](const auto& other) { return names_.contains(other); }))
-                .first;
-}
-
-std::string binding_context::add_constant(const std::string& wanted, tensor held) {
-    const std::string name = free_name(wanted);
-    facts_.set(name, {held.layout.data_type, held.layout.rank()});
-    return target_.constants.emplace(name, std::move(held)).first->first;
 }
 
 const tensor* binding_context::constant(const std::string& name) const {
@@ -118,7 +73,7 @@ bool binding_context::take_own_shape(layout& output, translation& made, const no
     if (!made.companion) {
         node original = with_built_in_shapes(source);
         original.name += "/shape";
-        for (std::string& name : original.outputs) name = free_name(original.name);
+        for (std::string& name : original.outputs) name = typed_.claim_name(original.name);
         try {
             translation tried = translate_operator(original);
             auto& described = std::get<primitive>(tried.described);

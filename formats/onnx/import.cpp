@@ -135,34 +135,77 @@ void refuse_unsupported(const model& source) {
                list);
 }
 
+/// Turns nodes into primitives. Users' code is translated once, since that gives notices and makes names.
+class translator {
+public:
+    translator(const model& source, typed_model& typed, const onnx_options& options, fs::path folder)
+        : context_(source, typed, options), options_(options), folder_(std::move(folder)) {}
+
+    /// Nothing where `translate` would throw.
+    std::optional<translation> attempt(const node& item) {
+        try {
+            if (item.bound != nullptr) return bound_[key_of(item)] = translate_bound(item);
+            return is_built_in(item) ? std::optional(translate(item)) : std::nullopt;
+        } catch (const error&) {
+            if (item.bound != nullptr) failures_[key_of(item)] = std::current_exception();
+            return {};
+        }
+    }
+
+    /// A bound node has been through `attempt`.
+    translation translate(const node& item) const {
+        if (item.bound == nullptr)
+            return item.domain.empty() ? translate_operator(item) : translate_runtime_operator(item, options_, folder_);
+        if (const auto failure = failures_.find(key_of(item)); failure != failures_.end())
+            std::rethrow_exception(failure->second);
+        return bound_.at(key_of(item));
+    }
+
+    void finish() const { context_.finish(); }
+
+private:
+    using key = std::vector<std::string>;
+    static key key_of(const node& item) { return item.outputs; }
+
+    translation translate_bound(const node& item) {
+        return inside(item.bound->place, [&] { return item.bound->translate(item, context_); });
+    }
+
+    binding_context context_;
+    const onnx_options& options_;
+    fs::path folder_;
+    std::map<key, translation> bound_;
+    std::map<key, std::exception_ptr> failures_;
+};
+
 document import_model(model source, binder& bindings, const onnx_options& options, const fs::path& folder) {
-    // Bindings come before patterns, so that none swallows a bound node, and then again for what the patterns made.
+    // Bindings come before rewrites, so that none swallows a bound node, and then again for what the rewrites made.
+    const auto bind = [&](node& item) { core::with_node(item.name, [&] { bindings.bind(item); }); };
     inline_functions(source, [&](node& item) {
-        core::with_node(item.name, [&] { bindings.bind(item); });
+        bind(item);
         return item.bound != nullptr || is_built_in(item);
     });
     tidy(source);
-    recognise_patterns(source);
-    for (node& item : source.nodes) {
-        if (item.origin == origin::recognised) core::with_node(item.name, [&] { bindings.bind(item); });
+    typed_model typed(source);
+    translator nodes(source, typed, options, folder);
+    for (const size_t index : typed.in_order()) {
+        const std::optional<translation> made = nodes.attempt(source.nodes[index]);
+        typed.add(index, made ? &*made : nullptr);
     }
-    fold_batch_normalization(source);
+    std::map<std::string, tensor> of_bindings = typed.take_constants();
+    if (options.rewrites) rewrite(source, typed);
+    source.constants.merge(typed.take_constants());
+    for (node& item : source.nodes) {
+        if (item.origin == origin::recognised) bind(item);
+        if (item.origin == origin::recognised && item.bound != nullptr) nodes.attempt(item);
+    }
     tidy(source);
+    source.constants.merge(of_bindings);
+    source.constants.merge(typed.take_constants());
     bindings.check_all_matched();
     refuse_unsupported(source);
-
-    binding_context context(source, options);
-    const auto translate = [&](const node& item) {
-        if (item.bound != nullptr)
-            return inside(item.bound->place, [&] { return item.bound->translate(item, context); });
-        return item.domain.empty() ? translate_operator(item) : translate_runtime_operator(item, options, folder);
-    };
-    document result = make_document(source, [&](const node& item) {
-        translation made = translate(item);
-        context.record(item, made);
-        return made;
-    });
-    context.finish();
+    document result = make_document(source, [&](const node& item) { return nodes.translate(item); });
+    nodes.finish();
     return result;
 }
 

@@ -15,12 +15,6 @@ void inline_functions(model& target, const std::function<bool(node&)>& keep);
 /// Turns Constant nodes into constants, and drops what feeds no output. Refuses a tensor with no source, or with two.
 void tidy(model& target);
 
-/// Puts Gelu and LayerNormalization in place of the arithmetic that spells them out, where nothing else sees its steps.
-void recognise_patterns(model& target);
-
-/// Scales the constant weights of a Conv by the BatchNormalization that alone reads its result.
-void fold_batch_normalization(model& target);
-
 /// What stands for a node, without an id or inputs.
 struct translation {
     any_primitive described;
@@ -46,7 +40,7 @@ inline bool is_node_setting(std::string_view name) {
 translation translate_operator(const node& source);
 
 /// The graph's inputs and outputs keep their names. Nodes keep theirs, with "#2" and so on where one is taken.
-/// `translate` sees the nodes in order, and may add constants to the model.
+
 document make_document(const model& source, const std::function<translation(const node&)>& translate);
 
 } // namespace clgraft::formats::onnx

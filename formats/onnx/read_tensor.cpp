@@ -108,7 +108,7 @@ layout checked_layout(const TensorProto& source) {
     if (source.has_segment()) refuse("is stored in segments, which are not supported");
     layout result{type, std::vector<int64_t>(source.dims().begin(), source.dims().end())};
     try {
-        core::normalised(result).bytes();
+        core::fixed_layout(result).bytes();
     } catch (const error& failure) {
         refuse("has a bad shape: {}", failure.what());
     }

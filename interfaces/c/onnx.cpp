@@ -40,6 +40,7 @@ onnx_options read_options(const clgraft_onnx_options* given) {
     }
     result.base_dir = read_text(dto.base_dir);
     result.allow_embedded_kernels = dto.allow_embedded_kernels != 0;
+    result.rewrites = dto.disable_rewrites == 0;
     result.on_notice = dto.on_notice;
     result.notice_user_data = dto.notice_user_data;
     return result;

@@ -24,10 +24,10 @@ clgraft_status clgraft_describe_primitives(char** markdown) {
 clgraft_status clgraft_evaluate(const char* expression, const clgraft_named_integer* dimensions, size_t count,
                                 int64_t* value) {
     return produce(value, [&] {
-        core::named_integers sizes;
+        core::named_sizes sizes;
         for (const clgraft_named_integer& item : detail::read_array(dimensions, count, "dimensions"))
             detail::insert_once(sizes, item.name, item.value);
-        return core::evaluate(required_text(expression, "expression"), {&sizes});
+        return core::evaluate(required_text(expression, "expression"), {&sizes}).value();
     });
 }
 

@@ -98,25 +98,34 @@ function_row row_of(const activation& described) {
     return row;
 }
 
-/// What lowers the row. Making it checks the constants.
-auto snippet_lowering(const function_row& row) {
+/// Making it checks the constants.
+std::string snippet_of(const function_row& row) {
     std::string code;
     for (const auto& [name, value] : row.constants)
         code += fmt::format("const float {} = {};\n", name, float_literal(value));
-    code += row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code)
-                                                                : fmt::format("return {};", row.code);
-    return [snippet = elementwise({}, {}, code, row.result), row](lowering& builder, const value_list& inputs) {
-        const layout source = builder.layout_of(inputs.front());
-        if (!is_floating(source.data_type) && !row.takes_integers)
-            refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
-        const bool wraps = !is_floating(source.data_type) && !row.integer_code.empty();
-        return builder.add(wraps ? elementwise({}, {}, std::string(row.integer_code)) : snippet, inputs);
-    };
+    return code + (row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code)
+                                                                       : fmt::format("return {};", row.code));
 }
 
-node snippet_node(const node_base& described, const function_row& row) {
+tensor_layout infer_row(const function_row& row, const tensor_layout& source) {
+    if (!is_floating(source.data_type) && !row.takes_integers)
+        refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
+    return {row.result != data_type::unset ? row.result : source.data_type, source.shape};
+}
+
+value_id lower_row(const function_row& row, lowering& builder, const value_list& inputs) {
+    const bool wraps = !is_floating(builder.layout_of(inputs.front()).data_type) && !row.integer_code.empty();
+    return builder.add(elementwise({}, {}, wraps ? std::string(row.integer_code) : snippet_of(row), row.result),
+                       inputs);
+}
+
+template <class Primitive>
+node function_node(const Primitive& described) {
+    snippet_of(row_of(described));
     require_inputs(described, 1);
-    return lowered_by(described, snippet_lowering(row));
+    return lowered_by(described, [described](lowering& builder, const value_list& inputs) {
+        return apply(builder, described, inputs);
+    });
 }
 
 } // namespace
@@ -128,15 +137,24 @@ std::string float_literal(double value) {
                                    : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
 }
 
-node make_node(const gelu& described) { return snippet_node(described, row_of(described)); }
-node make_node(const activation& described) { return snippet_node(described, row_of(described)); }
+node make_node(const gelu& described) { return function_node(described); }
+node make_node(const activation& described) { return function_node(described); }
 
-value_id lower(const gelu& described, lowering& builder, const value_list& inputs) {
-    return snippet_lowering(row_of(described))(builder, inputs);
+tensor_layout infer(const gelu& described, const lowering& builder, const value_list& inputs) {
+    return infer_row(row_of(described), builder.layout_of(inputs.front()));
 }
 
-value_id lower(const activation& described, lowering& builder, const value_list& inputs) {
-    return snippet_lowering(row_of(described))(builder, inputs);
+value_id lower(const gelu& described, lowering& builder, const value_list& inputs, const tensor_layout& /*result*/) {
+    return lower_row(row_of(described), builder, inputs);
+}
+
+tensor_layout infer(const activation& described, const lowering& builder, const value_list& inputs) {
+    return infer_row(row_of(described), builder.layout_of(inputs.front()));
+}
+
+value_id lower(const activation& described, lowering& builder, const value_list& inputs,
+               const tensor_layout& /*result*/) {
+    return lower_row(row_of(described), builder, inputs);
 }
 
 std::string activation_details() {

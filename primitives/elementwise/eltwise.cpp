@@ -1,5 +1,6 @@
 // Functions of several inputs, as rows of snippets.
 #include "built_ins.hpp"
+#include "unit_kernel.hpp"
 
 namespace clgraft::primitives {
 namespace {
@@ -54,23 +55,6 @@ constexpr std::array mode_rows{
     mode_row{"xor", "", "(x0 != 0) != (x1 != 0)", {}, arity::two, data_type::boolean},
 };
 
-core::value_id lower(const mode_row& row, lowering& builder, const value_list& inputs) {
-    const data_type type = builder.layout_of(inputs.front()).data_type;
-    const std::string code(is_floating(type) || row.integer_code.empty() ? row.code : row.integer_code);
-    core::value_id result = inputs.front();
-    for (size_t i = 1; i < inputs.size(); ++i) {
-        if (const data_type other = builder.layout_of(inputs[i]).data_type; other != type) {
-            refuse("input 0 is {}, but input {} is {}; convert one with a reorder", to_string(type), i,
-                   to_string(other));
-        }
-        // Partial results of f16 stay in float.
-        data_type partial = row.result == data_type::unset ? type : row.result;
-        if (type == data_type::f16 && i + 1 < inputs.size()) partial = data_type::f32;
-        result = builder.add(elementwise({}, {}, code, partial), {result, inputs[i]});
-    }
-    return result;
-}
-
 const mode_row* row_of(const eltwise& described) {
     const auto* row = std::find_if(mode_rows.begin(), mode_rows.end(),
                                    [&](const mode_row& item) { return item.name == described.mode; });
@@ -83,15 +67,34 @@ const mode_row* row_of(const eltwise& described) {
 
 } // namespace
 
-value_id lower(const eltwise& described, lowering& builder, const value_list& inputs) {
-    return lower(*row_of(described), builder, inputs);
+tensor_layout infer(const eltwise& described, const lowering& builder, const value_list& inputs) {
+    const data_type result = row_of(described)->result;
+    const data_type type = common_type(builder, inputs);
+    layout_list operands;
+    for (const value_id id : inputs) operands.push_back(builder.layout_of(id));
+    return core::normalised({result != data_type::unset ? result : type, core::broadcast_shape(operands)});
+}
+
+value_id lower(const eltwise& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    const mode_row& row = *row_of(described);
+    const data_type type = builder.layout_of(inputs.front()).data_type;
+    const std::string code(is_floating(type) || row.integer_code.empty() ? row.code : row.integer_code);
+    value_id total = inputs.front();
+    for (size_t i = 1; i < inputs.size(); ++i) {
+        // Partial results of f16 stay in float.
+        const bool is_partial = type == data_type::f16 && i + 1 < inputs.size();
+        total =
+            builder.add(elementwise({}, {}, code, is_partial ? data_type::f32 : result.data_type), {total, inputs[i]});
+    }
+    return total;
 }
 
 node make_node(const eltwise& described) {
     const mode_row* row = row_of(described);
     if (row->inputs == arity::two || described.input.size() < 2) require_inputs(described, 2);
-    return lowered_by(described,
-                      [row](lowering& builder, const value_list& inputs) { return lower(*row, builder, inputs); });
+    return lowered_by(described, [described](lowering& builder, const value_list& inputs) {
+        return apply(builder, described, inputs);
+    });
 }
 
 std::string eltwise_details() {

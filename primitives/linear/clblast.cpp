@@ -13,7 +13,7 @@ struct operand {
 
 /// Dense f32, with this batch and with zeros after the depth. Matrices that lie transposed stay so.
 operand prepared(lowering& builder, value_id tensor, std::vector<int64_t> batch, size_t depth_axis, int64_t zeros) {
-    const layout given = builder.layout_of(tensor);
+    const layout given = builder.layout_of(tensor).value();
     const size_t rank = given.rank();
     pad longer;
     longer.pads_end.resize(rank);
@@ -21,9 +21,9 @@ operand prepared(lowering& builder, value_id tensor, std::vector<int64_t> batch,
     broadcast repeated;
     batch.resize(rank, 1);
     repeated.shape = batch;
-    tensor = lower(repeated, builder, {lower(longer, builder, {tensor})});
+    tensor = apply(builder, repeated, {apply(builder, longer, {tensor})});
 
-    const layout current = builder.layout_of(tensor);
+    const layout current = builder.layout_of(tensor).value();
     const std::vector<int64_t> pitches = current.pitches();
     const bool is_transposed = current.shape[rank - 2].value() > 1 && current.shape[rank - 1].value() > 1 &&
                                pitches[rank - 2] < pitches[rank - 1];
@@ -35,27 +35,30 @@ operand prepared(lowering& builder, value_id tensor, std::vector<int64_t> batch,
 
 } // namespace
 
-bool fits_clblast(const std::vector<int64_t>& a, const std::vector<int64_t>& b) {
-    double batch = 1;
-    for (size_t axis = 0; axis + 2 < a.size(); ++axis) batch *= static_cast<double>(std::max(a[axis], b[axis]));
+bool fits_clblast(const dim_list& a, const dim_list& b) {
+    // Each factor is held down, so that nothing overflows.
+    constexpr int64_t most = int64_t{1} << 24;
+    dim batch = 1;
+    for (size_t axis = 0; axis + 2 < a.size(); ++axis) batch = min(batch * min(max(a[axis], b[axis]), most), most);
     // It indexes with int, in copies that it pads to whole tiles. A batch is the third axis of its launches.
-    const auto tiled = [](int64_t size) { return std::ceil(static_cast<double>(size) / 128) * 128; };
-    const double rows = tiled(a[a.size() - 2]);
-    const double depth = tiled(a.back());
-    const double columns = tiled(b.back());
-    return batch < 65536 && batch * (rows * depth + depth * columns + rows * columns) < 0x1p31;
+    const auto tiled = [](const dim& size) { return ceil_div(min(size, most), 128) * 128; };
+    const dim rows = tiled(a[a.size() - 2]);
+    const dim depth = tiled(a.back());
+    const dim columns = tiled(b.back());
+    return batch < 65536 && batch * min(rows * depth + depth * columns + rows * columns, int64_t{1} << 31) < int64_t{1}
+                                                                                                                 << 31;
 }
 
 bool chooses_clblast(lowering& builder, value_id a, value_id b) {
-    const layout left = builder.layout_of(a);
+    const tensor_layout left = builder.layout_of(a);
     const bool suits = builder.device().backend == backend::opencl && is_floating(left.data_type) &&
-                       fits_clblast(left.dims(), builder.layout_of(b).dims());
+                       fits_clblast(left.shape, builder.layout_of(b).shape);
     return builder.choose("gemm", {{"own"}, {"clblast", suits}}) == "clblast";
 }
 
 value_id multiply_with_clblast(lowering& builder, value_id a, value_id b) {
-    const std::vector<int64_t> a_dims = builder.layout_of(a).dims();
-    const std::vector<int64_t> b_dims = builder.layout_of(b).dims();
+    const std::vector<int64_t> a_dims = builder.layout_of(a).shape.values();
+    const std::vector<int64_t> b_dims = builder.layout_of(b).shape.values();
     const size_t rank = a_dims.size();
     const int64_t depth = a_dims.back();
     std::vector<int64_t> batch;

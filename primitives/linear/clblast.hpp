@@ -11,7 +11,7 @@ inline constexpr const char* clblast_op_id = "clblast.gemm";
 inline constexpr int64_t clblast_batch_depth = 16;
 
 /// Whether CLBlast can index the product of [..., M, K] and [..., K, N], whose batch axes broadcast.
-bool fits_clblast(const std::vector<int64_t>& a, const std::vector<int64_t>& b);
+bool fits_clblast(const core::dim_list& a, const core::dim_list& b);
 
 /// The choice "gemm", for operands as `multiply_with_clblast` takes them.
 bool chooses_clblast(core::lowering& builder, core::value_id a, core::value_id b);

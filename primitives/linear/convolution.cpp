@@ -6,40 +6,35 @@
 namespace clgraft::primitives {
 namespace {
 
-using shape = std::vector<int64_t>;
-
 int64_t window_group_size(const lowering& builder) {
     return std::min<int64_t>(is_cpu(builder) ? 32 : 128, static_cast<int64_t>(builder.device().max_work_group_size));
 }
 
 /// The window's size, from filters [_, _, spatial...].
-shape window_size(const layout& input, const layout& filters, int64_t groups) {
+dim_list window_size(const tensor_layout& input, const tensor_layout& filters, int64_t groups) {
     if (input.rank() < 3 || filters.rank() != input.rank()) {
         refuse("the input is [batch, channels, spatial...] and the filters have its rank, but they are {} and {}",
                to_string(input.shape), to_string(filters.shape));
     }
-    if (groups < 1 || input.shape[1].value() % groups != 0 || filters.shape[0].value() % groups != 0)
+    if (groups < 1 || input.shape[1] % groups != 0 || filters.shape[0] % groups != 0)
         refuse("{} groups do not divide the input {} and the filters {}", groups, to_string(input.shape),
                to_string(filters.shape));
-    const shape dims = filters.dims();
-    return {dims.begin() + 2, dims.end()};
+    return filters.shape.part(2, filters.rank());
 }
 
 /// Adds input 2, if there is one, and rounds the f32 sums to the type.
 value_id finish(lowering& builder, value_id sums, const value_list& inputs, data_type type) {
-    const layout described = builder.layout_of(sums);
+    const tensor_layout described = builder.layout_of(sums);
     if (inputs.size() < 3) return builder.arrange(sums, described.order, type);
-    if (const layout bias = builder.layout_of(inputs[2]); bias.shape != expr_list{described.shape[1]})
-        refuse("the bias must be [{}], got {}", described.shape[1].value(), to_string(bias.shape));
-    shape per_channel(described.rank() - 1, 1);
-    per_channel.front() = described.shape[1].value();
+    dim_list per_channel(described.rank() - 1, 1);
+    per_channel.front() = described.shape[1];
     return builder.add(elementwise({}, {}, "x0 + x1", type), {sums, builder.reshape(inputs[2], per_channel)},
-                       described.order, {});
+                       described.order);
 }
 
 /// The filters as [spatial..., channels, filters] in memory.
 axis_order taps_first(size_t rank) {
-    axis_order order = shape(rank - 2);
+    axis_order order = std::vector<int64_t>(rank - 2);
     std::iota(order.begin(), order.end(), 2);
     order.insert(order.end(), {1, 0});
     return order;
@@ -52,28 +47,28 @@ value_id channels_last_input(lowering& builder, const checked_convolution& wante
 
 value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted) {
     const bool on_cpu = is_cpu(builder);
-    const int64_t pixels = wanted.output.count() / wanted.channels;
+    const dim pixels = wanted.output.count() / wanted.channels;
     unit_kernel kernel(builder, on_cpu ? "depthwise_cpu.cl" : "depthwise_gpu.cl", "unit_depthwise");
     kernel.input("X", channels_last_input(builder, wanted));
     kernel.input("W", builder.arrange(wanted.filters, taps_first(wanted.output.rank()),
                                       on_cpu ? data_type::f32 : data_type::unset));
     if (on_cpu) {
-        kernel.define("TAPS", tap_count(wanted.axes));
-        kernel.input("ZEROS", empty_sum(builder, {data_type::f32, {wanted.channels}}));
+        kernel.define("TAPS", tap_count(wanted.axes).value());
+        kernel.input("ZEROS", add_zeros(builder, data_type::f32, {wanted.channels}));
     }
     add_window(kernel.hooked_output("Y", wanted.output).ints({pixels, wanted.channels}), wanted.axes);
     if (on_cpu)
-        return kernel.launch({share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8)}, {1})
+        return kernel.launch(share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8), 1)
             .front();
     const int64_t group_size = window_group_size(builder);
-    return kernel.launch({ceil_div(wanted.output.count(), group_size)}, {group_size}).front();
+    return kernel.launch(ceil_div(wanted.output.count(), group_size), group_size).front();
 }
 
 /// A product for each group: its rows are the output's pixels, and its columns the group's filters.
 value_id convolve_directly(lowering& builder, const checked_convolution& wanted) {
     const int64_t depth = wanted.channels / wanted.groups;
     const int64_t columns = wanted.filter_count / wanted.groups;
-    const int64_t taps = tap_count(wanted.axes);
+    const dim taps = tap_count(wanted.axes);
     product each{wanted.output.count() / wanted.filter_count,
                  columns,
                  depth,
@@ -113,9 +108,9 @@ value_id convolve(lowering& builder, const checked_convolution& wanted) {
 }
 
 /// The windows of a deconvolution, whose `output` is the larger side.
-window_axes spread_window(const deconvolution& described, const layout& input, const shape& size) {
+window_axes spread_window(const deconvolution& described, const tensor_layout& input, const dim_list& size) {
     window_axes axes = read_window(described, input, size);
-    const shape& extra = described.output_padding;
+    const std::vector<int64_t>& extra = described.output_padding;
     if (!extra.empty() && extra.size() != size.size())
         refuse("output_padding {} must have one entry for each of the {} spatial axes", to_string(expr_list(extra)),
                size.size());
@@ -124,11 +119,11 @@ window_axes spread_window(const deconvolution& described, const layout& input, c
         const int64_t more = extra.empty() ? 0 : extra[i];
         if (more < 0 || more > max_extent)
             refuse("output_padding {} must be from 0 to {}", to_string(expr_list(extra)), max_extent);
-        const int64_t reach = (axis.input - 1) * axis.stride + axis.span() + more;
+        const dim reach = (axis.input - 1) * axis.stride + axis.span() + more;
         axis.output = reach - axis.pad_begin - axis.pad_end;
         if (described.auto_pad != "none") {
             axis.output = axis.input * axis.stride;
-            const int64_t total = std::max<int64_t>(reach - axis.output, 0);
+            const dim total = max(reach - axis.output, 0);
             axis.pad_begin = described.auto_pad == "same_upper" ? total / 2 : total - total / 2;
         }
         if (axis.output < 0 || axis.output > max_extent)
@@ -139,11 +134,11 @@ window_axes spread_window(const deconvolution& described, const layout& input, c
 
 /// What each input pixel gives through each tap is one product; those that meet in an output pixel are then summed.
 value_id deconvolve(lowering& builder, const checked_convolution& wanted) {
-    const layout input = builder.layout_of(wanted.input);
+    const tensor_layout input = builder.layout_of(wanted.input);
     const int64_t depth = wanted.channels / wanted.groups;
     const int64_t filters = wanted.filter_count / wanted.groups;
-    const int64_t rows = input.count() / wanted.channels;
-    const int64_t columns = tap_count(wanted.axes) * filters;
+    const dim rows = input.count() / wanted.channels;
+    const dim columns = tap_count(wanted.axes) * filters;
     product each{rows,
                  columns,
                  depth,
@@ -159,49 +154,81 @@ value_id deconvolve(lowering& builder, const checked_convolution& wanted) {
     }
     const int64_t run = is_cpu(builder) ? 128 : 1;
     const int64_t group_size = window_group_size(builder);
-    const int64_t items = wanted.output.count() / filters * ceil_div(filters, run);
+    const dim items = wanted.output.count() / filters * ceil_div(filters, run);
     unit_kernel kernel(builder, "overlap_add.cl", "unit_overlap_add");
     kernel.define("RUN", run).input("PARTS", multiply(builder, each)).hooked_output("Y", wanted.output);
     add_window(kernel.ints({wanted.images, wanted.groups, filters}).longs({items}), wanted.axes);
-    return kernel.launch({ceil_div(items, group_size)}, {group_size}).front();
+    return kernel.launch(ceil_div(items, group_size), group_size).front();
 }
 
-value_id apply(lowering& builder, const value_list& inputs, int64_t filter_count, int64_t groups,
-               const window_axes& axes, value_id (*sum)(lowering&, const checked_convolution&)) {
+window_axes window_of(const convolution& described, const tensor_layout& input, const tensor_layout& filters) {
+    return slide_window(described, input, window_size(input, filters, described.groups));
+}
+
+window_axes window_of(const deconvolution& described, const tensor_layout& input, const tensor_layout& filters) {
+    return spread_window(described, input, window_size(input, filters, described.groups));
+}
+
+tensor_layout result_of(const lowering& builder, const value_list& inputs, const dim& filter_count,
+                        const window_axes& axes) {
     const data_type type = common_float_type(builder, inputs);
-    const layout input = builder.layout_of(inputs[0]);
-    const layout output =
-        core::normalised({data_type::f32, output_shape(input, filter_count, axes), channels_last(input.rank())});
-    if (output.count() == 0 || input.count() == 0) return finish(builder, empty_sum(builder, output), inputs, type);
-    if (const int64_t pixels = output.count() / filter_count; pixels > 2'000'000'000)
+    if (inputs.size() > 2 && builder.layout_of(inputs[2]).shape != dim_list{filter_count})
+        refuse("the bias must be [{}], got {}", filter_count, to_string(builder.layout_of(inputs[2]).shape));
+    return core::normalised({type, output_shape(builder.layout_of(inputs[0]), filter_count, axes)});
+}
+
+template <class Primitive>
+value_id lower_with(value_id (*sum)(lowering&, const checked_convolution&), const Primitive& described,
+                    lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    const tensor_layout input = builder.layout_of(inputs[0]);
+    const tensor_layout output = core::normalised({data_type::f32, result.shape, channels_last(input.rank())});
+    if (output.count() == 0 || input.count() == 0)
+        return finish(builder, add_zeros(builder, data_type::f32, output.shape), inputs, result.data_type);
+    const int64_t filter_count = result.shape[1].value();
+    if (const dim pixels = output.count() / filter_count; pixels > 2'000'000'000)
         core::fail(status::unsupported, "its output has {} pixels; the most is 2e9", pixels);
-    const checked_convolution wanted{
-        inputs[0], inputs[1], input.shape[0].value(), input.shape[1].value(), filter_count, groups, axes, output};
-    return finish(builder, sum(builder, wanted), inputs, type);
+    const checked_convolution wanted{inputs[0],
+                                     inputs[1],
+                                     input.shape[0],
+                                     input.shape[1].value(),
+                                     filter_count,
+                                     described.groups,
+                                     window_of(described, input, builder.layout_of(inputs[1])),
+                                     output};
+    return finish(builder, sum(builder, wanted), inputs, result.data_type);
 }
 
 } // namespace
 
-value_id lower(const convolution& described, lowering& builder, const value_list& inputs) {
-    const layout input = builder.layout_of(inputs[0]);
-    const layout filters = builder.layout_of(inputs[1]);
-    const window_axes axes = slide_window(described, input, window_size(input, filters, described.groups));
-    if (const int64_t depth = input.shape[1].value() / described.groups; filters.shape[1].value() != depth) {
+tensor_layout infer(const convolution& described, const lowering& builder, const value_list& inputs) {
+    const tensor_layout input = builder.layout_of(inputs[0]);
+    const tensor_layout filters = builder.layout_of(inputs[1]);
+    const window_axes axes = window_of(described, input, filters);
+    if (const dim depth = input.shape[1] / described.groups; filters.shape[1] != depth) {
         refuse("the filters must be [filters, {}, spatial...] for the input {} in {} groups, got {}", depth,
                to_string(input.shape), described.groups, to_string(filters.shape));
     }
-    return apply(builder, inputs, filters.shape[0].value(), described.groups, axes, convolve);
+    return result_of(builder, inputs, filters.shape[0], axes);
 }
 
-value_id lower(const deconvolution& described, lowering& builder, const value_list& inputs) {
-    const layout input = builder.layout_of(inputs[0]);
-    const layout filters = builder.layout_of(inputs[1]);
-    const window_axes axes = spread_window(described, input, window_size(input, filters, described.groups));
+tensor_layout infer(const deconvolution& described, const lowering& builder, const value_list& inputs) {
+    const tensor_layout input = builder.layout_of(inputs[0]);
+    const tensor_layout filters = builder.layout_of(inputs[1]);
+    const window_axes axes = window_of(described, input, filters);
     if (filters.shape[0] != input.shape[1]) {
-        refuse("the filters must be [{}, filters of a group, spatial...] for the input {}, got {}",
-               input.shape[1].value(), to_string(input.shape), to_string(filters.shape));
+        refuse("the filters must be [{}, filters of a group, spatial...] for the input {}, got {}", input.shape[1],
+               to_string(input.shape), to_string(filters.shape));
     }
-    return apply(builder, inputs, filters.shape[1].value() * described.groups, described.groups, axes, deconvolve);
+    return result_of(builder, inputs, filters.shape[1] * described.groups, axes);
+}
+
+value_id lower(const convolution& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    return lower_with(convolve, described, builder, inputs, result);
+}
+
+value_id lower(const deconvolution& described, lowering& builder, const value_list& inputs,
+               const tensor_layout& result) {
+    return lower_with(deconvolve, described, builder, inputs, result);
 }
 
 } // namespace clgraft::primitives

@@ -9,13 +9,13 @@ constexpr int64_t panel = 16;
 constexpr int64_t max_panels = 16;
 
 value_id batch_table(lowering& builder, const product& wanted) {
-    std::vector<int64_t> table;
+    dim_list table;
     for (const product::member& member : wanted.batch)
         table.insert(table.end(), {wanted.a.offsets[member.a], wanted.b.offsets[member.b], member.output});
-    return add_table(builder, {data_type::i64, {table.size()}}, table);
+    return builder.add_elements({data_type::i64, {table.size()}}, table);
 }
 
-int64_t total_depth(const product& wanted) { return wanted.depth * (wanted.window ? tap_count(*wanted.window) : 1); }
+dim total_depth(const product& wanted) { return wanted.depth * (wanted.window ? tap_count(*wanted.window) : 1); }
 
 /// Adds the three arguments that every product starts with, and the output.
 unit_kernel& add_tensors(lowering& builder, unit_kernel& kernel, const product& wanted) {
@@ -28,14 +28,14 @@ unit_kernel& add_tensors(lowering& builder, unit_kernel& kernel, const product& 
 matrices pack(lowering& builder, const product& wanted) {
     const matrices& b = wanted.b;
     const int64_t count = std::ssize(b.offsets);
-    const int64_t panels = ceil_div(wanted.columns, panel);
-    const int64_t depth = total_depth(wanted);
+    const dim panels = ceil_div(wanted.columns, panel);
+    const dim depth = total_depth(wanted);
     unit_kernel kernel(builder, "product_pack.cl", "unit_pack");
-    kernel.input("B", b.tensor).input("OFFSETS", add_table(builder, {data_type::i64, {b.offsets.size()}}, b.offsets));
+    kernel.input("B", b.tensor).input("OFFSETS", builder.add_elements({data_type::i64, {count}}, b.offsets));
     kernel.output("P", {builder.layout_of(b.tensor).data_type, {count, panels, depth, panel}});
     kernel.longs({count, depth / wanted.depth, wanted.depth, wanted.columns, wanted.b_tap_stride, b.row_stride,
                   b.column_stride});
-    matrices packed{kernel.launch({share_count(builder, count * panels, depth * 8)}, {1}).front(), {}};
+    matrices packed{kernel.launch(share_count(builder, count * panels, depth * 8), 1).front(), {}};
     for (int64_t i = 0; i < count; ++i) packed.offsets.push_back(i * panels * depth * panel);
     return packed;
 }
@@ -43,14 +43,14 @@ matrices pack(lowering& builder, const product& wanted) {
 value_id multiply_row(lowering& builder, const product& wanted) {
     unit_kernel kernel(builder, "product_row.cl", "unit_product_row");
     add_tensors(builder, kernel, wanted).ints({std::ssize(wanted.batch), wanted.columns}).longs({wanted.depth});
-    const int64_t units = std::ssize(wanted.batch) * ceil_div(wanted.columns, panel);
-    return kernel.launch({share_count(builder, units, wanted.depth * 8)}, {1}).front();
+    const dim units = std::ssize(wanted.batch) * ceil_div(wanted.columns, panel);
+    return kernel.launch(share_count(builder, units, wanted.depth * 8), 1).front();
 }
 
 value_id multiply_tiled(lowering& builder, const product& wanted) {
     const device_info& device = builder.device();
     const data_type type = wanted.output.data_type;
-    const int64_t shortest = std::min(wanted.rows, wanted.columns);
+    const dim shortest = min(wanted.rows, wanted.columns);
     const auto tiles = [&](int64_t side) {
         return ceil_div(wanted.rows, side) * ceil_div(wanted.columns, side) * std::ssize(wanted.batch);
     };
@@ -74,7 +74,7 @@ value_id multiply_tiled(lowering& builder, const product& wanted) {
     kernel.longs({wanted.a.row_stride, wanted.a.column_stride, wanted.b.column_stride, wanted.b.row_stride,
                   wanted.output_row_stride});
     if (wanted.window) add_window(kernel.ints({wanted.depth}), *wanted.window);
-    return kernel.launch({tiles(tile)}, {side * side}).front();
+    return kernel.launch(tiles(tile), side * side).front();
 }
 
 } // namespace
@@ -83,7 +83,7 @@ bool packs(const lowering& builder, data_type type) { return is_cpu(builder) && 
 
 value_id multiply(lowering& builder, const product& wanted) {
     // Kernels round their counts up to whole tiles, in int.
-    if (const int64_t longest = std::max({wanted.rows, wanted.columns, total_depth(wanted)}); longest > 2'000'000'000)
+    if (const dim longest = max(max(wanted.rows, wanted.columns), total_depth(wanted)); longest > 2'000'000'000)
         core::fail(status::unsupported, "a side of its matrices has {} elements; the most is 2e9", longest);
     if (!packs(builder, wanted.output.data_type)) return multiply_tiled(builder, wanted);
     product packed = wanted;
@@ -94,13 +94,12 @@ value_id multiply(lowering& builder, const product& wanted) {
 value_id multiply_packed(lowering& builder, const product& wanted) {
     if (wanted.rows == 1 && !wanted.window) return multiply_row(builder, wanted);
     const data_type b_type = builder.layout_of(wanted.b.tensor).data_type;
-    const int64_t depth = total_depth(wanted);
-    const int64_t panels = ceil_div(wanted.columns, panel);
+    const dim depth = total_depth(wanted);
+    const dim panels = ceil_div(wanted.columns, panel);
     // The second cache holds this block and the next, and what passes through of A and the output.
     const int64_t block_bytes = 1024 * std::stoll(builder.choose("gemm_block_kib", {{"128"}, {"32"}, {"512"}}));
-    const int64_t widest =
-        std::clamp<int64_t>(block_bytes / (depth * panel * static_cast<int64_t>(size_of(b_type))), 1, max_panels);
-    const int64_t panels_in_block = ceil_div(panels, ceil_div(panels, widest));
+    const dim widest = clamp(block_bytes / (depth * panel * static_cast<int64_t>(size_of(b_type))), 1, max_panels);
+    const dim panels_in_block = ceil_div(panels, ceil_div(panels, widest));
 
     unit_kernel kernel(builder, "product_packed.cl", "unit_product");
     kernel.define("WINDOW", wanted.window ? 1 : 0);
@@ -108,11 +107,12 @@ value_id multiply_packed(lowering& builder, const product& wanted) {
     kernel.ints({std::ssize(wanted.batch), wanted.rows, wanted.columns, panels_in_block});
     kernel.longs({wanted.depth, depth * panel, wanted.a.row_stride, wanted.output_row_stride});
     if (wanted.window) {
-        const std::vector<float> zeros(static_cast<size_t>(wanted.depth * wanted.window->back().size));
-        add_window(kernel.input("ZEROS", add_table(builder, {data_type::f32, {zeros.size()}}, zeros)), *wanted.window);
+        add_window(
+            kernel.input("ZEROS", add_zeros(builder, data_type::f32, {wanted.depth * wanted.window->back().size})),
+            *wanted.window);
     }
-    const int64_t units = std::ssize(wanted.batch) * ceil_div(panels, panels_in_block) * ceil_div(wanted.rows, strip);
-    return kernel.launch({share_count(builder, units, depth * strip * panels_in_block)}, {1}).front();
+    const dim units = std::ssize(wanted.batch) * ceil_div(panels, panels_in_block) * ceil_div(wanted.rows, strip);
+    return kernel.launch(share_count(builder, units, depth * strip * panels_in_block), 1).front();
 }
 
 void add_window(unit_kernel& kernel, const window_axes& axes) {
@@ -120,19 +120,15 @@ void add_window(unit_kernel& kernel, const window_axes& axes) {
         kernel.ints({axis.input, axis.output, axis.size, axis.stride, axis.dilation, axis.pad_begin});
 }
 
-int64_t tap_count(const window_axes& axes) { return axes[0].size * axes[1].size * axes[2].size; }
+dim tap_count(const window_axes& axes) { return axes[0].size * axes[1].size * axes[2].size; }
 
-int64_t share_count(const lowering& builder, int64_t units, int64_t cycles) {
+dim share_count(const lowering& builder, const dim& units, const dim& cycles) {
     // Less work than this is done sooner than another thread wakes.
     constexpr int64_t least_cycles = 20000;
     const auto cores = static_cast<int64_t>(builder.device().compute_units);
-    const int64_t useful = units / ceil_div(least_cycles, cycles);
+    const dim useful = units / ceil_div(least_cycles, cycles);
     // Several shares for each core let one take over from another that is late. A part of a round would idle the rest.
-    return useful < cores ? std::max<int64_t>(useful, 1) : std::min<int64_t>(useful / cores, 4) * cores;
-}
-
-value_id empty_sum(lowering& builder, const layout& described) {
-    return builder.add(core::make_constant(described, std::vector<std::byte>(described.bytes())));
+    return select(is_less(useful, cores), max(useful, 1), min(useful / cores, 4) * cores);
 }
 
 } // namespace clgraft::primitives

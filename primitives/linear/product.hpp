@@ -9,9 +9,9 @@ namespace clgraft::primitives {
 /// Matrices that lie in one tensor. Offsets and strides count elements.
 struct matrices {
     value_id tensor = 0;
-    std::vector<int64_t> offsets;
-    int64_t row_stride = 0;
-    int64_t column_stride = 0;
+    dim_list offsets;
+    dim row_stride = 0;
+    dim column_stride = 0;
 };
 
 /// A batch of products of `rows` x `depth` with `depth` x `columns`. No size is zero.
@@ -21,22 +21,22 @@ struct product {
         size_t a = 0;
         size_t b = 0;
         /// Of the first result, in the output's memory order.
-        int64_t output = 0;
+        dim output = 0;
     };
 
-    int64_t rows = 0;
-    int64_t columns = 0;
-    int64_t depth = 0;
+    dim rows = 0;
+    dim columns = 0;
+    dim depth = 0;
     matrices a = {};
     matrices b = {};
     std::vector<member> batch = {};
     /// f32 for floats. The results of a row are neighbours. Elements that are no result stay undefined.
-    layout output = {};
-    int64_t output_row_stride = 0;
+    tensor_layout output = {};
+    dim output_row_stride = 0;
     /// If set, A is channels-last images, and row i is what this window sees at pixel i: `depth` channels for each tap.
     /// B then has `depth` rows for each tap.
     std::optional<window_axes> window = {};
-    int64_t b_tap_stride = 0;
+    dim b_tap_stride = 0;
 };
 
 /// Whether `multiply` packs B, for a CPU. A must then be f32 with a column stride of 1, and B may have any strides.
@@ -51,12 +51,9 @@ value_id multiply_packed(lowering& builder, const product& wanted);
 /// Adds the arguments of CLGRAFT_WINDOW.
 void add_window(unit_kernel& kernel, const window_axes& axes);
 
-int64_t tap_count(const window_axes& axes);
+dim tap_count(const window_axes& axes);
 
 /// How many work-items should divide this many units of work on a CPU, where a unit costs about `cycles`.
-int64_t share_count(const lowering& builder, int64_t units, int64_t cycles);
-
-/// An f32 or integer tensor of zeros: the sum of no terms.
-value_id empty_sum(lowering& builder, const layout& described);
+dim share_count(const lowering& builder, const dim& units, const dim& cycles);
 
 } // namespace clgraft::primitives

@@ -8,13 +8,13 @@ namespace clgraft::primitives {
 struct checked_convolution {
     value_id input = 0;
     value_id filters = 0;
-    int64_t images = 0;
+    dim images = 0;
     int64_t channels = 0;
     int64_t filter_count = 0;
     int64_t groups = 1;
     window_axes axes;
     /// f32 and channels-last.
-    layout output;
+    tensor_layout output;
 };
 
 bool suits_winograd(const lowering& builder, const checked_convolution& wanted);

@@ -4,45 +4,73 @@
 
 namespace clgraft::primitives {
 
-value_id lower(const reshape& described, lowering& builder, const value_list& inputs) {
-    std::vector<int64_t> shape = builder.evaluate(described.shape, inputs);
+namespace {
+
+std::vector<int64_t> axes_of(const permute& described, size_t rank) {
+    std::vector<int64_t> axes(described.axes.empty() ? rank : 0);
+    std::iota(axes.rbegin(), axes.rend(), 0);
+    for (const int64_t axis : described.axes) axes.push_back(static_cast<int64_t>(checked_axis(axis, rank)));
+    return axes;
+}
+
+/// The integers from `first` on.
+value_id add_counting(lowering& builder, const dim& first, const dim_list& shape) {
+    const auto count = [](const core::constant_list& /*operands*/, const layout& result,
+                          const std::vector<int64_t>& sizes) {
+        std::vector<int64_t> values(static_cast<size_t>(result.count()));
+        std::iota(values.begin(), values.end(), sizes.front());
+        return core::make_constant(result, blob::copy_of(values));
+    };
+    return builder.add({data_type::i64, shape}, {{}, {first}, count});
+}
+
+} // namespace
+
+value_id decompose(const reshape& described, lowering& builder, const value_list& inputs) {
+    dim_list shape = builder.evaluate(described.shape, inputs);
     const auto open = std::find(shape.begin(), shape.end(), -1);
     if (open == shape.end()) return builder.reshape(inputs.front(), shape);
-    const std::string asked = to_string(expr_list(shape));
+    const dim_list asked = shape;
     *open = 1;
-    if (std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size <= 0; }))
-        refuse("beside one -1, every size must be positive, but the shape is {}", asked);
-    const layout input = builder.layout_of(inputs.front());
-    const int64_t others = layout(input.data_type, shape).count();
+    if (std::any_of(shape.begin(), shape.end(), [](const dim& size) { return size <= 0; }))
+        refuse("beside one -1, every size must be positive, but the shape is {}", to_string(asked));
+    const tensor_layout input = builder.layout_of(inputs.front());
+    const dim others = tensor_layout(input.data_type, shape).count();
     if (input.count() % others != 0)
-        refuse("the {} elements of {} do not divide into the shape {}", input.count(), to_string(input.shape), asked);
+        refuse("the {} elements of {} do not divide into the shape {}", input.count(), to_string(input.shape),
+               to_string(asked));
     *open = input.count() / others;
     return builder.reshape(inputs.front(), shape);
 }
 
-value_id lower(const permute& described, lowering& builder, const value_list& inputs) {
-    const size_t rank = builder.layout_of(inputs.front()).rank();
-    std::vector<int64_t> axes(described.axes.empty() ? rank : 0);
-    std::iota(axes.rbegin(), axes.rend(), 0);
-    for (const int64_t axis : described.axes) axes.push_back(static_cast<int64_t>(checked_axis(axis, rank)));
-    return builder.permute(inputs.front(), axes);
+tensor_layout infer(const permute& described, const lowering& builder, const value_list& inputs) {
+    const tensor_layout input = builder.layout_of(inputs.front());
+    const std::vector<int64_t> axes = axes_of(described, input.rank());
+    if (!std::ranges::is_permutation(axes, input.memory_order()))
+        refuse("{} must name each axis of {} once", to_string(expr_list(axes)), to_string(input.shape));
+    tensor_layout result(input.data_type, {});
+    for (const int64_t axis : axes) result.shape.push_back(input.shape[static_cast<size_t>(axis)]);
+    return result;
 }
 
-value_id lower(const triangle& described, lowering& builder, const value_list& inputs) {
-    const layout input = builder.layout_of(inputs.front());
+value_id lower(const permute& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    return builder.permute(inputs.front(), axes_of(described, result.rank()));
+}
+
+tensor_layout infer(const triangle& /*described*/, const lowering& builder, const value_list& inputs) {
+    const tensor_layout input = builder.layout_of(inputs.front());
     if (input.rank() < 2) refuse("it takes a tensor of rank 2 or more, got {}", to_string(input));
-    if (input.count() == 0) return inputs.front();
-    const int64_t rows = input.shape[input.rank() - 2].value();
-    const int64_t columns = input.shape.back().value();
-    const auto counting = [&](int64_t first, const layout& counted) {
-        std::vector<int64_t> values(static_cast<size_t>(counted.count()));
-        std::iota(values.begin(), values.end(), first);
-        return add_table(builder, counted, values);
-    };
+    return {input.data_type, input.shape};
+}
+
+value_id lower(const triangle& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    if (result.count() == 0) return inputs.front();
+    const dim rows = result.shape[result.rank() - 2];
+    const dim columns = result.shape.back();
     // As a snippet over the columns and each row's place on the diagonal, it fuses with its neighbours.
     const elementwise keep({}, {}, described.upper ? "x1 >= x2 ? x0 : 0" : "x1 <= x2 ? x0 : 0");
-    return builder.add(keep, {inputs.front(), counting(0, {data_type::i64, {columns}}),
-                              counting(std::clamp(described.diagonal, -rows, columns), {data_type::i64, {rows, 1}})});
+    return builder.add(keep, {inputs.front(), add_counting(builder, 0, {columns}),
+                              add_counting(builder, clamp(described.diagonal, -rows, columns), {rows, 1})});
 }
 
 std::vector<primitive_kind> movement_kinds() {
@@ -60,7 +88,9 @@ std::vector<primitive_kind> movement_kinds() {
             1, any_number,
             "The inputs side by side along an axis. They have one type, and differ in no other axis. Any "
             "may be empty."),
-        row<slice>(1, 1, "A range of each of some axes, which may be empty. The whole input is free."),
+        row<slice>(1, 1,
+                   "A range of each of some axes, which may be empty. With steps of 1 it is mostly a view, which "
+                   "elementwise nodes read with no copy."),
         row<gather>(
             2, 2,
             "Input 0 at the indices in input 1, whose axes take the place of `axis`. Indices are i32 or i64, and "

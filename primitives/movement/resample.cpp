@@ -32,28 +32,33 @@ struct resampled_axis {
     bool is_unchanged() const { return length == new_length && scale() == 1 && region_start == 0 && region_end == 1; }
 };
 
-class resampler {
-public:
-    resampler(const resample& described, lowering& builder)
-        : described_(described), builder_(builder),
-          filter_(static_cast<filter>(position_among("mode", described.mode, {"nearest", "linear", "cubic"}))),
-          coordinates_(static_cast<coordinates>(
+struct resample_modes {
+    explicit resample_modes(const resample& described)
+        : kind(static_cast<filter>(position_among("mode", described.mode, {"nearest", "linear", "cubic"}))),
+          mapping(static_cast<coordinates>(
               position_among("coordinates", described.coordinates,
                              {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
                               "tf_half_pixel_for_nn", "tf_crop_and_resize"}))),
-          rounding_(static_cast<rounding>(position_among(
-              "rounding", described.rounding, {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}))) {}
+          ties(static_cast<rounding>(position_among("rounding", described.rounding,
+                                                    {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}))) {}
 
-    value_id run(value_id source) {
-        const layout input = builder_.layout_of(source);
-        if (filter_ != filter::nearest && input.data_type == data_type::boolean)
-            refuse("bool can only be resampled in the mode \"nearest\"");
-        const std::vector<resampled_axis> axes = axes_of(source);
-        layout output(input.data_type, {}, input.order);
-        for (const resampled_axis& axis : axes) output.shape.emplace_back(axis.new_length);
+    filter kind;
+    coordinates mapping;
+    rounding ties;
+};
+
+/// The tables are made from numbers, so a plan with one of these serves one size of its input.
+class resampler {
+public:
+    resampler(const resample& described, lowering& builder, const resample_modes& modes)
+        : described_(described), builder_(builder), filter_(modes.kind), coordinates_(modes.mapping),
+          rounding_(modes.ties) {}
+
+    value_id run(value_id source, const tensor_layout& result) {
+        const layout input = builder_.layout_of(source).value();
+        const layout output(input.data_type, result.shape.values(), input.order);
         if (output.count() == 0) return builder_.add(core::make_constant(output, {}));
-        if (input.count() == 0) refuse("the empty {} cannot give {}", to_string(input.shape), to_string(output.shape));
-
+        const std::vector<resampled_axis> axes = axes_of(input, output);
         // What shrinks goes first. The innermost axis is the slowest, so it goes where the tensor is smallest.
         std::vector<resampled_axis> passes;
         for (const int64_t index : input.memory_order()) {
@@ -68,28 +73,18 @@ public:
     }
 
 private:
-    std::vector<resampled_axis> axes_of(value_id source) const {
-        const layout input = builder_.layout_of(source);
-        const size_t rank = input.rank();
-        const auto& [sizes, scales, region] = std::tie(described_.sizes, described_.scales, described_.region);
-        if (sizes.empty() && scales.empty() && rank != 0) refuse("it needs sizes or scales");
-        if (!sizes.empty()) require_one_for_each_axis("sizes", sizes.size(), input);
-        if (!scales.empty()) require_one_for_each_axis("scales", scales.size(), input);
+    std::vector<resampled_axis> axes_of(const layout& input, const layout& output) const {
+        const std::vector<double>& region = described_.region;
         const bool crops = coordinates_ == coordinates::crop && !region.empty();
-        if (crops && region.size() != 2 * rank)
-            refuse("region must have a start and an end for each of the {} axes, got {} entries", rank, region.size());
-
         std::vector<resampled_axis> axes;
-        for (size_t i = 0; i < rank; ++i) {
-            resampled_axis axis{i, input.shape[i].value(), 0, {}, crops ? region[i] : 0, crops ? region[rank + i] : 1};
-            if (!std::isfinite(axis.region_end - axis.region_start)) refuse("the region of axis {} is not finite", i);
-            const double scaled = scales.empty() ? 0 : static_cast<double>(axis.length) * scales[i];
-            if (!scales.empty() && !(scales[i] > 0 && scaled < 0x1p62))
-                refuse("the scale of axis {} must be positive and give a size below 2^62, got {}", i, scales[i]);
-            if (!scales.empty()) axis.given_scale = scales[i];
-            axis.new_length =
-                sizes.empty() ? static_cast<int64_t>(as_meant(scaled)) : builder_.evaluate(sizes[i], {source});
-            axes.push_back(axis);
+        for (size_t i = 0; i < input.rank(); ++i) {
+            axes.push_back({i,
+                            input.shape[i].value(),
+                            output.shape[i].value(),
+                            {},
+                            crops ? region[i] : 0,
+                            crops ? region[input.rank() + i] : 1});
+            if (!described_.scales.empty()) axes.back().given_scale = described_.scales[i];
         }
         return axes;
     }
@@ -198,9 +193,9 @@ private:
             weights.resize(sources.size());
         }
 
-        layout output = builder_.layout_of(source = unpadded(builder_, source));
+        tensor_layout output = builder_.layout_of(source = unpadded(builder_, source));
         const around_axis around(output, axis.index);
-        const int64_t input_count = output.count();
+        const dim input_count = output.count();
         output.data_type = data_type::f32;
         output.shape[axis.index] = axis.new_length;
         unit_kernel kernel(builder_, "interpolate.cl", "unit_interpolate");
@@ -208,9 +203,9 @@ private:
         kernel.input("SOURCES", add_table(builder_, {data_type::i64, {axis.new_length, taps}}, sources));
         kernel.input("WEIGHTS", add_table(builder_, {data_type::f32, {axis.new_length, taps}}, weights));
         kernel.hooked_output("Y", output);
-        const int64_t width = around.inner == 1 ? axis.new_length : around.inner;
+        const dim width = around.inner == 1 ? axis.new_length : around.inner;
         return launch_shares(builder_, kernel, {axis.length, around.inner, axis.new_length, taps},
-                             {output.count() / width, width}, std::max(input_count, std::ssize(sources)));
+                             {output.count() / width, width}, max(input_count, std::ssize(sources)));
     }
 
     /// Gives the sums their type, and the places outside the input their value. It all runs in the last pass.
@@ -242,8 +237,43 @@ private:
 
 } // namespace
 
-value_id lower(const resample& described, lowering& builder, const value_list& inputs) {
-    return resampler(described, builder).run(inputs.front());
+tensor_layout infer(const resample& described, const lowering& builder, const value_list& inputs) {
+    const resample_modes modes(described);
+    const tensor_layout input = builder.layout_of(inputs.front());
+    if (modes.kind != filter::nearest && input.data_type == data_type::boolean)
+        refuse("bool can only be resampled in the mode \"nearest\"");
+    const size_t rank = input.rank();
+    const auto& [sizes, scales, region] = std::tie(described.sizes, described.scales, described.region);
+    if (sizes.empty() && scales.empty() && rank != 0) refuse("it needs sizes or scales");
+    if (!sizes.empty()) require_one_for_each_axis("sizes", sizes.size(), input);
+    if (!scales.empty()) require_one_for_each_axis("scales", scales.size(), input);
+    const bool crops = modes.mapping == coordinates::crop && !region.empty();
+    if (crops && region.size() != 2 * rank)
+        refuse("region must have a start and an end for each of the {} axes, got {} entries", rank, region.size());
+    tensor_layout result(input.data_type, builder.evaluate(sizes, inputs));
+    for (size_t i = 0; i < rank; ++i) {
+        if (crops && !std::isfinite(region[rank + i] - region[i])) refuse("the region of axis {} is not finite", i);
+        if (scales.empty()) continue;
+        const dim& length = input.shape[i];
+        const double scaled = static_cast<double>(length.has_value() ? length.value() : 1) * scales[i];
+        if (!(scales[i] > 0 && scaled < 0x1p62))
+            refuse("the scale of axis {} must be positive and give a size below 2^62, got {}", i, scales[i]);
+        if (sizes.empty())
+            result.shape.push_back(length.has_value() ? static_cast<int64_t>(as_meant(scaled))
+                                                      : scaled_size(builder, length, scales[i]));
+    }
+    if (input.count() == 0 && result.count() != 0)
+        refuse("the empty {} cannot give {}", to_string(input.shape), to_string(result.shape));
+    return core::normalised(result);
+}
+
+dim scaled_size(const lowering& builder, const dim& size, double scale) {
+    const std::optional<int64_t> factor = core::checked_cast<int64_t>(scale);
+    return factor ? size * *factor : builder.setup().trace->unknown();
+}
+
+value_id lower(const resample& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    return resampler(described, builder, resample_modes(described)).run(inputs.front(), result);
 }
 
 } // namespace clgraft::primitives

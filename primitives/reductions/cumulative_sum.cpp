@@ -5,17 +5,17 @@ namespace {
 
 /// A long axis is cut into parts, each of which starts from the running sum of the totals before it.
 value_id scan(lowering& builder, value_id source, const slab& shape, bool exclusive, bool reverse) {
-    const layout input = builder.layout_of(source);
+    const tensor_layout input = builder.layout_of(source);
     const bool is_real = is_floating(input.data_type);
     const int64_t piece = is_cpu(builder) ? 1024 : 128;
-    const int64_t parts = ceil_div(shape.length, piece);
-    const int64_t jobs = shape.outer * parts * shape.inner;
-    const auto launch = [&](unit_kernel& kernel, const layout& result) {
-        const int64_t share = is_cpu(builder) ? cpu_share(builder, jobs, std::min(piece, shape.length)) : 1;
+    const dim parts = ceil_div(shape.length, piece);
+    const dim jobs = shape.outer * parts * shape.inner;
+    const auto launch = [&](unit_kernel& kernel, const tensor_layout& result) {
+        const dim share = is_cpu(builder) ? cpu_share(builder, jobs, min(piece, shape.length)) : 1;
         const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
         kernel.hooked_output("Y", result).define("ACCUMULATOR", is_real ? "float" : "ulong");
         kernel.longs({shape.length, shape.inner, parts, jobs}).ints({piece, share, exclusive ? 1 : 0, reverse ? 1 : 0});
-        return kernel.launch({ceil_div(jobs, share * group)}, {group}).front();
+        return kernel.launch(ceil_div(jobs, share * group), group).front();
     };
     unit_kernel sums(builder, "cumulative_sum.cl", "unit_cumulative_sum");
     sums.input("X", source);
@@ -29,10 +29,17 @@ value_id scan(lowering& builder, value_id source, const slab& shape, bool exclus
 
 } // namespace
 
-value_id lower(const cumulative_sum& described, lowering& builder, const value_list& inputs) {
-    const value_id source = unpadded(builder, inputs.front());
-    const layout input = builder.layout_of(source);
+tensor_layout infer(const cumulative_sum& described, const lowering& builder, const value_list& inputs) {
+    const tensor_layout input = builder.layout_of(inputs.front());
     if (input.data_type == data_type::boolean) refuse("it takes numbers, got {}", to_string(input));
+    checked_axis(described.axis, input.rank());
+    return {input.data_type, input.shape};
+}
+
+value_id lower(const cumulative_sum& described, lowering& builder, const value_list& inputs,
+               const tensor_layout& /*result*/) {
+    const value_id source = unpadded(builder, inputs.front());
+    const tensor_layout input = builder.layout_of(source);
     const slab shape = slabs_of(input, one_axis(described.axis, input.rank())).front();
     return scan(builder, source, shape, described.exclusive, described.reverse);
 }

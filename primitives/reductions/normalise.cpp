@@ -11,7 +11,7 @@ bool chooses_rows(lowering& builder, const slab& shape) {
     const int64_t longest = is_cpu(builder) ? 1 << 17 : 256 * group_size(builder);
     const core::option rows{"rows", shape.inner == 1 && shape.length <= longest};
     const core::option passes{"passes"};
-    const bool is_idle = shape.length > longest / 4 && std::cmp_less(shape.outer, builder.device().compute_units);
+    const bool is_idle = shape.length > longest / 4 && shape.outer < builder.device().compute_units;
     return builder.choose("normalise", is_idle ? std::vector{passes, rows} : std::vector{rows, passes}) == rows.name;
 }
 
@@ -21,27 +21,28 @@ struct row_work {
     data_type result;
     double epsilon = 0;
     /// If not zero, the elements that share an operand of the steps that follow.
-    int64_t segment = 0;
+    dim segment = 0;
     /// Of the mean and the reciprocal deviation, if they are wanted.
-    std::optional<layout> statistics = {};
+    std::optional<tensor_layout> statistics = {};
 };
 
 value_list normalise_rows(lowering& builder, value_id source, const slab& shape, const row_work& work) {
-    const layout input = builder.layout_of(source);
+    const tensor_layout input = builder.layout_of(source);
     unit_kernel kernel(builder, "normalise_rows.cl", "unit_normalise");
     kernel.define(work.form, 1).input("X", source).hooked_output("Y", {work.result, input.shape, input.order});
     if (work.statistics) kernel.output("MEANS", *work.statistics).output("SCALES", *work.statistics);
     const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
-    const int64_t share = is_cpu(builder) ? cpu_share(builder, shape.outer, shape.length)
-                                          : group / power_of_two_within(std::min(group, shape.length / 8));
+    const dim share = is_cpu(builder) ? cpu_share(builder, shape.outer, shape.length)
+                                      : dim(group / power_of_two_within(min(group, shape.length / 8)));
     is_cpu(builder) ? kernel.define("BUFFER", 4096) : kernel.define("GROUP", group);
     if (input.data_type == data_type::f16) kernel.define("FROM_HALF", 1);
     kernel.argument(arg::f32(work.epsilon)).longs({shape.outer});
     kernel.ints({shape.length, work.segment > 1 ? work.segment : shape.length, share});
-    return kernel.launch({ceil_div(shape.outer, share)}, {group});
+    return kernel.launch(ceil_div(shape.outer, share), group);
 }
 
-value_id apply(lowering& builder, const std::string& code, const value_list& inputs, data_type type = data_type::f32) {
+value_id add_snippet(lowering& builder, const std::string& code, const value_list& inputs,
+                     data_type type = data_type::f32) {
     return builder.add(elementwise({}, {}, code, type), inputs);
 }
 
@@ -50,10 +51,11 @@ std::string epsilon_literal(double epsilon) {
     return finite_literal("epsilon", epsilon);
 }
 
-/// Each input may be either f32 or f16. Returns the type of the first.
-data_type require_floats(const lowering& builder, const value_list& inputs) {
+/// Each input may be either f32 or f16. The result is like the first.
+tensor_layout like_first(const lowering& builder, const value_list& inputs) {
     for (const value_id id : inputs) common_float_type(builder, {id});
-    return builder.layout_of(inputs.front()).data_type;
+    const tensor_layout first = builder.layout_of(inputs.front());
+    return {first.data_type, first.shape};
 }
 
 /// The mean is centre + shift, of which the second is what the first lost in rounding.
@@ -67,22 +69,22 @@ statistics statistics_from(lowering& builder, value_id centre, const moments& ab
     const std::string code = "const float variance = x0 - x1 * x1;"
                              "return 1 / sqrt((variance < 0 ? 0 : variance) + " +
                              epsilon + ");";
-    return {centre, about.first, apply(builder, code, {about.second, about.first})};
+    return {centre, about.first, add_snippet(builder, code, {about.second, about.first})};
 }
 
 /// `found` is flat, and lies as `kept`. Views end a fused group, so it is not worked out again for each element.
-value_id standardise(lowering& builder, value_id source, const statistics& found, const layout& kept, data_type type) {
+value_id standardise(lowering& builder, value_id source, const statistics& found, const tensor_layout& kept,
+                     data_type type) {
     value_list operands{source};
     for (const value_id flat : {found.centre, found.shift, found.scale})
         operands.push_back(unflatten(builder, flat, kept));
-    const layout input = builder.layout_of(source);
-    return builder.add(elementwise({}, {}, "(x0 - x1 - x2) * x3", type), operands, input.order, {});
+    const tensor_layout input = builder.layout_of(source);
+    return builder.add(elementwise({}, {}, "(x0 - x1 - x2) * x3", type), operands, input.order);
 }
 
 /// With a scale to come, the result stays in f32, so that it is rounded once.
 data_type unscaled_type(const lowering& builder, const value_list& inputs) {
-    const data_type type = require_floats(builder, inputs);
-    return inputs.size() > 1 ? data_type::f32 : type;
+    return inputs.size() > 1 ? data_type::f32 : builder.layout_of(inputs.front()).data_type;
 }
 
 /// Applies the scale and bias that follow input 0, if there are any.
@@ -90,30 +92,42 @@ value_id scale_and_shift(lowering& builder, value_id normalised, value_list inpu
     if (inputs.size() == 1) return normalised;
     const data_type type = builder.layout_of(inputs.front()).data_type;
     inputs.front() = normalised;
-    return apply(builder, inputs.size() == 2 ? "x0 * x1" : "x0 * x1 + x2", inputs, type);
+    return add_snippet(builder, inputs.size() == 2 ? "x0 * x1" : "x0 * x1 + x2", inputs, type);
 }
 
-void require_broadcast(const lowering& builder, const value_list& inputs) {
-    const expr_list shape = builder.layout_of(inputs.front()).shape;
+/// For a normalisation over the last axes, whose other inputs broadcast to the first.
+tensor_layout infer_over_last_axes(const lowering& builder, const value_list& inputs, int64_t axis, double epsilon) {
+    tensor_layout result = like_first(builder, inputs);
+    epsilon_literal(epsilon);
     for (size_t i = 1; i < inputs.size(); ++i) {
-        const expr_list own = builder.layout_of(inputs[i]).shape;
-        const auto fits = [](const expr& size, const expr& wanted) { return size == wanted || size.value() == 1; };
-        if (own.size() > shape.size() || !std::equal(own.rbegin(), own.rend(), shape.rbegin(), fits))
-            refuse("input {} is {}, which does not broadcast to {}", i, to_string(own), to_string(shape));
+        const dim_list own = builder.layout_of(inputs[i]).shape;
+        const auto fits = [](const dim& size, const dim& wanted) { return !(size != 1 && size != wanted); };
+        if (own.size() > result.rank() || !std::equal(own.rbegin(), own.rend(), result.shape.rbegin(), fits))
+            refuse("input {} is {}, which does not broadcast to {}", i, to_string(own), to_string(result.shape));
     }
+    checked_axis(axis, result.rank());
+    return result;
+}
+
+/// For one whose other inputs have an element for each channel.
+tensor_layout infer_by_channel(const lowering& builder, const value_list& inputs, double epsilon) {
+    tensor_layout result = like_first(builder, inputs);
+    if (result.rank() < 2) refuse("it takes [batch, channels, ...], got {}", to_string(result.shape));
+    for (size_t i = 1; i < inputs.size(); ++i) {
+        if (const dim_list own = builder.layout_of(inputs[i]).shape; own != dim_list{result.shape[1]}) {
+            refuse("input {} must be [{}], one for each channel of {}, got {}", i, result.shape[1],
+                   to_string(result.shape), to_string(own));
+        }
+    }
+    epsilon_literal(epsilon);
+    return result;
 }
 
 /// The inputs, with those after the first shaped so that they broadcast along its channels.
 value_list per_channel(lowering& builder, value_list inputs) {
-    const layout input = builder.layout_of(inputs.front());
-    if (input.rank() < 2) refuse("it takes [batch, channels, ...], got {}", to_string(input.shape));
-    std::vector<int64_t> shape(input.rank() - 1, 1);
-    shape.front() = input.shape[1].value();
+    dim_list shape(builder.layout_of(inputs.front()).rank() - 1, 1);
     for (size_t i = 1; i < inputs.size(); ++i) {
-        if (const layout own = builder.layout_of(inputs[i]); own.dims() != std::vector{shape.front()}) {
-            refuse("input {} must be [{}], one for each channel of {}, got {}", i, shape.front(),
-                   to_string(input.shape), to_string(own.shape));
-        }
+        shape.front() = builder.layout_of(inputs[i]).shape.front();
         inputs[i] = builder.reshape(inputs[i], shape);
     }
     return inputs;
@@ -124,18 +138,18 @@ struct gathered {
     value_id source;
     slab shape;
     /// Of f32, with one element in the place of those axes.
-    layout kept;
+    tensor_layout kept;
 };
 
 gathered gather_axes(lowering& builder, value_id source, const axis_set& axes) {
     const bool is_scattered = slabs_of(builder.layout_of(source), axes).size() > 1;
     source = is_scattered ? builder.arrange(source) : unpadded(builder, source);
-    const layout input = builder.layout_of(source);
+    const tensor_layout input = builder.layout_of(source);
     return {source, slabs_of(input, axes).front(), reduced_layout(input, axes, true, data_type::f32)};
 }
 
 gathered gather_last_axes(lowering& builder, const value_list& inputs, int64_t first) {
-    require_broadcast(builder, inputs);
+
     const size_t rank = builder.layout_of(inputs.front()).rank();
     return gather_axes(builder, inputs.front(), axes_from(checked_axis(first, rank), rank));
 }
@@ -147,10 +161,9 @@ value_id mean_of(lowering& builder, value_id source, const slab& shape, reducer 
 /// Each element of a flat tensor, several times in a row.
 value_id repeated(lowering& builder, value_id flat, int64_t times) {
     if (times == 1) return flat;
-    const int64_t count = builder.layout_of(flat).count();
-    const std::vector<std::byte> zeros(static_cast<size_t>(times));
-    const value_id width = builder.add(core::make_constant({data_type::u8, {times}}, zeros));
-    const value_id wide = builder.add(elementwise({}, {}, "x0"), {builder.reshape(flat, {count, 1}), width}, {}, {});
+    const dim count = builder.layout_of(flat).count();
+    const value_id width = add_zeros(builder, data_type::u8, {times});
+    const value_id wide = builder.add(elementwise({}, {}, "x0"), {builder.reshape(flat, {count, 1}), width}, {});
     return builder.reshape(wide, {count * times});
 }
 
@@ -178,21 +191,36 @@ value_id normalise_channels(lowering& builder, const value_list& given, int64_t 
 
 } // namespace
 
-value_id lower(const softmax& described, lowering& builder, const value_list& inputs) {
-    const data_type type = require_floats(builder, inputs);
+tensor_layout infer(const softmax& described, const lowering& builder, const value_list& inputs) {
+    tensor_layout result = like_first(builder, inputs);
+    checked_axis(described.axis, result.rank());
+    return result;
+}
+
+value_id lower(const softmax& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    const data_type type = result.data_type;
     const gathered x =
         gather_axes(builder, inputs.front(), one_axis(described.axis, builder.layout_of(inputs.front()).rank()));
     if (chooses_rows(builder, x.shape))
         return normalise_rows(builder, x.source, x.shape, {described.log ? "LOG_SOFTMAX" : "SOFTMAX", type}).front();
-    const layout flat = flat_results(x.shape);
+    const tensor_layout flat = flat_results(x.shape);
     const value_id greatest = reduce(builder, x.source, x.shape, reducer::greatest, flat);
     const value_id sum = reduce(builder, x.source, x.shape, reducer::sum_of_exponentials, flat, {1, greatest});
-    const value_id factor = apply(builder, described.log ? "log(x0)" : "1 / x0", {sum});
-    return apply(builder, described.log ? "x0 - x1 - x2" : "exp(x0 - x1) * x2",
-                 {x.source, unflatten(builder, greatest, x.kept), unflatten(builder, factor, x.kept)}, type);
+    const value_id factor = add_snippet(builder, described.log ? "log(x0)" : "1 / x0", {sum});
+    return add_snippet(builder, described.log ? "x0 - x1 - x2" : "exp(x0 - x1) * x2",
+                       {x.source, unflatten(builder, greatest, x.kept), unflatten(builder, factor, x.kept)}, type);
 }
 
-value_list lower(const layer_norm& described, lowering& builder, const value_list& inputs) {
+layout_list infer(const layer_norm& described, const lowering& builder, const value_list& inputs) {
+    const tensor_layout result = infer_over_last_axes(builder, inputs, described.axis, described.epsilon);
+    if (!described.statistics) return {result};
+    const axis_set axes = axes_from(checked_axis(described.axis, result.rank()), result.rank());
+    const tensor_layout kept(data_type::f32, reduced_layout(result, axes, true, data_type::f32).shape);
+    return {result, kept, kept};
+}
+
+value_list lower(const layer_norm& described, lowering& builder, const value_list& inputs,
+                 const layout_list& /*result*/) {
     const data_type type = unscaled_type(builder, inputs);
     const std::string epsilon = epsilon_literal(described.epsilon);
     const gathered x = gather_last_axes(builder, inputs, described.axis);
@@ -207,7 +235,7 @@ value_list lower(const layer_norm& described, lowering& builder, const value_lis
             statistics_from(builder, centre, moments_about(builder, x.source, x.shape, centre), epsilon);
         results.push_back(standardise(builder, x.source, found, x.kept, type));
         if (described.statistics) {
-            results.push_back(unflatten(builder, apply(builder, "x0 + x1", {centre, found.shift}), x.kept));
+            results.push_back(unflatten(builder, add_snippet(builder, "x0 + x1", {centre, found.shift}), x.kept));
             results.push_back(unflatten(builder, found.scale, x.kept));
         }
     }
@@ -215,7 +243,12 @@ value_list lower(const layer_norm& described, lowering& builder, const value_lis
     return results;
 }
 
-value_id lower(const rms_norm& described, lowering& builder, const value_list& inputs) {
+tensor_layout infer(const rms_norm& described, const lowering& builder, const value_list& inputs) {
+    return infer_over_last_axes(builder, inputs, described.axis, described.epsilon);
+}
+
+value_id lower(const rms_norm& described, lowering& builder, const value_list& inputs,
+               const tensor_layout& /*result*/) {
     const data_type type = unscaled_type(builder, inputs);
     const std::string epsilon = epsilon_literal(described.epsilon);
     const gathered x = gather_last_axes(builder, inputs, described.axis);
@@ -224,29 +257,42 @@ value_id lower(const rms_norm& described, lowering& builder, const value_list& i
         return scale_and_shift(builder, normalise_rows(builder, x.source, x.shape, work).front(), inputs);
     }
     const value_id square = mean_of(builder, x.source, x.shape, reducer::sum_of_squares);
-    const value_id scale = unflatten(builder, apply(builder, "1 / sqrt(x0 + " + epsilon + ")", {square}), x.kept);
-    return scale_and_shift(builder, apply(builder, "x0 * x1", {x.source, scale}, type), inputs);
+    const value_id scale = unflatten(builder, add_snippet(builder, "1 / sqrt(x0 + " + epsilon + ")", {square}), x.kept);
+    return scale_and_shift(builder, add_snippet(builder, "x0 * x1", {x.source, scale}, type), inputs);
 }
 
-value_id lower(const group_norm& described, lowering& builder, const value_list& inputs) {
-    const value_list shaped = per_channel(builder, inputs);
-    const int64_t channels = builder.layout_of(inputs.front()).shape[1].value();
-    if (described.groups < 1 || channels % described.groups != 0)
-        refuse("groups must divide the {} channels, got {}", channels, described.groups);
-    return normalise_channels(builder, shaped, std::max<int64_t>(channels / described.groups, 1), described.epsilon);
+tensor_layout infer(const group_norm& described, const lowering& builder, const value_list& inputs) {
+    tensor_layout result = infer_by_channel(builder, inputs, described.epsilon);
+    if (described.groups < 1 || result.shape[1] % described.groups != 0)
+        refuse("groups must divide the {} channels, got {}", result.shape[1], described.groups);
+    return result;
 }
 
-value_id lower(const instance_norm& described, lowering& builder, const value_list& inputs) {
+value_id lower(const group_norm& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    const int64_t together = max(result.shape[1] / described.groups, 1).value();
+    return normalise_channels(builder, per_channel(builder, inputs), together, described.epsilon);
+}
+
+tensor_layout infer(const instance_norm& described, const lowering& builder, const value_list& inputs) {
+    return infer_by_channel(builder, inputs, described.epsilon);
+}
+
+value_id lower(const instance_norm& described, lowering& builder, const value_list& inputs,
+               const tensor_layout& /*result*/) {
     return normalise_channels(builder, per_channel(builder, inputs), 1, described.epsilon);
 }
 
-value_id lower(const batch_norm& described, lowering& builder, const value_list& inputs) {
-    const data_type type = require_floats(builder, inputs);
+tensor_layout infer(const batch_norm& described, const lowering& builder, const value_list& inputs) {
+    return infer_by_channel(builder, inputs, described.epsilon);
+}
+
+value_id lower(const batch_norm& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    const data_type type = result.data_type;
     const value_list shaped = per_channel(builder, inputs);
     const std::string code = "x0 / sqrt(x1 + " + epsilon_literal(described.epsilon) + ")";
     const value_id factor =
-        builder.reshape(apply(builder, code, {inputs[1], inputs[4]}), builder.layout_of(shaped[1]).dims());
-    return apply(builder, "(x0 - x1) * x2 + x3", {shaped[0], shaped[3], factor, shaped[2]}, type);
+        builder.reshape(add_snippet(builder, code, {inputs[1], inputs[4]}), builder.layout_of(shaped[1]).shape);
+    return add_snippet(builder, "(x0 - x1) * x2 + x3", {shaped[0], shaped[3], factor, shaped[2]}, type);
 }
 
 } // namespace clgraft::primitives

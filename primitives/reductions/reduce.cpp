@@ -21,7 +21,7 @@ public:
     unit_kernel& kernel() { return kernel_; }
     slab left() const { return {shape_.outer, parts(), shape_.inner}; }
     bool is_last() const { return parts() == 1; }
-    layout partial(data_type type) const { return {type, {shape_.outer * parts() * shape_.inner}}; }
+    tensor_layout partial(data_type type) const { return {type, {shape_.outer * parts() * shape_.inner}}; }
 
     void set_operation(reducer how) {
         if (how == reducer::least || how == reducer::greatest) {
@@ -39,19 +39,20 @@ public:
         if (how == reducer::sum_of_exponentials) kernel_.define("EXPONENTIALS", 1);
     }
 
-    value_list launch(const layout& result, int64_t divisor, const std::optional<layout>& second = {}) {
+    value_list launch(const tensor_layout& result, const dim& divisor,
+                      const std::optional<tensor_layout>& second = {}) {
         kernel_.hooked_output("Y", result)
             .define("RESULT", result.data_type == data_type::boolean ? "bool" : "Y_VALUE");
         if (second) kernel_.output("SECOND", *second);
         kernel_.longs({walked_.length, walked_.inner, is_last() ? divisor : 1});
         kernel_.ints({piece_, parts(), columns_, tiles(), depth_, jobs(), share_});
-        return kernel_.launch({ceil_div(jobs(), share_)}, {is_cpu(builder_) ? 1 : group_size(builder_)});
+        return kernel_.launch(ceil_div(jobs(), share_), is_cpu(builder_) ? 1 : group_size(builder_));
     }
 
 private:
-    int64_t parts() const { return std::max<int64_t>(ceil_div(walked_.length, piece_), 1); }
-    int64_t tiles() const { return ceil_div(walked_.inner, columns_); }
-    int64_t jobs() const { return walked_.outer * parts() * tiles(); }
+    dim parts() const { return max(ceil_div(walked_.length, piece_), 1); }
+    dim tiles() const { return ceil_div(walked_.inner, columns_); }
+    dim jobs() const { return walked_.outer * parts() * tiles(); }
 
     void divide_for_cpu() {
         kernel_.define("LANES", cpu_lanes);
@@ -61,21 +62,21 @@ private:
             walked_ = {1, shape_.length, shape_.outer};
             columns_ = 64;
         } else {
-            columns_ = std::clamp<int64_t>(shape_.inner, 1, cpu_lanes);
-            depth_ = power_of_two_within(std::min(128 / columns_, shape_.length / 8));
+            columns_ = clamp(shape_.inner, 1, cpu_lanes);
+            depth_ = power_of_two_within(min(128 / columns_, shape_.length / 8));
         }
         piece_ = depth_ * most_steps;
-        share_ = cpu_share(builder_, jobs(), columns_ * std::min(piece_, shape_.length));
+        share_ = cpu_share(builder_, jobs(), columns_ * min(piece_, shape_.length));
     }
 
     void divide_for_gpu() {
         const int64_t group = group_size(builder_);
         kernel_.define("GROUP", group);
-        columns_ = std::clamp<int64_t>(shape_.inner, 1, std::min<int64_t>(group, 32));
-        depth_ = power_of_two_within(std::min(group / columns_, shape_.length / 4));
+        columns_ = clamp(shape_.inner, 1, std::min<int64_t>(group, 32));
+        depth_ = power_of_two_within(min(group / columns_, shape_.length / 4));
         share_ = group / (columns_ * depth_);
         // Shorter parts until the device is full, or until a second launch would cost more than it gains.
-        const auto enough = 8 * static_cast<int64_t>(builder_.device().compute_units) * share_;
+        const dim enough = 8 * static_cast<int64_t>(builder_.device().compute_units) * share_;
         piece_ = depth_ * most_steps;
         while (piece_ > depth_ * 16 && jobs() < enough) piece_ /= 2;
     }
@@ -85,10 +86,10 @@ private:
     slab shape_;
     slab walked_;
     data_type type_;
-    int64_t columns_ = 1;
+    dim columns_ = 1;
     int64_t depth_ = 1;
     int64_t piece_ = 1;
-    int64_t share_ = 1;
+    dim share_ = 1;
 };
 
 data_type partial_type(data_type type, reducer how) {
@@ -127,7 +128,7 @@ constexpr const char* integer_root = "long root = clgraft_saturate_i64(sqrt((flo
 
 } // namespace
 
-value_id reduce(lowering& builder, value_id source, slab shape, reducer how, const layout& result,
+value_id reduce(lowering& builder, value_id source, slab shape, reducer how, const tensor_layout& result,
                 reduce_options options) {
     const data_type partial = partial_type(builder.layout_of(source).data_type, how);
     for (;; how = continued(how), options.centres.reset()) {
@@ -151,19 +152,27 @@ moments moments_about(lowering& builder, value_id source, const slab& shape, val
     return {sums[1], sums[0]};
 }
 
-value_id lower(const reduction& described, lowering& builder, const value_list& inputs) {
+tensor_layout infer(const reduction& described, const lowering& builder, const value_list& inputs) {
+    const reducer how = reducer_of(described.mode);
+    const tensor_layout input = builder.layout_of(inputs.front());
+    if (input.data_type == data_type::boolean && how != reducer::least && how != reducer::greatest)
+        refuse(R"(the mode for bool is "min" or "max", not "{}")", described.mode);
+    const axis_set axes = named_axes(described.axes, input.rank());
+    return {input.data_type, reduced_layout(input, axes, described.keep_dims, input.data_type).shape};
+}
+
+value_id lower(const reduction& described, lowering& builder, const value_list& inputs,
+               const tensor_layout& /*result*/) {
     reducer how = reducer_of(described.mode);
     value_id current = unpadded(builder, inputs.front());
-    const layout input = builder.layout_of(current);
+    const tensor_layout input = builder.layout_of(current);
     const data_type type = input.data_type;
-    if (type == data_type::boolean && how != reducer::least && how != reducer::greatest)
-        refuse(R"(the mode for bool is "min" or "max", not "{}")", described.mode);
     const axis_set axes = named_axes(described.axes, input.rank());
     const data_type partial = partial_type(type, how);
     const bool takes_root = how == reducer::sum_of_squares;
 
     const std::vector<slab> slabs = slabs_of(input, axes);
-    int64_t count = slabs.back().length;
+    dim count = slabs.back().length;
     for (size_t i = 0; i + 1 < slabs.size(); ++i, how = continued(how)) {
         current = reduce(builder, current, slabs[i], how, {partial, {slabs[i].outer * slabs[i].inner}});
         count *= slabs[i].length;
@@ -176,17 +185,24 @@ value_id lower(const reduction& described, lowering& builder, const value_list& 
     return builder.add(elementwise({}, {}, is_floating(type) ? "sqrt(x0)" : integer_root, type), {current});
 }
 
-value_id lower(const arg_min_max& described, lowering& builder, const value_list& inputs) {
+tensor_layout infer(const arg_min_max& described, const lowering& builder, const value_list& inputs) {
     if (described.mode != "min" && described.mode != "max")
         refuse(R"(the mode is "min" or "max", not "{}")", described.mode);
-    value_id values = unpadded(builder, inputs.front());
-    const layout input = builder.layout_of(values);
+    const tensor_layout input = builder.layout_of(inputs.front());
     const axis_set axes = one_axis(described.axis, input.rank());
-    const layout result = reduced_layout(input, axes, described.keep_dims, data_type::i64);
-    slab shape = slabs_of(input, axes).front();
-    if (shape.length == 0 && result.count() != 0)
+    tensor_layout result(data_type::i64, reduced_layout(input, axes, described.keep_dims, data_type::i64).shape);
+    if (input.shape[checked_axis(described.axis, input.rank())] == 0 && result.count() != 0)
         refuse("axis {} of {} is empty, so it has no {}", described.axis, to_string(input.shape), described.mode);
+    return result;
+}
 
+value_id lower(const arg_min_max& described, lowering& builder, const value_list& inputs,
+               const tensor_layout& /*result*/) {
+    value_id values = unpadded(builder, inputs.front());
+    const tensor_layout input = builder.layout_of(values);
+    const axis_set axes = one_axis(described.axis, input.rank());
+    const tensor_layout result = reduced_layout(input, axes, described.keep_dims, data_type::i64);
+    slab shape = slabs_of(input, axes).front();
     for (std::optional<value_id> positions;;) {
         reduce_pass pass(builder, values, shape);
         pass.set_operation(described.mode == "min" ? reducer::least : reducer::greatest);

@@ -8,13 +8,13 @@ enum class reducer { sum, sum_of_squares, sum_of_exponentials, product, least, g
 
 struct reduce_options {
     /// A sum is divided by this.
-    int64_t divisor = 1;
+    dim divisor = 1;
     /// For exponentials: f32 [outer, inner], subtracted from each element first.
     std::optional<value_id> centres = {};
 };
 
 /// Reduces the middle axis. `result` may be any layout of outer * inner elements, which lie as they did.
-value_id reduce(lowering& builder, value_id source, slab shape, reducer how, const layout& result,
+value_id reduce(lowering& builder, value_id source, slab shape, reducer how, const tensor_layout& result,
                 reduce_options options = {});
 
 /// The means of x - centre and of its square, as f32 of rank 1.
@@ -26,6 +26,6 @@ struct moments {
 moments moments_about(lowering& builder, value_id source, const slab& shape, value_id centres);
 
 /// Of f32, with one element for each result of the slab.
-inline layout flat_results(const slab& shape) { return {data_type::f32, {shape.outer * shape.inner}}; }
+inline tensor_layout flat_results(const slab& shape) { return {data_type::f32, {shape.outer * shape.inner}}; }
 
 } // namespace clgraft::primitives

@@ -16,12 +16,12 @@ axis_set axes_from(size_t first, size_t rank) {
     return axes;
 }
 
-std::vector<slab> slabs_of(const layout& described, const axis_set& axes) {
-    std::vector<int64_t> sizes;
+std::vector<slab> slabs_of(const tensor_layout& described, const axis_set& axes) {
+    dim_list sizes;
     std::vector<size_t> combined;
     bool previous = false;
     for (const int64_t axis : described.memory_order()) {
-        const int64_t size = described.shape[static_cast<size_t>(axis)].value();
+        const dim size = described.shape[static_cast<size_t>(axis)];
         if (size == 1) continue;
         const bool current = axes[static_cast<size_t>(axis)];
         if (sizes.empty() || current != previous) {
@@ -45,13 +45,13 @@ std::vector<slab> slabs_of(const layout& described, const axis_set& axes) {
     return slabs;
 }
 
-layout reduced_layout(const layout& described, const axis_set& axes, bool keep_dims, data_type type) {
-    layout result(type, {});
+tensor_layout reduced_layout(const tensor_layout& described, const axis_set& axes, bool keep_dims, data_type type) {
+    tensor_layout result(type, {});
     std::vector<int64_t> new_axis(axes.size(), -1);
     for (size_t axis = 0; axis < axes.size(); ++axis) {
         if (axes[axis] && !keep_dims) continue;
         new_axis[axis] = std::ssize(result.shape);
-        result.shape.push_back(axes[axis] ? expr(1) : described.shape[axis]);
+        result.shape.push_back(axes[axis] ? dim(1) : described.shape[axis]);
     }
     for (const int64_t axis : described.memory_order()) result.order.push_back(new_axis[static_cast<size_t>(axis)]);
     std::erase(result.order, -1);
@@ -59,20 +59,20 @@ layout reduced_layout(const layout& described, const axis_set& axes, bool keep_d
 }
 
 value_id dense_or_channels_last(lowering& builder, value_id source) {
-    const layout described = builder.layout_of(source);
+    const tensor_layout described = builder.layout_of(source);
     std::vector<int64_t> long_axes = described.memory_order();
-    std::erase_if(long_axes, [&](int64_t axis) { return described.shape[static_cast<size_t>(axis)].value() == 1; });
+    std::erase_if(long_axes, [&](int64_t axis) { return described.shape[static_cast<size_t>(axis)] == 1; });
     const bool is_dense = std::is_sorted(long_axes.begin(), long_axes.end());
     const bool is_both = is_dense && described.order == channels_last(described.rank());
     return builder.arrange(source, is_dense && !is_both ? axis_order() : channels_last(described.rank()));
 }
 
-value_id unflatten(lowering& builder, value_id flat, const layout& described) {
-    std::vector<int64_t> stored;
+value_id unflatten(lowering& builder, value_id flat, const tensor_layout& described) {
+    dim_list stored;
     std::vector<int64_t> axes(described.rank());
     for (const int64_t axis : described.memory_order()) {
         axes[static_cast<size_t>(axis)] = std::ssize(stored);
-        stored.push_back(described.shape[static_cast<size_t>(axis)].value());
+        stored.push_back(described.shape[static_cast<size_t>(axis)]);
     }
     return builder.permute(builder.reshape(flat, stored), axes);
 }
@@ -81,14 +81,10 @@ int64_t group_size(const lowering& builder) {
     return power_of_two_within(static_cast<int64_t>(std::min<uint64_t>(builder.device().max_work_group_size, 256)));
 }
 
-int64_t cpu_share(const lowering& builder, int64_t jobs, int64_t elements) {
+dim cpu_share(const lowering& builder, const dim& jobs, const dim& elements) {
     // Enough shares to balance the cores, each long enough to hide the cost of a work-group.
-    const int64_t balanced = ceil_div(jobs, 8 * static_cast<int64_t>(builder.device().compute_units));
-    return std::max(std::min<int64_t>(balanced, 1 << 20), ceil_div(4096, std::max<int64_t>(elements, 1)));
-}
-
-int64_t power_of_two_within(int64_t limit) {
-    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(limit, 1))));
+    const dim balanced = ceil_div(jobs, 8 * static_cast<int64_t>(builder.device().compute_units));
+    return max(min(balanced, 1 << 20), ceil_div(4096, max(elements, 1)));
 }
 
 std::string lowest_value(data_type type) {

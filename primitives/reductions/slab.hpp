@@ -8,9 +8,9 @@ namespace clgraft::primitives {
 
 /// A tensor without padding, as [outer, length, inner]. The middle axis is the one that is combined.
 struct slab {
-    int64_t outer = 1;
-    int64_t length = 1;
-    int64_t inner = 1;
+    dim outer = 1;
+    dim length = 1;
+    dim inner = 1;
 };
 
 /// For each axis, whether it is combined.
@@ -21,25 +21,22 @@ axis_set axes_from(size_t first, size_t rank);
 
 /// A slab for each run of these axes that are neighbours in memory, and at least one. Each is what is left once those
 /// before it are reduced.
-std::vector<slab> slabs_of(const layout& described, const axis_set& axes);
+std::vector<slab> slabs_of(const tensor_layout& described, const axis_set& axes);
 
 /// The layout that is left by a reduction, in the same order.
-layout reduced_layout(const layout& described, const axis_set& axes, bool keep_dims, data_type type);
+tensor_layout reduced_layout(const tensor_layout& described, const axis_set& axes, bool keep_dims, data_type type);
 
 /// [batch, channels, spatial...] in logical order if it lies so, and otherwise channels-last.
 value_id dense_or_channels_last(lowering& builder, value_id source);
 
 /// A tensor of rank 1 as the storage of another layout.
-value_id unflatten(lowering& builder, value_id flat, const layout& described);
+value_id unflatten(lowering& builder, value_id flat, const tensor_layout& described);
 
 /// The work-group size of kernels that are shaped for a GPU: a power of two.
 int64_t group_size(const lowering& builder);
 
 /// How many jobs of this many elements a work-item on a CPU takes.
-int64_t cpu_share(const lowering& builder, int64_t jobs, int64_t elements);
-
-/// At least one.
-int64_t power_of_two_within(int64_t limit);
+dim cpu_share(const lowering& builder, const dim& jobs, const dim& elements);
 
 /// As kernel source.
 std::string lowest_value(data_type type);

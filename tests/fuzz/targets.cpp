@@ -1,5 +1,7 @@
 #include "targets.hpp"
 
+#include "passes/infer.hpp"
+
 #include "compile/cache_entry.hpp"
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
@@ -40,7 +42,7 @@ void lower_document(const formats::document& source, device_type type) {
     for (const size_t index : topology.inputs) {
         layout described = *topology.nodes[index].declared_input;
         for (expr& size : described.shape) size = size.is_number() ? size : expr(3);
-        inputs.push_back(core::resolve_layout(described, {}));
+        inputs.push_back(core::fixed_layout(described));
     }
     device_info device;
     device.type = type;
@@ -49,14 +51,17 @@ void lower_document(const formats::document& source, device_type type) {
     device.local_memory_bytes = 32768;
     device.max_work_group_size = 256;
     const core::operator_registry operators;
-    const core::lowering_setup setup{{device}, core::bind_dimensions(topology, inputs), topology.defaults, &operators};
+    core::lowering_setup setup{{device}, core::bind_dimensions(topology, inputs), topology.defaults, &operators};
+    setup.trace = std::make_shared<core::trace>();
+    for (auto& [name, size] : setup.dimensions) size = setup.trace->dimension(name, size.value());
+    core::infer(topology);
     const auto ones = [&](size_t index) {
         const std::string one = core::encode_element(inputs[index].data_type, int64_t{1});
         std::vector<char> bytes;
         for (int64_t i = 0; i < inputs[index].count(); ++i) bytes.insert(bytes.end(), one.begin(), one.end());
         return blob::copy_of(bytes);
     };
-    core::graph lowered = core::lower(topology, inputs, ones, std::vector<size_t>(topology.nodes.size()), setup);
+    core::graph lowered = core::lower(topology, ones, std::vector<size_t>(topology.nodes.size()), setup);
     core::drop_dead_operations(lowered);
     core::mark_folded_operations(lowered);
     core::fuse(lowered);
@@ -72,10 +77,11 @@ void read_array(const std::string& bytes) {
 
 void read_expression(const std::string& text) {
     const core::named_integers names{{"N", 7}, {"big", std::numeric_limits<int64_t>::max()}};
-    const std::array inputs{layout(data_type::f32, {2, 0, 5})};
+    const core::named_sizes sizes(names.begin(), names.end());
+    const std::array inputs{core::tensor_layout(data_type::f32, {2, 0, 5})};
     const device_info device;
-    const core::expression_scope scope{&names, inputs, &names, &device};
-    const int64_t value = core::evaluate(text, scope);
+    const core::expression_scope scope{&sizes, inputs, &names, &device};
+    const int64_t value = core::evaluate(text, scope).value();
     require(core::evaluate(text, scope) == value, "an expression has one value");
 }
 

@@ -67,6 +67,8 @@ typedef struct clgraft_onnx_options {
     int64_t allow_embedded_kernels;
     clgraft_notice_callback on_notice;
     void* notice_user_data;
+    /* Not zero: leave spelled-out operators and batch normalisations as the model has them. */
+    int64_t disable_rewrites;
 } clgraft_onnx_options;
 
 /* `options` may be null. */

@@ -40,6 +40,7 @@ struct onnx_options {
     bool allow_embedded_kernels = false;
     clgraft_notice_callback on_notice = nullptr;
     void* notice_user_data = nullptr;
+    bool rewrites = true;
 };
 
 inline const clgraft_onnx_binding* to_dto(const onnx_binding& binding, dto_storage& storage) {
@@ -83,6 +84,7 @@ inline const clgraft_onnx_options* to_dto(const onnx_options& options, dto_stora
     dto.output_layout_count = options.output_layouts.size();
     dto.base_dir = storage.text(options.base_dir);
     dto.allow_embedded_kernels = options.allow_embedded_kernels ? 1 : 0;
+    dto.disable_rewrites = options.rewrites ? 0 : 1;
     dto.on_notice = options.on_notice;
     dto.notice_user_data = options.notice_user_data;
     return storage.keep(dto);

@@ -1,7 +1,7 @@
 // The elementwise operators. All are snippets, so they fuse. A scalar is an operand and never part of the source, so
 // its value makes no new kernel.
 #include "ir/layouts.hpp"
-#include "onnx/operators/values.hpp"
+#include "onnx/operators/call.hpp"
 
 namespace clgraft::primitives::onnx {
 namespace {
@@ -10,13 +10,13 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The attributes have the names of the function's constants.
 operator_row function_of_one(std::string_view type, const std::string& name, std::vector<parameter> constants = {}) {
-    const auto lower = [name, constants](const call& node) {
+    const auto decompose = [name, constants](const call& node) {
         activation described({}, {}, name);
         for (const parameter& item : constants) described.constants[std::string(item.name)] = node.real(item.name);
-        return apply(node.builder, described, node.inputs);
+        return compute(node.builder, described, node.inputs);
     };
     constants.push_back(in("X"));
-    return {type, std::move(constants), lower};
+    return {type, std::move(constants), decompose};
 }
 
 operator_row mode(std::string_view type, const std::string& name) {
@@ -27,7 +27,7 @@ operator_row mode(std::string_view type, const std::string& name) {
 
 /// Partial results of f16 stay in f32.
 operator_row variadic(std::string_view type, const std::string& name, bool averages = false) {
-    const auto lower = [name, averages](const call& node) {
+    const auto decompose = [name, averages](const call& node) {
         const data_type given = node.type(node.inputs[0]);
         const auto widened = [&](value_id id) {
             if (node.type(id) != given)
@@ -43,14 +43,14 @@ operator_row variadic(std::string_view type, const std::string& name, bool avera
         }
         return cast(node.builder, result, given);
     };
-    return {type, {any_inputs()}, lower};
+    return {type, {any_inputs()}, decompose};
 }
 
-value_id lower_gelu(const call& node) {
-    return lower(gelu({}, {}, node.one_of("approximate", {"none", "tanh"})), node.builder, node.inputs);
+value_id decompose_gelu(const call& node) {
+    return apply(node.builder, gelu({}, {}, node.one_of("approximate", {"none", "tanh"})), node.inputs);
 }
 
-value_id lower_prelu(const call& node) {
+value_id decompose_prelu(const call& node) {
     const value_id result = binary(node.builder, "prelu", node.inputs[0], node.inputs[1]);
     if (node.dims(result) != node.dims(node.inputs[0])) {
         refuse("the slope {} must broadcast to the input {}", to_string(node.layout_of(node.inputs[1]).shape),
@@ -59,7 +59,7 @@ value_id lower_prelu(const call& node) {
     return result;
 }
 
-value_id lower_clip(const call& node) {
+value_id decompose_clip(const call& node) {
     value_id result = node.inputs[0];
     for (const auto& [name, held_by] : {std::pair("min", "max"), std::pair("max", "min")}) {
         const data_type type = node.type(result);
@@ -77,11 +77,11 @@ value_id lower_clip(const call& node) {
     return result;
 }
 
-value_id lower_mod(const call& node) {
+value_id decompose_mod(const call& node) {
     return binary(node.builder, node.flag("fmod") ? "fmod" : "mod", node.inputs[0], node.inputs[1]);
 }
 
-value_id lower_is_inf(const call& node) {
+value_id decompose_is_inf(const call& node) {
     const value_id x = node.inputs[0];
     const bool positive = node.flag("detect_positive");
     const bool negative = node.flag("detect_negative");
@@ -101,7 +101,7 @@ std::optional<value_id> common_power(lowering& builder, value_id x, double expon
         // Unlike sqrt, pow gives +0 for -0 and +inf for -inf.
         const value_id lowest = binary(builder, "equal", x, scalar(builder, data_type::f32, -infinity));
         const value_id zero = binary(builder, "equal", x, scalar(builder, data_type::f32, 0));
-        const value_id mirrored = select(builder, binary(builder, "or", lowest, zero), unary(builder, "abs", x), x);
+        const value_id mirrored = where(builder, binary(builder, "or", lowest, zero), unary(builder, "abs", x), x);
         result = unary(builder, "sqrt", mirrored);
         return exponent < 0 ? unary(builder, "reciprocal", result) : result;
     }
@@ -114,9 +114,9 @@ std::optional<value_id> common_power(lowering& builder, value_id x, double expon
 
 value_id float_power(lowering& builder, value_id base, value_id exponent) {
     base = cast(builder, base, data_type::f32);
-    const constant_ptr known = builder.known(exponent);
+    const constant_ptr known = builder.constant_of(exponent);
     if (known && known->layout.count() == 1) {
-        const std::array both{builder.layout_of(base), known->layout};
+        const std::array both{builder.layout_of(base), builder.layout_of(exponent)};
         if (const auto result = common_power(builder, base, elements<double>(*known).front()))
             return builder.reshape(*result, core::broadcast_shape(both));
     }
@@ -129,7 +129,7 @@ value_id float_power(lowering& builder, value_id base, value_id exponent) {
     return builder.add(elementwise({}, {}, code), {base, exponent});
 }
 
-value_id lower_pow(const call& node) {
+value_id decompose_pow(const call& node) {
     lowering& builder = node.builder;
     const value_id base = node.inputs[0];
     const value_id exponent = node.inputs[1];
@@ -141,7 +141,7 @@ value_id lower_pow(const call& node) {
     if (!is_floating(node.type(exponent))) return exact;
     // A whole exponent gives a whole result, which pow in f32 could just miss.
     const value_id is_whole = binary(builder, "equal", unary(builder, "floor", exponent), exponent);
-    return select(builder, is_whole, exact, cast(builder, float_power(builder, base, exponent), type));
+    return where(builder, is_whole, exact, cast(builder, float_power(builder, base, exponent), type));
 }
 
 /// "saturate" and "round_mode" bear only on 8-bit floats.
@@ -151,7 +151,7 @@ value_id cast_to(const call& node, data_type type) {
     return cast(node.builder, node.inputs[0], type);
 }
 
-value_id lower_cast(const call& node) {
+value_id decompose_cast(const call& node) {
     const int64_t code = node.integer("to");
     const data_type type = detail::find_data_type([&](const detail::type_row& row) { return row.onnx_code == code; });
     if (type == data_type::unset) {
@@ -211,19 +211,19 @@ std::vector<operator_row> arithmetic_operators() {
         variadic("Max", "max"),
         variadic("Sum", "sum"),
         variadic("Mean", "sum", true),
-        {"Gelu", {in("X"), attr("approximate", "none")}, lower_gelu},
-        {"PRelu", {in("X"), in("slope")}, lower_prelu},
+        {"Gelu", {in("X"), attr("approximate", "none")}, decompose_gelu},
+        {"PRelu", {in("X"), in("slope")}, decompose_prelu},
         {"Clip",
          {in("input"), optional_in("min").from(11), optional_in("max").from(11), attr("min", 0.0).before(11),
           attr("max", 0.0).before(11)},
-         lower_clip},
-        {"Pow", {in("X"), in("Y")}, lower_pow},
-        {"Mod", {in("A"), in("B"), attr("fmod", 0)}, lower_mod},
-        {"IsInf", {in("X"), attr("detect_negative", 1), attr("detect_positive", 1)}, lower_is_inf},
+         decompose_clip},
+        {"Pow", {in("X"), in("Y")}, decompose_pow},
+        {"Mod", {in("A"), in("B"), attr("fmod", 0)}, decompose_mod},
+        {"IsInf", {in("X"), attr("detect_negative", 1), attr("detect_positive", 1)}, decompose_is_inf},
         {"Where",
          {in("condition"), in("X"), in("Y")},
-         [](const call& node) { return select(node.builder, node.inputs[0], node.inputs[1], node.inputs[2]); }},
-        {"Cast", {in("input"), required_attr("to", 0), saturate, round_mode}, lower_cast},
+         [](const call& node) { return where(node.builder, node.inputs[0], node.inputs[1], node.inputs[2]); }},
+        {"Cast", {in("input"), required_attr("to", 0), saturate, round_mode}, decompose_cast},
         {"CastLike",
          {in("input"), in("target_type"), saturate, round_mode},
          [](const call& node) { return cast_to(node, node.type(node.inputs[1])); }},

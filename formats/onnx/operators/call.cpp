@@ -1,8 +1,9 @@
 // Makes a primitive kind of each operator's row, and checks nodes against it.
 #include "onnx/operators/call.hpp"
 
+#include <numeric>
+
 #include "onnx/operators/kinds.hpp"
-#include "onnx/operators/values.hpp"
 #include "table.hpp"
 #include "unit_kernel.hpp"
 
@@ -104,7 +105,7 @@ node make_operator_node(const operator_row& row, const primitive& described) {
     node result{described, checked.output_count};
     result.free_layouts = true;
     result.lower = [checked](lowering& builder, const value_list& inputs) {
-        value_list results = checked.row->lower(call(checked, builder, inputs));
+        value_list results = checked.row->decompose(call(checked, builder, inputs));
         if (results.size() < checked.output_count)
             refuse("it has {} outputs here, but {} are asked for", results.size(), checked.output_count);
         results.resize(checked.output_count);
@@ -138,16 +139,27 @@ const std::map<std::string, primitive_kind, std::less<>>& kinds() {
     return table;
 }
 
-/// The values of an input that has the role of an attribute. An empty one has none to wait for.
-template <class T>
-std::vector<T> known_elements(const lowering& builder, value_id id, std::string_view name) {
-    const layout described = builder.layout_of(id);
-    if (described.count() == 0) return {};
-    if (std::is_integral_v<T> && is_floating(described.data_type))
+/// Checks an input that has the role of an attribute.
+void check_list(const tensor_layout& described, std::string_view name, bool of_integers) {
+    if (of_integers && is_floating(described.data_type))
         refuse("\"{}\" must hold integers, got {}", name, to_string(described));
     if (described.rank() > 1 && described.count() > 1)
         refuse("\"{}\" must be a scalar or a list, got {}", name, to_string(described));
-    return elements<T>(*builder.require_known(id, fmt::format("the input \"{}\"", name)));
+}
+
+/// Its values. An empty one has none to wait for.
+template <class T>
+std::vector<T> known_elements(const lowering& builder, value_id id, std::string_view name) {
+    const tensor_layout described = builder.layout_of(id);
+    if (described.count() == 0) return {};
+    check_list(described, name, std::is_integral_v<T>);
+    if (const constant_ptr known = builder.require_known(id, fmt::format("the input \"{}\"", name)))
+        return elements<T>(*known);
+    // Values that most operators accept, so that at least the type and the rank of their outputs come out.
+    builder.setup().trace->note_guess();
+    std::vector<T> guessed(std::min<size_t>(builder.as_rank(described.count()), core::max_listed_count), 1);
+    if (name == "axes" || name == "axis" || name == "training_mode") std::iota(guessed.begin(), guessed.end(), 0);
+    return guessed;
 }
 
 template <class T>
@@ -185,6 +197,17 @@ integers call::integer_list(std::string_view name) const {
 reals call::real_list(std::string_view name) const {
     if (const auto id = input(name)) return known_elements<double>(builder, *id, name);
     return has(name) ? get<reals>(name) : reals();
+}
+
+dim_list call::size_list(std::string_view name) const {
+    const std::optional<value_id> id = input(name);
+    if (!id || builder.constant_of(*id) || layout_of(*id).count() == 0) return integer_list(name);
+    check_list(layout_of(*id), name, true);
+    if (std::optional<dim_list> listed = builder.listed_elements(*id)) return std::move(*listed);
+    if (!builder.only_infers()) return integer_list(name);
+    dim_list sizes(std::min<size_t>(builder.as_rank(layout_of(*id).count()), core::max_listed_count));
+    for (dim& size : sizes) size = builder.setup().trace->unknown(false);
+    return sizes;
 }
 
 bool call::flag(std::string_view name) const {

@@ -1,15 +1,14 @@
-// How an operator's row describes its inputs and attributes, and how its lowering reads them.
+// How an operator's row describes its inputs and attributes, and how its decomposition reads them.
 #pragma once
 
-#include "nodes.hpp"
+#include "host/steps.hpp"
 
 #include <limits>
 #include <span>
 
 namespace clgraft::primitives::onnx {
 
-using integers = std::vector<int64_t>;
-using reals = std::vector<double>;
+using namespace host;
 
 /// An input or an attribute, in the opsets from `since` up to but not including `until`.
 struct parameter {
@@ -42,21 +41,21 @@ inline parameter required_attr(std::string_view name, attribute like) {
 class call;
 
 /// Gives one value, or a list with at least the outputs that the node asks for.
-class operator_lowering {
+class decomposition {
 public:
-    template <std::invocable<const call&> Lower>
-    operator_lowering(Lower lower) : lower_([lower](const call& node) { return value_list{lower(node)}; }) {}
-    value_list operator()(const call& node) const { return lower_(node); }
+    template <std::invocable<const call&> Steps>
+    decomposition(Steps steps) : steps_([steps](const call& node) { return value_list{steps(node)}; }) {}
+    value_list operator()(const call& node) const { return steps_(node); }
 
 private:
-    std::function<value_list(const call&)> lower_;
+    std::function<value_list(const call&)> steps_;
 };
 
 struct operator_row {
     std::string_view type;
     /// The inputs among them are in ONNX's order.
     std::vector<parameter> parameters;
-    operator_lowering lower;
+    decomposition decompose;
     size_t most_outputs = 1;
 };
 
@@ -74,7 +73,7 @@ struct checked_node {
     std::map<std::string_view, size_t> places = {};
 };
 
-/// A node while it is lowered. Where an attribute became an input in a later opset, one name reads either.
+/// A node while it is decomposed. Where an attribute became an input in a later opset, one name reads either.
 class call {
 public:
     call(const checked_node& node, lowering& target, const value_list& given)
@@ -86,8 +85,8 @@ public:
     const int64_t opset;
     const size_t output_count;
 
-    layout layout_of(value_id id) const { return builder.layout_of(id); }
-    integers dims(value_id id) const { return layout_of(id).dims(); }
+    tensor_layout layout_of(value_id id) const { return builder.layout_of(id); }
+    dim_list dims(value_id id) const { return layout_of(id).shape; }
     size_t rank(value_id id) const { return layout_of(id).rank(); }
     data_type type(value_id id) const { return layout_of(id).data_type; }
 
@@ -102,11 +101,14 @@ public:
     }
 
     // These read an attribute, or the values of an input, which must then be known. A list that is absent is empty.
+    // Inference goes on with made-up values where it cannot know them.
     int64_t integer(std::string_view name) const;
     double real(std::string_view name) const;
     integers integer_list(std::string_view name) const;
     reals real_list(std::string_view name) const;
 
+    /// The same for sizes, which stay expressions where the input follows from shapes.
+    dim_list size_list(std::string_view name) const;
     /// Refuses anything but 0 and 1.
     bool flag(std::string_view name) const;
     /// Refuses any other text.
@@ -121,5 +123,8 @@ private:
 
     const checked_node& node_;
 };
+
+/// The axes before `axis` as rows, and the rest as columns.
+value_id as_matrix(lowering& builder, value_id source, size_t axis);
 
 } // namespace clgraft::primitives::onnx

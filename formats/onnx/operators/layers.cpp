@@ -1,15 +1,15 @@
 // The operators that combine many elements: products, convolutions, pooling, normalisations and reductions.
 #include "ir/layouts.hpp"
-#include "onnx/operators/values.hpp"
+#include "onnx/operators/call.hpp"
 #include "unit_kernel.hpp"
 #include "window.hpp"
 
 namespace clgraft::primitives::onnx {
 namespace {
 
-value_id lower_gemm(const call& node) {
-    const layout a = node.layout_of(node.inputs[0]);
-    const layout b = node.layout_of(node.inputs[1]);
+value_id decompose_gemm(const call& node) {
+    const tensor_layout a = node.layout_of(node.inputs[0]);
+    const tensor_layout b = node.layout_of(node.inputs[1]);
     if (b.rank() != 2 || (a.rank() != 2 && node.opset < 29))
         refuse("it takes matrices, got {} and {}", to_string(a.shape), to_string(b.shape));
     gemm described;
@@ -17,7 +17,7 @@ value_id lower_gemm(const call& node) {
     described.transpose_b = node.integer("transB") != 0;
     described.alpha = node.real("alpha");
     described.beta = node.real("beta");
-    return lower(described, node.builder, node.inputs);
+    return apply(node.builder, described, node.inputs);
 }
 
 void read_window_attributes(const call& node, windowed& described) {
@@ -39,27 +39,27 @@ void read_window_attributes(const call& node, windowed& described) {
 }
 
 /// The spatial shape of the weights, which "kernel_shape" may repeat.
-integers filter_shape(const call& node) {
-    integers shape = node.dims(node.inputs[1]);
+dim_list filter_shape(const call& node) {
+    dim_list shape = node.dims(node.inputs[1]);
     shape.erase(shape.begin(), shape.begin() + std::min<ptrdiff_t>(2, std::ssize(shape)));
-    if (const integers given = node.integer_list("kernel_shape"); !given.empty() && given != shape) {
+    if (const integers given = node.integer_list("kernel_shape"); !given.empty() && dim_list(given) != shape) {
         refuse("\"kernel_shape\" is {}, but the weights are {}", to_string(expr_list(given)),
                to_string(node.layout_of(node.inputs[1]).shape));
     }
     return shape;
 }
 
-value_id lower_conv(const call& node) {
+value_id decompose_conv(const call& node) {
     convolution described;
     read_window_attributes(node, described);
     filter_shape(node);
     described.groups = node.integer("group");
-    return lower(described, node.builder, node.inputs);
+    return apply(node.builder, described, node.inputs);
 }
 
 /// Turns "output_shape" or auto_pad into pads. A shape that is larger than the unpadded one grows at the end.
-void pad_to_output_shape(const call& node, const integers& filter, deconvolution& described) {
-    const layout input = node.layout_of(node.inputs[0]);
+void pad_to_output_shape(const call& node, const dim_list& filter, deconvolution& described) {
+    const tensor_layout input = node.layout_of(node.inputs[0]);
     const window_axes axes = read_window(described, input, filter);
     const size_t count = input.rank() - 2;
     integers wanted = node.integer_list("output_shape");
@@ -75,8 +75,9 @@ void pad_to_output_shape(const call& node, const integers& filter, deconvolution
     described.pads_end.assign(count, 0);
     for (size_t i = 0; i < count; ++i) {
         const window_axis& axis = axes.at(axes.size() - count + i);
-        const int64_t size = wanted.empty() ? axis.input * axis.stride : wanted[i];
-        const int64_t surplus = (axis.input - 1) * axis.stride + axis.span() + described.output_padding[i] - size;
+        const dim size = wanted.empty() ? axis.input * axis.stride : wanted[i];
+        const int64_t surplus =
+            ((axis.input - 1) * axis.stride + axis.span() + described.output_padding[i] - size).value();
         const int64_t total = std::max<int64_t>(surplus, 0);
         described.output_padding[i] += total - surplus;
         described.pads_begin[i] = described.auto_pad == "same_upper" ? total / 2 : total - total / 2;
@@ -85,18 +86,18 @@ void pad_to_output_shape(const call& node, const integers& filter, deconvolution
     described.auto_pad = "none";
 }
 
-value_id lower_conv_transpose(const call& node) {
+value_id decompose_conv_transpose(const call& node) {
     deconvolution described;
     read_window_attributes(node, described);
-    const integers filter = filter_shape(node);
+    const dim_list filter = filter_shape(node);
     described.groups = node.integer("group");
     described.output_padding = node.integer_list("output_padding");
     if (described.auto_pad != "none" || !node.integer_list("output_shape").empty())
         pad_to_output_shape(node, filter, described);
-    return lower(described, node.builder, node.inputs);
+    return apply(node.builder, described, node.inputs);
 }
 
-value_list lower_pool(const call& node, bool averages) {
+value_list decompose_pool(const call& node, bool averages) {
     pooling described;
     read_window_attributes(node, described);
     described.size = node.integer_list("kernel_shape");
@@ -108,7 +109,7 @@ value_list lower_pool(const call& node, bool averages) {
     } else if (const bool by_column = node.flag("storage_order"); node.output_count == 2) {
         described.indices = by_column ? "column_major" : "row_major";
     }
-    return lower(described, node.builder, node.inputs);
+    return apply(node.builder, described, node.inputs);
 }
 
 value_id reduced(lowering& builder, const std::string& mode, value_id x, const integers& axes, bool keep_dims) {
@@ -116,12 +117,12 @@ value_id reduced(lowering& builder, const std::string& mode, value_id x, const i
     described.mode = mode;
     described.axes = axes;
     described.keep_dims = keep_dims;
-    return apply(builder, described, {x});
+    return compute(builder, described, {x});
 }
 
 /// Axis 2 and those after it.
 integers spatial_axes(const call& node, size_t least_rank) {
-    const layout input = node.layout_of(node.inputs[0]);
+    const tensor_layout input = node.layout_of(node.inputs[0]);
     if (input.rank() < least_rank) refuse("it takes [batch, channels, spatial...], got {}", to_string(input.shape));
     integers axes(input.rank() - 2);
     std::iota(axes.begin(), axes.end(), 2);
@@ -152,14 +153,14 @@ value_list train_batch_norm(const call& node, const batch_norm& described) {
         }
         return builder.add(elementwise({}, {}, "x0 * x2 + x1 * (1.0f - x2)"), {before, now, momentum});
     };
-    const value_id y = lower(described, builder,
+    const value_id y = apply(builder, described,
                              {x, cast(builder, node.inputs[1], data_type::f32),
                               cast(builder, node.inputs[2], data_type::f32), mean, variance});
     return {cast(builder, y, node.type(node.inputs[0])), running(node.inputs[3], mean),
             running(node.inputs[4], variance)};
 }
 
-value_list lower_batch_norm(const call& node) {
+value_list decompose_batch_norm(const call& node) {
     batch_norm described;
     described.epsilon = node.real("epsilon");
     if (!node.flag("spatial")) core::fail(status::unsupported, "\"spatial\" must be 1");
@@ -167,50 +168,50 @@ value_list lower_batch_norm(const call& node) {
     if (node.output_count > 1)
         core::fail(status::unsupported, "outputs beyond the first need \"training_mode\", from opset 14");
     // A vector has one channel.
-    const integers dims = node.dims(node.inputs[0]);
+    const dim_list dims = node.dims(node.inputs[0]);
     value_list inputs = node.inputs;
     if (dims.size() == 1) inputs[0] = node.builder.reshape(inputs[0], {dims[0], 1});
-    return {node.builder.reshape(lower(described, node.builder, inputs), dims)};
+    return {node.builder.reshape(apply(node.builder, described, inputs), dims)};
 }
 
-value_id lower_instance_norm(const call& node) {
+value_id decompose_instance_norm(const call& node) {
     instance_norm described;
     described.epsilon = node.real("epsilon");
-    return lower(described, node.builder, node.inputs);
+    return apply(node.builder, described, node.inputs);
 }
 
-value_id lower_group_norm(const call& node) {
+value_id decompose_group_norm(const call& node) {
     node.require_f32_stash();
     group_norm described;
     described.groups = node.integer("num_groups");
     described.epsilon = node.real("epsilon");
     value_list inputs = node.inputs;
-    const integers dims = node.dims(inputs[0]);
+    const dim_list dims = node.dims(inputs[0]);
     // Before opset 21 the scale and bias have an entry for each group, not for each channel.
     for (size_t i = 1; node.opset < 21 && i < inputs.size(); ++i) {
         const int64_t groups = described.groups;
-        if (groups < 1 || dims.size() < 2 || dims[1] % groups != 0 || node.dims(inputs[i]) != integers{groups}) {
+        if (groups < 1 || dims.size() < 2 || dims[1] % groups != 0 || node.dims(inputs[i]) != dim_list{groups}) {
             refuse("in opset {}, the {} groups must divide the channels of {}, and input {} must have an entry for "
                    "each; it is {}",
-                   node.opset, groups, to_string(expr_list(dims)), i, to_string(node.layout_of(inputs[i]).shape));
+                   node.opset, groups, to_string(dims), i, to_string(node.layout_of(inputs[i]).shape));
         }
         const value_id column = node.builder.reshape(inputs[i], {groups, 1});
         inputs[i] = node.builder.reshape(expand(node.builder, column, {groups, dims[1] / groups}), {dims[1]});
     }
-    return lower(described, node.builder, inputs);
+    return apply(node.builder, described, inputs);
 }
 
-value_list lower_layer_norm(const call& node) {
+value_list decompose_layer_norm(const call& node) {
     node.require_f32_stash();
     layer_norm described;
     described.axis = node.integer("axis");
     described.epsilon = node.real("epsilon");
     described.statistics = node.output_count > 1;
-    return lower(described, node.builder, node.inputs);
+    return apply(node.builder, described, node.inputs);
 }
 
 /// The result has the scale's type.
-value_id lower_rms_norm(const call& node) {
+value_id decompose_rms_norm(const call& node) {
     node.require_f32_stash();
     rms_norm described;
     described.axis = node.integer("axis");
@@ -220,36 +221,36 @@ value_id lower_rms_norm(const call& node) {
     if (node.type(inputs[0]) != type) {
         for (value_id& id : inputs) id = cast(node.builder, id, data_type::f32);
     }
-    return cast(node.builder, lower(described, node.builder, inputs), type);
+    return cast(node.builder, apply(node.builder, described, inputs), type);
 }
 
-value_id lower_lrn(const call& node) {
+value_id decompose_lrn(const call& node) {
     lrn described;
     described.size = node.integer("size");
     described.alpha = node.real("alpha");
     described.beta = node.real("beta");
     described.bias = node.real("bias");
-    return lower(described, node.builder, node.inputs);
+    return apply(node.builder, described, node.inputs);
 }
 
 operator_row softmax_row(std::string_view type, bool log) {
-    const auto lower_softmax = [log](const call& node) {
+    const auto decompose_softmax = [log](const call& node) {
         const value_id x = node.inputs[0];
         softmax described;
         described.log = log;
         described.axis = node.has("axis") || node.opset >= 13 ? node.integer("axis") : 1;
         const size_t axis = checked_axis(described.axis, node.rank(x));
-        if (node.opset >= 13 || axis + 1 == node.rank(x)) return lower(described, node.builder, {x});
+        if (node.opset >= 13 || axis + 1 == node.rank(x)) return apply(node.builder, described, {x});
         // Before opset 13, the axis and all that follow it count as one.
         described.axis = 1;
-        return node.builder.reshape(lower(described, node.builder, {as_matrix(node.builder, x, axis)}), node.dims(x));
+        return node.builder.reshape(apply(node.builder, described, {as_matrix(node.builder, x, axis)}), node.dims(x));
     };
-    return {type, {in("input"), attr("axis", -1)}, lower_softmax};
+    return {type, {in("input"), attr("axis", -1)}, decompose_softmax};
 }
 
 /// "axes" is an input from the opset `changed`.
 operator_row reduce_row(std::string_view type, const std::string& mode, int64_t changed = 18) {
-    const auto lower_reduce = [mode](const call& node) {
+    const auto decompose_reduce = [mode](const call& node) {
         const value_id x = node.inputs[0];
         const integers axes = node.axes(node.rank(x));
         const bool keep_dims = node.flag("keepdims");
@@ -259,27 +260,28 @@ operator_row reduce_row(std::string_view type, const std::string& mode, int64_t 
     return {type,
             {in("data"), optional_in("axes").from(changed), attr("axes", integers()).before(changed),
              attr("keepdims", 1), attr("noop_with_empty_axes", 0).from(changed)},
-            lower_reduce};
+            decompose_reduce};
 }
 
 operator_row arg_row(std::string_view type, const std::string& mode) {
-    const auto lower_arg = [mode](const call& node) {
+    const auto decompose_arg = [mode](const call& node) {
         arg_min_max described;
         described.mode = mode;
         described.axis = node.integer("axis");
         described.keep_dims = node.flag("keepdims");
         described.last_index = node.flag("select_last_index");
-        return lower(described, node.builder, node.inputs);
+        return apply(node.builder, described, node.inputs);
     };
-    return {type, {in("data"), attr("axis", 0), attr("keepdims", 1), attr("select_last_index", 0).from(12)}, lower_arg};
+    return {
+        type, {in("data"), attr("axis", 0), attr("keepdims", 1), attr("select_last_index", 0).from(12)}, decompose_arg};
 }
 
-value_id lower_cum_sum(const call& node) {
+value_id decompose_cum_sum(const call& node) {
     cumulative_sum described;
     described.axis = node.integer("axis");
     described.exclusive = node.flag("exclusive");
     described.reverse = node.flag("reverse");
-    return apply(node.builder, described, {node.inputs[0]});
+    return compute(node.builder, described, {node.inputs[0]});
 }
 
 std::vector<parameter> with_window(std::vector<parameter> own) {
@@ -298,37 +300,39 @@ std::vector<operator_row> layer_operators() {
     const parameter epsilon = attr("epsilon", 1e-5);
     const parameter stash_type = attr("stash_type", 1);
     return {
-        {"MatMul", {in("A"), in("B")}, [](const call& node) { return lower(gemm(), node.builder, node.inputs); }},
+        {"MatMul", {in("A"), in("B")}, [](const call& node) { return apply(node.builder, gemm(), node.inputs); }},
         {"Gemm",
          {in("A"), in("B"), optional_in("C"), attr("alpha", 1.0), attr("beta", 1.0), attr("transA", 0),
           attr("transB", 0)},
-         lower_gemm},
-        {"Conv", with_window({x, in("W"), optional_in("B"), dilations, filter, attr("group", 1)}), lower_conv},
+         decompose_gemm},
+        {"Conv", with_window({x, in("W"), optional_in("B"), dilations, filter, attr("group", 1)}), decompose_conv},
         {"ConvTranspose",
          with_window({x, in("W"), optional_in("B"), dilations, filter, attr("group", 1),
                       attr("output_padding", integers()), attr("output_shape", integers())}),
-         lower_conv_transpose},
+         decompose_conv_transpose},
         {"MaxPool", with_window({x, window, ceil_mode, dilations.from(10), attr("storage_order", 0)}),
-         [](const call& node) { return lower_pool(node, false); }, 2},
+         [](const call& node) { return decompose_pool(node, false); }, 2},
         {"AveragePool", with_window({x, window, ceil_mode, dilations.from(19), attr("count_include_pad", 0)}),
-         [](const call& node) { return lower_pool(node, true); }},
+         [](const call& node) { return decompose_pool(node, true); }},
         global_pool("GlobalAveragePool", "mean"),
         global_pool("GlobalMaxPool", "max"),
         {"BatchNormalization",
          {x, in("scale"), in("B"), in("input_mean"), in("input_var"), epsilon, attr("momentum", 0.9),
           attr("spatial", 1).before(9), attr("training_mode", 0).from(14)},
-         lower_batch_norm,
+         decompose_batch_norm,
          5},
-        {"InstanceNormalization", {x, in("scale"), in("B"), epsilon}, lower_instance_norm},
+        {"InstanceNormalization", {x, in("scale"), in("B"), epsilon}, decompose_instance_norm},
         {"GroupNormalization",
          {x, in("scale"), in("bias"), epsilon, required_attr("num_groups", 0), stash_type.from(21)},
-         lower_group_norm},
+         decompose_group_norm},
         {"LayerNormalization",
          {x, in("Scale"), optional_in("B"), attr("axis", -1), epsilon, stash_type},
-         lower_layer_norm,
+         decompose_layer_norm,
          3},
-        {"RMSNormalization", {x, in("scale"), attr("axis", -1), epsilon, stash_type}, lower_rms_norm},
-        {"LRN", {x, required_attr("size", 0), attr("alpha", 1e-4), attr("beta", 0.75), attr("bias", 1.0)}, lower_lrn},
+        {"RMSNormalization", {x, in("scale"), attr("axis", -1), epsilon, stash_type}, decompose_rms_norm},
+        {"LRN",
+         {x, required_attr("size", 0), attr("alpha", 1e-4), attr("beta", 0.75), attr("bias", 1.0)},
+         decompose_lrn},
         softmax_row("Softmax", false),
         softmax_row("LogSoftmax", true),
         reduce_row("ReduceSum", "sum", 13),
@@ -339,7 +343,7 @@ std::vector<operator_row> layer_operators() {
         reduce_row("ReduceL2", "l2"),
         arg_row("ArgMax", "max"),
         arg_row("ArgMin", "min"),
-        {"CumSum", {in("x"), in("axis"), attr("exclusive", 0), attr("reverse", 0)}, lower_cum_sum},
+        {"CumSum", {in("x"), in("axis"), attr("exclusive", 0), attr("reverse", 0)}, decompose_cum_sum},
     };
 }
 

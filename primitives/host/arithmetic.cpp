@@ -1,15 +1,12 @@
 // Arithmetic on the host. Each function mirrors a snippet of activation.cpp or eltwise.cpp, or a kernel.
-#include "onnx/operators/values.hpp"
+#include "host/evaluate.hpp"
 #include "unit_kernel.hpp"
 
 #include <cmath>
 #include <cstring>
 
-namespace clgraft::primitives::onnx {
+namespace clgraft::primitives::host {
 namespace {
-
-/// A mask over 512 positions, or sixteen over 128.
-constexpr int64_t max_host_count = int64_t{1} << 18;
 
 template <class To, class From>
 To converted(From value) {
@@ -164,48 +161,30 @@ template reals elements(const constant&);
 template constant_ptr make_tensor(data_type, const integers&, const integers&);
 template constant_ptr make_tensor(data_type, const integers&, const reals&);
 
-value_id scalar(lowering& builder, data_type type, double value) {
-    return builder.add(make_tensor(type, {}, reals{value}));
-}
-
-bool suits_host(const layout& described) {
-    return described.count() <= max_host_count && (!is_floating(described.data_type) || described.rank() <= 1);
-}
-
-constant_list host_operands(const lowering& builder, const value_list& inputs, value_id result) {
-    constant_list operands;
-    for (const value_id id : inputs) {
-        if (!operands.emplace_back(builder.known(id))) return {};
-    }
-    return !builder.known(result) && suits_host(builder.layout_of(result)) ? operands : constant_list();
-}
+bool has_function(const activation& described) { return unary_functions().contains(described.function); }
+bool has_mode(const std::string& mode) { return binary_functions().contains(mode); }
 
 constant_ptr evaluate(const activation& described, const constant_list& operands, const layout& result) {
-    const auto found = unary_functions().find(described.function);
-    if (found == unary_functions().end()) return nullptr;
-    return with_function(found->second, operands[0]->layout.data_type, [&](auto code, auto zero) {
-        auto values = elements<decltype(zero)>(*operands[0]);
-        std::transform(values.begin(), values.end(), values.begin(), code);
-        return make_tensor(result.data_type, result.dims(), values);
-    });
+    return with_function(unary_functions().at(described.function), operands[0]->layout.data_type,
+                         [&](auto code, auto zero) {
+                             auto values = elements<decltype(zero)>(*operands[0]);
+                             std::transform(values.begin(), values.end(), values.begin(), code);
+                             return make_tensor(result.data_type, result.dims(), values);
+                         });
 }
 
 constant_ptr evaluate(const eltwise& described, const constant_list& operands, const layout& result) {
-    const auto found = binary_functions().find(described.mode);
-    if (found == binary_functions().end() || operands.size() != 2) return nullptr;
-    return with_function(found->second, operands[0]->layout.data_type, [&](auto code, auto zero) {
-        auto a = broadcast_elements<decltype(zero)>(*operands[0], result.dims());
-        const auto b = broadcast_elements<decltype(zero)>(*operands[1], result.dims());
-        std::transform(a.begin(), a.end(), b.begin(), a.begin(), code);
-        return make_tensor(result.data_type, result.dims(), a);
-    });
+    return with_function(binary_functions().at(described.mode), operands[0]->layout.data_type,
+                         [&](auto code, auto zero) {
+                             auto a = broadcast_elements<decltype(zero)>(*operands[0], result.dims());
+                             const auto b = broadcast_elements<decltype(zero)>(*operands[1], result.dims());
+                             std::transform(a.begin(), a.end(), b.begin(), a.begin(), code);
+                             return make_tensor(result.data_type, result.dims(), a);
+                         });
 }
 
 constant_ptr evaluate(const reduction& described, const constant_list& operands, const layout& result) {
-    const auto found = binary_functions().find(described.mode);
     const layout& source = operands[0]->layout;
-    const bool is_extreme = described.mode == "min" || described.mode == "max";
-    if (found == binary_functions().end() || !suits_host(source) || (is_extreme && source.count() == 0)) return nullptr;
     integers kept = described.axes.empty() ? integers(source.rank(), 1) : source.dims();
     for (const int64_t axis : described.axes) kept[checked_axis(axis, source.rank())] = 1;
     const integers targets = broadcast_positions(kept, source.dims());
@@ -216,7 +195,7 @@ constant_ptr evaluate(const reduction& described, const constant_list& operands,
         for (size_t i = 0; i < terms.size(); ++i) sums[static_cast<size_t>(targets[i])] += terms[i];
         return make_tensor(result.data_type, result.dims(), sums);
     }
-    return with_function(found->second, source.data_type, [&](auto code, auto zero) {
+    return with_function(binary_functions().at(described.mode), source.data_type, [&](auto code, auto zero) {
         const auto values = elements<decltype(zero)>(*operands[0]);
         std::vector<decltype(zero)> totals(static_cast<size_t>(result.count()), described.mode == "prod" ? 1 : 0);
         std::vector<bool> started(totals.size());
@@ -250,44 +229,22 @@ constant_ptr evaluate(const cumulative_sum& described, const constant_list& oper
     });
 }
 
-value_id unary(lowering& builder, const std::string& function, value_id x) {
-    return apply(builder, activation({}, {}, function), {x});
-}
-
-value_id binary(lowering& builder, const std::string& mode, value_id a, value_id b) {
-    return apply(builder, eltwise({}, {}, mode), {a, b});
-}
-
-value_id select(lowering& builder, value_id condition, value_id if_true, value_id if_false) {
-    const value_list inputs{condition, if_true, if_false};
-    const auto type_of = [&](value_id id) { return builder.layout_of(id).data_type; };
-    const data_type type = type_of(if_true);
-    if (type_of(condition) != data_type::boolean || type_of(if_false) != type) {
-        refuse("it takes a bool condition and two inputs of one type, got {}, {} and {}", to_string(type_of(condition)),
-               to_string(type), to_string(type_of(if_false)));
-    }
-    const value_id result = builder.add(elementwise({}, {}, "x0 ? x1 : x2", type), inputs);
-    const constant_list operands = host_operands(builder, inputs, result);
-    if (operands.empty()) return result;
-    const integers shape = builder.layout_of(result).dims();
+constant_ptr evaluate_select(const constant_list& operands, const layout& result) {
+    const integers shape = result.dims();
     const auto chosen = [&](auto zero) {
         const integers tests = broadcast_elements<int64_t>(*operands[0], shape);
         auto values = broadcast_elements<decltype(zero)>(*operands[1], shape);
         const auto others = broadcast_elements<decltype(zero)>(*operands[2], shape);
         for (size_t i = 0; i < values.size(); ++i) values[i] = tests[i] != 0 ? values[i] : others[i];
-        return make_tensor(type, shape, values);
+        return make_tensor(result.data_type, shape, values);
     };
-    return builder.add(is_floating(type) ? chosen(float{}) : chosen(int64_t{}));
+    return is_floating(result.data_type) ? chosen(float{}) : chosen(int64_t{});
 }
 
-value_id cast(lowering& builder, value_id source, data_type type) {
-    const layout current = builder.layout_of(source);
-    if (current.data_type == type) return source;
-    const layout wanted(type, current.shape, current.order);
-    const constant_ptr data = builder.known(source);
-    if (!data || !suits_host(wanted)) return builder.convert(source, wanted);
-    return builder.add(is_floating(current.data_type) ? make_tensor(type, current.dims(), elements<float>(*data))
-                                                      : make_tensor(type, current.dims(), elements<int64_t>(*data)));
+constant_ptr evaluate_cast(const constant& source, const layout& result) {
+    return is_floating(source.layout.data_type)
+               ? make_tensor(result.data_type, result.dims(), elements<float>(source))
+               : make_tensor(result.data_type, result.dims(), elements<int64_t>(source));
 }
 
-} // namespace clgraft::primitives::onnx
+} // namespace clgraft::primitives::host

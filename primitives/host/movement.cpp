@@ -1,10 +1,10 @@
 // Data movement on the host. Each function lists the source's elements that make up the result.
-#include "onnx/operators/values.hpp"
+#include "host/evaluate.hpp"
 #include "unit_kernel.hpp"
 
 #include <cstring>
 
-namespace clgraft::primitives::onnx {
+namespace clgraft::primitives::host {
 namespace {
 
 /// The position that stands for a zero.
@@ -118,7 +118,7 @@ constant_ptr evaluate(const gather_nd& described, const constant_list& operands,
     const integers pitches = pitches_of(source);
     integers tuples = operands[1]->layout.dims();
     const auto depth = static_cast<size_t>(tuples.back());
-    if (depth == 0) return nullptr;
+
     tuples.pop_back();
     const auto batch = static_cast<size_t>(described.batch_dims);
     integers strides(tuples.size());
@@ -138,13 +138,14 @@ constant_ptr evaluate(const broadcast& /*described*/, const constant_list& opera
     return picked(*operands[0], broadcast_positions(operands[0]->layout.dims(), result.dims()), result);
 }
 
-constant_ptr evaluate(const tile& described, const constant_list& operands, const layout& result) {
+constant_ptr evaluate(const tile& /*described*/, const constant_list& operands, const layout& result) {
+    if (result.count() == 0) return picked(*operands[0], {}, result);
     const integers source = operands[0]->layout.dims();
     const integers pitches = pitches_of(source);
     integers shape;
     integers strides;
     for (size_t axis = 0; axis < source.size(); ++axis) {
-        shape.insert(shape.end(), {described.repeats[axis].value(), source[axis]});
+        shape.insert(shape.end(), {result.shape[axis].value() / source[axis], source[axis]});
         strides.insert(strides.end(), {0, pitches[axis]});
     }
     return picked(*operands[0], positions(shape, strides), result);
@@ -162,10 +163,4 @@ constant_ptr evaluate(const triangle& described, const constant_list& operands, 
     return picked(*operands[0], places, result);
 }
 
-value_id expand(lowering& builder, value_id source, const integers& shape) {
-    broadcast described;
-    described.shape = shape;
-    return apply(builder, described, {source});
-}
-
-} // namespace clgraft::primitives::onnx
+} // namespace clgraft::primitives::host

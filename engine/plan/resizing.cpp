@@ -1,0 +1,98 @@
+#include "plan/resizing.hpp"
+
+#include "ir/errors.hpp"
+#include "plan/plan.hpp"
+
+namespace clgraft::core {
+namespace {
+
+/// The sizes in bytes that follow from the values' layouts.
+void measure_again(plan& target) {
+    for (task& item : target.tasks) {
+        for (task::fill& fill : item.fills) fill.bytes = target.values[fill.target].bytes;
+    }
+    std::vector<schedule::buffer>& buffers = target.schedule.buffers;
+    for (schedule::buffer& buffer : buffers) buffer.bytes = 0;
+    for (value_id id = 0; id < target.values.size(); ++id) {
+        const size_t buffer = target.schedule.buffer_of[id];
+        if (buffer != schedule::no_buffer)
+            buffers[buffer].bytes = std::max(buffers[buffer].bytes, target.values[id].bytes);
+    }
+}
+
+} // namespace
+
+void resizing::add_launch(size_t task, const kernel_call& call) {
+    launch added{task, call.gws};
+    for (size_t i = 0; i < call.arguments.size(); ++i) {
+        const call_argument& given = call.arguments[i];
+        if (!given.size.is_fixed() && (given.is_scalar() || given.kind == argument_kind::local_bytes) &&
+            given.kind != argument_kind::f32)
+            added.arguments.push_back({i, given.kind, given.size});
+    }
+    if (!added.gws.is_fixed() || !added.arguments.empty()) launches_.push_back(std::move(added));
+}
+
+void resizing::add_values(const graph& lowered, const plan& made) {
+    std::vector<bool> is_used(lowered.values.size());
+    const auto use = [&](const value_list& ids) {
+        for (const value_id id : ids) is_used[id] = true;
+    };
+    use(made.inputs);
+    use(made.outputs);
+    for (const task& item : made.tasks) {
+        use(item.inputs);
+        use(item.outputs);
+    }
+    std::vector<bool> is_needed = is_used;
+    for (value_id id = lowered.values.size(); id-- > 0;) {
+        const value& next = lowered.values[id];
+        if (is_used[id] && !next.layout.is_fixed()) layouts_.emplace_back(id, next.layout);
+        if (!is_needed[id] || !next.recipe) continue;
+        steps_.push_back({id, next.layout, next.recipe, is_used[id]});
+        for (const value_id operand : next.recipe->operands) is_needed[operand] = true;
+    }
+    std::ranges::reverse(steps_);
+}
+
+table_values resizing::compute_tables(const plan& target, const size_values& values) const {
+    std::map<value_id, constant_ptr> computed;
+    table_values tables;
+    for (const step& next : steps_) {
+        constant_list operands;
+        for (const value_id id : next.recipe->operands)
+            operands.push_back(computed.contains(id) ? computed.at(id) : target.values[id].data);
+        const layout result(next.layout.data_type, next.layout.shape.at(values));
+        const constant_ptr made = computed[next.id] = with_node(target.values[next.id].name, [&] {
+            return next.recipe->compute(operands, result, next.recipe->sizes.at(values));
+        });
+        if (next.is_table) tables.emplace_back(next.id, made);
+    }
+    return tables;
+}
+
+void resizing::apply(plan& target, const size_values& values) const {
+    for (const auto& [id, described] : layouts_) {
+        planned_value& resized = target.values[id];
+        described.resize(resized.layout, values);
+        resized.bytes = resized.layout.bytes();
+    }
+    for (size_t i = 0; i < target.inputs.size(); ++i) target.input_layouts[i] = target.values[target.inputs[i]].layout;
+    for (const launch& sized : launches_) {
+        auto& work = std::get<kernel_launch>(target.tasks[sized.task].work);
+        for (size_t i = 0; i < sized.gws.size(); ++i)
+            work.size.global.at(i) = static_cast<size_t>(sized.gws[i].at(values));
+        for (const auto& [position, kind, size] : sized.arguments)
+            work.arguments[position] = sized_argument(kind, size.at(values));
+    }
+    measure_again(target);
+    std::map<std::pair<std::vector<int64_t>, int64_t>, std::shared_ptr<const std::vector<std::string>>> listed;
+    for (const auto& [choice, gws, limit] : local_sizes_) {
+        auto& options = listed[{gws.at(values), limit}];
+        if (!options)
+            options = std::make_shared<const std::vector<std::string>>(local_size_options(gws.at(values), limit));
+        target.choices[choice].options = options;
+    }
+}
+
+} // namespace clgraft::core

@@ -1,0 +1,131 @@
+// Spells the rewrites of the typed graph as nodes of ONNX's, so that bindings and stored tuning results know them.
+#include "ir/layouts.hpp"
+#include "onnx/typed_model.hpp"
+#include "rewrites/rewrites.hpp"
+
+namespace clgraft::formats::onnx {
+namespace {
+
+namespace rewrites = primitives::rewrites;
+
+class speller {
+public:
+    speller(model& target, typed_model& typed) : target_(target), typed_(typed) {}
+
+    void spell(const rewrites::rewrite& found) {
+        found_ = &found;
+        // Only the result of a whole node has a name.
+        if (!typed_.name_of(found.inputs.front()).empty())
+            std::visit([&](const auto& replacement) { put(replacement); }, found.replacement);
+    }
+
+    /// Puts each added node before the one that it was added for.
+    void finish() {
+        std::vector<node> all;
+        for (node& item : target_.nodes) {
+            if (const auto added = added_.find(&item); added != added_.end())
+                std::ranges::move(added->second, std::back_inserter(all));
+            all.push_back(std::move(item));
+        }
+        target_.nodes = std::move(all);
+    }
+
+private:
+    node& node_at(const std::string& id) const { return target_.nodes[std::stoul(id)]; }
+    const core::value& input(size_t index) const { return typed_.graph().graph.values[found_->inputs[index]]; }
+    std::string named(const std::string& suffix) const { return node_at(found_->anchor).name + "/" + suffix; }
+
+    /// Returns the name of its output.
+    std::string add_before(const node& position, node added) {
+        added.outputs = {typed_.claim_name(added.name)};
+        return added_[&position].emplace_back(std::move(added)).outputs.front();
+    }
+
+    /// The root keeps its output, and is named after the node that marks the pattern.
+    void collapse(const std::string& type, std::vector<std::string> inputs, attribute_map attributes) {
+        node& root = node_at(found_->root);
+        node made = added_node(root.outputs.front(), type, std::move(inputs), std::move(attributes));
+        made.name = named(type);
+        made.origin = origin::recognised;
+        root = std::move(made);
+    }
+
+    void put(const gelu& described) {
+        attribute_map attributes;
+        if (described.approximate != "none") attributes["approximate"] = {described.approximate};
+        collapse("Gelu", {typed_.name_of(found_->inputs.front())}, std::move(attributes));
+    }
+
+    void put(const layer_norm& described) {
+        put_normalisation("LayerNormalization", described.axis, described.epsilon);
+    }
+
+    void put(const rms_norm& described) {
+        put_normalisation("RMSNormalization", described.axis, described.epsilon);
+        constexpr int64_t opset_with_rms_normalization = 23;
+        node_at(found_->root).opset = opset_with_rms_normalization;
+    }
+
+    void put_normalisation(const std::string& type, int64_t axis, double epsilon) {
+        const node& root = node_at(found_->root);
+        const auto last_sizes = [&](size_t index) {
+            const core::dim_list& shape = input(index).layout.shape;
+            return shape.part(shape.size() - static_cast<size_t>(-axis), shape.size());
+        };
+        std::vector<std::string> inputs{typed_.name_of(found_->inputs.front())};
+        for (size_t i = 1; i < found_->inputs.size(); ++i) {
+            const layout spanned(input(i).layout.data_type, last_sizes(i).values());
+            const std::string name = typed_.name_of(found_->inputs[i]);
+            const bool is_as_it_is = !name.empty() && spanned == input(i).data->layout;
+            inputs.push_back(is_as_it_is ? name
+                                         : typed_.add_constant(name.empty() ? named("weights") : name,
+                                                               {spanned, input(i).data->values}));
+        }
+        if (inputs.size() == 1) {
+            // The operator needs a scale, in the shape of the normalised axes.
+            const data_type element = input(0).layout.data_type;
+            const std::string shape =
+                add_before(root, added_node(named("shape"), "Shape", {inputs[0]}, {{"start", {axis}}}));
+            const node_attribute one{blob::copy_of(core::encode_element(element, 1.0)), layout(element, {1})};
+            inputs.push_back(add_before(root, added_node(named("ones"), "ConstantOfShape", {shape}, {{"value", one}})));
+        } else if (!(last_sizes(0) == last_sizes(1))) {
+            // The scale may widen an axis of x, which the operator does not allow. Repeating x along it changes no
+            // mean.
+            const std::vector<int64_t> sizes = last_sizes(1).values();
+            const std::string shape =
+                typed_.add_constant(named("shape"), {{data_type::i64, {sizes.size()}}, blob::copy_of(sizes)});
+            inputs[0] = add_before(root, added_node(named("widened"), "Expand", {inputs[0], shape}));
+        }
+        collapse(type, std::move(inputs), {{"axis", {axis}}, {"epsilon", {epsilon}}});
+    }
+
+    void put(const rewrites::scaled_filters& scaled) {
+        node& convolution = node_at(scaled.convolution);
+        const size_t filters = scaled.factors.size();
+        std::vector<int64_t> column(input(0).layout.rank(), 1);
+        column[0] = static_cast<int64_t>(filters);
+        const std::string factor =
+            typed_.add_constant(named("factor"), {{data_type::f32, column}, blob::copy_of(scaled.factors)});
+        convolution.inputs.resize(3);
+        convolution.inputs[1] =
+            add_before(convolution, added_node(named("weights"), "Mul", {convolution.inputs[1], factor}));
+        convolution.inputs[2] =
+            typed_.add_constant(named("bias"), {{data_type::f32, {filters}}, blob::copy_of(scaled.biases)});
+        convolution.outputs = std::exchange(node_at(found_->root).outputs, {});
+    }
+
+    model& target_;
+    typed_model& typed_;
+    const rewrites::rewrite* found_ = nullptr;
+    std::map<const node*, std::vector<node>> added_;
+};
+
+} // namespace
+
+void rewrite(model& target, typed_model& typed) {
+    speller spelled(target, typed);
+    for (const rewrites::rewrite& found : rewrites::find_rewrites(typed.graph())) spelled.spell(found);
+    spelled.finish();
+}
+
+} // namespace clgraft::formats::onnx

@@ -1,0 +1,144 @@
+#include "onnx/typed_model.hpp"
+
+namespace clgraft::formats::onnx {
+namespace {
+
+std::vector<layout> input_layouts(const model& source) {
+    std::vector<layout> layouts;
+    for (const auto& input : source.inputs) layouts.push_back(input.second);
+    return layouts;
+}
+
+} // namespace
+
+typed_model::typed_model(const model& source)
+    : source_(source), types_(input_layouts(source), {}), graph_{types_.result()},
+      graph_outputs_(source.outputs.begin(), source.outputs.end()) {
+    graph_.has_rank = [this](core::value_id id) { return types_.has_rank(id); };
+    for (const auto& [name, declared] : source.inputs) set(name, types_.add_input(name, declared));
+    for (const auto& [name, held] : source.constants)
+        set(name,
+            held.problem.empty() ? std::optional(types_.add_constant(name, held.layout, held.values)) : std::nullopt);
+    for (const node& item : source.nodes) {
+        for (const std::string& name : item.outputs) tensors_.try_emplace(name);
+    }
+}
+
+std::vector<size_t> typed_model::in_order() const {
+    const std::vector<node>& nodes = source_.nodes;
+    std::map<std::string_view, size_t> writers;
+    for (size_t index = 0; index < nodes.size(); ++index) {
+        for (const std::string& name : nodes[index].outputs) writers[name] = index;
+    }
+    writers.erase("");
+    // Depth first and without recursion. A cycle is only refused later.
+    std::vector<size_t> order;
+    std::vector<bool> is_seen(nodes.size());
+    std::vector<std::pair<size_t, size_t>> path;
+    const auto enter = [&](size_t index) {
+        if (!is_seen[index]) path.emplace_back(index, 0);
+        is_seen[index] = true;
+    };
+    for (size_t root = 0; root < nodes.size(); ++root) {
+        for (enter(root); !path.empty();) {
+            const auto [current, next] = path.back();
+            if (next == nodes[current].inputs.size()) {
+                order.push_back(current);
+                path.pop_back();
+                continue;
+            }
+            ++path.back().second;
+            if (const auto writer = writers.find(nodes[current].inputs[next]); writer != writers.end())
+                enter(writer->second);
+        }
+    }
+    return order;
+}
+
+core::inference::tensor typed_model::find(const std::string& name) const {
+    const auto found = tensors_.find(name);
+    return found != tensors_.end() ? found->second : std::nullopt;
+}
+
+void typed_model::set(const std::string& name, core::inference::tensor found) {
+    if (const auto said = source_.declared.find(name);
+        said != source_.declared.end() && !(found && types_.has_rank(*found))) {
+        const data_type type = found ? types_.describe(found).data_type : said->second.type;
+        // The sizes that a model states may be left from an earlier export.
+        if (type != data_type::unset && said->second.shape)
+            found = types_.add_stated(name, type, std::vector<std::optional<expr>>(said->second.shape->size()));
+        if (type != data_type::unset && !found) found = types_.add_unranked(name, type);
+    }
+    tensors_[name] = found;
+    if (!found) return;
+    names_.emplace(*found, name);
+    if (graph_outputs_.contains(name)) graph_.readers[*found].insert("");
+}
+
+std::vector<core::inference::tensor> typed_model::infer(const std::string& id, const translation& made) try {
+    any_primitive described = made.described;
+    std::visit(
+        [&](auto& item) {
+            item.id = id;
+            item.input = made.inputs;
+        },
+        described);
+    std::vector<core::inference::tensor> inputs;
+    for (const std::string& name : made.inputs) inputs.push_back(find(name));
+    return types_.add(make_node(std::move(described)), inputs).outputs;
+} catch (const error&) {
+    // Making the document refuses the node, and names it.
+    return {};
+}
+
+void typed_model::add(size_t index, const translation* made) {
+    const node& item = source_.nodes[index];
+    const std::string id = std::to_string(index);
+    const auto set_all = [&](const node& of, const std::vector<core::inference::tensor>& outputs) {
+        for (size_t i = 0; i < of.outputs.size(); ++i) {
+            if (!of.outputs[i].empty()) set(of.outputs[i], i < outputs.size() ? outputs[i] : std::nullopt);
+        }
+    };
+    if (item.bound != nullptr) graph_.kept.insert(id);
+    if (made != nullptr && made->companion) set_all(*made->companion, infer(id, translate_operator(*made->companion)));
+    set_all(item, made != nullptr ? infer(id, *made) : std::vector<core::inference::tensor>());
+    // A node that only hands its input on does not read it.
+    const bool is_alias = item.bound == nullptr && item.outputs.size() == 1 && !item.inputs.empty() &&
+                          find(item.outputs.front()) == find(item.inputs.front());
+    for (const std::string& name : is_alias ? std::vector<std::string>() : item.inputs) {
+        if (const core::inference::tensor input = find(name)) graph_.readers[*input].insert(id);
+    }
+}
+
+facts typed_model::of(const std::string& name) const {
+    const layout found = types_.describe(find(name));
+    facts result{found.data_type, found.source == shape_source::given ? std::optional(found.rank()) : std::nullopt};
+    if (const auto said = source_.declared.find(name); said != source_.declared.end()) {
+        if (result.type == data_type::unset) result.type = said->second.type;
+        if (!result.rank && said->second.shape) result.rank = said->second.shape->size();
+    }
+    return result;
+}
+
+data_type typed_model::type_given_by(const node& item) try {
+    graph_.kept.insert("unbound");
+    const std::vector<core::inference::tensor> outputs = infer("unbound", translate_operator(item));
+    return outputs.empty() ? data_type::unset : types_.describe(outputs.front()).data_type;
+} catch (const error&) {
+    return data_type::unset;
+}
+
+std::string typed_model::name_of(core::value_id id) const { return names_.contains(id) ? names_.at(id) : ""; }
+
+std::string typed_model::claim_name(const std::string& wanted) {
+    const auto is_taken = [&](const std::string& other) { return tensors_.contains(other); };
+    return tensors_.try_emplace(numbers_.free_name(wanted, "#", is_taken)).first->first;
+}
+
+std::string typed_model::add_constant(const std::string& wanted, tensor held) {
+    const std::string name = claim_name(wanted);
+    set(name, types_.add_constant(name, held.layout, held.values));
+    return added_.emplace(name, std::move(held)).first->first;
+}
+
+} // namespace clgraft::formats::onnx
