@@ -15,11 +15,29 @@ bool has_cuda_source(const kernel_variant& variant) {
     return !variant.cuda_code.empty() || !variant.cuda_files.empty();
 }
 
+/// An item with a name replaces those of that name.
 template <class Item>
-void add_or_replace(std::vector<Item>& items, const std::vector<Item>& added) {
-    for (const Item& item : added)
-        std::erase_if(items, [&](const Item& old) { return leading_word(old.name) == leading_word(item.name); });
+void add_items(std::vector<Item>& items, const std::vector<Item>& added) {
+    if constexpr (requires(Item item) { item.name.size(); }) {
+        for (const Item& item : added)
+            std::erase_if(items, [&](const Item& old) { return leading_word(old.name) == leading_word(item.name); });
+    }
     items.insert(items.end(), added.begin(), added.end());
+}
+
+/// Applies a variant's member to the general kernel's member of the same key.
+template <class Given>
+void apply_field(custom_gpu_primitive& general, std::string_view name, const Given& given) {
+    detail::shared_kernel_fields<clgraft_custom_gpu_primitive>(
+        general, [&]<class Member>(detail::field_key key, Member& member, auto... /*in_c*/) {
+            if constexpr (std::is_same_v<Member, Given>) {
+                if (key.name != name) return;
+                if constexpr (requires { add_items(member, given); }) {
+                    if (key.role == detail::field_role::cumulative) return add_items(member, given);
+                }
+                member = given;
+            }
+        });
 }
 
 /// A backtracking search. It binds the tunables of the constraint that lacks fewest, so that it fails early.
@@ -74,24 +92,16 @@ private:
 } // namespace
 
 custom_gpu_primitive with_variant(custom_gpu_primitive general, const kernel_variant& variant) {
-    if (has_opencl_source(variant) || has_cuda_source(variant)) {
-        general.kernels_code = variant.kernels_code;
-        general.kernel_files = variant.kernel_files;
-        general.cuda_code = variant.cuda_code;
-        general.cuda_files = variant.cuda_files;
-    }
-    if (!variant.kernel_entry_point.empty() || !variant.cuda_entry_point.empty()) {
-        general.kernel_entry_point = variant.kernel_entry_point;
-        general.cuda_entry_point = variant.cuda_entry_point;
-    }
-    if (!variant.build_options.empty()) general.build_options = variant.build_options;
-    if (!variant.cuda_build_options.empty()) general.cuda_build_options = variant.cuda_build_options;
-    if (!variant.kernel_arguments.empty()) general.kernel_arguments = variant.kernel_arguments;
-    if (!variant.gws.empty()) general.gws = variant.gws;
-    if (!variant.gws.empty() || !variant.lws.empty()) general.lws = variant.lws;
-    add_or_replace(general.defines, variant.defines);
-    add_or_replace(general.tunables, variant.tunables);
-    general.constraints.insert(general.constraints.end(), variant.constraints.begin(), variant.constraints.end());
+    // Members that only make sense together give way together.
+    if (has_opencl_source(variant) || has_cuda_source(variant))
+        general.kernels_code = general.kernel_files = general.cuda_code = general.cuda_files = {};
+    if (!variant.kernel_entry_point.empty() || !variant.cuda_entry_point.empty())
+        general.kernel_entry_point = general.cuda_entry_point = "";
+    if (!variant.gws.empty()) general.lws.clear();
+    detail::shared_kernel_fields<clgraft_kernel_variant>(
+        variant, [&]<class Member>(detail::field_key key, const Member& given, auto... /*in_c*/) {
+            if (given != Member{}) apply_field(general, key.name, given);
+        });
     general.variants.clear();
     return general;
 }

@@ -10,40 +10,6 @@ namespace {
 namespace fs = std::filesystem;
 using core::refuse;
 
-kernel_argument as_argument(const json& value) {
-    kernel_argument argument;
-    object_reader object(value);
-    size_t kinds = 0;
-    for (size_t code = 0; code < detail::argument_kind_names.size(); ++code) {
-        const auto kind = static_cast<argument_kind>(code);
-        bool found = false;
-        if (kind == argument_kind::input || kind == argument_kind::output) {
-            found = object.read(to_string(kind), argument.index, as_index);
-        } else if (kind == argument_kind::f32) {
-            found = object.read(to_string(kind), argument.real, as_real);
-        } else if (kind == argument_kind::fault) {
-            found = object.read(to_string(kind), argument.message, as_text);
-        } else {
-            found = object.read(to_string(kind), argument.integer, as_expr);
-        }
-        if (found) argument.kind = kind;
-        kinds += found ? 1 : 0;
-    }
-    object.read("fill", argument, [&](const json& fill) {
-        if (fill.is_boolean()) return argument.filled(fill.get<bool>() ? 1 : 0);
-        const bool is_real = fill.is_number_float() || fill == "inf" || fill == "-inf" || fill == "nan";
-        return is_real ? argument.filled(as_real(fill)) : argument.filled(as_expr(fill));
-    });
-    object.read("reinterpret", argument.reinterpret, as_flag);
-    object.read("partial", argument.partial, as_flag);
-    object.read("guessed", argument.guessed, as_text);
-    object.read("name", argument.name, as_text);
-    object.finish();
-    if (kinds != 1)
-        refuse("an argument has exactly one of the keys {}", core::quoted_list(detail::argument_kind_names));
-    return argument;
-}
-
 define as_define(const json& value) {
     if (value.is_string()) return {"", as_text(value)};
     if (value.is_boolean()) return {"", value.get<bool>() ? "1" : "0"};
@@ -65,43 +31,87 @@ std::vector<std::string> as_texts(const json& value) {
     return value.is_string() ? std::vector{as_text(value)} : list_of(as_text)(value);
 }
 
-auto paths_from(const fs::path& base_dir) {
-    return [&base_dir](const json& value) {
-        std::vector<std::string> paths = as_texts(value);
-        for (std::string& path : paths) path = (base_dir / path).string();
-        return paths;
-    };
+std::vector<define> as_defines(const json& value) {
+    std::vector<define> defines;
+    for (const auto& [name, item] : map_of(as_define)(value)) defines.push_back({name, item.value, item.is_expression});
+    return defines;
 }
 
-/// The keys that a kernel and its variants have in common, but for kernel_arguments, which only a kernel must have.
-template <class Kernel>
-void read_kernel_fields(object_reader& object, const fs::path& base_dir, Kernel& kernel) {
-    std::map<std::string, define> defines;
-    std::map<std::string, std::vector<int64_t>> tunables;
-    object.read("kernels_code", kernel.kernels_code, as_texts);
-    object.read("kernel_files", kernel.kernel_files, paths_from(base_dir));
-    object.read("kernel_entry_point", kernel.kernel_entry_point, as_text);
-    object.read("build_options", kernel.build_options, as_text);
-    object.read("gws", kernel.gws, as_expr_list);
-    object.read("lws", kernel.lws, as_expr_list);
-    object.read("defines", defines, map_of(as_define));
-    object.read("tunables", tunables, map_of(list_of(as_integer)));
-    object.read("constraints", kernel.constraints, as_texts);
-    object.read("cuda_code", kernel.cuda_code, as_texts);
-    object.read("cuda_files", kernel.cuda_files, paths_from(base_dir));
-    object.read("cuda_entry_point", kernel.cuda_entry_point, as_text);
-    object.read("cuda_build_options", kernel.cuda_build_options, as_text);
-    for (const auto& [name, item] : defines) kernel.defines.push_back({name, item.value, item.is_expression});
-    for (const auto& [name, values] : tunables) kernel.tunables.push_back({name, values});
+std::vector<tunable> as_tunables(const json& value) {
+    std::vector<tunable> tunables;
+    for (const auto& [name, values] : map_of(list_of(as_integer))(value)) tunables.push_back({name, values});
+    return tunables;
 }
 
-kernel_variant read_variant(const json& value, const fs::path& base_dir) {
+detail::output_list as_outputs(const json& value) { return {as_layouts(value, "output")}; }
+
+kernel_argument as_argument(const json& value);
+kernel_variant as_variant(const json& value);
+
+// The reader for each type that a descriptor's member can have.
+auto reader_for(bool& /*member*/) { return as_flag; }
+auto reader_for(size_t& /*member*/) { return as_index; }
+auto reader_for(std::optional<size_t>& /*member*/) { return as_index; }
+auto reader_for(double& /*member*/) { return as_real; }
+auto reader_for(expr& /*member*/) { return as_expr; }
+auto reader_for(std::string& /*member*/) { return as_text; }
+auto reader_for(std::vector<std::string>& /*member*/) { return as_texts; }
+auto reader_for(expr_list& /*member*/) { return as_expr_list; }
+auto reader_for(std::vector<layout>& /*member*/) { return list_of(as_layout); }
+auto reader_for(detail::output_list& /*member*/) { return as_outputs; }
+auto reader_for(std::map<std::string, int64_t>& /*member*/) { return map_of(as_integer); }
+auto reader_for(std::vector<define>& /*member*/) { return as_defines; }
+auto reader_for(std::vector<tunable>& /*member*/) { return as_tunables; }
+auto reader_for(std::vector<kernel_argument>& /*member*/) { return list_of(as_argument); }
+auto reader_for(std::vector<kernel_variant>& /*member*/) { return list_of(as_variant); }
+
+template <class Descriptor>
+void read_fields(object_reader& object, Descriptor& described) {
+    Descriptor::fields(described, [&](detail::field_key key, auto& member, auto... /*in_c*/) {
+        if (key.role == detail::field_role::required) {
+            object.require(key.name, member, reader_for(member));
+        } else {
+            object.read(key.name, member, reader_for(member));
+        }
+    });
+}
+
+kernel_argument as_argument(const json& value) {
+    kernel_argument argument;
+    object_reader object(value);
+    size_t kinds = 0;
+    for (size_t code = 0; code < detail::argument_kind_names.size(); ++code) {
+        const auto kind = static_cast<argument_kind>(code);
+        const auto read = [&](auto& member) { return object.read(to_string(kind), member, reader_for(member)); };
+        bool found = false;
+        if (kind == argument_kind::input || kind == argument_kind::output) {
+            found = read(argument.index);
+        } else if (kind == argument_kind::f32) {
+            found = read(argument.real);
+        } else if (kind == argument_kind::fault) {
+            found = read(argument.message);
+        } else {
+            found = read(argument.integer);
+        }
+        if (found) argument.kind = kind;
+        kinds += found ? 1 : 0;
+    }
+    object.read("fill", argument, [&](const json& fill) {
+        if (fill.is_boolean()) return argument.filled(fill.get<bool>() ? 1 : 0);
+        const bool is_real = fill.is_number_float() || fill == "inf" || fill == "-inf" || fill == "nan";
+        return is_real ? argument.filled(as_real(fill)) : argument.filled(as_expr(fill));
+    });
+    read_fields(object, argument);
+    object.finish();
+    if (kinds != 1)
+        refuse("an argument has exactly one of the keys {}", core::quoted_list(detail::argument_kind_names));
+    return argument;
+}
+
+kernel_variant as_variant(const json& value) {
     kernel_variant variant;
     object_reader object(value);
-    object.require("name", variant.name, as_text);
-    object.read("guard", variant.guard, as_text);
-    object.read("kernel_arguments", variant.kernel_arguments, list_of(as_argument));
-    read_kernel_fields(object, base_dir, variant);
+    read_fields(object, variant);
     object.finish();
     return variant;
 }
@@ -111,18 +121,9 @@ custom_gpu_primitive read_kernel(object_reader& object, const node_base& base, c
     kernel.id = base.id;
     kernel.input = base.input;
     kernel.device = base.device;
-    std::vector<layout> outputs;
-    read_kernel_fields(object, base_dir, kernel);
-    object.require("kernel_arguments", kernel.kernel_arguments, list_of(as_argument));
-    object.require("output_layouts", outputs, [](const json& value) { return as_layouts(value, "output"); });
-    object.read("include_dirs", kernel.include_dirs, paths_from(base_dir));
-    object.read("input_layouts", kernel.input_layouts, list_of(as_layout));
-    object.read("attributes", kernel.attributes, map_of(as_integer));
-    object.read("store_hook", kernel.store_hook, as_flag);
-    object.read("shape_inputs", kernel.shape_inputs, as_index);
-    object.read("variants", kernel.variants, list_of([&](const json& value) { return read_variant(value, base_dir); }));
+    read_fields(object, kernel);
     object.finish();
-    kernel.set_output_layouts(outputs);
+    detail::for_each_path(kernel, [&](std::string& path) { path = base_dir / path; });
     // This makes headers and relative -I folders relative to the topology file too.
     std::vector<std::string>& folders = kernel.include_dirs;
     if (!base_dir.empty() && std::find(folders.begin(), folders.end(), base_dir) == folders.end())

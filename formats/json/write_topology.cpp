@@ -13,7 +13,8 @@ namespace {
 
 using nlohmann::ordered_json;
 
-ordered_json to_json(int64_t value) { return value; }
+ordered_json to_json(std::integral auto value) { return value; }
+ordered_json to_json(const std::optional<size_t>& index) { return index ? ordered_json(*index) : ordered_json(); }
 ordered_json to_json(const std::string& value) { return value; }
 ordered_json to_json(const expr& value) {
     return value.is_number() ? ordered_json(value.value()) : ordered_json(value.text());
@@ -32,14 +33,29 @@ ordered_json to_json(const blob& bytes) {
     return is_plain ? ordered_json(text) : ordered_json(std::vector<uint8_t>(text.begin(), text.end()));
 }
 
-ordered_json to_json(const named_reals& values) {
+template <class Value>
+ordered_json to_json(const std::map<std::string, Value>& values) {
     ordered_json result = ordered_json::object();
     for (const auto& [name, value] : values) result[name] = to_json(value);
     return result;
 }
 
+ordered_json to_json(const std::vector<define>& defines) {
+    ordered_json result = ordered_json::object();
+    for (const define& item : defines)
+        result[item.name] = item.is_expression ? ordered_json{{"expr", item.value}} : ordered_json(item.value);
+    return result;
+}
+
+ordered_json to_json(const std::vector<tunable>& tunables) {
+    ordered_json result = ordered_json::object();
+    for (const tunable& item : tunables) result[item.name] = item.values;
+    return result;
+}
+
 ordered_json to_json(const layout& described);
 ordered_json to_json(const kernel_argument& argument);
+ordered_json to_json(const kernel_variant& variant);
 
 template <class Item>
 ordered_json to_json(const std::vector<Item>& items) {
@@ -74,6 +90,13 @@ ordered_json to_json(const layout& described) {
     return result;
 }
 
+template <class Descriptor>
+void put_fields(ordered_json& object, const Descriptor& described) {
+    Descriptor::fields(described, [&]<class Member>(detail::field_key key, const Member& member, auto... /*in_c*/) {
+        if (key.role == detail::field_role::required || member != Member{}) object[key.name] = to_json(member);
+    });
+}
+
 ordered_json to_json(const kernel_argument& argument) {
     ordered_json result;
     ordered_json& value = result[to_string(argument.kind)];
@@ -86,10 +109,13 @@ ordered_json to_json(const kernel_argument& argument) {
     }
     if (argument.fill != fill_kind::none)
         result["fill"] = argument.fill == fill_kind::real ? to_json(argument.real) : to_json(argument.integer);
-    if (argument.reinterpret) result["reinterpret"] = true;
-    if (argument.partial) result["partial"] = true;
-    put(result, "guessed", argument.guessed);
-    put(result, "name", argument.name);
+    put_fields(result, argument);
+    return result;
+}
+
+ordered_json to_json(const kernel_variant& variant) {
+    ordered_json result;
+    put_fields(result, variant);
     return result;
 }
 
@@ -100,43 +126,9 @@ ordered_json heading(const node_base& base, std::string_view type) {
     return result;
 }
 
-/// The keys that a kernel and its variants have in common.
-template <class Kernel>
-void put_kernel_fields(ordered_json& result, const Kernel& kernel) {
-    put(result, "kernels_code", kernel.kernels_code);
-    put(result, "kernel_files", kernel.kernel_files);
-    put(result, "kernel_entry_point", kernel.kernel_entry_point);
-    put(result, "kernel_arguments", kernel.kernel_arguments);
-    put(result, "build_options", kernel.build_options);
-    put(result, "gws", kernel.gws);
-    put(result, "lws", kernel.lws);
-    for (const define& item : kernel.defines)
-        result["defines"][item.name] =
-            item.is_expression ? ordered_json{{"expr", item.value}} : ordered_json(item.value);
-    for (const tunable& item : kernel.tunables) result["tunables"][item.name] = item.values;
-    put(result, "constraints", kernel.constraints);
-    put(result, "cuda_code", kernel.cuda_code);
-    put(result, "cuda_files", kernel.cuda_files);
-    put(result, "cuda_entry_point", kernel.cuda_entry_point);
-    put(result, "cuda_build_options", kernel.cuda_build_options);
-}
-
 ordered_json to_json(const custom_gpu_primitive& kernel) {
     ordered_json result = heading({kernel.id, kernel.input, kernel.device}, "custom_gpu_primitive");
-    put_kernel_fields(result, kernel);
-    if (kernel.kernel_arguments.empty()) result["kernel_arguments"] = ordered_json::array();
-    put(result, "output_layouts", kernel.output_layouts());
-    put(result, "include_dirs", kernel.include_dirs);
-    put(result, "input_layouts", kernel.input_layouts);
-    for (const auto& [name, value] : kernel.attributes) result["attributes"][name] = value;
-    if (kernel.store_hook) result["store_hook"] = true;
-    if (kernel.shape_inputs != 0) result["shape_inputs"] = kernel.shape_inputs;
-    for (const kernel_variant& variant : kernel.variants) {
-        ordered_json item{{"name", variant.name}};
-        put(item, "guard", variant.guard);
-        put_kernel_fields(item, variant);
-        result["variants"].push_back(std::move(item));
-    }
+    put_fields(result, kernel);
     return result;
 }
 
@@ -188,14 +180,7 @@ bool belongs_in_file(const data& constant) {
 
 /// A path that was relative to the current folder would be read as relative to the file.
 custom_gpu_primitive with_absolute_paths(custom_gpu_primitive kernel) {
-    const auto resolve = [](std::vector<std::string>& paths) {
-        for (std::string& path : paths) path = std::filesystem::current_path() / path;
-    };
-    for (auto* paths : {&kernel.kernel_files, &kernel.cuda_files, &kernel.include_dirs}) resolve(*paths);
-    for (kernel_variant& variant : kernel.variants) {
-        resolve(variant.kernel_files);
-        resolve(variant.cuda_files);
-    }
+    detail::for_each_path(kernel, [](std::string& path) { path = std::filesystem::current_path() / path; });
     return kernel;
 }
 

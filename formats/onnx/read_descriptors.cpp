@@ -86,19 +86,14 @@ custom_gpu_primitive read_embedded_kernel(const node& source, const fs::path& fo
     }
     kernel.input.clear();
     kernel.guess_missing_shapes("give the shape in the descriptor's output_layouts");
-    std::vector lists{&kernel.kernel_files, &kernel.cuda_files, &kernel.include_dirs};
-    for (kernel_variant& variant : kernel.variants)
-        lists.insert(lists.end(), {&variant.kernel_files, &variant.cuda_files});
-    for (std::vector<std::string>* paths : lists) {
-        for (std::string& path : *paths) {
-            const fs::path relative = fs::path(path).lexically_normal();
-            if (folder.empty())
-                refuse("the descriptor names \"{}\", and a model that is given as bytes needs base_dir", path);
-            if (relative.is_absolute() || (!relative.empty() && *relative.begin() == ".."))
-                refuse("the path \"{}\" must be relative to the model's folder, and stay inside it", path);
-            path = folder / relative;
-        }
-    }
+    detail::for_each_path(kernel, [&](std::string& path) {
+        const fs::path relative = fs::path(path).lexically_normal();
+        if (folder.empty())
+            refuse("the descriptor names \"{}\", and a model that is given as bytes needs base_dir", path);
+        if (relative.is_absolute() || (!relative.empty() && *relative.begin() == ".."))
+            refuse("the path \"{}\" must be relative to the model's folder, and stay inside it", path);
+        path = folder / relative;
+    });
     if (!folder.empty()) kernel.include_dirs.push_back(folder);
     return kernel;
 }

@@ -55,22 +55,17 @@ custom_gpu_primitive read_descriptor(const std::string& text, const std::string&
 }
 
 void place_files(custom_gpu_primitive& kernel, const std::string& folder) {
-    std::vector lists{&kernel.kernel_files, &kernel.cuda_files, &kernel.include_dirs};
-    for (kernel_variant& variant : kernel.variants)
-        lists.insert(lists.end(), {&variant.kernel_files, &variant.cuda_files});
-    for (std::vector<std::string>* paths : lists) {
-        for (std::string& path : *paths) {
-            if (folder.empty()) {
-                refuse("the descriptor names the path \"{}\", but the application has given no folder for kernel "
-                       "files. Set the session config entry clgraft.kernel_dir, or kernel_dir in clgraft::ort::options",
-                       path);
-            }
-            const fs::path relative = fs::path(path).lexically_normal();
-            if (relative.is_absolute() || (!relative.empty() && *relative.begin() == ".."))
-                refuse("the path \"{}\" must be relative to the kernel folder {}, and stay inside it", path, folder);
-            path = folder / relative;
+    detail::for_each_path(kernel, [&](std::string& path) {
+        if (folder.empty()) {
+            refuse("the descriptor names the path \"{}\", but the application has given no folder for kernel "
+                   "files. Set the session config entry clgraft.kernel_dir, or kernel_dir in clgraft::ort::options",
+                   path);
         }
-    }
+        const fs::path relative = fs::path(path).lexically_normal();
+        if (relative.is_absolute() || (!relative.empty() && *relative.begin() == ".."))
+            refuse("the path \"{}\" must be relative to the kernel folder {}, and stay inside it", path, folder);
+        path = folder / relative;
+    });
     if (!folder.empty()) kernel.include_dirs.push_back(folder);
 }
 

@@ -11,8 +11,9 @@ custom_gpu_primitive kernel_with_every_field() {
         "id: \"é\"", {"a", "b:1"}, {"line 1", "", "line 3"}, "entry",
         {arg::input(1).reinterpreted(), arg::output(0).filled(-HUGE_VAL), arg::output(1).filled(INT64_MAX),
          arg::scratch_bytes("4 * N"), arg::local_bytes(64), arg::f32(0.1).named("rate"), arg::i32(-7), arg::u32("N"),
-         arg::i64(INT64_MIN), arg::u64(9)},
+         arg::i64(INT64_MIN), arg::u64(9), arg::output(2).starting_as(0).partly_written(), arg::fault("bad {}")},
         "-DX=1", {data_type::f16, {"N", 3, 4, 5}, format::yxfb, {{0, 0, 1, 2}, {0, 1, 0, 0}}}, {"N", 2}, {1, 2});
+    full.kernel_arguments[1].guessed = "advice";
     full.device = "gpu:1";
     full.kernel_files = {"a b.cl"};
     full.include_dirs = {"one", "two"};
@@ -21,6 +22,7 @@ custom_gpu_primitive kernel_with_every_field() {
     full.defines = {{"A", "1.5f"}, {"B(x)", "x + 1"}, {"C", "N / 2", true}};
     full.attributes = {{"axis", -1}};
     full.store_hook = true;
+    full.shape_inputs = 1;
     full.cuda_code = {"cuda"};
     full.cuda_files = {"k.cu"};
     full.cuda_entry_point = "cuda_entry";
@@ -38,7 +40,7 @@ custom_gpu_primitive kernel_with_every_field() {
                       {"f.cu"},
                       "-DA",
                       "-DB",
-                      {arg::output(0)},
+                      {arg::output(0).starting_as(1)},
                       {"N"},
                       {"U"},
                       {{"A", "2"}},
@@ -50,6 +52,36 @@ custom_gpu_primitive kernel_with_every_field() {
 topology with_node(const std::string& node) {
     return topology::from_json(R"({"version": 1, "nodes": [)" + node + "]}");
 }
+
+custom_gpu_primitive kernel_taking(std::vector<kernel_argument> arguments) {
+    return {"k", {"a", "b"}, {}, "", std::move(arguments), "", layout::like(0)};
+}
+
+std::string json_of(const custom_gpu_primitive& kernel) {
+    topology graph;
+    graph.add(kernel);
+    return graph.to_json();
+}
+
+/// Counts how often each byte of a C struct is named by a list of fields.
+template <class Dto>
+struct byte_uses {
+    std::vector<int> uses = std::vector<int>(sizeof(Dto));
+
+    template <class Value>
+    void add(Value Dto::*member) {
+        const Dto dto{};
+        const auto first = reinterpret_cast<const char*>(&(dto.*member)) - reinterpret_cast<const char*>(&dto);
+        for (int& count : std::span(uses).subspan(first, sizeof(Value))) ++count;
+    }
+
+    void operator()(detail::field_key /*key*/, const auto& /*member*/, auto... in_c) { (add(in_c), ...); }
+
+    void check_once_with(auto... others) {
+        (add(others), ...);
+        CHECK(uses == std::vector<int>(sizeof(Dto), 1));
+    }
+};
 
 } // namespace
 
@@ -98,6 +130,79 @@ TEST_CASE("every kind of node survives the library and JSON") {
     CHECK(again.nodes() == graph.nodes());
     CHECK(again.to_json() == graph.to_json());
     check_contains(again.to_json(), {R"("outputs": ["g","s"])", R"("io_data_type":"u8")"});
+}
+
+TEST_CASE("the lists of fields name each member of the C structs once") {
+    const custom_gpu_primitive kernel = kernel_with_every_field();
+    using c = clgraft_custom_gpu_primitive;
+    byte_uses<c> of_kernel;
+    custom_gpu_primitive::fields(kernel, of_kernel);
+    of_kernel.check_once_with(&c::struct_size, &c::id, &c::inputs, &c::input_count, &c::device);
+
+    byte_uses<clgraft_kernel_variant> of_variant;
+    kernel_variant::fields(kernel.variants[0], of_variant);
+    of_variant.check_once_with(&clgraft_kernel_variant::struct_size);
+
+    byte_uses<clgraft_kernel_argument> of_argument;
+    kernel_argument::value_fields(kernel.kernel_arguments[0], of_argument);
+    kernel_argument::fields(kernel.kernel_arguments[0], of_argument);
+    of_argument.check_once_with(&clgraft_kernel_argument::struct_size);
+}
+
+TEST_CASE("JSON has the required keys of a kernel, and no defaults") {
+    custom_gpu_primitive kernel = kernel_taking({});
+    kernel.variants = {{""}};
+    check_contains(json_of(kernel),
+                   {R"({"id":"k","type":"custom_gpu_primitive","inputs":["a","b"],"kernel_arguments":[],)"
+                    R"("output_layouts":[{"like":0}],"variants":[{"name":""}]})"});
+
+    const auto lacks = [](const std::string& keys, const std::string& words) {
+        check_fails([&] { with_node(R"({"id": "k", "type": "custom_gpu_primitive", )" + keys + "}"); }, {words},
+                    status::attribute_not_set);
+    };
+    lacks(R"("output_layouts": [{}])", R"("kernel_arguments" is missing)");
+    lacks(R"("kernel_arguments": [])", R"("output_layouts" is missing)");
+    lacks(R"("kernel_arguments": [], "output_layouts": [])", "at least one output layout");
+    lacks(R"("kernel_arguments": [], "output_layouts": [{}], "variants": [{}])", R"("name" is missing)");
+}
+
+TEST_CASE("a kernel's paths, and no other strings, are relative to the topology's folder") {
+    custom_gpu_primitive expected = kernel_with_every_field();
+    expected.kernel_files = {"/base/a b.cl"};
+    expected.cuda_files = {"/base/k.cu"};
+    expected.include_dirs = {"/base/one", "/base/two", "/base"};
+    expected.variants[1].kernel_files = {"/base/f.cl"};
+    expected.variants[1].cuda_files = {"/base/f.cu"};
+    const topology read = topology::from_json(json_of(kernel_with_every_field()), "/base");
+    CHECK(std::get<custom_gpu_primitive>(read.nodes().front()) == expected);
+}
+
+TEST_CASE("an output that starts as input 0 differs from one that starts as none") {
+    const custom_gpu_primitive kernel =
+        kernel_taking({arg::output(0).starting_as(0), arg::output(0).starting_as(1), arg::output(0)});
+    dto_storage storage;
+    const clgraft_custom_gpu_primitive* dto = to_dto(kernel, storage);
+    CHECK(dto->kernel_arguments[0].from_input_plus_one == 1);
+    CHECK(dto->kernel_arguments[1].from_input_plus_one == 2);
+    CHECK(dto->kernel_arguments[2].from_input_plus_one == 0);
+    CHECK(from_dto(dto) == kernel);
+
+    const std::string text = json_of(kernel);
+    check_contains(text, {R"([{"output":0,"from_input":0},{"output":0,"from_input":1},{"output":0}])"});
+    CHECK(std::get<custom_gpu_primitive>(topology::from_json(text).nodes().front()) == kernel);
+
+    check_fails([&] { to_dto(kernel_taking({arg::output(0).starting_as(SIZE_MAX)}), storage); }, {"out of range"});
+}
+
+TEST_CASE("an argument from before from_input starts as no input") {
+    dto_storage storage;
+    clgraft_custom_gpu_primitive dto = *to_dto(kernel_taking({arg::output(0).starting_as(1)}), storage);
+    clgraft_kernel_argument shorter = *dto.kernel_arguments;
+    shorter.struct_size = offsetof(clgraft_kernel_argument, from_input_plus_one);
+    dto.kernel_arguments = &shorter;
+    const topology graph;
+    REQUIRE(clgraft_topology_add_kernel(graph.get(), &dto) == CLGRAFT_STATUS_OK);
+    CHECK(std::get<custom_gpu_primitive>(graph.nodes().front()) == kernel_taking({arg::output(0)}));
 }
 
 TEST_CASE("a shorter or longer DTO is read by its size") {
@@ -170,6 +275,7 @@ TEST_CASE("mistakes in JSON name their place") {
     fails(kernel + R"("kernel_arguments": [{"input": 0, "output": 0}]})", {"item 0", "exactly one"});
     fails(kernel + R"("kernel_arguments": [{"i32": 1.5}]})", {"i32", "1.5"});
     fails(kernel + R"("kernel_arguments": [{"input": -1}]})", {"input", "-1"});
+    fails(kernel + R"("kernel_arguments": [{"output": 0, "from_input": -1}]})", {"from_input", "-1"});
     fails(kernel + R"("kernel_arguments": [], "gws": [18446744073709551615]})", {"gws", "64 bits"});
     fails(kernel + R"("kernel_arguments": [], "gws": [1], "gws": [2]})", {"gws", "twice"});
     fails(R"({"id": "x", "type": "input_layout", "layout": {"data_type": "float", "shape": [1]}})",

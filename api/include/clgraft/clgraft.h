@@ -136,6 +136,9 @@ typedef struct clgraft_kernel_argument {
     int64_t partial;     /* non-zero: the kernel may leave elements of this output unwritten, and so undefined */
     const char* guessed; /* if not empty, this output's size is a guess, and this says what to do about a misfit */
     const char* message; /* the error that a fault becomes; "{}" in it stands for the kernel's value */
+    /* 1 + the index of an input, or zero for none. This output starts as a copy of that input. No other reader of the
+     * input sees the change, and nothing is copied when there is none. */
+    size_t from_input_plus_one;
 } clgraft_kernel_argument;
 
 typedef struct clgraft_define {

@@ -1,9 +1,15 @@
+// A kernel's descriptor.
+//
+// Each `fields(self, field)` here calls field(key, member, C member) for each member, with the C count as well for a
+// list. The C form, the JSON form and the handling of paths all follow from these calls, and JSON is written in their
+// order. A new member needs a line there and a place at the end of its struct in clgraft.h.
 #pragma once
 
 #include <clgraft/layout.hpp>
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -42,6 +48,31 @@ enum class fill_kind : clgraft_fill {
     real = CLGRAFT_FILL_REAL,
 };
 
+namespace detail {
+
+enum class field_role {
+    plain,
+    /// JSON always has the key. Other keys are left out where the member has its default.
+    required,
+    /// A list of files or folders.
+    paths,
+    /// A variant's items are added to the general kernel's, instead of replacing them.
+    cumulative,
+};
+
+struct field_key {
+    field_key(const char* key, field_role kind = field_role::plain) : name(key), role(kind) {}
+
+    /// The key in JSON, and the name in errors.
+    const char* name;
+    field_role role;
+};
+
+/// All of a kernel's outputs, which C and JSON have as one list.
+struct output_list : std::vector<layout> {};
+
+} // namespace detail
+
 /// What one kernel parameter receives. The functions in `arg` make each kind.
 struct kernel_argument {
     argument_kind kind = argument_kind::input;
@@ -57,6 +88,30 @@ struct kernel_argument {
     std::string guessed = {};
     /// For a fault.
     std::string message = {};
+    /// This output starts as a copy of that input. No other reader of the input sees the change, and nothing is copied
+    /// when there is none.
+    std::optional<size_t> from_input = {};
+
+    /// The kind, its value and the fill. JSON spells these together, as in {"f32": 2.5}.
+    static void value_fields(auto& self, auto&& field) {
+        using c = clgraft_kernel_argument;
+        field("kind", self.kind, &c::kind);
+        field("index", self.index, &c::index);
+        field("integer", self.integer, &c::integer);
+        field("real", self.real, &c::real);
+        field("message", self.message, &c::message);
+        field("fill", self.fill, &c::fill);
+    }
+
+    /// The other members.
+    static void fields(auto& self, auto&& field) {
+        using c = clgraft_kernel_argument;
+        field("reinterpret", self.reinterpret, &c::reinterpret);
+        field("partial", self.partial, &c::partial);
+        field("guessed", self.guessed, &c::guessed);
+        field("name", self.name, &c::name);
+        field("from_input", self.from_input, &c::from_input_plus_one);
+    }
 
     /// An output that is filled before every launch, padding included.
     template <class Value>
@@ -69,6 +124,13 @@ struct kernel_argument {
             result.fill = fill_kind::integer;
             result.integer = value;
         }
+        return result;
+    }
+
+    /// An output that starts as a copy of this input, for a kernel that works in place.
+    kernel_argument starting_as(size_t input) const {
+        kernel_argument result = *this;
+        result.from_input = input;
         return result;
     }
 
@@ -134,6 +196,31 @@ struct tunable {
     bool operator==(const tunable&) const = default;
 };
 
+namespace detail {
+
+/// The members that a kernel and its variants have in common. `C` is the C struct of `self`.
+template <class C>
+void shared_kernel_fields(auto& self, auto&& field) {
+    using enum field_role;
+    const field_role of_arguments = std::is_same_v<C, clgraft_kernel_variant> ? plain : required;
+    field("kernels_code", self.kernels_code, &C::kernels_code, &C::kernels_code_count);
+    field({"kernel_files", paths}, self.kernel_files, &C::kernel_files, &C::kernel_file_count);
+    field("kernel_entry_point", self.kernel_entry_point, &C::kernel_entry_point);
+    field({"kernel_arguments", of_arguments}, self.kernel_arguments, &C::kernel_arguments, &C::kernel_argument_count);
+    field("build_options", self.build_options, &C::build_options);
+    field("gws", self.gws, &C::gws, &C::gws_count);
+    field("lws", self.lws, &C::lws, &C::lws_count);
+    field({"defines", cumulative}, self.defines, &C::defines, &C::define_count);
+    field({"tunables", cumulative}, self.tunables, &C::tunables, &C::tunable_count);
+    field({"constraints", cumulative}, self.constraints, &C::constraints, &C::constraint_count);
+    field("cuda_code", self.cuda_code, &C::cuda_code, &C::cuda_code_count);
+    field({"cuda_files", paths}, self.cuda_files, &C::cuda_files, &C::cuda_file_count);
+    field("cuda_entry_point", self.cuda_entry_point, &C::cuda_entry_point);
+    field("cuda_build_options", self.cuda_build_options, &C::cuda_build_options);
+}
+
+} // namespace detail
+
 /// Another way to compute the same outputs. What it leaves empty is as in the general kernel.
 struct kernel_variant {
     std::string name;
@@ -157,6 +244,13 @@ struct kernel_variant {
     std::vector<define> defines = {};
     std::vector<tunable> tunables = {};
     std::vector<std::string> constraints = {};
+
+    static void fields(auto& self, auto&& field) {
+        using c = clgraft_kernel_variant;
+        field({"name", detail::field_role::required}, self.name, &c::name);
+        field("guard", self.guard, &c::guard);
+        detail::shared_kernel_fields<c>(self, field);
+    }
 
     bool operator==(const kernel_variant&) const = default;
 };
@@ -222,6 +316,23 @@ struct custom_gpu_primitive {
     /// them, and they are not computed for its sake.
     size_t shape_inputs = 0;
 
+    /// All but the id, the inputs and the device, which every node has.
+    template <class Self>
+    static void fields(Self& self, auto&& field) {
+        using c = clgraft_custom_gpu_primitive;
+        using enum detail::field_role;
+        detail::shared_kernel_fields<c>(self, field);
+        detail::output_list outputs{self.output_layouts()};
+        field({"output_layouts", required}, outputs, &c::output_layouts, &c::output_count);
+        if constexpr (!std::is_const_v<Self>) self.set_output_layouts(outputs);
+        field({"include_dirs", paths}, self.include_dirs, &c::include_dirs, &c::include_dir_count);
+        field("input_layouts", self.input_layouts, &c::input_layouts, &c::input_layout_count);
+        field("attributes", self.attributes, &c::attributes, &c::attribute_count);
+        field("store_hook", self.store_hook, &c::store_hook);
+        field("shape_inputs", self.shape_inputs, &c::shape_inputs);
+        field("variants", self.variants, &c::variants, &c::variant_count);
+    }
+
     bool has_guess() const {
         return std::any_of(kernel_arguments.begin(), kernel_arguments.end(),
                            [](const kernel_argument& item) { return !item.guessed.empty(); });
@@ -269,4 +380,19 @@ struct custom_gpu_primitive {
     bool operator==(const custom_gpu_primitive&) const = default;
 };
 
+namespace detail {
+
+/// Calls visit(std::string&) with each file and folder that the kernel or one of its variants names.
+void for_each_path(custom_gpu_primitive& kernel, auto&& visit) {
+    const auto in_field = [&]<class Member>(field_key key, Member& member, auto... /*in_c*/) {
+        if constexpr (std::is_same_v<Member, std::vector<std::string>>) {
+            if (key.role != field_role::paths) return;
+            for (std::string& path : member) visit(path);
+        }
+    };
+    custom_gpu_primitive::fields(kernel, in_field);
+    for (kernel_variant& variant : kernel.variants) kernel_variant::fields(variant, in_field);
+}
+
+} // namespace detail
 } // namespace clgraft

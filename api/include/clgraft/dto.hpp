@@ -40,81 +40,83 @@ inline const clgraft_layout* const* to_dto(const std::vector<layout>& layouts, d
 }
 
 namespace detail {
-/// The fields that a kernel and its variants have in common.
-template <class Kernel, class Dto>
-void write_kernel_fields(const Kernel& kernel, Dto& dto, dto_storage& storage) {
-    const auto list = [&](const std::vector<std::string>& items, const char* const*& first, size_t& count) {
-        first = storage.texts(items);
-        count = items.size();
-    };
-    list(kernel.kernels_code, dto.kernels_code, dto.kernels_code_count);
-    list(kernel.kernel_files, dto.kernel_files, dto.kernel_file_count);
-    list(kernel.cuda_code, dto.cuda_code, dto.cuda_code_count);
-    list(kernel.cuda_files, dto.cuda_files, dto.cuda_file_count);
-    dto.kernel_entry_point = storage.text(kernel.kernel_entry_point);
-    dto.build_options = storage.text(kernel.build_options);
-    dto.cuda_entry_point = storage.text(kernel.cuda_entry_point);
-    dto.cuda_build_options = storage.text(kernel.cuda_build_options);
-    dto.kernel_arguments = storage.array(kernel.kernel_arguments, [&](const kernel_argument& argument) {
-        return clgraft_kernel_argument{sizeof(clgraft_kernel_argument),
-                                       static_cast<clgraft_argument_kind>(argument.kind),
-                                       static_cast<clgraft_fill>(argument.fill),
-                                       argument.index,
-                                       to_dto(argument.integer, storage),
-                                       argument.real,
-                                       argument.reinterpret ? 1 : 0,
-                                       storage.text(argument.name),
-                                       argument.partial ? 1 : 0,
-                                       storage.text(argument.guessed),
-                                       storage.text(argument.message)};
-    });
-    dto.kernel_argument_count = kernel.kernel_arguments.size();
-    dto.gws = to_dto(kernel.gws, storage);
-    dto.gws_count = kernel.gws.size();
-    dto.lws = to_dto(kernel.lws, storage);
-    dto.lws_count = kernel.lws.size();
-    dto.defines = storage.array(kernel.defines, [&](const define& item) {
-        return clgraft_define{sizeof(clgraft_define), storage.text(item.name), storage.text(item.value),
-                              item.is_expression ? 1 : 0};
-    });
-    dto.define_count = kernel.defines.size();
-    dto.tunables = storage.array(kernel.tunables, [&](const tunable& item) {
-        return clgraft_tunable{sizeof(clgraft_tunable), storage.text(item.name), storage.array(item.values),
-                               item.values.size()};
-    });
-    dto.tunable_count = kernel.tunables.size();
-    list(kernel.constraints, dto.constraints, dto.constraint_count);
+
+// c_value gives the C form of a descriptor's member, or of an item of one.
+
+template <class Number>
+requires std::is_arithmetic_v<Number> || std::is_enum_v<Number> Number c_value(Number number,
+                                                                               dto_storage& /*storage*/) {
+    return number;
 }
+
+inline const char* c_value(const std::string& text, dto_storage& storage) { return storage.text(text); }
+inline clgraft_expr c_value(const expr& item, dto_storage& storage) { return to_dto(item, storage); }
+inline const clgraft_layout* c_value(const layout& item, dto_storage& storage) { return to_dto(item, storage); }
+
+/// Zero is the default in C, so it stands for none.
+inline size_t c_value(const std::optional<size_t>& index, dto_storage& /*storage*/) {
+    if (index && *index == SIZE_MAX) refuse("the index " + std::to_string(*index) + " is out of range");
+    return index ? *index + 1 : 0;
+}
+
+inline clgraft_named_integer c_value(const std::pair<const std::string, int64_t>& item, dto_storage& storage) {
+    return {storage.text(item.first), item.second};
+}
+
+inline clgraft_define c_value(const define& item, dto_storage& storage) {
+    return {sizeof(clgraft_define), storage.text(item.name), storage.text(item.value), item.is_expression ? 1 : 0};
+}
+
+inline clgraft_tunable c_value(const tunable& item, dto_storage& storage) {
+    return {sizeof(clgraft_tunable), storage.text(item.name), storage.array(item.values), item.values.size()};
+}
+
+template <class Items>
+auto c_array(const Items& items, dto_storage& storage) {
+    return storage.array(items, [&](const typename Items::value_type& item) { return c_value(item, storage); });
+}
+
+/// Fills a C struct from a list of fields.
+template <class Dto>
+struct field_writer {
+    dto_storage& storage;
+    Dto dto = sized<Dto>();
+
+    template <class Member, class Value>
+    void operator()(field_key /*key*/, const Member& member, Value Dto::*value) {
+        dto.*value = static_cast<Value>(c_value(member, storage));
+    }
+
+    template <class Items, class Item>
+    void operator()(field_key /*key*/, const Items& items, const Item* Dto::*first, size_t Dto::*count) {
+        dto.*first = c_array(items, storage);
+        dto.*count = items.size();
+    }
+};
+
+inline clgraft_kernel_argument c_value(const kernel_argument& argument, dto_storage& storage) {
+    field_writer<clgraft_kernel_argument> writer{storage};
+    kernel_argument::value_fields(argument, writer);
+    kernel_argument::fields(argument, writer);
+    return writer.dto;
+}
+
+inline clgraft_kernel_variant c_value(const kernel_variant& variant, dto_storage& storage) {
+    field_writer<clgraft_kernel_variant> writer{storage};
+    kernel_variant::fields(variant, writer);
+    return writer.dto;
+}
+
 } // namespace detail
 
 inline const clgraft_custom_gpu_primitive* to_dto(const custom_gpu_primitive& kernel, dto_storage& storage) {
-    auto dto = detail::sized<clgraft_custom_gpu_primitive>();
-    detail::write_kernel_fields(kernel, dto, storage);
-    dto.inputs = storage.texts(kernel.input);
-    dto.input_count = kernel.input.size();
-    dto.include_dirs = storage.texts(kernel.include_dirs);
-    dto.include_dir_count = kernel.include_dirs.size();
-    dto.id = storage.text(kernel.id);
-    dto.device = storage.text(kernel.device);
-    dto.output_layouts = to_dto(kernel.output_layouts(), storage);
-    dto.output_count = kernel.output_count();
-    dto.input_layouts = to_dto(kernel.input_layouts, storage);
-    dto.input_layout_count = kernel.input_layouts.size();
-    dto.attributes = storage.array(kernel.attributes, [&](const auto& item) {
-        return clgraft_named_integer{storage.text(item.first), item.second};
-    });
-    dto.attribute_count = kernel.attributes.size();
-    dto.store_hook = kernel.store_hook ? 1 : 0;
-    dto.variants = storage.array(kernel.variants, [&](const kernel_variant& variant) {
-        auto item = detail::sized<clgraft_kernel_variant>();
-        item.name = storage.text(variant.name);
-        item.guard = storage.text(variant.guard);
-        detail::write_kernel_fields(variant, item, storage);
-        return item;
-    });
-    dto.variant_count = kernel.variants.size();
-    dto.shape_inputs = kernel.shape_inputs;
-    return storage.keep(dto);
+    detail::field_writer<clgraft_custom_gpu_primitive> writer{storage};
+    writer.dto.id = storage.text(kernel.id);
+    writer.dto.inputs = storage.texts(kernel.input);
+    writer.dto.input_count = kernel.input.size();
+    writer.dto.device = storage.text(kernel.device);
+    custom_gpu_primitive::fields(kernel, writer);
+    return storage.keep(writer.dto);
 }
 
 inline clgraft_attribute to_dto(const std::string& name, const attribute& value, dto_storage& storage) {
@@ -199,32 +201,88 @@ inline std::vector<layout> from_dto(const clgraft_layout* const* layouts, size_t
 }
 
 namespace detail {
-template <class Dto, class Kernel>
-void read_kernel_fields(const Dto& dto, Kernel& kernel) {
-    kernel.kernels_code = read_texts(dto.kernels_code, dto.kernels_code_count, "kernels_code");
-    kernel.kernel_entry_point = read_text(dto.kernel_entry_point);
-    kernel.build_options = read_text(dto.build_options);
-    kernel.gws = from_dto(dto.gws, dto.gws_count, "gws");
-    kernel.lws = from_dto(dto.lws, dto.lws_count, "lws");
-    kernel.kernel_files = read_texts(dto.kernel_files, dto.kernel_file_count, "kernel_files");
-    kernel.cuda_code = read_texts(dto.cuda_code, dto.cuda_code_count, "cuda_code");
-    kernel.cuda_files = read_texts(dto.cuda_files, dto.cuda_file_count, "cuda_files");
-    kernel.cuda_entry_point = read_text(dto.cuda_entry_point);
-    kernel.cuda_build_options = read_text(dto.cuda_build_options);
-    for (const auto& item : read_struct_array(dto.kernel_arguments, dto.kernel_argument_count, "kernel_arguments")) {
-        kernel.kernel_arguments.push_back(
-            {read_enum(item.kind, argument_kind::fault, "argument kind"), item.index, from_dto(item.integer), item.real,
-             read_enum(item.fill, fill_kind::real, "fill"), item.reinterpret != 0, read_text(item.name),
-             item.partial != 0, read_text(item.guessed), read_text(item.message)});
-    }
-    for (const auto& item : read_struct_array(dto.defines, dto.define_count, "defines")) {
-        kernel.defines.push_back({read_text(item.name), read_text(item.value), item.is_expression != 0});
-    }
-    for (const auto& item : read_struct_array(dto.tunables, dto.tunable_count, "tunables")) {
-        kernel.tunables.push_back({read_text(item.name), read_array(item.values, item.value_count, "values")});
-    }
-    kernel.constraints = read_texts(dto.constraints, dto.constraint_count, "constraints");
+
+// read_value and read_list set a descriptor's member, which has its default, from its C form.
+
+template <class Value, class Number>
+requires std::is_arithmetic_v<Number>
+void read_value(Value value, Number& member) { member = static_cast<Number>(value); }
+
+inline void read_value(const char* text, std::string& member) { member = read_text(text); }
+inline void read_value(const clgraft_expr& item, expr& member) { member = from_dto(item); }
+inline void read_value(clgraft_fill code, fill_kind& member) { member = read_enum(code, fill_kind::real, "fill"); }
+
+inline void read_value(clgraft_argument_kind code, argument_kind& member) {
+    member = read_enum(code, static_cast<argument_kind>(argument_kind_names.size() - 1), "argument kind");
 }
+
+inline void read_value(size_t index_plus_one, std::optional<size_t>& member) {
+    if (index_plus_one != 0) member = index_plus_one - 1;
+}
+
+inline void read_value(const clgraft_define& item, define& member) {
+    member = {read_text(item.name), read_text(item.value), item.is_expression != 0};
+}
+
+inline void read_value(const clgraft_tunable& item, tunable& member) {
+    member = {read_text(item.name), read_array(item.values, item.value_count, "values")};
+}
+
+inline void read_value(const clgraft_kernel_argument& item, kernel_argument& member);
+inline void read_value(const clgraft_kernel_variant& item, kernel_variant& member);
+
+template <class Struct, class Item>
+void read_list(const Struct* first, size_t count, const char* what, std::vector<Item>& member) {
+    for (const Struct& item : read_struct_array(first, count, what)) read_value(item, member.emplace_back());
+}
+
+inline void read_list(const char* const* first, size_t count, const char* what, std::vector<std::string>& member) {
+    member = read_texts(first, count, what);
+}
+
+inline void read_list(const clgraft_expr* first, size_t count, const char* what, expr_list& member) {
+    member = from_dto(first, count, what);
+}
+
+inline void read_list(const clgraft_layout* const* first, size_t count, const char* what, std::vector<layout>& member) {
+    member = from_dto(first, count, what);
+}
+
+inline void read_list(const clgraft_layout* const* first, size_t count, const char* /*what*/, output_list& member) {
+    member = {from_dto(first, count, "output")};
+}
+
+inline void read_list(const clgraft_named_integer* first, size_t count, const char* what,
+                      std::map<std::string, int64_t>& member) {
+    for (const auto& item : read_array(first, count, what)) insert_once(member, item.name, item.value);
+}
+
+/// Sets a list of fields from a C struct.
+template <class Dto>
+struct field_reader {
+    const Dto& dto;
+
+    template <class Member, class Value>
+    void operator()(field_key /*key*/, Member& member, Value Dto::*value) const {
+        read_value(dto.*value, member);
+    }
+
+    template <class Items, class Item>
+    void operator()(field_key key, Items& items, const Item* Dto::*first, size_t Dto::*count) const {
+        read_list(dto.*first, dto.*count, key.name, items);
+    }
+};
+
+inline void read_value(const clgraft_kernel_argument& item, kernel_argument& member) {
+    const field_reader<clgraft_kernel_argument> reader{item};
+    kernel_argument::value_fields(member, reader);
+    kernel_argument::fields(member, reader);
+}
+
+inline void read_value(const clgraft_kernel_variant& item, kernel_variant& member) {
+    kernel_variant::fields(member, field_reader<clgraft_kernel_variant>{item});
+}
+
 } // namespace detail
 
 inline custom_gpu_primitive from_dto(const clgraft_custom_gpu_primitive* given) {
@@ -234,20 +292,8 @@ inline custom_gpu_primitive from_dto(const clgraft_custom_gpu_primitive* given) 
     kernel.id = read_text(dto.id);
     with_node(kernel.id, [&] {
         kernel.input = read_texts(dto.inputs, dto.input_count, "input");
-        read_kernel_fields(dto, kernel);
-        kernel.set_output_layouts(from_dto(dto.output_layouts, dto.output_count, "output"));
         kernel.device = read_text(dto.device);
-        kernel.include_dirs = read_texts(dto.include_dirs, dto.include_dir_count, "include_dirs");
-        kernel.input_layouts = from_dto(dto.input_layouts, dto.input_layout_count, "input_layouts");
-        for (const auto& item : read_array(dto.attributes, dto.attribute_count, "attributes")) {
-            insert_once(kernel.attributes, item.name, item.value);
-        }
-        kernel.store_hook = dto.store_hook != 0;
-        kernel.shape_inputs = dto.shape_inputs;
-        for (const auto& item : read_struct_array(dto.variants, dto.variant_count, "variants")) {
-            kernel.variants.push_back({read_text(item.name), read_text(item.guard)});
-            read_kernel_fields(item, kernel.variants.back());
-        }
+        custom_gpu_primitive::fields(kernel, field_reader<clgraft_custom_gpu_primitive>{dto});
     });
     return kernel;
 }

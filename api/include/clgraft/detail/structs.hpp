@@ -94,9 +94,10 @@ class dto_storage {
 public:
     template <class Value>
     const Value* keep(Value value) {
-        auto owned = std::make_shared<const Value>(std::move(value));
-        owned_.push_back(owned);
-        return owned.get();
+        // One type of owner for all values compiles much faster than make_shared for each.
+        void (*const destroy)(const void*) = [](const void* held) { delete static_cast<const Value*>(held); };
+        std::shared_ptr<const void> owned(static_cast<const void*>(new Value(std::move(value))), destroy);
+        return static_cast<const Value*>(owned_.emplace_back(std::move(owned)).get());
     }
 
     template <class Item>
