@@ -1,5 +1,14 @@
-"""Describes what programs may rely on. `PYTHONPATH=build/python python interface.py` adds what is new to the lists."""
+"""Describes what programs may rely on, which is what the user docs show.
 
+The docs name the C headers as the reference of the C API, so all that those declare counts. Of the command's flags
+and of the Python package, only what the docs spell out counts.
+
+`PYTHONPATH=build/python python interface.py` adds what is newly shown to the lists.
+"""
+
+import ast
+import dataclasses
+import enum
 import inspect
 import re
 import subprocess
@@ -10,12 +19,19 @@ from xml.etree import ElementTree
 import clgraft
 
 HERE = Path(__file__).parent
-HEADERS = HERE.parents[1] / "api/include"
+ROOT = HERE.parents[1]
+HEADERS = ROOT / "api/include"
 BUILT = Path(clgraft.__file__).parent
 
 
 def output_of(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def user_docs(root=ROOT):
+    """The text of each page, by its file's name."""
+    pages = [root / "README.md", *(root / "docs").glob("*.md")]
+    return {page.name: page.read_text() for page in pages if page.name != "architecture.md"}
 
 
 def exported_symbols():
@@ -63,18 +79,20 @@ def abidiff(current, *options):
     return result.stdout or "abidiff failed" if result.returncode else ""
 
 
-def command_facts():
+def command_facts(docs):
     program = BUILT / "bin/clgraft"
+    shown = set(re.findall(r"(?<![\w-])--?[A-Za-z][\w-]*", "\n".join(docs.values())))
     commands = re.findall(r"^  (\w+) ", output_of(program, "--help").split("Subcommands:")[1], re.MULTILINE)
     facts = set()
     for command in commands:
         for flags in re.findall(r"^  (-\S+)", output_of(program, command, "--help"), re.MULTILINE):
-            facts |= {f"flag {command} {flag.split('{')[0]}" for flag in flags.split(",")}
+            spellings = {flag.split("{")[0] for flag in flags.split(",")}
+            facts |= {f"flag {command} {flag}" for flag in spellings & shown}
     return facts
 
 
 def primitive_facts():
-    """Each attribute with its type and default."""
+    """Each attribute with its type and default. docs/primitives.md is this same text."""
     facts = set()
     for section in clgraft.describe_primitives().split("\n## ")[1:]:
         for table in re.findall(r"^\| Attribute .*?\n\n", section + "\n\n", re.MULTILINE | re.DOTALL):
@@ -84,26 +102,68 @@ def primitive_facts():
     return facts
 
 
-def python_facts():
+def quoted_names(page):
+    """The names that a page's sentences and tables set as code, but for those in string literals."""
+    spans = re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", page, flags=re.DOTALL))
+    return {name for span in spans for name in re.findall(r"\w+", re.sub(r'".*?"', "", span))}
+
+
+class PythonManual:
+    """What the docs show of the package. Names are matched without types, so `tune` stands for that of every class."""
+
+    def __init__(self, docs):
+        blocks = re.findall(r"```python\n(.*?)```", docs["README.md"] + docs["python.md"], re.DOTALL)
+        nodes = [node for block in blocks for node in ast.walk(ast.parse(block))]
+        self.calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)]
+        self.used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        self.quoted = quoted_names(docs["python.md"])
+        self.of_checks = quoted_names(docs["checking.md"])
+
+    def members(self, item):
+        if issubclass(item, enum.Enum):
+            # These are the C headers' constants.
+            return set(item.__members__)
+        if dataclasses.is_dataclass(item):
+            shown = self.used | (self.of_checks if item in (clgraft.CheckReport, clgraft.CheckEntry) else set())
+            return {field.name for field in dataclasses.fields(item)} & shown
+        own = vars(item("") if issubclass(item, Exception) else item)
+        return own.keys() & (self.used | self.quoted | {"__call__"})
+
+    def parameters(self, name, function):
+        """Each position that an example fills, and each keyword that the docs give."""
+        calls = [call for call in self.calls if call.func.attr == name]
+        keywords = self.quoted | {keyword.arg for call in calls for keyword in call.keywords}
+        filled = max((len(call.args) for call in calls), default=0)
+        taken = [item for item in inspect.signature(function).parameters.values() if item.name != "self"]
+        by_position = [item for item in taken if item.kind in (item.POSITIONAL_ONLY, item.POSITIONAL_OR_KEYWORD)]
+        by_name = {item.name for item in taken if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)}
+        positions = {f"#{position}" for position in range(min(filled, len(by_position)))}
+        return positions | {f"{keyword}=" for keyword in by_name & keywords}
+
+
+def python_facts(docs):
+    manual = PythonManual(docs)
     facts = set()
+    # docs/python.md offers all these names.
     for name in clgraft.__all__:
         item = getattr(clgraft, name)
-        members = {name: item}
+        found = {name: item}
         if inspect.isclass(item):
-            own = (key for key in vars(item) if key in ("__init__", "__call__") or not key.startswith("_"))
-            members |= {f"{name}.{key}": getattr(item, key) for key in own}
-        for key, member in members.items():
-            facts.add(f"python {key}")
-            parameters = inspect.signature(member).parameters.values() if inspect.isfunction(member) else ()
-            for position, parameter in enumerate(parameters):
-                place = position if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD else "keyword"
-                facts.add(f"python {key}({parameter.name}) {place}")
+            found |= {f"{name}.{member}": getattr(item, member, None) for member in manual.members(item)}
+            # Programs receive reports and errors, and do not make them.
+            if dataclasses.is_dataclass(item) or issubclass(item, enum.Enum | Exception):
+                found[name] = None
+        for key, member in found.items():
+            parameters = manual.parameters(key.split(".")[-1], member) if callable(member) else ()
+            facts |= {f"python {key}", *(f"python {key}({parameter})" for parameter in parameters)}
     return facts
 
 
 def all_facts(abi_file):
+    """What the library, the command and the package have, and the user docs show."""
+    docs = user_docs()
     of_library = c_facts(HEADERS, exported_symbols(), abi_file) | {f"soname {soname()}"}
-    return of_library | command_facts() | primitive_facts() | python_facts()
+    return of_library | command_facts(docs) | primitive_facts() | python_facts(docs)
 
 
 def frozen_facts():
@@ -121,6 +181,6 @@ if __name__ == "__main__":
         current = Path(scratch, "current.abi")
         found = all_facts(current)
         if broken := breaks(found, frozen_facts(), current):
-            raise SystemExit(f"released programs rely on these:\n{broken}")
+            raise SystemExit(f"released programs rely on these, so they must stay and be documented:\n{broken}")
         (HERE / "baseline.abi").write_text(current.read_text())
         (HERE / "interface.txt").write_text("".join(fact + "\n" for fact in sorted(found)))

@@ -50,6 +50,21 @@ def test_a_dropped_symbol_is_caught(tmp_path):
     assert "clgraft_event_wait" in interface.abidiff(tmp_path / "abi")
 
 
+def test_a_flag_is_frozen_once_the_docs_show_it():
+    assert interface.command_facts({"cli.md": "Give `--no-fusion`."}) == {
+        f"flag {command} --no-fusion" for command in ("run", "bench", "plan", "tune")
+    }
+
+
+def test_python_is_frozen_as_far_as_the_docs_show_it():
+    def facts(manual):
+        return interface.python_facts({"README.md": "", "checking.md": "", "python.md": manual})
+
+    manual = "```python\nclgraft.Model(graph, fusion=False).profile()[0].stream\n```\nIt has `output_names`."
+    shown = "Model(#0) Model(fusion=) Model.profile Kernel.profile ProfileEntry.stream Model.output_names"
+    assert facts(manual) - facts("") == {f"python {fact}" for fact in shown.split()}
+
+
 def test_the_header_has_the_version():
     numbers = re.findall(r"#define CLGRAFT_VERSION_\w+ (\d+)", (HEADERS / "clgraft/clgraft.h").read_text())
     assert ".".join(numbers) == clgraft.__version__
