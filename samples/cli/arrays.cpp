@@ -20,8 +20,10 @@ long double element(const host_array& array, size_t index) {
 }
 
 std::string show(const host_array& array, long double value) {
-    return is_floating(array.layout.data_type) ? fmt::format("{}", static_cast<float>(value))
-                                               : std::to_string(static_cast<int64_t>(value));
+    const data_type type = array.layout.data_type;
+    if (!is_floating(type)) return fmt::format("{:.0f}", value);
+    return size_of(type) > sizeof(float) ? fmt::format("{}", static_cast<double>(value))
+                                         : fmt::format("{}", static_cast<float>(value));
 }
 
 std::string position(const layout& described, size_t index) {

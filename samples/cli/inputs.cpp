@@ -135,8 +135,9 @@ std::map<std::string, memory> make_inputs(const engine& engine, const std::vecto
     std::mt19937 random; // Unseeded, so that every benchmark sees the same data.
     for (const memory& input : generated) {
         // Integers stay zero: they are often indices, and zero is always one.
-        if (input.get_layout().data_type == data_type::f32) fill_randomly<float>(input, random);
-        if (input.get_layout().data_type == data_type::f16) fill_randomly<half>(input, random);
+        with_element_type(input.get_layout().data_type, [&](auto zero) {
+            if constexpr (!std::is_integral_v<decltype(zero)>) fill_randomly<decltype(zero)>(input, random);
+        });
     }
     return inputs;
 }

@@ -49,9 +49,14 @@ named_files choose_files(const std::filesystem::path& folder, const std::vector<
 
 tolerance tolerance_for(data_type type, const options& given) {
     tolerance allowed;
-    if (type == data_type::f32) allowed = {1e-5, 1e-4};
-    if (type == data_type::f16) allowed = {1e-3, 2e-3};
+    if (is_floating(type)) allowed = size_of(type) >= sizeof(float) ? tolerance{1e-5, 1e-4} : tolerance{1e-3, 2e-3};
     return {given.atol >= 0 ? given.atol : allowed.absolute, given.rtol >= 0 ? given.rtol : allowed.relative};
+}
+
+/// A reference is not rounded to a narrow output's type, nor read as less than a wide one holds.
+data_type reference_type(data_type output) {
+    const data_type least = is_floating(output) ? data_type::f32 : data_type::i64;
+    return size_of(output) >= size_of(least) ? output : least;
 }
 
 host_array copy_output(const std::string& name, const memory& result) {
@@ -73,10 +78,8 @@ exit_code run(const options& given) {
     const std::vector<std::string> names = model.program().outputs();
     const auto reference_files = assign_files(given.expected, names, "--expect");
     std::map<std::string, host_array> references;
-    for (const auto& [name, file] : reference_files) {
-        references[name] =
-            load_npy(file, is_floating(net.get_output_layout(name).data_type) ? data_type::f32 : data_type::i64);
-    }
+    for (const auto& [name, file] : reference_files)
+        references[name] = load_npy(file, reference_type(net.get_output_layout(name).data_type));
     net.prepare();
     const named_files output_files = choose_files(given.output_dir, names, reference_files);
 
