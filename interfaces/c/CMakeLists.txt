@@ -1,10 +1,11 @@
 # CLBlast is loaded at run time, so only its header is needed here.
 find_path(CLGRAFT_CLBLAST_INCLUDE_DIR clblast_c.h REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp binder/*.cpp)
 add_library(clgraft SHARED ${sources})
 clgraft_unite(clgraft ${CLGRAFT_UNITY_BUILD})
 add_library(clgraft::clgraft ALIAS clgraft)
 target_link_libraries(clgraft PUBLIC clgraft_headers PRIVATE clgraft_formats clgraft_tune clgraft_opencl nlohmann_json::nlohmann_json)
+target_include_directories(clgraft PRIVATE .)
 target_include_directories(clgraft SYSTEM PRIVATE ${CLGRAFT_CLBLAST_INCLUDE_DIR})
 target_compile_definitions(clgraft PRIVATE CLGRAFT_VERSION="${PROJECT_VERSION}")
 target_link_options(clgraft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map ${clgraft_no_undefined})

@@ -9,15 +9,19 @@ namespace cli {
 
 struct kernel_model {
     clgraft::topology graph;
-    /// The flags that were left to defaults which only a checked run can confirm, with the values taken.
+    /// The flags that were left to defaults, with the values taken. The graph marks their outputs as guessed.
     std::vector<std::string> guesses = {};
-    /// What --save-topology asks for.
-    std::string saved_text = {};
 };
 
 bool is_kernel_file(const std::string& path);
 
-/// Binds the kernel's parameters to the flags by name. The topology's inputs and outputs have the parameters' names.
+/// Hands the flags to the library's binder. The topology's inputs and outputs have the parameters' names.
 kernel_model load_kernel_file(const clgraft::engine& engine, const options& given);
+
+/// The same topology with no output marked as guessed.
+clgraft::topology without_guesses(const clgraft::topology& graph);
+
+/// Does what --save-topology asks for.
+void save_kernel_topology(const clgraft::topology& graph, const options& given);
 
 } // namespace cli

@@ -1,12 +1,8 @@
 #include "loaded_model.hpp"
 
-#include "findings.hpp"
 #include "inputs.hpp"
 #include "onnx_file.hpp"
-#include "read_files.hpp"
 #include "supervisor.hpp"
-
-#include <fstream>
 
 namespace cli {
 namespace {
@@ -47,14 +43,6 @@ kernel_model load_source(const engine& owner, const options& given) {
     return {is_onnx_file(given.model) ? load_onnx_file(given) : topology::load(given.model)};
 }
 
-void save_topology_text(const std::string& path, const std::string& text) {
-    refuse_replacing(path);
-    std::ofstream file(path);
-    file << text;
-    file.close();
-    if (!file) refuse("cannot write the topology to {}: {}", path, std::generic_category().message(errno));
-}
-
 } // namespace
 
 double milliseconds_since(std::chrono::steady_clock::time_point start) {
@@ -69,24 +57,13 @@ loaded_model::loaded_model(const options& given, bool generate_inputs)
         notice(fmt::format("taking the defaults for {}", fmt::join(source_.guesses, " and ")));
         if (given.check.empty() && !given.only_plans) confirm_guesses();
     }
-    // Not before: in a topology file, refused defaults would pass for the user's choice.
-    if (!source_.saved_text.empty()) save_topology_text(given.kernel.saved_topology, source_.saved_text);
+    if (!given.kernel.saved_topology.empty()) save_kernel_topology(source_.graph, given);
 }
 
-void loaded_model::confirm_guesses() const {
-    program_options checked = options_of(given_);
-    checked.check = true;
-    network trial(engine_, source_.graph, checked);
-    for (const auto& [name, input] : inputs_) trial.set_input_data(name, input);
-    set_parameters(trial, given_.parameters);
-    trial.enqueue().wait();
-    check_report found = trial.get_check_report();
-    std::erase_if(found.notices, [](const check_entry& entry) { return entry.kind != check_kind::results_differ; });
-    print_entries(found);
-    const auto may_be_of_defaults = [](const check_entry& entry) { return entry.kind != check_kind::input_changed; };
-    if (std::any_of(found.findings.begin(), found.findings.end(), may_be_of_defaults))
-        refuse("the kernel is faulty, or those defaults do not fit it: set --gws and --shape, and --fill if it adds to "
-               "its output");
+void loaded_model::confirm_guesses() {
+    make_network().enqueue().wait();
+    source_.graph = without_guesses(source_.graph);
+    program_ = clgraft::program(engine_, source_.graph, options_of(given_));
 }
 
 network loaded_model::make_network(const network_config& config) const {

@@ -26,8 +26,9 @@ public:
     json first_run(clgraft::network& network) const;
 
 private:
-    /// Refuses a lone kernel that writes too much or too little with the defaults that it was given.
-    void confirm_guesses() const;
+    /// Runs a lone kernel once, so that the engine checks its guesses. The inputs never change, so the marks can then
+    /// go, and with them the fills that would count in its time.
+    void confirm_guesses();
 
     const options& given_;
     clgraft::engine engine_;

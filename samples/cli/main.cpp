@@ -1,13 +1,13 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "kernel_file.hpp"
-#include "kernel_flags.hpp"
 #include "read_files.hpp"
 #include "supervisor.hpp"
 
 #include <CLI/CLI.hpp>
 #include <clgraft/error.hpp>
 
+#include <cstdlib>
 #include <iostream>
 
 namespace {
@@ -23,8 +23,9 @@ CLI::Option* add_list(CLI::App& app, const std::string& flag, std::vector<std::s
 /// CLI11's own checks let NaN pass, and print their upper bound in full.
 CLI::Validator real_from_zero(bool takes_zero) {
     const auto check = [takes_zero](const std::string& text) -> std::string {
-        const double value = cli::parse_real(text).value_or(-1);
-        if (value > 0 || (takes_zero && value == 0)) return {};
+        char* end = nullptr;
+        const double value = std::strtod(text.c_str(), &end);
+        if (!text.empty() && *end == '\0' && (value > 0 || (takes_zero && value == 0))) return {};
         return fmt::format("expected a number {}, got {}", takes_zero ? "from 0 up" : "above 0", text);
     };
     return {check, ""};

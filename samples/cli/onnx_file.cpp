@@ -1,7 +1,7 @@
 #include "onnx_file.hpp"
 
 #include "console.hpp"
-#include "kernel_flags.hpp"
+#include "flag_values.hpp"
 
 #include <clgraft/onnx.hpp>
 
@@ -24,7 +24,7 @@ topology load_onnx_file(const options& given) {
     for (const std::string& item : given.onnx.layer_outputs) {
         const size_t equals = item.find('=');
         if (equals == std::string::npos) refuse("--layer-output {}: expected NAME=[TYPE:]SIZES", item);
-        if (!chosen.output_layouts.emplace(item.substr(0, equals), parse_shape(item.substr(equals + 1), {})).second)
+        if (!chosen.output_layouts.emplace(item.substr(0, equals), parse_shape(item.substr(equals + 1))).second)
             refuse("--layer-output names \"{}\" twice", item.substr(0, equals));
     }
     return load_onnx(given.model, chosen);

@@ -71,6 +71,11 @@ TEST_CASE("a kernel file and an input are enough") {
                     {"undefined contents", "--fill"});
     CHECK_FALSE(std::filesystem::exists(work.path("adds.json")));
     work.check_exit(1, {"run", "adds.cl", "-i", "x.npy", "--check"}, {"undefined contents"});
+    // A guess that no run has confirmed stays one in the file.
+    work.report({"plan", "adds.cl", "-i", "x.npy", "--save-topology", "adds.json"});
+    work.check_exit(2, {"run", "adds.json", "-i", "x.npy"}, {"undefined contents", "set output_layouts and gws"});
+    work.report({"run", "one.cl", "-i", "x.npy", "--save-topology", "one.json"});
+    CHECK(read_text(work.path("one.json")).find("guessed") == std::string::npos);
 
     work.report(file_job::command("pairs", {"-i", "x.npy", "-o", "."}));
     work.check_output("y", f32({3, 2}), floats{2, 1, 4, 3, 6, 5});
@@ -113,7 +118,7 @@ TEST_CASE("what cannot be guessed safely is asked for by its flag") {
     asks("flip", {"-i", "x.npy"}, {"--arg rows=VALUE", "--arg gain=VALUE", "--gws SIZES"});
     asks("total", {"-i", "x.npy"}, {"--shape y=TYPE:SIZES", "--bytes part=", "--lws", "--gws"});
     asks("split", {"-i", "a=x.npy"}, {"--input b=FILE.npy if it is an input"});
-    asks("split", {"-i", "x.npy"}, {"expected NAME=FILE.npy"});
+    asks("split", {"-i", "x.npy"}, {"expected --input NAME=FILE.npy"});
     asks("in_place", {"-i", "x=x.npy"}, {"has no output"});
     asks("first", {"-i", "x.npy"}, {"leaves elements unwritten", "--shape"});
     asks("first", {"-i", "x.npy", "--partial", "y"}, {"--shape y=", "--gws"});
@@ -163,6 +168,37 @@ TEST_CASE("a lone kernel's types are not guessed from integers") {
     work.check_exit(2, {"run", "halve.cl", "-i", "n=x.npy", "--shape", "output=f32:3,2"}, {"whole is int"});
     work.report({"run", "halve.cl", "-i", "n.npy", "--shape", "output=f32:3,2", "-o", "."});
     work.check_output("output", f32({3, 2}), floats{2.5, 2, 1.5, 1, 0.5, 0});
+}
+
+TEST_CASE("a program binds a lone kernel by its parameters' names") {
+    custom_gpu_primitive described;
+    described.kernels_code = {kernel_text};
+    described.kernel_entry_point = "flip";
+    described.gws = {"dim(x, 1)", "dim(x, 0)"};
+    kernel_request request{{{"value", "rows", "dim(x, 0)"}, {"shape", "y", "", f32({"dim(x, 1)", "dim(x, 0)"})}}};
+    const auto bind = [&] { return bind_kernel(shared_engine(), described, request); };
+    check_fails(bind, {"input of x=", "value of gain="}, status::attribute_not_set);
+
+    request.for_calls = true;
+    CHECK_FALSE(bind().graph.has_value());
+    CHECK(bind().call_parameters == words{"x", "gain"});
+    request.settings.push_back({"input", "x", "", f32({1, 1})});
+    const kernel_binding bound = bind();
+    CHECK(bound.guesses.empty());
+    network net(shared_engine(), bound.graph.value_or(topology()));
+    net.set_parameter(bound.node, "gain", 2.0);
+    net.set_input_data("x", tensor(f32({3, 2}), floats{1, 2, 3, 4, 5, 6}));
+    CHECK(net.execute().at("y").get_memory().read<float>() == floats{2, 6, 10, 4, 8, 12});
+
+    const auto refuses = [&](const kernel_setting& added, const std::string& message) {
+        request.settings.push_back(added);
+        check_fails(bind, {message});
+        request.settings.pop_back();
+    };
+    refuses({"shapes", "y", "x"}, "unknown setting \"shapes\"");
+    refuses({"reference", "y"}, "expected reference of y=");
+    refuses({"value", "rows", "3"}, "value names \"rows\" twice");
+    refuses({"fill", "x", "0"}, "not an output of flip(float* y, const float* x, int rows, float gain)");
 }
 
 TEST_CASE("signatures list each kernel's parameters") {

@@ -81,6 +81,7 @@ class World:
             "kernel": kernel, "primitive": primitive, "names": texts(["y"]), "index": c_size_t(0),
             "defaults": Words(), "handles": Words(), "stats": Words(),
             "config": _structs.Sized(), "options": _structs.Sized(),
+            "request": _structs.KernelRequest(for_calls=True),
             "implementation": Implementation(id=b"my.op", execute=Callback(lambda *_: 0)),
             "layout": make_layout(x.dtype, x.shape), "buffer": pointer_from(lib.clgraft_memory_get_native, memory),
             "data": pointer_from(lib.clgraft_memory_map, memory, 0) if "unmap" in function else c_void_p(x.ctypes.data),

@@ -72,7 +72,7 @@ def test_a_kernel_reports_a_fault():
     for _ in range(2):
         with pytest.raises(clgraft.Error, match="element 11 is negative") as raised:
             root(bad)
-        assert raised.value.node == "k()"
+        assert raised.value.node == "k"
         assert_allclose(root(x), np.sqrt(x), rtol=1e-6)
 
 

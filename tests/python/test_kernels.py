@@ -107,6 +107,8 @@ def test_other_types_are_converted_or_refused(scale):
 def test_wide_loads_get_aligned_storage(offset):
     x = misaligned(random(1031, 32), offset)
     assert_array_equal(clgraft.Kernel(SCALE.replace("float*", "float16*"))(x, 2), 2 * x)
+    cast = "if (i % 16 == 0) *(global float16*)(y + i) = 2 * *(global const float16*)(x + i)"
+    assert_array_equal(each("global const float* x, global float* y", cast)(x), 2 * x)
     graph = kernel_graph(SCALE.replace("float*", "float16*"), "scale", x.shape, {"f32": 2}, gws=["count(0) / 16"])
     assert_array_equal(clgraft.Model(graph)(x=x)["y"], 2 * x)
 
@@ -149,9 +151,9 @@ def test_groups_fills_and_several_outputs():
         y, calls = same(x)
         assert_allclose(y, np.add.reduceat(x.ravel(), [0, 8, 16]), atol=1e-5)
         assert calls == [3]
-    with pytest.raises(clgraft.Error, match="give gws and lws"):
+    with pytest.raises(clgraft.Error, match="needs:\n  lws=SIZES: it works in groups"):
         clgraft.Kernel(SUMS, buffer_bytes={"part": 32}, **settings)
-    with pytest.raises(clgraft.Error, match="size of the local buffer"):
+    with pytest.raises(clgraft.Error, match='buffer_bytes={"part": SIZE}'):
         clgraft.Kernel(SUMS, lws=[8], **settings)(x)
 
 
@@ -161,9 +163,9 @@ def test_defaults_that_do_not_fit_are_refused():
         clgraft.Kernel(halves)(random(5, 3), 1)
     (finding,) = clgraft.Kernel(halves).check(random(5, 3), 1).findings
     assert (finding.kind, finding.index, finding.count) == (clgraft.CheckKind.NEVER_WRITTEN, (2, 2), 7)
-    assert (finding.node, finding.parameter) == ("scale()", "y")
+    assert (finding.node, finding.parameter) == ("scale", "y")
     two = clgraft.Kernel(SCALE.replace("float factor", "global const float* w").replace("factor", "*w"))
-    with pytest.raises(clgraft.Error, match="give shapes"):
+    with pytest.raises(clgraft.Error, match='shapes={"y": SIZES}.*one shape'):
         two(random(5), random(1))
 
 
@@ -253,7 +255,7 @@ def test_tunables_may_change_the_width():
         "y[i] = 2 * x[i]",
         "#if W == 4\n#define T float4\n#else\n#define T float\n#endif",
     )
-    with pytest.raises(clgraft.Error, match="give gws"):
+    with pytest.raises(clgraft.Error, match="needs:\n  gws="):
         each(*wide, tunables={"W": [4, 1]})
     kernel = each(*wide, tunables={"W": [4, 1]}, constraints=iter(["count(x) % W == 0"]), gws="count(x) / W")
     for x in (random(7, 3), random(4, 3)):
@@ -346,4 +348,4 @@ def test_tuning(tmp_path, interruptible):
 
 def test_profile():
     (entry,) = clgraft.Kernel(ROOT / "samples/scale_gelu/scale.cl").profile(random(9, 5), 1)
-    assert entry.node == "scale()" and entry.end_ns >= entry.start_ns == 0
+    assert entry.node == "scale" and entry.end_ns >= entry.start_ns == 0

@@ -20,7 +20,7 @@ lib = ctypes.CDLL(str(FOLDER / "lib" / "libclgraft.so.0"))
 lib.clgraft_version.restype = c_char_p
 lib.clgraft_last_error.restype = POINTER(_structs.Failure)
 lib.clgraft_device_list_get.restype = POINTER(_structs.DeviceInfo)
-lib.clgraft_signature_list_get.restype = POINTER(_structs.KernelSignature)
+lib.clgraft_describe_data_type.restype = POINTER(_structs.DataTypeInfo)
 
 
 def decode(text: bytes) -> str:

@@ -138,16 +138,30 @@ class OnnxOptions(Sized):
     )  # fmt: skip
 
 
-class KernelParameter(Sized):
-    _fields_ = _fields(
-        (c_char_p, "name type"), (c_int32, "kind is_read_only"), (c_char_p, "underlying_type"), (c_uint64, "type_bytes")
-    )
+class DataTypeInfo(Sized):
+    _fields_ = _fields((c_char_p, "name"), (c_int64, "family"), (c_uint64, "bytes"))
 
 
-class KernelSignature(Sized):
+class KernelSetting(Sized):
+    _fields_ = _fields((c_char_p, "key parameter text"), (POINTER(Layout), "layout"))
+
+
+class SettingForm(ctypes.Structure):
+    _fields_ = _fields((c_char_p, "key form"))
+
+
+class KernelRequest(Sized):
     _fields_ = _fields(
-        (c_char_p, "entry_point"), (POINTER(POINTER(KernelParameter)), "parameters"), (c_size_t, "parameter_count"),
-        (c_uint64 * 3, "required_local_size"), (c_int64, "uses_global_id uses_higher_dimensions uses_groups"),
+        (POINTER(KernelSetting), "settings"), (c_size_t, "setting_count"),
+        (POINTER(SettingForm), "forms"), (c_size_t, "form_count"), (c_int64, "for_calls"),
+    )  # fmt: skip
+
+
+class KernelBinding(Sized):
+    _fields_ = _fields(
+        (c_char_p, "entry_point node"), (Texts, "inputs"), (c_size_t, "input_count"),
+        (Texts, "outputs"), (c_size_t, "output_count"), (Texts, "call_parameters"), (c_size_t, "call_parameter_count"),
+        (Texts, "guesses"), (c_size_t, "guess_count"), (Texts, "notices"), (c_size_t, "notice_count"),
     )  # fmt: skip
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._library import FOLDER
+from ._library import FOLDER, decode, lib
 from ._structs import Expr, Layout, array_of
 from .errors import Error, Notice
 
@@ -18,10 +18,16 @@ Array = NDArray[Any]
 Sizes = Sequence[int | str]
 """Integers, or expressions as in a topology file."""
 
-# In the order of the C API's codes, which start at 1.
-DTYPES: dict[str, np.dtype[Any]] = {
-    name: np.dtype(code) for name, code in zip(("f32", "f16", "i8", "u8", "i32", "i64", "bool"), "febBil?", strict=True)
-}
+
+def _library_types() -> dict[str, np.dtype[Any]]:
+    """In the order of their codes, which start at 1."""
+    types: dict[str, np.dtype[Any]] = {}
+    while info := lib.clgraft_describe_data_type(len(types) + 1):
+        types[decode(info.contents.name)] = np.dtype(f"{chr(info.contents.family)}{info.contents.bytes}")
+    return types
+
+
+DTYPES = _library_types()
 BY_CODE = dict(enumerate(DTYPES.values(), 1))
 _CODES = {dtype: code for code, dtype in BY_CODE.items()}
 # OpenCL's widest type, long16.

@@ -10,15 +10,20 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _tools
-from ._kernel_node import KernelNode, Scalars
+from ._binding import ByParameter, bind, with_lists
+from ._library import listed
 from .arrays import Array, Sizes, as_array, type_name
 from .engine import Engine, Settings, shared_engine
 from .errors import Error
 from .model import NARROW_ALIGNMENT, Model
 from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
+from .topology import Topology
+
+Scalars = dict[tuple[str, str], float]
 
 _COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-# Source with none of these cannot name a type that needs more alignment than NumPy gives.
+# Source with none of these cannot name a type that needs more alignment than NumPy gives. No compiler reports that, and
+# the signature does not show it, since a kernel may cast its pointers.
 _MAY_BE_WIDE = re.compile(
     r"(int|float|half|short)(8|16)\b|(long|double)(3|4|8|16)\b|##|#\s*include|__attribute|__builtin|kernel_files"
 )
@@ -33,11 +38,13 @@ class Kernel:
     settings go by parameter name; sizes may be expressions such as "dim(x, -1)" and "count(x)".
 
     shapes        each output's sizes, or the name of an input that has them. Default: those that all inputs have
-    dtypes        the element type of a pointer that does not tell it, such as one to a struct
+    dtypes        the element type of a pointer that does not tell it, such as one to a struct. Default: its array's
     gws, lws      the work-items, and those of a group. Default: one work-item for each element of the first output
     scalars       values that calls then do not give, as in {"n": "count(x)"}
     fills         what to fill an output with before the launch
     buffer_bytes  the size of a local buffer, or of a global one that is scratch
+    partial       the outputs of which the kernel may leave elements unwritten
+    reinterpret   the pointers whose type may differ from their tensor's
     fault         the error's message when the kernel calls CLGRAFT_FAULT(value); "{}" stands for the value
 
     CLGRAFT_OUTPUT is named "output". By default it has the type of the floating inputs, if they have one. OUTPUT0_TYPE
@@ -61,7 +68,9 @@ class Kernel:
         scalars: Mapping[str, float | str] | None = None,
         fills: Mapping[str, float] | None = None,
         buffer_bytes: Mapping[str, int | str] | None = None,
-        fault: str = "the kernel reported a fault, with the value {}",
+        partial: Sequence[str] | str = (),
+        reinterpret: Sequence[str] | str = (),
+        fault: str | None = None,
         engine: Engine | None = None,
         **keys: Any,
     ) -> None:
@@ -71,20 +80,24 @@ class Kernel:
         self._settings = engine._settings if engine else Settings()
         self._engine = engine
         code = {"kernel_files": [Path(source).absolute()]} if is_file else {"kernels_code": [source]}
-        self._node = KernelNode(
-            {**keys, **code, "gws": gws, "lws": lws},
-            shapes=dict(shapes or {}),
-            types={name: type_name(dtype) for name, dtype in (dtypes or {}).items()},
-            scalars=dict(scalars or {}),
-            fills=dict(fills or {}),
-            buffers=dict(buffer_bytes or {}),
-            fault=fault,
-            engine=self.engine,
-            entry_point=entry_point,
-        )
+        self._keys = with_lists({**keys, **code, "gws": gws, "lws": lws, "kernel_entry_point": entry_point})
+        self._by_parameter: ByParameter = {
+            "shape": {
+                name: shape if isinstance(shape, str) else listed(shape) for name, shape in (shapes or {}).items()
+            },
+            "type": {name: type_name(dtype) for name, dtype in (dtypes or {}).items()},
+            "value": dict(scalars or {}),
+            "fill": dict(fills or {}),
+            "bytes": dict(buffer_bytes or {}),
+            "partial": dict.fromkeys(listed(partial), ""),
+            "reinterpret": dict.fromkeys(listed(reinterpret), ""),
+            "fault": {} if fault is None else {"": fault},
+        }
+        self._names, _ = bind(self.engine, self._keys, self._by_parameter, {})
+        self._open_scalars = [name for name in self._names.call_parameters if name not in self._names.inputs]
         text = Path(source).read_bytes().decode(errors="replace") if is_file else str(source)
         self._is_narrow = not _MAY_BE_WIDE.search(
-            _COMMENTS.sub(" ", text) + repr({key: self._node.keys[key] for key in keys})
+            _COMMENTS.sub(" ", text) + repr({key: self._keys[key] for key in keys})
         )
         self._models: dict[tuple[Any, ...], Model] = {}
         self._by_shapes: dict[tuple[Any, ...], Model] = {}
@@ -126,8 +139,9 @@ class Kernel:
     ) -> dict[str, Any]:
         """As Model.tune, with the arguments of a call by name."""
         arrays, scalars = self._bind((), dict(arguments))
-        self._check_shapes(arrays)
-        model = Model(self._node.topology(self.engine, arrays, scalars), self.engine)
+        model = Model(self._topology(arrays), self.engine)
+        for (node, name), value in scalars.items():
+            model.set_parameter(node, name, value)
         try:
             return model.tune(
                 arrays, budget=budget, max_candidates=max_candidates, tolerance=tolerance, on_progress=on_progress
@@ -140,34 +154,33 @@ class Kernel:
         return {**vars(self), "_engine": None, "_models": {}, "_by_shapes": {}}
 
     def _bind(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[dict[str, Array], Scalars]:
-        node = self._node
-        given = dict(zip(node.call_names, arguments))  # noqa: B905
+        names = self._names
+        taken = names.call_parameters
+        given = dict(zip(taken, arguments))  # noqa: B905
         given.update(named)
-        if len(arguments) + len(named) != len(node.call_names) or (named and given.keys() != set(node.call_names)):
+        if len(arguments) + len(named) != len(taken) or (named and given.keys() != set(taken)):
             raise TypeError(
-                f"{node.signature.entry_point} takes ({', '.join(node.call_names)}) and returns "
-                f"({', '.join(node.outputs)}); a pointer is an input only if it points to const"
+                f"{names.entry_point} takes ({', '.join(taken)}) and returns "
+                f"({', '.join(names.outputs)}); a pointer is an input only if it points to const"
             )
         # Loops, since this is on the path of every call and a comprehension is a call of its own.
         arrays, scalars = {}, {}
-        for name in node.inputs:
+        for name in names.inputs:
             arrays[name] = as_array(given[name])
-        for name in node.open_scalars:
+        for name in self._open_scalars:
             value = given[name]
-            scalars[node.id, name] = value.item() if isinstance(value, np.generic) else value
+            scalars[names.node, name] = value.item() if isinstance(value, np.generic) else value
         return arrays, scalars
 
-    def _check_shapes(self, arrays: dict[str, Array]) -> None:
-        node = self._node
-        if node.guesses_shapes and len({array.shape for array in arrays.values()}) != 1:
-            raise node.error(f"give shapes for {node.outputs}: the inputs do not have one shape to go by")
+    def _topology(self, arrays: dict[str, Array]) -> Topology:
+        return bind(self.engine, self._keys, self._by_parameter, arrays)[1]
 
     def _model(self, arrays: dict[str, Array]) -> Model:
-        """One serves all shapes of the same ranks."""
-        self._check_shapes(arrays)
-        key = tuple((array.ndim, array.dtype) for array in arrays.values())
+        """One serves all shapes of the same ranks, but a default shape is only for inputs that share theirs."""
+        have_one_shape = len({array.shape for array in arrays.values()}) == 1
+        key = (have_one_shape, *((array.ndim, array.dtype) for array in arrays.values()))
         if key not in self._models:
-            model = Model(self._node.topology(self.engine, arrays, {}), self.engine)
+            model = Model(self._topology(arrays), self.engine)
             if self._is_narrow:
                 model._alignment = model._program().alignment = NARROW_ALIGNMENT
             self._models[key] = model

@@ -1,0 +1,147 @@
+"""The command and Kernel have one binder, so they run a kernel alike and ask for the same things."""
+
+import json
+import pickle
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import clgraft
+from clgraft._library import lib
+from clgraft.arrays import DTYPES, Array
+from helpers import SCALE, random
+
+COMMAND = Path(clgraft.__file__).with_name("bin") / "clgraft"
+X = random(3, 8)
+XY = "global const float* x, global float* y"
+
+
+def source(parameters: str, statement: str) -> str:
+    types = "typedef struct { float a, b; } pair; typedef struct { float v; } boxed;"
+    return f"{types}\nkernel void k({parameters}) {{ const int i = get_global_id(0); {statement}; }}"
+
+
+def command(folder: Path, code: str, flags: str, x: Array = X, verb: str = "run") -> subprocess.CompletedProcess[str]:
+    (folder / "k.cl").write_text(code)
+    np.save(folder / "x.npy", x)
+    words = [str(COMMAND), verb, "k.cl", "-i", "x=x.npy", "--json", *flags.split()]
+    return subprocess.run(words, cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "statement", "flags", "settings", "expected"),
+    [
+        ("global const float4* x, global float4* y", "y[i] = -x[i]", "", {}, -X),
+        ("global const float* x, global bool* y", "y[i] = x[i] > 0", "", {}, X > 0),
+        ("global const float* x, CLGRAFT_OUTPUT", "CLGRAFT_STORE(i, -x[i])", "", {}, -X),
+        (XY, "y[i] += x[i]", "--fill y=0.5 --gws count(x)", {"fills": {"y": 0.5}, "gws": "count(x)"}, X + 0.5),
+        (XY + ", int n", "y[i] = x[i] * n", "--arg n=4.0", {"scalars": {"n": 4.0}}, X * 4),
+        (XY + ", boxed s", "y[i] = x[i] * s.v", "--arg s=f32:2", {"scalars": {"s": "f32:2"}}, X * 2),
+        (
+            "global const pair* x, global float* y", "y[i] = x[i].b",
+            "--shape y=count(x)/2", {"shapes": {"y": ["count(x)/2"]}}, X.ravel()[1::2],
+        ),
+        (
+            "global const uint* x, global uint* y", "y[i] = x[i] ^ 0x80000000",
+            "--shape y=f32:x --reinterpret x --reinterpret y",
+            {"shapes": {"y": "x"}, "dtypes": {"y": "f32"}, "reinterpret": ["x", "y"]}, -X,
+        ),
+    ],
+)  # fmt: skip
+def test_both_give_the_same_result(
+    tmp_path: Path, parameters: str, statement: str, flags: str, settings: dict[str, Any], expected: Array
+) -> None:
+    code = source(parameters, statement)
+    result = command(tmp_path, code, flags + " -o out")
+    assert result.returncode == 0, result.stderr
+    (output,) = json.loads(result.stdout)["outputs"]
+    assert_array_equal(np.load(tmp_path / output["file"]), expected, strict=True)
+    assert_array_equal(pickle.loads(pickle.dumps(clgraft.Kernel(code, **settings)))(X), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "statement", "flags", "settings", "as_flags", "as_keywords"),
+    [
+        ("global const float3* x, global float3* y", "y[i] = x[i]", "", {}, ["--gws SIZE:"], ["gws=SIZE:"]),
+        (
+            XY + ", local float* part", "y[i] = x[get_local_id(0)]", "", {},
+            ["--bytes part=SIZE", "--lws SIZES", "--gws SIZE"],
+            ['buffer_bytes={"part": SIZE}', "lws=SIZES", "gws=SIZE"],
+        ),
+        (
+            XY, "y[0] = x[i]", "--partial y --gws 1", {"partial": "y", "gws": 1},
+            ["--shape y=SIZES"], ['shapes={"y": SIZES}'],
+        ),
+        (
+            "global const float* x, global pair* y", "y[i].a = x[i]", "", {},
+            ["--shape y=TYPE:SIZES"], ['dtypes={"y": TYPE}'],
+        ),
+        (XY, "y[i] = x[i]", "--fill x=0", {"fills": {"x": 0}}, ['--fill names "x"'], ['fills names "x"']),
+        (
+            XY, "y[i / 2] += x[i]", "--fill y=0 --gws count(x)", {"fills": {"y": 0}, "gws": "count(x)"},
+            ["give --gws and --shape", "unwritten"], ["give gws and shapes", "unwritten"],
+        ),
+    ],
+)  # fmt: skip
+def test_both_ask_for_the_same_in_their_own_words(
+    tmp_path: Path,
+    parameters: str,
+    statement: str,
+    flags: str,
+    settings: dict[str, Any],
+    as_flags: list[str],
+    as_keywords: list[str],
+) -> None:
+    code = source(parameters, statement)
+    result = command(tmp_path, code, flags)
+    assert result.returncode == 2 and all(text in result.stderr for text in as_flags), result.stderr
+    with pytest.raises(clgraft.Error) as raised:
+        clgraft.Kernel(code, **settings)(X)
+    assert all(text in str(raised.value) for text in as_keywords) and "--" not in str(raised.value)
+
+
+def test_python_finds_the_winner_that_the_command_has_tuned(tmp_path: Path) -> None:
+    code = source(XY, "for (volatile int j = 0; j < DELAY; ++j) {} y[i] = x[i]")
+    flags = "--gws count(x) --lws 1 --tunable DELAY=200000,0 --tuning t.jsonl"
+    assert command(tmp_path, code, flags, verb="tune").returncode == 0
+    engine = clgraft.Engine(tuning_file=tmp_path / "t.jsonl")
+    kernel = clgraft.Kernel(tmp_path / "k.cl", gws="count(x)", lws=1, tunables={"DELAY": [200_000, 0]}, engine=engine)
+    assert "DELAY=0" in str(kernel.plan(X))
+
+
+def test_a_pointer_to_void_takes_no_type_that_its_array_lacks() -> None:
+    kernel = clgraft.Kernel(source("global const void* x, global float* y", "y[i] = ((global const float*)x)[i]"))
+    with pytest.warns(clgraft.Notice, match="gets f32 values, unchecked"):
+        assert_array_equal(kernel(X), X)
+    with pytest.raises(clgraft.Error, match='dtypes={"x": TYPE}'):
+        kernel(X.astype(np.complex64))
+
+
+def test_an_output_is_dense_whatever_layout_the_kernel_asks_of_its_input() -> None:
+    kernel = clgraft.Kernel(source(XY, "y[i] = x[i]"), input_layouts=[{"order": [1, 0]}])
+    assert_array_equal(kernel(X), X.T.reshape(X.shape))
+
+
+def test_new_shapes_are_not_bound_again(tmp_path: Path) -> None:
+    path = tmp_path / "k.cl"
+    path.write_text(source("global const float* x, global const float* w, global float* y", "y[i] = x[i] * w[i]"))
+    kernel = clgraft.Kernel(path)
+    assert_array_equal(kernel(X, X), X * X)
+    with pytest.raises(clgraft.Error, match="one shape"):
+        kernel(X, random(8, 3))
+    path.write_text(SCALE)
+    assert_array_equal(kernel(X[:2], X[1:]), X[:2] * X[1:])
+
+
+def test_the_types_are_the_librarys() -> None:
+    assert DTYPES.items() >= {"f16": np.dtype("e"), "i8": np.dtype("b"), "bool": np.dtype("?")}.items()
+    assert not any(lib.clgraft_describe_data_type(code) for code in (-1, 0, len(DTYPES) + 1))
+    for name, dtype in DTYPES.items():
+        graph, values = clgraft.Topology(), np.arange(2).astype(dtype)
+        graph.input("x", [2], name)
+        graph.add("reshape", "y", "x", shape=[2])
+        assert_array_equal(clgraft.Model(graph)(x=values)["y"], values, strict=True)
