@@ -204,6 +204,8 @@ void require_hook_use(const custom_gpu_primitive& kernel, const expanded_source&
     refuse("with store_hook, the kernel must declare output 0 as CLGRAFT_OUTPUT and write it with CLGRAFT_STORE");
 }
 
+} // namespace
+
 void require_source(const custom_gpu_primitive& kernel, const device_info& device) {
     if (has_source(kernel, device.backend)) return;
     if (device.backend == backend::cuda) {
@@ -218,8 +220,6 @@ void require_source(const custom_gpu_primitive& kernel, const device_info& devic
          "\"device\" to \"cuda\"",
          device.name);
 }
-
-} // namespace
 
 void generate_kernel(operation& op, const graph& owner, const device_info& device, bool rough_division,
                      source_library& sources) {

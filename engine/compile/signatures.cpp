@@ -1,5 +1,7 @@
 #include "compile/signatures.hpp"
 
+#include "ir/lowering.hpp"
+
 #include "compile/layout_defines.hpp"
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
@@ -23,15 +25,16 @@ size_t tensors_named(const expanded_source& source, std::string_view prefix) {
     return count;
 }
 
-std::vector<layout> with_stand_ins(std::vector<layout> layouts, size_t count, const expression_scope& scope) {
+std::vector<tensor_layout> with_stand_ins(std::vector<layout> layouts, size_t count, const expression_scope& scope) {
     layouts.resize(std::max(layouts.size(), count));
+    std::vector<tensor_layout> resolved;
     for (layout& item : layouts) {
         const bool is_missing = item.source == shape_source::unset ||
                                 (item.source == shape_source::like_input && item.like_input >= scope.inputs.size());
         if (is_missing) item = {item.data_type, {1}};
-        item = resolve_layout(item, scope, data_type::f32);
+        resolved.push_back(resolve_layout(item, scope, data_type::f32));
     }
-    return layouts;
+    return resolved;
 }
 
 /// Gives the source the first values that the constraints allow, and returns them.
@@ -66,25 +69,20 @@ std::vector<listed_kernel> read_signatures(custom_gpu_primitive kernel, const dr
         fail(status::attribute_not_set, "it has no source for {}, a {} device", device.name, to_string(device.backend));
     source_library sources;
     const std::shared_ptr<const expanded_source> source = sources.expand(kernel, device.backend);
-    const std::vector<layout> inputs =
+    const std::vector<tensor_layout> inputs =
         with_stand_ins(kernel.input_layouts, std::max(kernel.input.size(), tensors_named(*source, "INPUT")), {});
     expression_scope scope{nullptr, inputs, &kernel.attributes};
     std::vector<layout> outputs = kernel.output_layouts();
     while (outputs.size() < tensors_named(*source, "OUTPUT")) outputs.push_back(kernel.output_layout);
-    kernel.set_output_layouts(with_stand_ins(outputs, 0, scope));
+    kernel_call call{.descriptor = {}, .outputs = with_stand_ins(outputs, 0, scope)};
     scope.device = &device;
     const named_integers tuned = define_tunables(kernel, scope);
     scope.tunables = &tuned;
-    if (kernel.gws.empty()) kernel.gws = {kernel.output_layout.count()};
-    for (expr_list* sizes : {&kernel.gws, &kernel.lws}) {
-        for (expr& size : *sizes) size = evaluate(size, scope);
-    }
-    for (define& item : kernel.defines) {
-        if (!item.is_expression) continue;
-        const int64_t value = evaluate(item.value, scope);
-        item = {item.name, value < 0 ? fmt::format("({})", value) : std::to_string(value)};
-    }
-    for (const define& item : used_layout_defines(kernel, inputs, *source, device.backend))
+    call.descriptor = kernel;
+    call.descriptor.kernel_arguments.clear();
+    evaluate_launch(call, scope);
+    kernel.defines = call.descriptor.defines;
+    for (const define& item : used_layout_defines(call, inputs, *source, device.backend))
         kernel.defines.push_back(item);
     if (source->words.contains("CLGRAFT_OUTPUT") && device.backend == backend::opencl) add_hook_stand_ins(kernel);
     const driver::signature_table table =

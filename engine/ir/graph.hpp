@@ -114,6 +114,10 @@ struct kernel_call {
     /// Where the store hook's arguments stand in for the one that the user wrote, and how many more they are.
     std::optional<size_t> hook_position = {};
     size_t hook_surplus = 0;
+
+    bool has_guess() const {
+        return std::ranges::any_of(arguments, [](const auto& item) { return !item.guessed.empty(); });
+    }
 };
 
 struct host_call {

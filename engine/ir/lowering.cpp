@@ -1,5 +1,7 @@
 #include "ir/lowering.hpp"
 
+#include "ir/paged_store.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "ir/text.hpp"
@@ -8,6 +10,22 @@
 
 namespace clgraft::core {
 namespace {
+
+std::vector<std::string> snippet_input_names(const elementwise& descriptor, size_t count) {
+    std::vector<std::string> names = descriptor.input_names;
+    for (size_t i = 0; descriptor.input_names.empty() && i < count; ++i) names.push_back(fmt::format("x{}", i));
+    if (names.size() != count) refuse("it has {} inputs, but {} input_names", count, names.size());
+    std::set<std::string> seen;
+    const auto claim = [&](const std::string& name) {
+        if (!is_identifier(name)) refuse("the name \"{}\" is not a C identifier", name);
+        if (!seen.insert(name).second) refuse("the name \"{}\" is given twice", name);
+    };
+    for (const std::string& name : names) claim(name);
+    for (const auto& parameter : descriptor.parameters) claim(parameter.first);
+    return names;
+}
+
+} // namespace
 
 void evaluate_launch(kernel_call& call, const expression_scope& scope) {
     custom_gpu_primitive& kernel = call.descriptor;
@@ -27,22 +45,6 @@ void evaluate_launch(kernel_call& call, const expression_scope& scope) {
     if (call.gws.empty()) call.gws = {call.outputs.front().count()};
 }
 
-std::vector<std::string> snippet_input_names(const elementwise& descriptor, size_t count) {
-    std::vector<std::string> names = descriptor.input_names;
-    for (size_t i = 0; descriptor.input_names.empty() && i < count; ++i) names.push_back(fmt::format("x{}", i));
-    if (names.size() != count) refuse("it has {} inputs, but {} input_names", count, names.size());
-    std::set<std::string> seen;
-    const auto claim = [&](const std::string& name) {
-        if (!is_identifier(name)) refuse("the name \"{}\" is not a C identifier", name);
-        if (!seen.insert(name).second) refuse("the name \"{}\" is given twice", name);
-    };
-    for (const std::string& name : names) claim(name);
-    for (const auto& parameter : descriptor.parameters) claim(parameter.first);
-    return names;
-}
-
-} // namespace
-
 std::string output_name(const std::string& id, size_t index) {
     return index == 0 ? id : fmt::format("{}:{}", id, index);
 }
@@ -53,6 +55,7 @@ std::shared_ptr<const constant> make_constant(const layout& declared, const blob
         refuse("{} takes {} bytes of values, got {}", to_string(described), dense_bytes(described), values.size());
     }
     const digest identity = hasher().add(to_string(described)).add(digest::of(values.text())).result();
+    release_pages(values.data(), values.size());
     return std::make_shared<const constant>(constant{described, values, identity});
 }
 
@@ -152,8 +155,13 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     }
     for (size_t i = 0; i < descriptor.input_layouts.size(); ++i) seen[i] = layout_of(inputs[i]);
     std::vector<tensor_layout> outputs;
-    for (const layout& declared : descriptor.output_layouts())
+    for (layout declared : descriptor.output_layouts()) {
+        for (const kernel_argument& argument : descriptor.kernel_arguments) {
+            if (argument.from_input && argument.index == outputs.size() && declared.source == shape_source::unset)
+                declared = layout::like(*argument.from_input, declared.data_type);
+        }
         outputs.push_back(resolve_output(outputs.size(), declared, scope));
+    }
     if (only_infers()) return add(typed_operator(), std::move(inputs), outputs);
 
     kernel_call call{.descriptor = descriptor, .outputs = std::move(outputs)};
@@ -162,6 +170,16 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     const named_integers tunables = specialise(call.descriptor, of_launch);
     of_launch.tunables = &tunables;
     evaluate_launch(call, of_launch);
+    for (call_argument& argument : call.arguments) {
+        if (!argument.from_input) continue;
+        if (call.outputs[argument.index] != seen[*argument.from_input]) {
+            refuse("output {} starts from input {}, so it must be {}, but it is {}", argument.index,
+                   *argument.from_input, to_string(seen[*argument.from_input]),
+                   to_string(call.outputs[argument.index]));
+        }
+        // That settles its shape.
+        argument.guessed.clear();
+    }
     if (call.lws.empty()) choose_local_size(call);
     inputs.resize(inputs.size() - std::exchange(call.descriptor.shape_inputs, 0));
     return add_call(std::move(call), std::move(inputs));

@@ -197,6 +197,9 @@ private:
     std::vector<bool> is_graph_output_;
 };
 
+/// Moves the descriptor's arguments and work sizes into the call, whose outputs are set, and evaluates its defines.
+void evaluate_launch(kernel_call& call, const expression_scope& scope);
+
 /// The options of the choice "lws" for this global size.
 std::vector<std::string> local_size_options(const std::vector<int64_t>& global, int64_t largest_group);
 

@@ -21,6 +21,13 @@ void check_argument(const custom_gpu_primitive& kernel, size_t position) {
     if (argument.fill != fill_kind::none && !is_output) {
         refuse("argument {} is {}, and only an output can have a fill", position, kind);
     }
+    if (argument.from_input) {
+        if (!is_output || argument.fill != fill_kind::none)
+            refuse("argument {} has from_input, which is for an output with no fill", position);
+        if (*argument.from_input >= kernel.input.size() - kernel.shape_inputs)
+            refuse("argument {} starts from input {}, but the node has {} inputs", position, *argument.from_input,
+                   kernel.input.size() - kernel.shape_inputs);
+    }
     if (argument.partial && !is_output) refuse("argument {} is {}, and only an output can be partial", position, kind);
     if (!argument.guessed.empty() && !is_output)
         refuse("argument {} is {}, and only an output can be guessed", position, kind);
@@ -41,7 +48,7 @@ void check_outputs_are_passed(const custom_gpu_primitive& kernel) {
         for (const kernel_argument& argument : kernel.kernel_arguments) {
             if (argument.kind != argument_kind::output || argument.index != output) continue;
             ++uses;
-            fills += argument.fill != fill_kind::none ? 1 : 0;
+            fills += argument.fill != fill_kind::none || argument.from_input ? 1 : 0;
         }
         if (uses == 0) refuse("output {} is not among the kernel_arguments, so nothing would write it", output);
         if (fills > 1) refuse("output {} has {} fills", output, fills);

@@ -124,7 +124,7 @@ inferred_node infer(const node& item, const std::vector<layout>& inputs) {
     std::vector<inference::tensor> given;
     for (const layout& input : inputs) {
         if (input.source != shape_source::given || !given.emplace_back(types.add_input("input", input)))
-            refuse("input {} needs a type, and a shape of numbers and names", to_string(input));
+            refuse("an input needs a type, and a shape of numbers and names; got {}", to_string(input));
     }
     try {
         if (item.kernel) with_node(item.id, [&] { check_descriptor(*item.kernel, types.dimensions()); });

@@ -29,4 +29,8 @@ std::vector<value_id> viewed_values(const graph& target);
 /// another layout, so this follows the generation of their source.
 void resolve_views(graph& target);
 
+/// Where an output starts from an input that nothing else reads, lets one value stand for both, so that nothing is
+/// copied. Two operations then write that value in turn. This follows resolve_views.
+void share_buffers(graph& target);
+
 } // namespace clgraft::core

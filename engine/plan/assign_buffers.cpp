@@ -89,7 +89,7 @@ void assign_buffers(const schedule_input& input, const placement& placed, schedu
     for (size_t index = 0; index < input.tasks.size(); ++index) {
         for (const size_t written : input.tasks[index].writes) {
             const schedule_input::tensor& tensor = input.tensors[written];
-            if (!tensor.intermediate) continue;
+            if (!tensor.intermediate || result.buffer_of[written] != schedule::no_buffer) continue;
             const size_t buffer = std::min(available.take(tensor, placed.tasks[index]), result.buffers.size());
             if (buffer == result.buffers.size()) result.buffers.push_back({0, tensor.device});
             result.buffers[buffer].bytes = std::max(result.buffers[buffer].bytes, tensor.bytes);

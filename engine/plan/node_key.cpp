@@ -63,6 +63,7 @@ private:
     }
 
     void write(const kernel_argument& argument) {
+        if (argument.from_input) add(std::string("from_input"), *argument.from_input);
         // node_scalars has its value, since a run can change it.
         if (!argument.name.empty() && argument.integer.is_number()) return add(to_string(argument.kind), argument.name);
         add(to_string(argument.kind), argument.index, argument.integer, argument.real, static_cast<int>(argument.fill));

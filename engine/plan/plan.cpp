@@ -23,8 +23,7 @@ void check_buffer_sizes(const operation& op, const graph& owner, const device_in
 
 bool has_guess(const operation& op) {
     const auto* call = std::get_if<kernel_call>(&op.body);
-    return call != nullptr &&
-           std::ranges::any_of(call->arguments, [](const auto& item) { return !item.guessed.empty(); });
+    return call != nullptr && call->has_guess();
 }
 
 /// Padding reads as zeros, unless the kernel asks for its own fill. So does a guessed output, since its check cannot
@@ -36,8 +35,10 @@ std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
         if (described.padding.empty() || std::holds_alternative<transfer>(op.body)) continue;
         patterns[id] = encode_element(described.data_type, int64_t{0});
     }
+    std::map<value_id, value_id> sources;
     if (const auto* call = std::get_if<kernel_call>(&op.body)) {
         for (const call_argument& argument : call->arguments) {
+            if (argument.from_input) sources[op.outputs[argument.index]] = op.inputs[*argument.from_input];
             if (argument.fill == fill_kind::none && argument.guessed.empty()) continue;
             const value_id id = op.outputs[argument.index];
             const data_type type = owner.values[id].layout.data_type;
@@ -46,9 +47,16 @@ std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
         }
     }
     std::vector<task::fill> fills;
+    const auto add = [&](task::fill made) {
+        const dim bytes = owner.values[made.target].layout.bytes();
+        made.bytes = static_cast<size_t>(bytes.sample());
+        if (bytes != 0) fills.push_back(std::move(made));
+    };
     for (const auto& [id, pattern] : patterns) {
-        const dim bytes = owner.values[id].layout.bytes();
-        if (bytes != 0) fills.push_back({id, pattern, static_cast<size_t>(bytes.sample())});
+        if (!sources.contains(id)) add({id, pattern});
+    }
+    for (const auto& [id, source] : sources) {
+        if (id != source) add({id, {}, 0, source});
     }
     return fills;
 }
@@ -69,7 +77,10 @@ digest identify(const task& folded, const kernel_source& source, const graph& ow
         if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument)) fields.add(local->bytes);
     }
     for (const value_id id : folded.outputs) fields.add(to_string(owner.values[id].layout));
-    for (const task::fill& fill : folded.fills) fields.add(place(folded.outputs, fill.target)).add(fill.pattern);
+    for (const task::fill& fill : folded.fills)
+        fields.add(place(folded.outputs, fill.target))
+            .add(fill.pattern)
+            .add(fill.source ? place(folded.inputs, *fill.source) : -1);
     return fields.result();
 }
 
@@ -267,6 +278,8 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
         });
     }
     resolve_views(lowered);
+    // A check compares a kernel's inputs before and after it.
+    if (!recipe.options.check && recipe.options.buffer_reuse) share_buffers(lowered);
     for (size_t i = 0; i < kernels.size(); ++i) {
         kernels[i].programs = recipe.devices[i].kernels->get(kernels[i].sources);
         result.device_names.push_back(recipe.devices[i].facts->name);

@@ -16,6 +16,8 @@ struct task {
         value_id target = 0;
         std::string pattern;
         size_t bytes = 0;
+        /// If set, its bytes are copied, and there is no pattern.
+        std::optional<value_id> source = {};
     };
     struct fault_report {
         /// It is among the outputs, and each run lends it a buffer.

@@ -19,7 +19,7 @@ struct schedule_input {
     struct task {
         size_t device = 0;
         std::vector<size_t> reads;
-        /// No other task writes these.
+        /// No other task writes these, except that a task which alone reads a tensor may write it again.
         std::vector<size_t> writes;
     };
 

@@ -44,7 +44,7 @@ bound_plan::bound_plan(std::shared_ptr<const core::plan> planned, network_resour
             }
         }
         has_faults_ = has_faults_ || item.fault;
-        const auto is_of_output = [&](const task::fill& fill) { return comes_later(fill.target); };
+        const auto is_of_output = [&](const task::fill& fill) { return comes_later(fill.target) && !fill.source; };
         if (!item.fills.empty() && std::all_of(item.fills.begin(), item.fills.end(), is_of_output))
             output_fillers_.push_back(index);
         const bool on_host = !std::holds_alternative<kernel_launch>(item.work) || item.device != 0;

@@ -97,7 +97,11 @@ void bound_task::submit(const buffer_table& buffers, task_timing* timing, bool w
     const bool needs_markers = timing != nullptr && (on_host || with_fills);
     if (needs_markers) timing->first = queue_->record(true);
     if (with_fills) {
-        for (const task::fill& fill : task_->fills) queue_->fill(*buffers[fill.target], fill.pattern, fill.bytes);
+        for (const task::fill& fill : task_->fills) {
+            driver::buffer& target = *buffers[fill.target];
+            fill.source ? queue_->copy(target, *buffers[*fill.source], fill.bytes)
+                        : queue_->fill(target, fill.pattern, fill.bytes);
+        }
     }
     if (kernel_) {
         auto launched = queue_->launch(*kernel_, size_, timing != nullptr && !needs_markers);

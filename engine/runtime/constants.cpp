@@ -1,5 +1,7 @@
 #include "runtime/constants.hpp"
 
+#include "ir/paged_store.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "runtime/faults.hpp"
@@ -30,9 +32,16 @@ std::shared_ptr<driver::buffer> upload(const constant& data, const device_slot& 
     if (!arranged.empty()) scatter(data.layout, data.values.data(), arranged.data());
     const std::byte* source = arranged.empty() ? data.values.data() : arranged.data();
     if (buffer->host != nullptr) {
-        std::copy_n(source, buffer->bytes, static_cast<std::byte*>(buffer->host));
+        // In pieces, so that a paged constant is never in memory twice.
+        constexpr size_t piece = size_t{4} << 20U;
+        for (size_t done = 0; done < buffer->bytes; done += piece) {
+            const size_t bytes = std::min(piece, buffer->bytes - done);
+            std::copy_n(source + done, bytes, static_cast<std::byte*>(buffer->host) + done);
+            release_pages(source + done, bytes);
+        }
     } else if (buffer->bytes != 0) {
         slot.transfers->write(*buffer, source, buffer->bytes);
+        release_pages(source, buffer->bytes);
     }
     return buffer;
 }

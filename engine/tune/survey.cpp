@@ -152,7 +152,9 @@ private:
         for (const device_slot* slot : program_.devices()) queues.push_back(slot->device->open_stream(nullptr, true));
         buffer_table buffers = whole.constants;
         const auto allocate = [&](value_id id) {
-            buffers[id] = program_.devices()[whole.values[id].device]->device->allocate(whole.values[id].bytes);
+            // An output may be its input's buffer.
+            if (!buffers[id])
+                buffers[id] = program_.devices()[whole.values[id].device]->device->allocate(whole.values[id].bytes);
         };
         const auto capture = [&](value_id id) {
             for (auto [next, end] = wanted.equal_range(id); next != end; ++next)

@@ -70,7 +70,7 @@ header read_header(std::string_view bytes) {
     const std::string shape = shape_field.in(dictionary)[1];
     static const std::regex number("[0-9]+");
     for (std::sregex_iterator size(shape.begin(), shape.end(), number), end; size != end; ++size) {
-        result.shape.push_back(core::evaluate(size->str(), {}));
+        result.shape.push_back(core::evaluate(size->str(), {}).value());
     }
     return result;
 }

@@ -1,5 +1,7 @@
 #include "onnx/import.hpp"
 
+#include "ir/paged_store.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
 #include "ir/text.hpp"
@@ -186,6 +188,9 @@ document import_model(model source, binder& bindings, const onnx_options& option
         return item.bound != nullptr || is_built_in(item);
     });
     tidy(source);
+    std::vector<blob*> weights;
+    for (auto& item : source.constants) weights.push_back(&item.second.values);
+    core::page_out(weights);
     typed_model typed(source);
     translator nodes(source, typed, options, folder);
     for (const size_t index : typed.in_order()) {

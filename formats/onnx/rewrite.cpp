@@ -38,6 +38,7 @@ private:
     /// Returns the name of its output.
     std::string add_before(const node& position, node added) {
         added.outputs = {typed_.claim_name(added.name)};
+        typed_.add(added);
         return added_[&position].emplace_back(std::move(added)).outputs.front();
     }
 

@@ -110,6 +110,11 @@ void typed_model::add(size_t index, const translation* made) {
     }
 }
 
+void typed_model::add(const node& item) {
+    const std::vector<core::inference::tensor> outputs = infer(item.name, translate_operator(item));
+    set(item.outputs.front(), outputs.empty() ? std::nullopt : outputs.front());
+}
+
 facts typed_model::of(const std::string& name) const {
     const layout found = types_.describe(find(name));
     facts result{found.data_type, found.source == shape_source::given ? std::optional(found.rank()) : std::nullopt};

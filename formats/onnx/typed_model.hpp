@@ -22,6 +22,9 @@ public:
     /// `made` is what stands for the node at this index, or null if nothing can.
     void add(size_t index, const translation* made);
 
+    /// For an operator that a rewrite has made.
+    void add(const node& item);
+
     facts of(const std::string& name) const;
     /// The type of output 0 of a node that is not in the model. Unset if it cannot be inferred.
     data_type type_given_by(const node& item);

@@ -33,7 +33,7 @@ void clgraft_array_release(clgraft_array* array) { delete array; }
 clgraft_status clgraft_save_npy(const char* path, const clgraft_layout* layout, const void* data, size_t bytes) {
     return guarded([&] {
         detail::check_array(data, bytes, "data");
-        formats::write_npy(required_text(path, "path"), core::resolve_layout(from_dto(layout), {}),
+        formats::write_npy(required_text(path, "path"), core::fixed_layout(from_dto(layout)),
                            {static_cast<const char*>(data), bytes});
     });
 }

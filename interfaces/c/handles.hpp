@@ -107,6 +107,8 @@ struct handle_to : counted {
 
 struct clgraft_topology : clgraft::api::handle_to<clgraft::formats::document> {
     using handle_to::handle_to;
+    /// What clgraft_topology_infer last handed out.
+    clgraft::dto_storage inferred;
 };
 struct clgraft_engine : clgraft::api::handle_to<clgraft::core::engine> {
     using handle_to::handle_to;

@@ -33,6 +33,7 @@ struct onnx_flags {
     std::vector<std::string> custom_layers;
     std::vector<std::string> layer_outputs;
     bool allow_embedded_kernels = false;
+    bool no_rewrites = false;
 
     bool operator==(const onnx_flags&) const = default;
 };

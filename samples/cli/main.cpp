@@ -66,6 +66,7 @@ void add_onnx_options(CLI::App& app, cli::onnx_flags& given) {
                       "The shape of a bound operator's output, if the model lacks it"),
              app.add_flag("--allow-embedded-kernels", given.allow_embedded_kernels,
                           "Run the kernels in its CustomKernel nodes, as trusted code"),
+             app.add_flag("--no-rewrites", given.no_rewrites, "Run spelled-out operators as the model has them"),
          }) {
         added->group("For an ONNX model");
     }

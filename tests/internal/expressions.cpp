@@ -6,9 +6,9 @@ using namespace test;
 
 namespace {
 
-const core::named_integers dimensions{{"N", 7}, {"min", 3}};
+const core::named_sizes dimensions{{"N", 7}, {"min", 3}};
 const core::named_integers attributes{{"axis", -2}};
-const std::vector<layout> inputs{f32({2, 3, 5}), f32({})};
+const std::vector<core::tensor_layout> inputs{{data_type::f32, {2, 3, 5}}, {data_type::f32, {}}};
 const core::expression_scope scope{&dimensions, inputs, &attributes};
 
 } // namespace

@@ -1,4 +1,4 @@
-/* The C API of clgraft (C99). With check.h, onnx.h, signature.h and tuning.h, these are all that the library exports.
+/* The C API of clgraft (C99). With the other .h files beside it, these are all that the library exports.
  *
  * Errors   A call that can fail returns a status; clgraft_last_error() then has the details. A failed call changes
  *          none of its out-parameters, and every handle stays usable.

@@ -1,6 +1,7 @@
 // The whole C++ API. It is header-only, above the C API in <clgraft/clgraft.h>.
 #pragma once
 
+#include <clgraft/inference.hpp>
 #include <clgraft/lone_kernel.hpp>
 #include <clgraft/network.hpp>
 #include <clgraft/npy.hpp>

@@ -25,6 +25,7 @@
     ROW(pointer_attribute, cuPointerGetAttribute, void*, int, address)                                                 \
     ROW(copy_to_device, cuMemcpyHtoDAsync_v2, address, const void*, size_t, void*)                                     \
     ROW(copy_to_host, cuMemcpyDtoHAsync_v2, void*, address, size_t, void*)                                             \
+    ROW(copy_on_device, cuMemcpyDtoDAsync_v2, address, address, size_t, void*)                                         \
     ROW(fill_8, cuMemsetD8Async, address, unsigned char, size_t, void*)                                                \
     ROW(fill_16, cuMemsetD16Async, address, unsigned short, size_t, void*)                                             \
     ROW(fill_32, cuMemsetD32Async, address, unsigned, size_t, void*)                                                   \

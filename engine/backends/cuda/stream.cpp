@@ -121,6 +121,12 @@ public:
         }
     }
 
+    void copy(buffer& target, buffer& source, size_t bytes) override {
+        const current_context scope(*owner_);
+        cu().copy_on_device(static_cast<cuda_buffer&>(target).start, static_cast<cuda_buffer&>(source).start, bytes,
+                            queue());
+    }
+
     void write(buffer& target, const void* data, size_t bytes) override {
         auto& written = static_cast<cuda_buffer&>(target);
         const std::lock_guard lock(written.staging_mutex);

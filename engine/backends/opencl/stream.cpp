@@ -71,6 +71,11 @@ public:
               "clEnqueueFillBuffer");
     }
 
+    void copy(buffer& target, buffer& source, size_t bytes) override {
+        check(clEnqueueCopyBuffer(queue_(), handle_of(source), handle_of(target), 0, 0, bytes, 0, nullptr, nullptr),
+              "clEnqueueCopyBuffer");
+    }
+
     void write(buffer& target, const void* data, size_t bytes) override {
         check(clEnqueueWriteBuffer(queue_(), handle_of(target), CL_TRUE, 0, bytes, data, 0, nullptr, nullptr),
               "clEnqueueWriteBuffer");

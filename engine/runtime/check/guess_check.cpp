@@ -24,7 +24,7 @@ void check_guess(const task& planned, bound_task& bound, driver::device& device,
     for (const task_details::buffer& item : planned.details->buffers) {
         if (!item.guessed.empty() && std::find(advice.begin(), advice.end(), item.guessed) == advice.end())
             advice.push_back(item.guessed);
-        if (item.use != task_details::role::input || !item.launch_argument) continue;
+        if (item.use != task_details::role::input) continue;
         const value_id id = planned.inputs[item.port];
         values[id] = read_buffer<byte_list>(bound.queue(), *buffers[id], item.layout.bytes());
     }

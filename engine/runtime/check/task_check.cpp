@@ -34,6 +34,9 @@ struct checked_buffer {
     std::vector<bool> is_padding = {};
     std::vector<bool> is_unwritten = {};
 
+    /// The input that an output starts as.
+    std::optional<value_id> source = {};
+
     bool is_output() const { return described.use == role::output; }
     bool starts_undefined() const { return described.use != role::input && !described.is_filled; }
     /// A fill does not excuse gaps in an output whose shape is a guess: they are how a wrong one shows.
@@ -95,7 +98,7 @@ private:
             table_[id] = added.storage.argument();
             if (added.is_output()) added.is_padding = padding_mask(described.layout);
             for (const task::fill& fill : task_.fills) {
-                if (fill.target == id) added.fill = fill.pattern;
+                if (fill.target == id) std::tie(added.fill, added.source) = std::tie(fill.pattern, fill.source);
             }
             if (is_fault_record(added)) added.fill.resize(1);
         }
@@ -111,8 +114,8 @@ private:
     bool is_fault_record(const checked_buffer& buffer) const { return task_.fault && task_.fault->record == buffer.id; }
 
     void write_contents(const checked_buffer& buffer, const trial& setup, std::span<std::byte> contents) const {
-        if (buffer.described.use == role::input) {
-            std::copy_n(values_[buffer.id].begin(), contents.size(), contents.begin());
+        if (buffer.described.use == role::input || buffer.source) {
+            std::copy_n(values_[buffer.source.value_or(buffer.id)].begin(), contents.size(), contents.begin());
             return;
         }
         const bool shows_gaps = setup.shows_gaps && buffer.hides_gaps();

@@ -179,9 +179,10 @@ private:
     }
 
     /// An output is dense, also where the kernel has asked for this input in another order or with padding.
+    /// Stored tuning results know the node by the spelling of its shapes and work sizes, which differs for calls.
     layout shaped_like(size_t input) const {
         const layout like = layout::like(input);
-        return node_.input_layouts.empty() ? like : layout(data_type::unset, sizes_of(like));
+        return node_.input_layouts.empty() && !given_.for_calls() ? like : layout(data_type::unset, sizes_of(like));
     }
 
     layout stated_shape(const kernel_setting& stated) const {
@@ -246,7 +247,7 @@ private:
         } else {
             std::string count = "1";
             for (const expr& size : sizes_of(outputs_.front())) count += " * (" + to_string(size) + ")";
-            if (width != 1) node_.gws = {fmt::format("{} / {}", count, width)};
+            if (width != 1 || given_.for_calls()) node_.gws = {fmt::format("{} / {}", count, width)};
             guess(0, fmt::format("{} (a work-item for each {} of {})", given_.name("gws"),
                                  width == 1 ? "element" : first.type, first.name));
         }

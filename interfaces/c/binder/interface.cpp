@@ -23,7 +23,7 @@ layout offered_layout(const kernel_setting& item, const settings& given) {
     const layout sizes = item.layout.value_or(layout());
     const data_type nearest = item.text.empty() ? data_type::f32 : parse_data_type(item.text);
     const data_type type = first_set({stated_type(item.parameter, given), sizes.data_type, nearest});
-    return core::resolve_layout({type, sizes.shape}, {});
+    return core::fixed_layout({type, sizes.shape});
 }
 
 class interface_reader {

@@ -8,12 +8,12 @@ from .kernel import Kernel
 from .model import Model
 from .onnx_import import load_onnx
 from .reports import CheckEntry, CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
-from .topology import Topology, describe_primitives
+from .topology import NodeInfo, TensorInfo, Topology, describe_primitives
 
 __version__ = _library.decode(_library.lib.clgraft_version())
 
 __all__ = [
-    "CacheStats", "CheckEntry", "CheckKind", "CheckReport", "Device", "Engine", "Error", "Kernel", "Model", "Notice",
-    "Plan", "ProfileEntry", "Status", "Topology", "TuningProgress", "describe_primitives", "devices", "empty",
-    "load_onnx",
+    "CacheStats", "CheckEntry", "CheckKind", "CheckReport", "Device", "Engine", "Error", "Kernel", "Model", "NodeInfo",
+    "Notice", "Plan", "ProfileEntry", "Status", "TensorInfo", "Topology", "TuningProgress", "describe_primitives",
+    "devices", "empty", "load_onnx",
 ]  # fmt: skip

@@ -135,6 +135,14 @@ class OnnxOptions(Sized):
         (Texts, "custom_layer_texts"), (c_size_t, "custom_layer_text_count"),
         (POINTER(Attribute), "output_layouts"), (c_size_t, "output_layout_count"),
         (c_char_p, "base_dir"), (c_int64, "allow_embedded_kernels"), (NoticeCallback, "on_notice"),
+        (c_void_p, "notice_user_data"), (c_int64, "disable_rewrites"),
+    )  # fmt: skip
+
+
+class NodeInfo(Sized):
+    _fields_ = _fields(
+        (c_char_p, "id kind"), (Texts, "inputs"), (c_size_t, "input_count"),
+        (POINTER(POINTER(Layout)), "outputs"), (c_size_t, "output_count"), (c_char_p, "problem"),
     )  # fmt: skip
 
 

@@ -3,13 +3,17 @@
 import functools
 import os
 from collections.abc import Sequence
-from ctypes import POINTER, byref, c_size_t
+from ctypes import POINTER, byref, c_size_t, pointer
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from numpy.typing import DTypeLike
+
 from . import _structs
-from ._library import Handle, StrPath, check, decode, lib, listed
+from ._library import Handle, StrPath, check, decode, lib, listed, text_from
+from .arrays import DTYPES, Sizes, make_layout, type_name
 from .errors import Error
+from .topology import Topology
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,18 @@ class Engine:
         stats = _structs.CacheStats()
         check(lib.clgraft_engine_get_cache_stats(self._handle, byref(stats)))
         return CacheStats(stats.hits, stats.compiles)
+
+    def why_unsupported(self, kind: str, inputs: Sequence[tuple[DTypeLike, Sizes]], /, **attributes: Any) -> str | None:
+        """None if one such node can run on inputs of these types and shapes. The rest is as for Topology.add."""
+        alone = Topology()
+        try:
+            alone.add(kind, kind, ["input"] * len(inputs), **attributes)
+            layouts = [pointer(make_layout(DTYPES[type_name(dtype)], shape)) for dtype, shape in inputs]
+        except Error as error:
+            return str(error)
+        given = _structs.array_of(POINTER(_structs.Layout), layouts)
+        function = lib.clgraft_engine_why_unsupported
+        return text_from(function, self._handle, *next(alone._nodes()), given, c_size_t(len(given))) or None
 
     def flush_cache(self) -> None:
         """Writes every compiled program to the disk cache now, where other processes find it."""

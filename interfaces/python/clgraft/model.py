@@ -1,8 +1,6 @@
 """A topology, compiled and ready for arrays."""
 
 import copy
-import os
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -14,16 +12,12 @@ from .arrays import Array, as_number
 from .engine import Engine, Settings, shared_engine
 from .errors import Error
 from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
-from .topology import Topology
+from .topology import Topology, topology_lock
 
 _STYLES = {"device": 0, "cpu": 1, "gpu": 2}
 # What NumPy gives, and what a CPU's widest loads may assume.
 NARROW_ALIGNMENT = 16
 WIDE_ALIGNMENT = 64
-# Models may share a topology's handle, which serves one thread at a time.
-_topology_lock = threading.RLock()
-# The thread that held it does not exist in a forked child.
-os.register_at_fork(after_in_child=lambda: globals().update(_topology_lock=threading.RLock()))
 
 
 class Model:
@@ -56,7 +50,7 @@ class Model:
         }
         self._choices = [f"{name}={option}" for name, option in (choices or {}).items()]
         self._parameters: dict[tuple[str, str], float] = {}
-        with _topology_lock:
+        with topology_lock():
             has_foreign_code = self._topology._has_own_code() or "clblast" in (choices or {}).values()
         self._alignment = WIDE_ALIGNMENT if has_foreign_code else NARROW_ALIGNMENT
         self._engine = engine
@@ -81,7 +75,7 @@ class Model:
         options = _structs.ProgramOptions(
             **self._options, choices=texts(self._choices), choice_count=len(self._choices), check=checked
         )
-        with _topology_lock:
+        with topology_lock():
             if checked not in self._programs:
                 self._programs[checked] = Program(self.engine, self._topology._handle, options, self._alignment)
             return self._programs[checked]
@@ -136,7 +130,7 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """The device is opened again, and the kernels compiled or fetched, at the copy's first use."""
-        with _topology_lock:
+        with topology_lock():
             return {**vars(self), "_topology": self._topology.__getstate__(), "_engine": None, "_programs": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -22,13 +22,14 @@ def load_onnx(
     output_shapes: Mapping[str, Sizes] | None = None,
     base_dir: StrPath = "",
     allow_embedded_kernels: bool = False,
+    rewrites: bool = True,
 ) -> Topology:
     """Imports a file, or a serialised model.
 
     `replace` gives operator types their implementations: a snippet over x0, x1 and so on, or a node as in a topology
     file. Each of `bindings` is one binding in full, or a file of them. `custom_layers` are OpenVINO's XML files, and
     `output_shapes` is for bound outputs whose shape the model lacks. `base_dir` is the folder for the paths in bindings
-    given here, and for the files of a serialised model.
+    given here, and for the files of a serialised model. Without `rewrites`, spelled-out operators stay as they are.
     """
     all_bindings = listed(bindings)
     given: list[Node] = [item for item in all_bindings if isinstance(item, Mapping)]
@@ -57,6 +58,7 @@ def load_onnx(
         output_layout_count=len(shapes),
         base_dir=os.fsencode(base_dir),
         allow_embedded_kernels=allow_embedded_kernels,
+        disable_rewrites=not rewrites,
         on_notice=_structs.NoticeCallback(lambda _, message: notices.append(message)),
     )
     if isinstance(model, bytes):

@@ -4,8 +4,11 @@ import json
 import math
 import os
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from ctypes import byref, c_size_t, c_void_p, pointer
+from contextlib import AbstractContextManager
+from ctypes import POINTER, byref, c_size_t, c_void_p, pointer
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +16,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _structs
-from ._library import Handle, StrPath, check, lib, listed, text_from, texts
-from .arrays import DTYPES, Sizes, as_array, dense, make_layout, type_name
+from ._library import Handle, StrPath, check, decode, lib, listed, text_from, texts
+from .arrays import BY_CODE, DTYPES, Sizes, as_array, dense, make_layout, type_name
+
+# Models may share a topology's handle, which serves one thread at a time.
+_lock = threading.RLock()
+# The thread that held it does not exist in a forked child.
+os.register_at_fork(after_in_child=lambda: globals().update(_lock=threading.RLock()))
+
+
+def topology_lock() -> AbstractContextManager[bool]:
+    return _lock
 
 
 def _plain(value: Any) -> Any:
@@ -38,6 +50,39 @@ def to_document(**keys: Any) -> bytes:
 
 def topology_handle(function: Any, *arguments: Any) -> Handle:
     return Handle(lib.clgraft_topology_release, function, *arguments)
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """A size is a number, an expression over the named dimensions, or None if they do not decide it."""
+
+    name: str
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | str | None, ...] | None
+
+
+@dataclass(frozen=True)
+class NodeInfo:
+    id: str
+    kind: str
+    inputs: tuple[str, ...]
+    outputs: tuple[TensorInfo, ...]
+    problem: str | None
+    """Why it cannot run at any sizes."""
+
+
+def _tensor_info(name: str, layout: _structs.Layout) -> TensorInfo:
+    sizes = [decode(size.text) if size.text else size.value for size in layout.shape[: layout.rank]]
+    shape = tuple(None if size == "?" else size for size in sizes)
+    return TensorInfo(name, BY_CODE.get(layout.data_type), None if layout.shape_source else shape)
+
+
+def _node_info(info: _structs.NodeInfo) -> NodeInfo:
+    name = decode(info.id)
+    layouts = enumerate(info.outputs[: info.output_count])
+    outputs = tuple(_tensor_info(f"{name}:{i}" if i else name, layout.contents) for i, layout in layouts)
+    inputs = tuple(decode(item) for item in info.inputs[: info.input_count])
+    return NodeInfo(name, decode(info.kind), inputs, outputs, decode(info.problem) or None)
 
 
 class Topology:
@@ -104,6 +149,13 @@ class Topology:
     def set_outputs(self, *names: str) -> None:
         """With none, every output that no node consumes is one."""
         check(lib.clgraft_topology_set_outputs(self._writable(), texts(names), c_size_t(len(names))))
+
+    def nodes(self) -> list[NodeInfo]:
+        """Each node after those that it reads, with the types and shapes that hold at all sizes."""
+        found, count = POINTER(POINTER(_structs.NodeInfo))(), c_size_t()
+        with topology_lock():
+            check(lib.clgraft_topology_infer(self._handle, byref(found), byref(count)))
+            return [_node_info(item.contents) for item in found[: count.value]]
 
     def __len__(self) -> int:
         count = c_size_t()
