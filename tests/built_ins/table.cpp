@@ -74,7 +74,15 @@ prepared_case prepare(const table_case& source, size_t position) {
     return result;
 }
 
-void add_nodes(topology& graph, const prepared_case& item) {
+/// What stands for each size of the inputs that are no constants.
+using size_map = std::function<expr(int64_t)>;
+
+layout with_sizes(layout described, const size_map& sizes) {
+    for (expr& size : described.shape) size = sizes && size.value() > 1 ? sizes(size.value()) : size;
+    return described;
+}
+
+void add_nodes(topology& graph, const prepared_case& item, const size_map& sizes = {}) {
     std::vector<std::string> before;
     for (size_t i = 0; i < item.inputs.size(); ++i) {
         const input_spec& spec = item.source->inputs[i];
@@ -82,7 +90,7 @@ void add_nodes(topology& graph, const prepared_case& item) {
         if (spec.is_constant) {
             graph.add(data(before.back(), spec.layout, blob(encode(item.inputs[i]))));
         } else {
-            graph.add(input_layout(before.back(), spec.layout));
+            graph.add(input_layout(before.back(), with_sizes(spec.layout, sizes)));
         }
     }
     for (size_t i = 0; i < item.source->nodes.size(); ++i) {
@@ -190,6 +198,55 @@ void check_variants(case_list batch, kernel_style style, bool only_compile) {
     }
 }
 
+/// Other sizes that the case also takes, by its own. Each that can grows by one or more, or doubles.
+std::map<int64_t, int64_t> other_sizes(const prepared_case& item) {
+    std::map<int64_t, int64_t> others;
+    for (const auto& input : item.memories) {
+        for (const int64_t size : input.second.get().get_layout().dims()) others[size] = size;
+    }
+    const auto is_sound = [&] {
+        topology graph;
+        add_nodes(graph, item, [&](int64_t size) { return others.at(size); });
+        return std::ranges::all_of(infer(graph), [](const node_info& node) { return node.problem.empty(); });
+    };
+    for (auto& [own, other] : others) {
+        for (const int64_t tried : {own + 2, 2 * own, own}) {
+            other = tried;
+            if (is_sound()) break;
+        }
+    }
+    return others;
+}
+
+/// With names for its sizes, a case is planned for other sizes first, and then run at its own. Inference must give
+/// those from the names.
+void check_resized(prepared_case& item, kernel_style style) {
+    topology graph;
+    add_nodes(graph, item, [](int64_t size) { return fmt::format("n{}", size); });
+    const std::map<int64_t, int64_t> others = other_sizes(item);
+    std::map<std::string, int64_t> dimensions;
+    for (const auto& sizes : others) dimensions[fmt::format("n{}", sizes.first)] = sizes.first;
+    INFO(item.prefix);
+    const node_info last = infer(graph).back();
+    CHECK(last.problem.empty());
+    for (size_t i = 0; i < item.expected.size() && last.outputs.at(i).source == shape_source::given; ++i) {
+        for (size_t axis = 0; axis < last.outputs[i].rank(); ++axis) {
+            const expr& size = last.outputs[i].shape[axis];
+            if (size != expr("?")) CHECK(evaluate_expression(size, dimensions) == item.expected[i].shape.at(axis));
+        }
+    }
+    network net(shared_engine(), graph, {.kernel_style = style});
+    for (const auto& [id, stored] : item.memories) {
+        const layout other = with_sizes(stored.get().get_layout(), [&](int64_t size) { return others.at(size); });
+        net.set_input_data(id, memory::allocate(shared_engine(), other));
+    }
+    net.prepare();
+    set_inputs(net, {&item});
+    item.waiting.emplace_back();
+    check_results(net, {&item}, "resized");
+    item.waiting.clear();
+}
+
 /// The lowered topology, saved and loaded, must give the same bits. Its kernels compile one by one, as a user's do, so
 /// by default this takes one case for each kind of node: the one with the most results.
 void check_lowered(const case_list& all) {
@@ -255,7 +312,13 @@ void check_cases(const std::vector<table_case>& cases) {
             check_variants(to_run, style, false);
             check_variants(to_compile, style, true);
         }
-        if (!checks_accesses(shared_engine()) && !samples) check_lowered(to_run);
+        if (checks_accesses(shared_engine()) || samples) return;
+        check_lowered(to_run);
+        const bool takes_turns = shared_engine().device().backend != backend::cuda;
+        for (size_t i = 0; i < to_run.size(); ++i) {
+            if (to_run[i]->is_small())
+                check_resized(*to_run[i], takes_turns && i % 2 == 0 ? kernel_style::cpu : kernel_style::gpu);
+        }
     } catch (const error& failure) {
         FAIL(failure.what() << '\n' << failure.build_log());
     }

@@ -111,8 +111,8 @@ struct table_case {
 };
 
 /// Runs each case in both kernel styles, and with each option of each choice in its plan, into poisoned outputs, and
-/// again as a checked run. Inputs and outputs lie between guard regions. The cases share one topology, so that their
-/// kernels compile together.
+/// again as a checked run. A small one also runs from a plan that was made for other sizes. Inputs and outputs lie
+/// between guard regions. The cases share one topology, so that their kernels compile together.
 void check_cases(const std::vector<table_case>& cases);
 
 /// Checks that the graph's lowered topology, saved and loaded, gives the same outputs bit for bit. Returns it.

@@ -213,6 +213,56 @@ TEST_CASE("layer normalisation is recognised as each exporter spells it") {
     }
 }
 
+TEST_CASE("RMS normalisation is recognised as each exporter spells it") {
+    const std::string kind = "onnx.RMSNormalization";
+    const auto root_of = [](model_builder& m, const std::string& square, const integers& axes = {-1}) {
+        return m.op("Sqrt", {m.op("Add", {m.op("ReduceMean", {square}, {{"axes", axes}}), m.scalar(0.25)})});
+    };
+    const auto reference = [](bool is_scaled) {
+        reals result;
+        for (size_t i = 0; i < input.size(); ++i) {
+            double square = 0;
+            for (size_t j = 0; j < 5; ++j) square += std::pow(double{input[i / 5 * 5 + j]}, 2) / 5;
+            result.push_back(input[i] / std::sqrt(square + 0.25) * (is_scaled ? scale[i % 5] : 1));
+        }
+        return result;
+    };
+    const spelling of_torch = [&](model_builder& m) {
+        const std::string x = m.op("Cast", {"x"}, {{"to", 1}});
+        const std::string factor = m.op("Div", {m.scalar(1), root_of(m, m.op("Pow", {x, m.scalar(2)}))});
+        return m.op("Mul", {m.constant({5}, scale), m.op("Cast", {m.op("Mul", {x, factor})}, {{"to", 1}})});
+    };
+    SECTION("TorchScript, with casts that change nothing") {
+        check_model(build(of_torch), kind, 1, reference(true));
+        CHECK(count_kind(build(of_torch).load(), "onnx.Mul") == 0);
+    }
+    SECTION("a quotient with no scale") {
+        check_model(build([&](model_builder& m) {
+                        return m.op("Div", {"x", root_of(m, m.op("Mul", {"x", "x"}))});
+                    }),
+                    kind, 1, reference(false));
+    }
+    SECTION("not over the last axes") {
+        const auto spell = [&](model_builder& m) {
+            return m.op("Div", {"x", root_of(m, m.op("Mul", {"x", "x"}), {1})});
+        };
+        CHECK(count_kind(build(spell).load(), kind) == 0);
+    }
+    SECTION("rewrites are off") {
+        const topology graph = build(of_torch).load({.rewrites = false});
+        CHECK(count_kind(graph, kind) == 0);
+        check_close(run_on(graph, {2, 3, 5}, input), reference(true), 1e-5, 1e-5);
+    }
+    SECTION("a binding takes it by name") {
+        const onnx_options options{
+            .bindings = {{.op_type = "RMSNormalization",
+                          .implementation = pack(elementwise("", {}, "x0 * x1 + epsilon", {}, {{"epsilon", 0}}))}}};
+        reals expected;
+        for (size_t i = 0; i < input.size(); ++i) expected.push_back(input[i] * scale[i % 5] + 0.25);
+        check_close(run_on(build(of_torch).load(options), {2, 3, 5}, input), expected, 1e-5, 1e-5);
+    }
+}
+
 TEST_CASE("a scale that widens the result of a layer normalisation still broadcasts") {
     const floats wide_scale = random_floats(15, 4);
     const floats wide_bias = random_floats(15, 5);

@@ -55,7 +55,7 @@ TEST_CASE("expressions give their values") {
     };
     for (const auto& [text, value] : cases) {
         INFO(text);
-        CHECK(core::evaluate(text, scope) == value);
+        CHECK(core::evaluate(text, scope).value() == value);
         CHECK_NOTHROW(core::check_expression(text, scope));
     }
 }

@@ -21,7 +21,7 @@ class UnavailableError(Exception):
     """The weights could not be downloaded."""
 
 
-def _download(fetch: Callable[[], Any]) -> Any:
+def download(fetch: Callable[[], Any]) -> Any:
     try:
         return fetch()
     except OSError as cause:
@@ -46,7 +46,7 @@ def _mobilenet() -> Any:
     import torch
 
     try:
-        return _download(lambda: timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True))
+        return download(lambda: timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True))
     except UnavailableError as cause:
         print(f"mobilenetv2 has seeded random weights: {cause}", file=sys.stderr)
     torch.manual_seed(0)
@@ -80,14 +80,14 @@ def _torch_model(name: str) -> Any:
     if name == "resnet50":
         import timm
 
-        return _download(lambda: timm.create_model("resnet50.a1_in1k", pretrained=True))
+        return download(lambda: timm.create_model("resnet50.a1_in1k", pretrained=True))
     from transformers import AutoModelForCausalLM, AutoModelForImageClassification
 
     if name == "vit":
         return _logits_of(
-            _download(lambda: AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224"))
+            download(lambda: AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224"))
         )
-    return _logits_of(_download(lambda: AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")), use_cache=False)
+    return _logits_of(download(lambda: AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")), use_cache=False)
 
 
 def _export(name: str, target: Path) -> None:
@@ -121,7 +121,7 @@ def model_file(name: str, folder: Path) -> Path:
         if name == "minilm":
             from huggingface_hub import hf_hub_download
 
-            shutil.copyfile(_download(lambda: hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")), partial)
+            shutil.copyfile(download(lambda: hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")), partial)
         else:
             _export(name, partial)
         os.replace(partial, target)

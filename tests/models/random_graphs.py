@@ -65,7 +65,7 @@ class Graph:
         self.seed, self.dtype = seed, dtype
         self.random = np.random.default_rng(seed)
         self.nodes, self.values, self.inputs, self.constants = [], {}, {}, {}
-        self.exact, self.live = set(), []
+        self.exact, self.live, self.shown = set(), [], {}
 
     def pick(self, *items):
         return items[self.random.integers(len(items))]
@@ -78,7 +78,7 @@ class Graph:
 
     def changing_size(self):
         """Some pass through one, or through a multiple of 16, where other kernels apply."""
-        return self.pick((5, 9, 6), (7, 1, 12), (1, 4, 3), (17, 16, 15), (2, 3, 33))
+        return self.pick((5, 9, 6), (19, 23, 18), (7, 1, 12), (1, 4, 3), (17, 16, 15), (2, 3, 33))
 
     def any_size(self):
         return self.changing_size() if self.below(4) == 0 else self.size()
@@ -179,7 +179,8 @@ class Graph:
         """What nothing reads, and a few tensors that others do."""
         read = {name for node in self.nodes for name in node.input}
         made = [name for node in self.nodes for name in node.output]
-        return {name: self.values[name] for name in made if name not in read or self.below(16) == 0}
+        self.shown = self.shown or {name: self.values[name] for name in made if name not in read or not self.below(16)}
+        return self.shown
 
 
 def join_graphs(graphs):

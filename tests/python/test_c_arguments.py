@@ -28,6 +28,7 @@ FUNCTIONS = {
 OPTIONAL = {
     "config", "options", "base_dir", "dir", "file", "done", "wait_count", "convert_to", "access", "format", "index",
     "network_set_input.memory", "network_set_output.memory", "topology_set_outputs.count",
+    "engine_why_unsupported.primitive", "engine_why_unsupported.input_count",
 }  # fmt: skip
 Callback = ctypes.CFUNCTYPE(c_int32, c_void_p, c_void_p)
 
@@ -93,6 +94,8 @@ class World:
             "wait_for": (c_void_p * 1)(event._as_parameter_), "wait_count": c_size_t(1),
             "input_names": texts(["x"]), "inputs": (c_void_p * 1)(memory._as_parameter_), "input_count": c_size_t(1),
         }  # fmt: skip
+        if "unsupported" in function:
+            self.values |= {"primitive": None, "inputs": ctypes.pointer(ctypes.pointer(self.values["layout"]))}
         self.graph = graph
 
 

@@ -83,9 +83,10 @@ private:
         probe.variants.clear();
         rewrite_expressions(probe, [&](const expr& item) { return by_position_or_one(item, names); });
         const std::vector<layout> wanted = std::exchange(probe.input_layouts, layouts);
+        const std::vector<core::tensor_layout> seen(layouts.begin(), layouts.end());
         for (size_t i = 0; is_whole && i < std::min(wanted.size(), layouts.size()); ++i)
             probe.input_layouts[i] =
-                core::requested_layout(wanted[i], layouts[i], {nullptr, layouts, &probe.attributes});
+                core::requested_layout(wanted[i], seen[i], {nullptr, seen, &probe.attributes}).value();
         std::vector<layout> outputs;
         for (const std::string& name : found_.names(role::output))
             outputs.push_back(layout::like(0, stated_type(name, given_)));
