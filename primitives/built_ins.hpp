@@ -2,9 +2,8 @@
 //
 // infer      checks the fields against the inputs, and gives each output's type and shape. It needs no device, and its
 //            sizes may have no values: see `dim`.
-// lower      adds the kernels for inputs that `infer` has accepted, and is handed what that gave. It takes the inputs
-// in
-//            any order and padding, and gives outputs in whatever order suits it.
+// lower      adds the kernels for inputs that `infer` has accepted, and is handed what that gave. It takes the
+//            inputs in any order and padding, and gives outputs in whatever order suits it.
 // decompose  applies other primitives, whose checks and shapes are then its own.
 #pragma once
 

@@ -29,6 +29,8 @@ int64_t dim::value() const {
 
 int64_t dim::at(const size_values& values) const { return is_fixed() ? sample_ : values[term_->index]; }
 
+size_t dim::slot() const { return term_->index; }
+
 std::string dim::expression() const { return trace::spell(*this, false); }
 
 dim operator+(const dim& a, const dim& b) { return trace::combine(term::kind::add, a, b); }

@@ -40,6 +40,8 @@ public:
     /// The number at the dimensions that are being planned for, with no guard. Nothing may be decided by it.
     int64_t sample() const { return sample_; }
     int64_t at(const size_values& values) const;
+    /// Its place among the `size_values`, unless it is fixed.
+    size_t slot() const;
 
     // These refuse an overflow and a division by zero. Division rounds down.
     friend dim operator+(const dim& a, const dim& b);

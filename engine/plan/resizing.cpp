@@ -22,6 +22,22 @@ void measure_again(plan& target) {
 
 } // namespace
 
+void resizing::dependents::add(size_t item, const dim_list& sizes) {
+    for (const dim& size : sizes) {
+        if (!size.is_fixed()) by_slot_[size.slot()].push_back(item);
+    }
+}
+
+std::vector<size_t> resizing::dependents::changed(const size_values& values, const size_values& before) const {
+    std::vector<size_t> items;
+    for (const auto& [slot, users] : by_slot_) {
+        if (before.empty() || values[slot] != before[slot]) items.insert(items.end(), users.begin(), users.end());
+    }
+    std::ranges::sort(items);
+    items.erase(std::unique(items.begin(), items.end()), items.end());
+    return items;
+}
+
 void resizing::add_launch(size_t task, const kernel_call& call) {
     launch added{task, call.gws};
     for (size_t i = 0; i < call.arguments.size(); ++i) {
@@ -30,7 +46,10 @@ void resizing::add_launch(size_t task, const kernel_call& call) {
             given.kind != argument_kind::f32)
             added.arguments.push_back({i, given.kind, given.size});
     }
-    if (!added.gws.is_fixed() || !added.arguments.empty()) launches_.push_back(std::move(added));
+    if (added.gws.is_fixed() && added.arguments.empty()) return;
+    changing_launches_.add(launches_.size(), added.gws);
+    for (const launch::argument& argument : added.arguments) changing_launches_.add(launches_.size(), {argument.size});
+    launches_.push_back(std::move(added));
 }
 
 void resizing::add_values(const graph& lowered, const plan& made) {
@@ -47,7 +66,11 @@ void resizing::add_values(const graph& lowered, const plan& made) {
     std::vector<bool> is_needed = is_used;
     for (value_id id = lowered.values.size(); id-- > 0;) {
         const value& next = lowered.values[id];
-        if (is_used[id] && !next.layout.is_fixed()) layouts_.emplace_back(id, next.layout);
+        if (is_used[id] && !next.layout.is_fixed()) {
+            for (const dim_list* sizes : {&next.layout.shape, &next.layout.padding.lower, &next.layout.padding.upper})
+                changing_layouts_.add(layouts_.size(), *sizes);
+            layouts_.emplace_back(id, next.layout);
+        }
         if (!is_needed[id] || !next.recipe) continue;
         steps_.push_back({id, next.layout, next.recipe, is_used[id]});
         for (const value_id operand : next.recipe->operands) is_needed[operand] = true;
@@ -71,14 +94,18 @@ table_values resizing::compute_tables(const plan& target, const size_values& val
     return tables;
 }
 
-void resizing::apply(plan& target, const size_values& values) const {
-    for (const auto& [id, described] : layouts_) {
+std::vector<const resizing::launch*> resizing::apply(plan& target, const size_values& values,
+                                                     const size_values& before) const {
+    for (const size_t index : changing_layouts_.changed(values, before)) {
+        const auto& [id, described] = layouts_[index];
         planned_value& resized = target.values[id];
         described.resize(resized.layout, values);
         resized.bytes = resized.layout.bytes();
     }
     for (size_t i = 0; i < target.inputs.size(); ++i) target.input_layouts[i] = target.values[target.inputs[i]].layout;
-    for (const launch& sized : launches_) {
+    std::vector<const launch*> changed;
+    for (const size_t index : changing_launches_.changed(values, before)) {
+        const launch& sized = *changed.emplace_back(&launches_[index]);
         auto& work = std::get<kernel_launch>(target.tasks[sized.task].work);
         for (size_t i = 0; i < sized.gws.size(); ++i)
             work.size.global.at(i) = static_cast<size_t>(sized.gws[i].at(values));
@@ -93,6 +120,7 @@ void resizing::apply(plan& target, const size_values& values) const {
             options = std::make_shared<const std::vector<std::string>>(local_size_options(gws.at(values), limit));
         target.choices[choice].options = options;
     }
+    return changed;
 }
 
 } // namespace clgraft::core

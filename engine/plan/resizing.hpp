@@ -30,9 +30,6 @@ public:
     /// A table is a tensor that the host works out from the dimensions, and that a task reads. This throws what
     /// planning for these dimensions would.
     table_values compute_tables(const plan& target, const size_values& values) const;
-    /// Gives a copy of the plan the layouts, arguments, work sizes and buffer sizes for other dimensions.
-    void apply(plan& target, const size_values& values) const;
-
     struct launch {
         struct argument {
             size_t position;
@@ -44,9 +41,21 @@ public:
         /// The scalars and the local memory that change.
         std::vector<argument> arguments = {};
     };
-    const std::vector<launch>& launches() const { return launches_; }
+    /// Gives a copy of the plan the layouts, arguments, work sizes and buffer sizes for other dimensions. `before` is
+    /// what it has now, or empty if that is not known. Returns the launches that have changed.
+    std::vector<const launch*> apply(plan& target, const size_values& values, const size_values& before) const;
 
 private:
+    /// Which items of a list depend on which sizes. From one token to the next, most of a decoder's sizes stay.
+    class dependents {
+    public:
+        void add(size_t item, const dim_list& sizes);
+        std::vector<size_t> changed(const size_values& values, const size_values& before) const;
+
+    private:
+        std::map<size_t, std::vector<size_t>> by_slot_;
+    };
+
     struct step {
         value_id id = 0;
         tensor_layout layout;
@@ -58,6 +67,8 @@ private:
     std::vector<open_local_size> local_sizes_;
     std::vector<launch> launches_;
     std::vector<std::pair<value_id, tensor_layout>> layouts_;
+    dependents changing_launches_;
+    dependents changing_layouts_;
     /// The tables and what they are made from, in order.
     std::vector<step> steps_;
 };

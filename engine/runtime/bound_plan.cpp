@@ -110,8 +110,9 @@ void bound_plan::resize(const input_shapes& shapes, shape_state& state) {
         state.tables = std::move(tables);
     }
     is_resized_ = true;
-    sizes.apply(*resized_, values);
-    for (const resizing::launch& changed : sizes.launches()) tasks_[changed.task].resize(changed);
+    for (const resizing::launch* changed : sizes.apply(*resized_, values, std::exchange(applied_, {})))
+        tasks_[changed->task].resize(*changed);
+    applied_ = values;
     for (const auto& [id, buffer] : *state.tables) point(id, resized_->constants[id] = buffer);
 }
 

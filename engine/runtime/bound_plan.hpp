@@ -69,6 +69,8 @@ private:
     std::shared_ptr<const core::plan> original_;
     /// Null for a plan that cannot be resized.
     std::unique_ptr<core::plan> resized_;
+    /// What `resized_` and the tasks were last given. Empty at first, and after an error.
+    size_values applied_;
     const core::plan* plan_;
     network_resources& resources_;
     recent<shape_state> states_;

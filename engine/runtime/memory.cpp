@@ -19,7 +19,9 @@ std::shared_ptr<memory> memory::allocate(const std::shared_ptr<engine>& owner, c
     const layout described = checked_layout(*owner, declared);
     const device_slot& slot = owner->primary();
     const std::shared_ptr<driver::buffer> storage = slot.device->allocate(described.bytes());
-    if (storage->bytes != 0) {
+    if (storage->host != nullptr) {
+        std::fill_n(static_cast<char*>(storage->host), storage->bytes, 0);
+    } else if (storage->bytes != 0) {
         slot.transfers->fill(*storage, encode_element(described.data_type, int64_t{0}), storage->bytes);
         slot.transfers->finish();
     }

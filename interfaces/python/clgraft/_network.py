@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from ctypes import POINTER, byref, c_char, c_double, c_int64, c_size_t, c_void_p
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ Parameters = Mapping[tuple[str, str], float]
 _LEAST_SHARED_BYTES = 1 << 16
 _READ = 1
 _ZERO = c_size_t()
+# The many inputs of a decoder have few shapes.
+_dense_layout = lru_cache(maxsize=64)(make_layout)
 
 
 def _memory(function: Any, *arguments: Any) -> Handle:
@@ -61,8 +64,9 @@ class Program:
 
     def allocate(self, name: str, array: Array) -> Handle:
         """A memory for the input, in its declared order and padding."""
-        layout, declared = make_layout(array.dtype, array.shape), self.inputs[name]
-        if layout.rank == declared.rank:
+        layout, declared = _dense_layout(array.dtype, array.shape), self.inputs[name]
+        if not _is_dense(declared) and layout.rank == declared.rank:
+            layout = make_layout(array.dtype, array.shape)
             for field in ("order", "lower_padding", "upper_padding"):
                 setattr(layout, field, getattr(declared, field))
                 setattr(layout, field + "_count", getattr(declared, field + "_count"))
@@ -120,7 +124,7 @@ class Network:
         check(lib.clgraft_memory_write(staged[1], _address(array), staged[2]))
 
     def _wrap(self, array: Array) -> Handle:
-        layout, data = make_layout(array.dtype, array.shape), _address(array)
+        layout, data = _dense_layout(array.dtype, array.shape), _address(array)
         return _memory(lib.clgraft_memory_wrap_host, self._engine, byref(layout), data, c_size_t(array.nbytes))
 
     def _set_inputs(self, program: Program, arrays: dict[str, Array]) -> list[bytes]:
