@@ -1,6 +1,8 @@
 """The command and Kernel have one binder, so they run a kernel alike and ask for the same things."""
 
+import ctypes
 import json
+
 import pickle
 import subprocess
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+
 from numpy.testing import assert_array_equal
 
 import clgraft
@@ -104,13 +107,31 @@ def test_both_ask_for_the_same_in_their_own_words(
     assert all(text in str(raised.value) for text in as_keywords) and "--" not in str(raised.value)
 
 
-def test_python_finds_the_winner_that_the_command_has_tuned(tmp_path: Path) -> None:
-    code = source(XY, "for (volatile int j = 0; j < DELAY; ++j) {} y[i] = x[i]")
-    flags = "--gws count(x) --lws 1 --tunable DELAY=200000,0 --tuning t.jsonl"
-    assert command(tmp_path, code, flags, verb="tune").returncode == 0
+def xxh3_128(text):
+    class Hash(ctypes.Structure):
+        _fields_ = (("low", ctypes.c_uint64), ("high", ctypes.c_uint64))
+
+    function = ctypes.CDLL("libxxhash.so.0").XXH3_128bits
+    function.restype = Hash
+    result = function(text, ctypes.c_size_t(len(text)))
+    return f"{result.high:016x}{result.low:016x}"
+
+
+def test_a_released_result_finds_its_kernel(tmp_path: Path) -> None:
+    code = (
+        "kernel void k(global const float* x, global float* y, float f) { size_t i = get_global_id(0); "
+        "for (volatile int j = 0; j < DELAY; ++j) {} y[i] = f * x[i]; }"
+    )
+    entry = json.loads((Path(__file__).parents[1] / "frozen/python_tuning.jsonl").read_text())
+    device = clgraft.Engine().device
+    entry["device"] = {key: getattr(device, key) for key in entry["device"]}
+    fields = [*entry["device"].values(), entry["key"], entry["kind"], "DELAY", "0"]
+    entry["check"] = xxh3_128("".join(f"{len(field.encode())}:{field}," for field in fields).encode())
+    (tmp_path / "t.jsonl").write_text(json.dumps(entry) + "\n")
     engine = clgraft.Engine(tuning_file=tmp_path / "t.jsonl")
-    kernel = clgraft.Kernel(tmp_path / "k.cl", gws="count(x)", lws=1, tunables={"DELAY": [200_000, 0]}, engine=engine)
-    assert "DELAY=0" in str(kernel.plan(X))
+    kernel = clgraft.Kernel(code, gws="count(x)", lws=1, tunables={"DELAY": [200_000, 0]}, engine=engine)
+    assert_array_equal(kernel(X, 2.0), 2 * X)
+    assert "DELAY=0" in str(kernel.plan(X, 2.0))
 
 
 def test_a_pointer_to_void_takes_no_type_that_its_array_lacks() -> None:
