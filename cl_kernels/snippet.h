@@ -14,7 +14,11 @@
 #define CLGRAFT_BITS(value) __float_as_int(value)
 #define CLGRAFT_FROM_BITS(bits) __int_as_float(bits)
 #define CLGRAFT_TYPE_OF(expression) decltype(expression)
-#define clgraft_any_abs(x) abs(x)
+
+template <class clgraft_number>
+CLGRAFT_FUNCTION auto clgraft_any_abs(clgraft_number x) -> decltype(+x) {
+    return x <= 0 ? 0 - x : x;
+}
 
 #include <clgraft/snippet_cuda.h>
 
@@ -31,13 +35,14 @@
 #define CLGRAFT_FROM_BITS(bits) as_float(bits)
 #define CLGRAFT_TYPE_OF(expression) __typeof__(expression)
 
-#define CLGRAFT_ABS(type)                                                                                              \
-    CLGRAFT_FUNCTION __attribute__((overloadable)) type clgraft_any_abs(type x) { return x <= 0 ? 0 - x : x; }
-CLGRAFT_ABS(float)
-CLGRAFT_ABS(int)
-CLGRAFT_ABS(uint)
-CLGRAFT_ABS(long)
-CLGRAFT_ABS(ulong)
+#define CLGRAFT_ABS(type, value)                                                                                       \
+    CLGRAFT_FUNCTION __attribute__((overloadable)) type clgraft_any_abs(type x) { return value; }
+CLGRAFT_ABS(float, x <= 0 ? 0 - x : x)
+// A comparison of integers would become an instruction that Oclgrind lacks.
+CLGRAFT_ABS(int, abs(x))
+CLGRAFT_ABS(uint, x)
+CLGRAFT_ABS(long, abs(x))
+CLGRAFT_ABS(ulong, x)
 
 // A snippet that can end without a value would give garbage.
 #pragma clang diagnostic error "-Wreturn-type"

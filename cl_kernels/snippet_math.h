@@ -70,15 +70,32 @@ CLGRAFT_FUNCTION float clgraft_erf(float x) {
 }
 
 // Conversions that truncate, saturate and give zero for NaN. `limit` is the first float past the type's range.
-#define CLGRAFT_SATURATE(name, type, lowest, highest, limit)                                                           \
-    CLGRAFT_FUNCTION type clgraft_saturate_##name(float x) {                                                           \
-        const float number = x == x ? x : 0.0f;                                                                        \
-        const float above = number > (float)(lowest) ? number : (float)(lowest);                                       \
+#define CLGRAFT_SATURATE(real, name, type, lowest, highest, limit)                                                     \
+    CLGRAFT_FUNCTION type name(real x) {                                                                               \
+        const real number = x == x ? x : (real)0;                                                                      \
+        const real above = number > (real)(lowest) ? number : (real)(lowest);                                          \
         return above < (limit) ? (type)above : (type)(highest);                                                        \
     }
-CLGRAFT_SATURATE(i8, signed char, -128, 127, 128.0f)
-CLGRAFT_SATURATE(u8, unsigned char, 0, 255, 256.0f)
-CLGRAFT_SATURATE(i32, int, -0x7fffffff - 1, 0x7fffffff, 0x1p31f)
-CLGRAFT_SATURATE(i64, long, -0x7fffffffffffffffL - 1, 0x7fffffffffffffffL, 0x1p63f)
+#define CLGRAFT_SATURATIONS(real, prefix)                                                                              \
+    CLGRAFT_SATURATE(real, prefix##i8, signed char, -128, 127, 128.0f)                                                 \
+    CLGRAFT_SATURATE(real, prefix##u8, unsigned char, 0, 255, 256.0f)                                                  \
+    CLGRAFT_SATURATE(real, prefix##i16, short, -32768, 32767, 32768.0f)                                                \
+    CLGRAFT_SATURATE(real, prefix##u16, unsigned short, 0, 65535, 65536.0f)                                            \
+    CLGRAFT_SATURATE(real, prefix##i32, int, -0x7fffffff - 1, 0x7fffffff, 0x1p31f)                                     \
+    CLGRAFT_SATURATE(real, prefix##u32, unsigned int, 0, 0xffffffffU, 0x1p32f)                                         \
+    CLGRAFT_SATURATE(real, prefix##i64, long, -0x7fffffffffffffffL - 1, 0x7fffffffffffffffL, 0x1p63f)                  \
+    CLGRAFT_SATURATE(real, prefix##u64, unsigned long, 0, 0xffffffffffffffffUL, 0x1p64f)
+CLGRAFT_SATURATIONS(float, clgraft_saturate_)
+
+CLGRAFT_FUNCTION float clgraft_from_bfloat(unsigned short bits) {
+    return CLGRAFT_FROM_BITS((int)((unsigned int)bits << 16));
+}
+
+// To nearest, ties to even. Rounding a NaN could make it infinite.
+CLGRAFT_FUNCTION unsigned short clgraft_to_bfloat(float value) {
+    const unsigned int bits = (unsigned int)CLGRAFT_BITS(value);
+    const unsigned int rounded = bits + 0x7fffU + (bits >> 16 & 1U);
+    return (unsigned short)(((bits & 0x7fffffffU) > 0x7f800000U ? bits | 0x400000U : rounded) >> 16);
+}
 
 #endif

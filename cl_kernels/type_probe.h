@@ -64,7 +64,8 @@ enum clgraft_signed_enum { clgraft_minus_one = -1 };
         CLGRAFT_512(m)
 
 // Without inner braces, the list of marks runs through all the members, however they are nested, and the rest of it is
-// dropped. Only the first member of a union would get one.
+// dropped. Only the first member of a union would get one. A compiler that folds -1.0f into an unsigned integer gives
+// zero, which tells it from a signed one.
 #define CLGRAFT_DECLARE_PROBE(n, named, samples, mark)                                                                 \
     typedef __typeof__(named) clgraft_type##n;                                                                         \
     enum { clgraft_code##n = CLGRAFT_IS_ENUM(clgraft_type##n) ? 0 : CLGRAFT_SCALAR_CODE(clgraft_type##n) };            \
@@ -83,7 +84,9 @@ enum clgraft_signed_enum { clgraft_minus_one = -1 };
     };                                                                                                                 \
     typedef CLGRAFT_TYPE_IF(clgraft_sampled##n, clgraft_other##n) clgraft_whole##n;                                    \
     typedef CLGRAFT_ELEMENT(CLGRAFT_ELEMENT(clgraft_whole##n)) clgraft_part##n;                                        \
-    constant struct { CLGRAFT_PLAIN(clgraft_part##n) clgraft_value; } clgraft_sample##n = {CLGRAFT_4096(mark)};
+    constant struct {                                                                                                  \
+        CLGRAFT_PLAIN(clgraft_part##n) clgraft_value;                                                                  \
+    } clgraft_sample##n = {CLGRAFT_4096(mark)}, clgraft_signs##n = {CLGRAFT_4096(-1.0f)};
 
 // The sample is read as volatile, or the compiler could put anything for its padding.
 #define CLGRAFT_PROBE(n, answer)                                                                                       \
@@ -91,5 +94,7 @@ enum clgraft_signed_enum { clgraft_minus_one = -1 };
     ((global uint*)(answer))[1] = clgraft_code##n;                                                                     \
     ((global uint*)(answer))[2] = clgraft_kind##n;                                                                     \
     ((global uint*)(answer))[3] = clgraft_sampled##n ? sizeof(clgraft_sample##n) : 0;                                  \
-    for (int i = 0; clgraft_sampled##n && i < sizeof(clgraft_sample##n); ++i)                                          \
-        (answer)[16 + i] = ((constant volatile uchar*)&clgraft_sample##n)[i];
+    for (int i = 0; clgraft_sampled##n && i < sizeof(clgraft_sample##n); ++i) {                                        \
+        (answer)[16 + i] = ((constant volatile uchar*)&clgraft_sample##n)[i];                                          \
+        (answer)[16 + 4096 + i] = ((constant volatile uchar*)&clgraft_signs##n)[i];                                    \
+    }

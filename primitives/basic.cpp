@@ -13,12 +13,13 @@ node with_declared_layouts(node made) {
 
 node make_node(const custom_gpu_primitive& described) {
     node result{{described.id, described.input, described.device}, described.output_count()};
-    result.kernel = std::make_shared<const custom_gpu_primitive>(described);
-    for (const kernel_argument& argument : described.kernel_arguments) {
-        if (!argument.name.empty() && !result.parameters.emplace(argument.name, argument.kind).second) {
-            refuse("two arguments are named \"{}\"", argument.name);
-        }
-    }
+    const auto kernel = std::make_shared<custom_gpu_primitive>(described);
+    core::name_members(*kernel);
+    core::for_each_scalar_of(*kernel, [&](const kernel_argument& scalar) {
+        if (!scalar.name.empty() && !result.parameters.emplace(scalar.name, scalar.kind).second)
+            refuse("two arguments are named \"{}\"", scalar.name);
+    });
+    result.kernel = kernel;
     return result;
 }
 

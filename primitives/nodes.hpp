@@ -48,6 +48,11 @@ node make_node(const eltwise& described);
 
 /// The value as an f32 in a snippet: exact, and the same in every locale.
 std::string float_literal(double value);
+/// The same, as what elements of this type are computed with.
+std::string real_literal(double value, data_type type);
+
+/// Turns a built-in's snippet for floats into one for f64.
+std::string in_doubles(std::string code);
 
 std::string activation_details();
 std::string eltwise_details();

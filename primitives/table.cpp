@@ -22,7 +22,7 @@ std::vector<primitive_kind> basic_kinds() {
             "A host callback that is handed the native queue and buffers. See [custom-ops.md](custom-ops.md)."),
         row<reorder>("A copy with another type, order or padding. Floats become integers by truncating and saturating, "
                      "with zero for NaN. Integers wrap, and any value but zero is true."),
-        row<gelu>("GELU of f32 or f16. Each form is within 1.5e-6 + 1e-6 |y| of its formula, plus one unit in the last "
+        row<gelu>("GELU of floats. Each form is within 1.5e-6 + 1e-6 |y| of its formula, plus one unit in the last "
                   "place for f16. NaN and +inf stay, and -inf gives zero."),
         row<activation>("A function of one input.", activation_details),
         row<eltwise>(

@@ -23,11 +23,10 @@ unit_kernel& unit_kernel::define(const std::string& name, int64_t value) {
 
 kernel_argument unit_kernel::typed(const std::string& name, data_type type, kernel_argument buffer) {
     const std::string stored = core::storage_type_name(type);
-    const bool is_half = type == data_type::f16;
-    define(name + "_TYPE", stored).define(name + "_VALUE", is_half ? "float" : stored);
-    define(name + "_LOAD(x)", is_half ? "clgraft_from_half(x)" : "(x)");
-    define(name + "_STORE(x)", is_half ? "clgraft_to_half(x)" : "(x)");
-    buffer.reinterpret = is_half;
+    if (type == data_type::f64) core::require_doubles(builder_.device());
+    define(name + "_TYPE", stored).define(name + "_VALUE", is_narrow_float(type) ? "float" : stored);
+    define(name + "_LOAD(x)", core::loaded_as(type, "(x)")).define(name + "_STORE(x)", core::stored_as(type, "(x)"));
+    buffer.reinterpret = type == data_type::f16;
     return buffer;
 }
 
@@ -126,7 +125,8 @@ data_type common_type(const lowering& builder, const value_list& inputs) {
 
 data_type common_float_type(const lowering& builder, const value_list& inputs) {
     const tensor_layout first = builder.layout_of(inputs.front());
-    if (!is_floating(first.data_type)) refuse("it takes f32 or f16, got {}", to_string(first));
+    if (core::computed_as(first.data_type) != data_type::f32)
+        refuse("it takes f32, f16 or bf16, got {}", to_string(first));
     return common_type(builder, inputs);
 }
 

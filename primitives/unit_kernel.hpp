@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/ceil_div.hpp"
+#include "ir/kernel_types.hpp"
 #include "nodes.hpp"
 
 namespace clgraft::primitives {
@@ -11,8 +12,8 @@ namespace clgraft::primitives {
 /// others, and CUDA devices get the same text: see <clgraft/portable.h>. Each distinct set of defines is compiled, so
 /// sizes that can change are arguments.
 ///
-/// A tensor named T defines T_TYPE, what its buffer holds (ushort for f16); T_VALUE, what one computes with (float for
-/// f16); and the conversions T_LOAD(stored) and T_STORE(value).
+/// A tensor named T defines T_TYPE, what its buffer holds (ushort for f16 and bf16); T_VALUE, what one computes with
+/// (float for those); and the conversions T_LOAD(stored) and T_STORE(value).
 class unit_kernel {
 public:
     unit_kernel(lowering& builder, std::string_view file, std::string entry_point);
@@ -73,7 +74,7 @@ size_t checked_axis(int64_t axis, size_t rank);
 
 /// Refuses inputs that differ in type. Returns the type.
 data_type common_type(const lowering& builder, const value_list& inputs);
-/// Also refuses one that is neither f32 nor f16.
+/// Also refuses one that is not computed with as f32.
 data_type common_float_type(const lowering& builder, const value_list& inputs);
 
 /// The order in which convolutions keep their tensors: batch, the spatial axes, channels.

@@ -64,6 +64,8 @@ CLGRAFT_FUNCTION float16 unit_exp(float16 x) {
 CLGRAFT_FUNCTION float16 unit_load(global const X_TYPE* from) {
 #ifdef FROM_HALF
     return vload_half16(0, (global const half*)from);
+#elif defined(FROM_BFLOAT)
+    return as_float16(convert_uint16(vload16(0, from)) << 16);
 #else
     return vload16(0, from);
 #endif

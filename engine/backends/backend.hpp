@@ -2,12 +2,14 @@
 // alive what it needs of its device. A kernel serves one thread at a time; all else is thread-safe.
 #pragma once
 
+#include "ir/sampler.hpp"
+
 #include <clgraft/engine.hpp>
 
 #include <array>
 #include <map>
 #include <memory>
-#include <set>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +23,14 @@ struct device_facts : device_info {
     /// The most work-groups in each dimension.
     std::array<size_t, 3> max_group_count{};
     size_t max_constant_bytes = 0;
+    /// The most pixels along each side of an image of up to two dimensions, and of three; and the most in an array.
+    std::array<size_t, 2> max_plane_size{};
+    std::array<size_t, 3> max_volume_size{};
+    size_t max_image_layers = 0;
+    /// A struct by value that an attribute aligns arrives garbled, unless the kernel is inlined into its launcher.
+    bool misaligns_structs = false;
+    /// It stands for an architecture: it compiles and plans, and refuses to launch.
+    bool only_plans = false;
     /// Builds on several threads finish sooner than on one.
     bool parallel_builds = true;
     /// Several threads may submit work at once.
@@ -32,16 +42,23 @@ struct device_facts : device_info {
     bool rough_division = false;
 };
 
-enum class parameter_kind { value, global_pointer, constant_pointer, local_pointer, other };
+enum class parameter_kind { value, global_pointer, constant_pointer, local_pointer, other, image, sampler };
 
 /// What the compiler says of a type.
 struct type_facts {
+    struct field {
+        size_t offset = 0;
+        /// A built-in scalar.
+        std::string type;
+    };
+
     /// A built-in type, or "void", "enum", "struct", "union" or "array". Empty for an incomplete type.
     std::string name;
     /// Zero where it has none.
     size_t bytes = 0;
-    /// The scalars in an enum, a struct or an array, with integers by their signed names. Empty where they are unknown.
-    std::set<std::string> members;
+    /// Every scalar in it, in order. Of a union that it holds, or of an array that it is, only those of the first
+    /// member. Empty where they are unknown.
+    std::vector<field> fields;
 };
 
 struct parameter {
@@ -49,7 +66,9 @@ struct parameter {
     parameter_kind kind = parameter_kind::value;
     /// As OpenCL C spells it ("uchar", "float4"); for a pointer, what it points to. A typedef may keep its own name.
     std::string type;
+    /// Also for a read_only image.
     bool points_to_const = false;
+    bool is_write_only = false;
     /// What `type` stands for. An OpenCL build leaves this to resolve_parameter_types.
     type_facts underlying;
 };
@@ -62,6 +81,8 @@ struct kernel_signature {
     size_t static_local_bytes = 0;
     /// All zeros if the kernel does not fix it.
     std::array<size_t, 3> required_local_size{};
+    /// The source compiled only once `T` was given a type.
+    bool is_template = false;
 };
 
 /// By entry point.
@@ -72,6 +93,25 @@ struct launch_size {
     unsigned rank = 1;
     std::array<size_t, 3> global{1, 1, 1};
     std::array<size_t, 3> local{};
+    /// Zeros on CUDA.
+    std::array<size_t, 3> offset{};
+};
+
+/// A dense tensor, as the pixels of an image.
+struct image_view {
+    /// Such as "image2d_t".
+    std::string kind;
+    /// The width first. An array's layers come last, and then ones.
+    std::array<size_t, 3> size{1, 1, 1};
+    size_t channels = 1;
+    data_type type = data_type::f32;
+    /// The kernel sees integers as floats from 0, or -1, to 1.
+    bool is_normalised = false;
+    /// Whether the image must start with the tensor's contents, and whether the tensor must end with the image's.
+    bool loads = true;
+    bool stores = false;
+
+    bool operator==(const image_view&) const = default;
 };
 
 /// Buffers overlap when they have the same `space` and their bytes from `start` on intersect.
@@ -118,7 +158,11 @@ struct kernel : object {
     /// The buffer must live as long as launches use it.
     virtual void set_buffer(size_t index, const buffer& argument) = 0;
     virtual void set_scalar(size_t index, std::string_view bytes) = 0;
+    /// On CUDA, the index after the last parameter is for `extern __shared__` memory.
     virtual void set_local(size_t index, size_t bytes) = 0;
+    /// These two are for devices that support images. Each launch does the copying that the view needs.
+    virtual void set_image(size_t /*index*/, const buffer& /*tensor*/, const image_view& /*view*/) {}
+    virtual void set_sampler(size_t /*index*/, const core::sampler_mode& /*mode*/) {}
 };
 
 struct module : object {

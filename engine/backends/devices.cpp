@@ -108,6 +108,8 @@ device_list list_devices() {
 }
 
 device_entry find_device(const std::string& spec) {
+    if (auto target = cuda::planning_target(core::lower_case(std::string(core::trimmed(spec)))))
+        return std::move(*target);
     // The other backends are slow to start, so they are asked only if OpenCL has no match.
     device_list devices;
     append(devices, opencl::list_devices());

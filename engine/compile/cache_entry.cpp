@@ -5,10 +5,11 @@
 #include <cstring>
 
 namespace clgraft::driver {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(type_facts, name, bytes, members)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(parameter, name, kind, type, points_to_const, underlying)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(type_facts::field, offset, type)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(type_facts, name, bytes, fields)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(parameter, name, kind, type, points_to_const, is_write_only, underlying)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(kernel_signature, symbol, parameters, max_group_size, static_local_bytes,
-                                   required_local_size)
+                                   required_local_size, is_template)
 } // namespace clgraft::driver
 
 namespace clgraft::core {

@@ -1,8 +1,10 @@
 #include "compile/generate.hpp"
 
-#include "compile/layout_defines.hpp"
+#include "ir/lowering.hpp"
+
 #include "compile/snippet_writer.hpp"
 #include "compile/source_lines.hpp"
+#include "compile/templates.hpp"
 #include "compile/tiled_walk.hpp"
 #include "ir/build_options.hpp"
 #include "ir/ceil_div.hpp"
@@ -111,6 +113,7 @@ kernel_call elementwise_kernel(const snippet_group& group, std::vector<tensor_la
     const bool is_cpu = device.type == device_type::cpu;
     tensors.push_back(output);
     snippet_writer writer(group, {output, tensors, 0, false, own});
+    if (writer.needs_doubles()) require_doubles(device);
     kernel_call call{.descriptor = {},
                      .outputs = {output},
                      .generated = true,
@@ -166,6 +169,7 @@ void apply_hook(kernel_call& call, const std::vector<tensor_layout>& inputs, con
     std::vector<tensor_layout> tensors(inputs.begin() + static_cast<ptrdiff_t>(own_inputs), inputs.end());
     tensors.push_back(output);
     const snippet_writer writer(call.epilogue, {call.outputs.front(), tensors, own_inputs, true, own});
+    if (writer.needs_doubles()) require_doubles(device);
 
     std::vector<std::string>& code = code_for(kernel, device);
     code.insert(code.begin(), without_macros_of(kernel, device, hook_source(writer)) +
@@ -235,12 +239,16 @@ void generate_kernel(operation& op, const graph& owner, const device_info& devic
     if (call == nullptr) return;
     custom_gpu_primitive& kernel = call->descriptor;
     require_source(kernel, device);
-    const std::vector<define> defines = used_layout_defines(*call, std::span(inputs).first(kernel.input.size()),
-                                                            *sources.expand(kernel, device.backend), device.backend);
-    kernel.defines.insert(kernel.defines.end(), defines.begin(), defines.end());
+    add_tensor_types(*call, std::span(inputs).first(kernel.input.size()), device.backend, sources);
     for (size_t position = 0; position < call->arguments.size(); ++position) {
-        const std::string& name = call->arguments[position].name;
-        if (!name.empty()) call->parameters.push_back({op.nodes.front(), name, position});
+        const call_argument& argument = call->arguments[position];
+        for (const call_argument& scalar : argument.values()) {
+            if (scalar.name.empty()) continue;
+            parameter_binding& added =
+                call->parameters.emplace_back(parameter_binding{op.nodes.front(), scalar.name, position});
+            if (argument.has_members()) added.member = &scalar - argument.parts.data();
+            added.is_widened = scalar.is_widened;
+        }
     }
     if (!kernel.store_hook) return;
     require_hook_use(kernel, *sources.expand(kernel, device.backend));

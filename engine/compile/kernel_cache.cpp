@@ -118,12 +118,22 @@ void kernel_cache::build_all(const std::vector<batch>& batches) {
     work();
 }
 
+std::shared_ptr<driver::module> kernel_cache::compile(const std::string& text, const std::string& options,
+                                                      const std::vector<std::string>& entry_points) {
+    if (device_->facts.backend == backend::cuda)
+        return device_->build(without_macro_pragmas(text, options), options, entry_points);
+    std::shared_ptr<driver::module> built = device_->build(text, options, entry_points);
+    resolve_parameter_types(*device_, text, options, built->kernels);
+    return built;
+}
+
 void kernel_cache::build(const batch& members) noexcept {
     const kernel_source& first = *members.front()->source;
     const bool alone = members.size() == 1;
     try {
         unstored_program built{nullptr, first.key, {}};
-        std::string text = alone ? first.text() : "";
+        bool is_template = alone && first.is_clearly_template();
+        std::string text = alone ? first.text(is_template) : "";
         std::vector<std::string> entry_points;
         for (const claim* member : members) {
             entry_points.push_back(member->source->entry_point + (alone ? "" : member->source->batch_suffix()));
@@ -132,10 +142,14 @@ void kernel_cache::build(const batch& members) noexcept {
             built.members.push_back(member->source->key);
             built.key = hasher().add(built.key).add(member->source->key).result();
         }
-        if (device_->facts.backend == backend::cuda) text = without_macro_pragmas(text, first.body->options);
-        built.module = device_->build(text, first.body->options, entry_points);
-        if (device_->facts.backend == backend::opencl)
-            resolve_parameter_types(*device_, text, first.body->options, built.module->kernels);
+        try {
+            built.module = compile(text, first.body->options, entry_points);
+        } catch (const error& failure) {
+            if (!alone || !first.needs_template(failure)) throw;
+            built.module = compile(first.text(true), first.body->options, entry_points);
+            is_template = true;
+        }
+        for (auto& item : built.module->kernels) item.second.is_template = is_template;
         ++services_.compiles;
         watch_for_exit();
         built_since_run_ = true;

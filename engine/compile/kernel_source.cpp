@@ -1,5 +1,7 @@
 #include "compile/kernel_source.hpp"
 
+#include "compile/templates.hpp"
+
 #include "compile/cache_entry.hpp"
 #include "compile/snippet_writer.hpp"
 #include "compile/source_lines.hpp"
@@ -67,6 +69,12 @@ std::string define_lines(const std::vector<define>& defines) {
     return result;
 }
 
+bool may_align(const kernel_source& source) {
+    return std::ranges::any_of(std::array{"aligned", "__aligned__", "_Alignas"}, [&](const char* word) {
+        return source.body->words.contains(word) || source.defines.find(word) != std::string::npos;
+    });
+}
+
 } // namespace
 
 kernel_source make_kernel_source(const kernel_call& call, const std::string& node, const driver::device_facts& device,
@@ -79,15 +87,44 @@ kernel_source make_kernel_source(const kernel_call& call, const std::string& nod
                          cuda && !kernel.cuda_entry_point.empty() ? kernel.cuda_entry_point : kernel.kernel_entry_point,
                          call.generated,
                          node,
-                         call.snippet_nodes};
+                         call.snippet_nodes,
+                         call.template_type};
+    if (device.misaligns_structs && may_align(source)) {
+        for (const char* word : {"kernel", "__kernel"})
+            source.defines += fmt::format("#define {0} {0} __attribute__((always_inline))\n", word);
+    }
+    if (!device.supports_f16)
+        source.lacks.emplace_back(
+            "half",
+            "half arithmetic (cl_khr_fp16). A kernel that is written on INPUT0_TYPE or T alone would run in f32");
+    if (!device.supports_f64) source.lacks.emplace_back("double", "doubles (cl_khr_fp64)");
+    if (!device.supports_images && !cuda) source.lacks.emplace_back("image", "images");
     hasher key;
     key.add(cache_format_version).add(to_string(device.backend)).add(device.platform).add(device.name);
     key.add(device.driver_version).add(device.compiler_identity).add(source.body->hash).add(source.generated);
     // An OpenCL program holds all of its source's kernels; a CUDA one only those that were asked for.
     key.add(cuda ? source.entry_point : "");
-    key.add(source.defines);
+    key.add(source.defines).add(source.template_type);
     source.key = key.result();
     return source;
+}
+
+std::string kernel_source::text(bool as_template) const {
+    if (template_type.empty()) return defines + body->text;
+    return (as_template ? fmt::format("#define {} {}\n", template_name, template_type) : "\n") + defines + body->text;
+}
+
+bool kernel_source::is_clearly_template() const {
+    static const std::regex defined(fmt::format(R"((\b|-D){}\b)", template_name));
+    return !template_type.empty() && !std::regex_search(body->options + ' ' + defines, defined) &&
+           kernel_text(body->text).lacks_type(template_name);
+}
+
+bool kernel_source::needs_template(const error& raw) const {
+    // As clang and NVRTC word it.
+    static const std::regex unknown(
+        fmt::format(R"(unknown type name '{0}'|identifier "{0}" is undefined)", template_name));
+    return !template_type.empty() && std::regex_search(raw.build_log(), unknown);
 }
 
 std::string kernel_source::batch_text() const {
@@ -120,7 +157,12 @@ error kernel_source::explain(const error& raw) const {
         log += mapped.text + '\n';
     }
     const std::string culprit = first_error.node.empty() ? node : first_error.node;
-    const std::string detail = first_error.text.empty() ? "" : ": " + first_error.text;
+    std::string detail = first_error.text.empty() ? "" : ": " + first_error.text;
+    for (const auto& [type, lacking] : lacks) {
+        const auto has = [&](const std::string& start) { return first_error.text.find(start) != std::string::npos; };
+        if (has(fmt::format("'{}", type)) || has(fmt::format(" {}'", type)))
+            detail += fmt::format(". The device has no {}", lacking);
+    }
     const std::string place = culprit.empty() ? "" : fmt::format("node \"{}\": ", culprit);
     return {raw.code(), place + raw.what() + detail, culprit, log};
 }

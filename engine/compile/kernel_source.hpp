@@ -30,9 +30,17 @@ struct kernel_source {
     bool generated = false;
     std::string node;
     std::vector<std::string> snippet_nodes;
+    /// What `T` stands for, if the source turns out to need it.
+    std::string template_type = {};
+    /// The types that the device lacks, each with the words for that.
+    std::vector<std::pair<std::string_view, std::string_view>> lacks = {};
 
-    /// The text of a program that holds this kernel alone.
-    std::string text() const { return defines + body->text; }
+    /// The text of a program that holds this kernel alone. Both forms have the same lines.
+    std::string text(bool as_template = false) const;
+    /// Whether text() could only fail. Trying it would be slow, and PoCL would print a count of errors.
+    bool is_clearly_template() const;
+    /// Whether a failed build of text() asks for the other form.
+    bool needs_template(const error& raw) const;
     /// The kernel's part of a shared program: its file-scope names take batch_suffix(), and its macros end with it.
     std::string batch_text() const;
     std::string batch_suffix() const { return "_" + key.hex(); }

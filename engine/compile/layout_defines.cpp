@@ -51,7 +51,7 @@ public:
             add_size(fmt::format("{}_{}", name, i), sizes[i]);
         }
         list += " }";
-        add(name, kind_ == backend::cuda ? fmt::format("(clgraft_array<{}{}{}>)", spelled(type),
+        add(name, kind_ == backend::cuda ? fmt::format("(clgraft_array<{}{}{}>)", spelled_for(kind_, type),
                                                        items.empty() ? "" : ", ", fmt::join(items, ", "))
                                          : fmt::format("({} []){}", type, list));
         add(name + "_SIZE", std::to_string(items.size()));
@@ -70,7 +70,7 @@ public:
         for (size_t axis = full.order.size(); !full.order.empty() && axis < full.rank(); ++axis) {
             full.order.push_back(static_cast<int64_t>(axis));
         }
-        add(name + "_TYPE", spelled(kernel_type_name(described.data_type)));
+        add(name + "_TYPE", spelled_for(kind_, kernel_type_name(described.data_type)));
         if (named) add(name + "_FORMAT_" + upper_case(to_string(*named)), "");
         add(name + "_RANK", std::to_string(described.rank()));
         add_size(name + "_COUNT", described.count());
@@ -85,13 +85,6 @@ public:
 
 private:
     using word_set = std::set<std::string, std::less<>>;
-
-    /// Takes OpenCL C's name of a type. CUDA's char is unsigned on Arm.
-    std::string spelled(std::string_view type) const {
-        if (kind_ == backend::cuda && type == "char") return "signed char";
-        if (kind_ == backend::cuda && type.starts_with('u')) return fmt::format("unsigned {}", type.substr(1));
-        return std::string(type);
-    }
 
     bool is_word(std::string_view text) const { return source_.words.contains(text) || define_words_.contains(text); }
 
@@ -119,6 +112,13 @@ private:
 };
 
 } // namespace
+
+std::string spelled_for(backend kind, std::string_view type) {
+    // CUDA's char is unsigned on Arm.
+    if (kind == backend::cuda && type == "char") return "signed char";
+    if (kind == backend::cuda && type.starts_with('u')) return fmt::format("unsigned {}", type.substr(1));
+    return std::string(type);
+}
 
 std::vector<define> used_layout_defines(const kernel_call& call, std::span<const tensor_layout> inputs,
                                         const expanded_source& source, backend kind) {

@@ -1,12 +1,13 @@
 #include "compile/parameter_types.hpp"
 
+#include "backends/type_samples.hpp"
+
 #include "compile/source_lines.hpp"
 #include "ir/errors.hpp"
 #include "ir/kernel_types.hpp"
 
 #include <embedded_files.hpp>
 
-#include <bit>
 #include <cstring>
 
 namespace clgraft::core {
@@ -22,47 +23,22 @@ struct probe_answer {
     /// For any other, its place in `other_kinds`.
     uint32_t kind;
     uint32_t sample_bytes;
-    std::array<char, 4096> sample;
+
+    std::array<char, 4096> marks;
+    std::array<char, 4096> signs;
 };
 
 constexpr std::array<std::string_view, 6> other_kinds{"", "void", "enum", "struct", "union", "array"};
-
-/// Each member of the sample was given this number. No two of its bytes are alike, so what a member has made of it
-/// tells the member's kind and size.
-constexpr int64_t mark = 0x0807060504030201;
-
-template <class Value>
-std::string bytes_of(Value value) {
-    return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-std::set<std::string> members_in(std::string_view sample) {
-    static const std::vector<std::pair<std::string, std::string>> marks{{"double", bytes_of(static_cast<double>(mark))},
-                                                                        {"long", bytes_of(mark)},
-                                                                        {"float", bytes_of(static_cast<float>(mark))},
-                                                                        {"int", bytes_of(static_cast<int32_t>(mark))},
-                                                                        {"half", bytes_of(uint16_t{0x7c00})},
-                                                                        {"short", bytes_of(static_cast<int16_t>(mark))},
-                                                                        {"char", bytes_of(static_cast<int8_t>(mark))}};
-    std::set<std::string> members;
-    while (!sample.empty()) {
-        const auto found =
-            std::find_if(marks.begin(), marks.end(), [&](const auto& item) { return sample.starts_with(item.second); });
-        // Anything else is padding. Where that looks like a member by chance, the check only allows more.
-        if (found != marks.end()) members.insert(found->first);
-        sample.remove_prefix(found != marks.end() ? found->second.size() : 1);
-    }
-    return members;
-}
 
 driver::type_facts read_answer(const probe_answer& answer) {
     if (answer.built_in != 0) {
         const uint32_t width = answer.built_in % 32;
         const std::string scalar(scalar_rows.at(answer.built_in / 32 - 1).name);
-        return {width != 0 ? scalar + std::to_string(width) : scalar, answer.bytes, {}};
+        return driver::built_in_type(width != 0 ? scalar + std::to_string(width) : scalar).value();
     }
+    const size_t sampled = std::min<size_t>(answer.sample_bytes, answer.marks.size());
     return {std::string(other_kinds.at(answer.kind)), answer.bytes,
-            members_in(std::string_view(answer.sample.data(), answer.sample.size()).substr(0, answer.sample_bytes))};
+            driver::fields_in({answer.marks.data(), sampled}, {answer.signs.data(), sampled})};
 }
 
 std::string probe_source(const std::vector<std::string>& types, bool samples) {
@@ -70,7 +46,8 @@ std::string probe_source(const std::vector<std::string>& types, bool samples) {
     std::string declared;
     std::string body;
     for (size_t i = 0; i < types.size(); ++i) {
-        declared += fmt::format("CLGRAFT_DECLARE_PROBE({}, {}, {:d}, {}L)\n", i, types[i], samples, mark);
+        declared +=
+            fmt::format("CLGRAFT_DECLARE_PROBE({}, {}, {:d}, {}L)\n", i, types[i], samples, driver::sample_mark);
         body += fmt::format("CLGRAFT_PROBE({}, clgraft_answers + {})\n", i, i * sizeof(probe_answer));
     }
     // The source may have left a macro of any name behind. Names that are the compiler's must stay.
@@ -131,9 +108,9 @@ void resolve_parameter_types(driver::device& device, const std::string& source, 
     std::vector<std::string> unknown;
     for (const auto& [name, signature] : kernels) {
         for (const driver::parameter& item : signature.parameters) {
-            if (item.kind == driver::parameter_kind::other || !known.try_emplace(item.type).second) continue;
-            if (const auto parsed = parse_built_in(item.type)) {
-                known[item.type] = {item.type, parsed->first.bytes * std::bit_ceil(parsed->second), {}};
+            if (item.kind >= driver::parameter_kind::other || !known.try_emplace(item.type).second) continue;
+            if (const auto built_in = driver::built_in_type(item.type)) {
+                known[item.type] = *built_in;
             } else {
                 unknown.push_back(item.type);
             }

@@ -2,7 +2,8 @@
 
 #include "ir/lowering.hpp"
 
-#include "compile/layout_defines.hpp"
+#include "compile/templates.hpp"
+#include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "ir/variants.hpp"
@@ -52,13 +53,39 @@ named_integers define_tunables(custom_gpu_primitive& kernel, const expression_sc
     return values;
 }
 
-/// With these, a kernel with a store hook compiles as it does when nothing is fused into it.
-void add_hook_stand_ins(custom_gpu_primitive& kernel) {
-    const std::string name(hooked_parameter);
-    kernel.defines.push_back({"CLGRAFT_OUTPUT", "global float* " + name});
-    kernel.defines.push_back({"CLGRAFT_PASS_OUTPUT", name});
-    kernel.defines.push_back({"CLGRAFT_STORE(index, value)", "((void)(index), (void)(value))"});
-    kernel.defines.push_back({"CLGRAFT_STORE_N(index, values, count)", "((void)(index), (void)(values))"});
+/// clgraft's own headers define macros for groups, whether a kernel uses them or not, so they are left out.
+kernel_text text_of(const custom_gpu_primitive& kernel, backend kind, source_library& sources) {
+    kernel_text text(sources.expand(kernel, kind, own_headers::keep)->text);
+    for (const define& item : kernel.defines) text.add_macro(item.value);
+    for (const define& item : defines_of(kind == backend::cuda ? kernel.cuda_build_options : kernel.build_options))
+        text.add_macro(item.value);
+    return text;
+}
+
+/// NVRTC tells no names.
+std::string cuda_parameter_name(const kernel_heading* heading, size_t position) {
+    const std::string written = heading != nullptr ? heading->parameter_name(position) : "";
+    if (written == "CLGRAFT_OUTPUT") return std::string(hooked_parameter);
+    if (written == "CLGRAFT_FAULTS") return "clgraft_fault";
+    return written.empty() || heading->parameters[position].size() < 2 ? fmt::format("arg{}", position) : written;
+}
+
+void add_what_the_text_tells(listed_kernel& listed, const kernel_text& text, backend kind, data_type narrow) {
+    std::vector<driver::parameter>& parameters = listed.signature.parameters;
+    const kernel_heading* heading = text.find(listed.entry_point);
+    if (heading != nullptr && heading->parameters.size() != parameters.size()) heading = nullptr;
+    const token_list code = text.reachable_from(listed.entry_point);
+    listed.use = find_work_item_use(code, kind);
+    if (kind == backend::cuda) listed.shared_array = dynamic_shared_array(code);
+    for (size_t i = 0; i < parameters.size(); ++i) {
+        if (kind == backend::cuda) parameters[i].name = cuda_parameter_name(heading, i);
+        const bool is_widened =
+            heading != nullptr && is_templated(*heading, i) && parameters[i].underlying.name.starts_with("float");
+        listed.widened.push_back(is_widened ? narrow : data_type::unset);
+        listed.image_calls.push_back(parameters[i].kind == driver::parameter_kind::image
+                                         ? image_calls(code, parameters[i].name)
+                                         : std::set<std::string>());
+    }
 }
 
 } // namespace
@@ -69,29 +96,35 @@ std::vector<listed_kernel> read_signatures(custom_gpu_primitive kernel, const dr
         fail(status::attribute_not_set, "it has no source for {}, a {} device", device.name, to_string(device.backend));
     source_library sources;
     const std::shared_ptr<const expanded_source> source = sources.expand(kernel, device.backend);
+    const kernel_text text = text_of(kernel, device.backend, sources);
+    std::vector<listed_kernel> listed;
+    const std::string entry_point =
+        kernel.cuda_entry_point.empty() ? kernel.kernel_entry_point : kernel.cuda_entry_point;
+    if (device.backend == backend::cuda && entry_point.empty()) {
+        for (const kernel_heading& heading : text.headings()) listed.push_back({heading.name, {}});
+        if (listed.size() != 1) return listed;
+        kernel.cuda_entry_point = std::exchange(listed, {}).front().entry_point;
+    }
     const std::vector<tensor_layout> inputs =
         with_stand_ins(kernel.input_layouts, std::max(kernel.input.size(), tensors_named(*source, "INPUT")), {});
     expression_scope scope{nullptr, inputs, &kernel.attributes};
     std::vector<layout> outputs = kernel.output_layouts();
     while (outputs.size() < tensors_named(*source, "OUTPUT")) outputs.push_back(kernel.output_layout);
-    kernel_call call{.descriptor = {}, .outputs = with_stand_ins(outputs, 0, scope)};
+    kernel_call call{.descriptor = {}, .outputs = with_stand_ins(outputs, 0, scope), .inputs = inputs};
     scope.device = &device;
     const named_integers tuned = define_tunables(kernel, scope);
     scope.tunables = &tuned;
     call.descriptor = kernel;
     call.descriptor.kernel_arguments.clear();
     evaluate_launch(call, scope);
-    kernel.defines = call.descriptor.defines;
-    for (const define& item : used_layout_defines(call, inputs, *source, device.backend))
-        kernel.defines.push_back(item);
-    if (source->words.contains("CLGRAFT_OUTPUT") && device.backend == backend::opencl) add_hook_stand_ins(kernel);
-    const driver::signature_table table =
-        kernels.get({make_kernel_source({kernel}, kernel.id, device, sources)}).front().module->kernels;
-    std::vector<listed_kernel> listed;
-    for (const auto& [name, signature] : table) {
-        listed.push_back({name, signature,
-                          device.backend == backend::cuda ? work_item_use{false, true, true}
-                                                          : find_work_item_use(kernel, name, table, sources)});
+    trial_builds trials(sources);
+    const data_type narrow = trials.type_to_widen(call, device, kernels);
+    if (narrow != data_type::unset) widen(call, narrow);
+    for (auto& [name, signature] : trials.signatures(call, device, kernels)) {
+        // A template that has been given its type keeps the name that the user knows.
+        listed.push_back(
+            {entry_point.find('<') == std::string::npos ? name.substr(0, name.find('<')) : name, std::move(signature)});
+        add_what_the_text_tells(listed.back(), text, device.backend, narrow);
     }
     return listed;
 }

@@ -51,7 +51,7 @@ bool names_wider_type(std::string_view word) {
 
 } // namespace
 
-snippet_text prepare_snippet(const std::string& written, own_functions own) {
+snippet_text prepare_snippet(const std::string& written, own_functions own, bool on_doubles) {
     snippet_text result{normalise_source(written, "expression"), true, {}};
     std::string statements;
     bool is_scalar_float = true;
@@ -71,7 +71,8 @@ snippet_text prepare_snippet(const std::string& written, own_functions own) {
     if (result.is_expression && statements.find(';') < last) {
         refuse("its expression has several statements, so it must give its result with `return`");
     }
-    if (!is_scalar_float) return result;
+    if (on_doubles) result.code = with_own_functions(result.code, {});
+    if (on_doubles || !is_scalar_float) return result;
     result.code = with_own_functions(with_float_literals(result.code), own);
     if (own.rounding && has_plain_syntax) result.code = with_own_division(result.code);
     return result;

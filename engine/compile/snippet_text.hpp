@@ -23,6 +23,7 @@ struct own_functions {
 };
 
 /// Refuses a snippet that is empty, or is statements without a `return`.
-snippet_text prepare_snippet(const std::string& written, own_functions own);
+/// `on_doubles` keeps its literals and functions those of double.
+snippet_text prepare_snippet(const std::string& written, own_functions own, bool on_doubles = false);
 
 } // namespace clgraft::core

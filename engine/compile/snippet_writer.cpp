@@ -20,7 +20,7 @@ snippet_writer::snippet_writer(const snippet_group& group, setup given)
     const size_t output = setup_.tensors.size() - 1;
     for (size_t i = 0; i <= output; ++i) {
         kernel_argument argument = i < output ? arg::input(setup_.first_input + i) : arg::output(0);
-        argument.reinterpret = setup_.tensors[i].data_type == data_type::f16;
+        argument.reinterpret = storage_type(i) != kernel_type_name(setup_.tensors[i].data_type);
         add_parameter(fmt::format("CLGRAFT_GLOBAL {}{}*", i < output ? "const " : "", storage_type(i)),
                       fmt::format("cg_tensor{}", i), argument);
     }
@@ -68,36 +68,60 @@ std::string snippet_writer::parameter_names() const { return joined(names_); }
 std::string snippet_writer::value_type() const { return value_type_name(group_.steps.front().result); }
 
 std::string snippet_writer::storage_type(size_t tensor) const {
-    return storage_type_name(setup_.tensors[tensor].data_type);
+    const data_type type = setup_.tensors[tensor].data_type;
+    return type == data_type::f64 && copies_bits() ? "ulong" : storage_type_name(type);
+}
+
+bool snippet_writer::copies_bits() const {
+    const data_type type = setup_.tensors.front().data_type;
+    const auto copies = [&](const snippet& step) { return step.code == "x0" && step.result == type; };
+    return setup_.tensors.size() == 2 && (is_narrow_float(type) || type == data_type::f64) &&
+           std::ranges::all_of(group_.steps, copies);
+}
+
+data_type snippet_writer::type_of(const operand& source) const {
+    return source.is_step ? group_.steps[source.index].result : setup_.tensors[source.index].data_type;
+}
+
+bool snippet_writer::is_on_doubles(const snippet& step) const {
+    return step.result == data_type::f64 ||
+           std::ranges::any_of(step.operands, [&](const operand& source) { return type_of(source) == data_type::f64; });
+}
+
+bool snippet_writer::needs_doubles() const {
+    return !copies_bits() &&
+           std::ranges::any_of(group_.steps, [&](const snippet& step) { return is_on_doubles(step); });
+}
+
+bool snippet_writer::narrows_double(const snippet& step) const {
+    return is_narrow_float(step.result) && is_on_doubles(step);
 }
 
 std::string snippet_writer::snippet_function(size_t position) const {
     const snippet& step = group_.steps[position];
     std::vector<std::string> parameters;
-    for (size_t i = 0; i < step.operands.size(); ++i) {
-        const operand& source = step.operands[i];
-        const data_type type =
-            source.is_step ? group_.steps[source.index].result : setup_.tensors[source.index].data_type;
-        parameters.push_back(value_type_name(type) + " " + step.input_names[i]);
-    }
+    for (size_t i = 0; i < step.operands.size(); ++i)
+        parameters.push_back(value_type_name(type_of(step.operands[i])) + " " + step.input_names[i]);
     for (const auto& parameter : step.parameters) parameters.push_back("float " + parameter.first);
-    const snippet_text text = prepare_snippet(step.code, setup_.own);
+    const snippet_text text = prepare_snippet(step.code, setup_.own, is_on_doubles(step));
     // The heading shares the snippet's label, so that a name that is a keyword is laid to this node too.
     return with_own_macros(text.macros,
                            fmt::format("#line 1 \"{0}{1}\"\n"
                                        "CLGRAFT_FUNCTION {2} cg_unit_step{1}({3}) {{ CLGRAFT_SNIPPET_NAMES {4}\n"
                                        "#line 1\n{5}\n\n; }}\n",
-                                       snippet_placeholder, position, value_type_name(step.result), joined(parameters),
-                                       text.is_expression ? "return" : "", text.code));
+                                       snippet_placeholder, position,
+                                       narrows_double(step) ? "double" : value_type_name(step.result),
+                                       joined(parameters), text.is_expression ? "return" : "", text.code));
 }
 
 std::string snippet_writer::functions() const {
+    std::string source = needs_doubles() ? "#include <clgraft/snippet_double.h>\n" : "#include <clgraft/snippet.h>\n";
+    if (copies_bits()) return source;
     std::vector<std::string> parameters;
     if (setup_.takes_value) parameters.push_back(value_type() + " value");
     for (size_t i = 0; i + 1 < setup_.tensors.size(); ++i) {
         parameters.push_back(fmt::format("{} input{}", value_type_name(setup_.tensors[i].data_type), i));
     }
-    std::string source = "#include <clgraft/snippet.h>\n";
     std::string body;
     size_t next_parameter = 0;
     for (size_t position = 0; position < group_.steps.size(); ++position) {
@@ -113,11 +137,10 @@ std::string snippet_writer::functions() const {
                 parameters.push_back("float " + passed.back());
             }
             result = fmt::format("cg_unit_step{}({})", position, joined(passed));
+            if (narrows_double(step)) result = fmt::format("clgraft_round_to_odd({})", result);
         }
-        // An f16 result is rounded as storing it would, so that fusing changes no value.
-        if (step.result == data_type::f16 && position + 1 < group_.steps.size()) {
-            result = "clgraft_from_half(clgraft_to_half(" + result + "))";
-        }
+        // A narrow result is rounded as storing it would, so that fusing changes no value.
+        if (position + 1 < group_.steps.size()) result = loaded_as(step.result, stored_as(step.result, result));
         body += fmt::format("    const {} step{} = {};\n", value_type_name(step.result), position, result);
     }
     return source +
@@ -161,18 +184,13 @@ std::string snippet_writer::element(size_t tensor, std::string_view step) const 
 
 std::string snippet_writer::apply(const element_source& element_of, std::string_view value) const {
     const size_t output = setup_.tensors.size() - 1;
-    const auto is_half = [&](size_t tensor) { return setup_.tensors[tensor].data_type == data_type::f16; };
-    // A trip through float would cost time, and change the bits of some NaNs.
-    const auto copies_half = [](const snippet& step) { return step.code == "x0" && step.result == data_type::f16; };
-    if (output == 1 && is_half(0) && std::all_of(group_.steps.begin(), group_.steps.end(), copies_half))
-        return fmt::format("{} = {};\n", element_of(output), element_of(0));
+    if (copies_bits()) return fmt::format("{} = {};\n", element_of(output), element_of(0));
     std::vector<std::string> passed;
     if (setup_.takes_value) passed.emplace_back(value);
-    for (size_t i = 0; i < output; ++i)
-        passed.push_back(is_half(i) ? "clgraft_from_half(" + element_of(i) + ")" : element_of(i));
+    for (size_t i = 0; i < output; ++i) passed.push_back(loaded_as(setup_.tensors[i].data_type, element_of(i)));
     for (size_t i = 0; i < bindings_.size(); ++i) passed.push_back(fmt::format("cg_parameter{}", i));
     const std::string result = "cg_unit_compute(" + joined(passed) + ")";
-    return fmt::format("{} = {};\n", element_of(output), is_half(output) ? "clgraft_to_half(" + result + ")" : result);
+    return fmt::format("{} = {};\n", element_of(output), stored_as(setup_.tensors[output].data_type, result));
 }
 
 std::string snippet_writer::apply_at(std::string_view step, std::string_view value) const {

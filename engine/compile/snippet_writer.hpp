@@ -40,6 +40,7 @@ public:
     std::string storage_type(size_t tensor) const;
     /// The type in which the kernel hands over its value.
     std::string value_type() const;
+    bool needs_doubles() const;
 
     /// Adds an integer parameter.
     void add_size(const std::string& name, const dim& size);
@@ -64,6 +65,13 @@ private:
     void add_parameter(const std::string& type, const std::string& name, call_argument argument);
     std::string declarations(std::string_view pointer_qualifier) const;
     std::string snippet_function(size_t position) const;
+    /// The group only copies floats, and does so as integers. A trip through float would cost time and change the bits
+    /// of some NaNs, and a device need not have doubles.
+    bool copies_bits() const;
+    data_type type_of(const operand& source) const;
+    bool is_on_doubles(const snippet& step) const;
+    /// Its function then gives a double, which is rounded only once.
+    bool narrows_double(const snippet& step) const;
 
     const snippet_group& group_;
     setup setup_;

@@ -27,15 +27,25 @@ void name_parameters(kernel_call& call) {
     for (const parameter_binding& binding : call.parameters) {
         std::string name = binding.name;
         for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}_{}", binding.name, copy);
-        call.arguments[binding.argument].name = name;
+        call_argument& argument = call.arguments[binding.argument];
+        (binding.member ? argument.parts[*binding.member] : argument).name = name;
     }
 }
 
 /// Puts the numbers at the dimensions that are being planned for back into the descriptor.
 void write_launch(kernel_call& call) {
     custom_gpu_primitive& kernel = call.descriptor;
-    for (const call_argument& argument : call.arguments)
-        kernel.kernel_arguments.emplace_back(argument).integer = argument.size.sample();
+    const auto in_numbers = [](const call_argument& argument) {
+        kernel_argument result = static_cast<const kernel_argument&>(argument);
+        if (!unsigned_literal(argument.integer)) result.integer = argument.size.sample();
+        return result;
+    };
+    for (const call_argument& argument : call.arguments) {
+        auto part = argument.parts.begin();
+        for (kernel_argument& member : kernel.kernel_arguments.emplace_back(in_numbers(argument)).members)
+            for_each_scalar(member, [&](kernel_argument& scalar) { scalar = in_numbers(*part++); });
+    }
+    kernel.global_offset = call.global_offset.samples();
     kernel.gws = call.gws.samples();
     kernel.lws = call.lws;
     std::vector<layout> outputs;

@@ -1,27 +1,53 @@
 #include "compile/work_item_use.hpp"
 
 #include "compile/source_lines.hpp"
-#include "ir/build_options.hpp"
+
+#include <algorithm>
+#include <array>
 
 namespace clgraft::core {
 namespace {
 
-using token_list = std::vector<std::string>;
-
-/// Leaves the tokens as they are unless it finds "void NAME(", and then a whole body.
-void erase_function(token_list& tokens, const std::string& name) {
-    const token_list heading{"void", name, "("};
-    const auto start = std::search(tokens.begin(), tokens.end(), heading.begin(), heading.end());
-    int depth = 0;
-    for (auto token = start; token != tokens.end() && (depth > 0 || *token != ";"); ++token) {
-        if (*token == "{") ++depth;
-        if (*token != "}" || --depth != 0) continue;
-        tokens.erase(start, token);
-        return;
+/// Takes out the usual spellings of a thread's place in the grid, and of the grid's size. What is left is about blocks.
+work_item_use use_in_cuda(token_list tokens) {
+    work_item_use use;
+    for (const std::string_view spelling :
+         {"blockIdx.x * blockDim.x + threadIdx.x", "blockDim.x * blockIdx.x + threadIdx.x",
+          "threadIdx.x + blockIdx.x * blockDim.x", "threadIdx.x + blockDim.x * blockIdx.x", "gridDim.x * blockDim.x",
+          "blockDim.x * gridDim.x", "CLGRAFT_GLOBAL_ID"}) {
+        token_list sought;
+        append_tokens(spelling, sought);
+        while (const auto found = std::ranges::search(tokens, sought)) {
+            tokens.erase(found.begin(), found.end());
+            use.global_id = use.global_id || spelling.find("gridDim") == std::string_view::npos;
+        }
     }
+    constexpr std::array in_blocks{"__shared__",
+                                   "__sync",
+                                   "__shfl",
+                                   "__ballot",
+                                   "__all",
+                                   "__any",
+                                   "__activemask",
+                                   "__match",
+                                   "__reduce",
+                                   "clgraft_local",
+                                   "cooperative_groups",
+                                   "CLGRAFT_LOCAL",
+                                   "CLGRAFT_BARRIER",
+                                   "CLGRAFT_GROUP_ID"};
+    tokens.resize(tokens.size() + 2);
+    for (size_t i = 0; i + 2 < tokens.size(); ++i) {
+        const std::string& word = tokens[i];
+        const bool is_place = word == "threadIdx" || word == "blockIdx" || word == "blockDim" || word == "gridDim";
+        use.groups = use.groups || is_place ||
+                     std::ranges::any_of(in_blocks, [&](const char* start) { return word.starts_with(start); });
+        use.dimensions = use.dimensions || (is_place && tokens[i + 2] != "x");
+    }
+    return use;
 }
 
-work_item_use use_in(token_list tokens) {
+work_item_use use_in_opencl(token_list tokens) {
     static const std::set<std::string> of_groups{"get_local_id", "get_local_size", "get_enqueued_local_size",
                                                  "get_num_groups", "get_group_id"};
     static const std::set<std::string> in_groups{
@@ -49,26 +75,8 @@ work_item_use use_in(token_list tokens) {
 
 } // namespace
 
-work_item_use find_work_item_use(const custom_gpu_primitive& kernel, const std::string& entry_point,
-                                 const driver::signature_table& kernels, source_library& sources) {
-    token_list code;
-    token_list macros;
-    // clgraft's own headers define macros for groups, whether a kernel uses them or not.
-    const std::shared_ptr<const expanded_source> source = sources.expand(kernel, backend::opencl, own_headers::keep);
-    for (const source_line& line : split_source(source->text, "the kernel")) {
-        if (line.directive.empty()) append_tokens(line.code, code);
-        if (line.directive == "define") append_tokens(line.operand, macros);
-    }
-    for (const define& item : kernel.defines) append_tokens(item.value, macros);
-    for (const define& item : defines_of(kernel.build_options)) append_tokens(item.value, macros);
-    for (const auto& other : kernels) {
-        // A kernel may call another.
-        const std::string& name = other.first;
-        const auto uses = std::count(code.begin(), code.end(), name) + std::count(macros.begin(), macros.end(), name);
-        if (name != entry_point && uses == 1) erase_function(code, name);
-    }
-    code.insert(code.end(), macros.begin(), macros.end());
-    return use_in(std::move(code));
+work_item_use find_work_item_use(token_list reachable, backend kind) {
+    return kind == backend::cuda ? use_in_cuda(std::move(reachable)) : use_in_opencl(std::move(reachable));
 }
 
 } // namespace clgraft::core

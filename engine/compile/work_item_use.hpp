@@ -1,7 +1,8 @@
 #pragma once
 
-#include "backends/backend.hpp"
-#include "compile/source_library.hpp"
+#include "compile/kernel_text.hpp"
+
+#include <clgraft/op_implementation.hpp>
 
 namespace clgraft::core {
 
@@ -12,10 +13,8 @@ struct work_item_use {
     bool groups = false;
 };
 
-/// Looks at the descriptor's OpenCL source, headers and macros, but not at the bodies of its other `kernels`.
 /// No driver tells which built-ins a kernel reaches. A preprocessor probe could tell it only of a whole file, and would
 /// cost a second build.
-work_item_use find_work_item_use(const custom_gpu_primitive& kernel, const std::string& entry_point,
-                                 const driver::signature_table& kernels, source_library& sources);
+work_item_use find_work_item_use(token_list reachable, backend kind);
 
 } // namespace clgraft::core

@@ -10,7 +10,7 @@ namespace clgraft::core {
 namespace {
 
 /// Empty where the value depends on shapes that are not known yet.
-using number = std::optional<dim>;
+using maybe_size = std::optional<dim>;
 
 constexpr int max_depth = 200;
 
@@ -19,8 +19,8 @@ public:
     evaluator(const std::string& text, const expression_scope& scope, bool shapes_known)
         : text_(text), rest_(trimmed(text)), scope_(scope), shapes_known_(shapes_known) {}
 
-    number run() {
-        const number result = conditional();
+    maybe_size run() {
+        const maybe_size result = conditional();
         if (!rest_.empty()) expected("an operator");
         return result;
     }
@@ -53,7 +53,7 @@ private:
         return result;
     }
 
-    number apply(char operation, number left, number right) const {
+    maybe_size apply(char operation, maybe_size left, maybe_size right) const {
         if (!left || !right || skipping_) return {};
         try {
             if (operation == '+') return *left + *right;
@@ -66,12 +66,12 @@ private:
     }
 
     /// Unset where the number is. What follows a test differs with its truth, so the plan depends on that.
-    static std::optional<bool> truth(const number& test) {
+    static std::optional<bool> truth(const maybe_size& test) {
         return test ? std::optional(is_equal(*test, 0).value() == 0) : std::nullopt;
     }
 
-    number chain(std::string_view operations, number (evaluator::*operand)()) {
-        number result = (this->*operand)();
+    maybe_size chain(std::string_view operations, maybe_size (evaluator::*operand)()) {
+        maybe_size result = (this->*operand)();
         while (!rest_.empty() && operations.find(rest_.front()) != std::string_view::npos) {
             const char operation = rest_.front();
             take(operation);
@@ -80,13 +80,13 @@ private:
         return result;
     }
 
-    number sum() { return chain("+-", &evaluator::product); }
-    number product() { return chain("*/%", &evaluator::nested_factor); }
+    maybe_size sum() { return chain("+-", &evaluator::product); }
+    maybe_size product() { return chain("*/%", &evaluator::nested_factor); }
 
     /// An operand that does not count is only checked for syntax and names, so it may divide by zero.
-    number operand_if(bool counts, number (evaluator::*operand)()) {
+    maybe_size operand_if(bool counts, maybe_size (evaluator::*operand)()) {
         const bool before = std::exchange(skipping_, skipping_ || !counts);
-        const number result = nested(operand);
+        const maybe_size result = nested(operand);
         skipping_ = before;
         return result;
     }
@@ -98,11 +98,11 @@ private:
         return {};
     }
 
-    number comparison() {
-        const number a = sum();
+    maybe_size comparison() {
+        const maybe_size a = sum();
         const std::string_view symbol = take_comparison();
         if (symbol.empty()) return a;
-        const number b = sum();
+        const maybe_size b = sum();
         // C and Python read "a < b < c" differently.
         if (!take_comparison().empty()) problem("comparisons do not chain; join them with &&");
         if (!a || !b) return {};
@@ -112,45 +112,45 @@ private:
     }
 
     /// `decisive` is the truth of an operand that makes the rest irrelevant.
-    number logic(std::string_view symbol, bool decisive, number (evaluator::*operand)()) {
-        number result = (this->*operand)();
+    maybe_size logic(std::string_view symbol, bool decisive, maybe_size (evaluator::*operand)()) {
+        maybe_size result = (this->*operand)();
         while (take(symbol)) {
             const bool is_open = truth(result) == !decisive;
-            const number next = operand_if(is_open, operand);
+            const maybe_size next = operand_if(is_open, operand);
             if (is_open) result = next;
             if (result) result = 1 - is_equal(*result, 0);
         }
         return result;
     }
 
-    number conjunction() { return logic("&&", false, &evaluator::comparison); }
+    maybe_size conjunction() { return logic("&&", false, &evaluator::comparison); }
 
-    number conditional() {
-        const number test = logic("||", true, &evaluator::conjunction);
+    maybe_size conditional() {
+        const maybe_size test = logic("||", true, &evaluator::conjunction);
         if (!take('?')) return test;
-        const number yes = operand_if(truth(test) == true, &evaluator::conditional);
+        const maybe_size yes = operand_if(truth(test) == true, &evaluator::conditional);
         require(':');
-        const number no = operand_if(truth(test) == false, &evaluator::conditional);
+        const maybe_size no = operand_if(truth(test) == false, &evaluator::conditional);
         if (!test) return {};
         return truth(test) == true ? yes : no;
     }
 
-    number nested(number (evaluator::*operand)()) {
+    maybe_size nested(maybe_size (evaluator::*operand)()) {
         if (++depth_ > max_depth) problem(fmt::format("it is nested more than {} deep", max_depth));
-        const number result = (this->*operand)();
+        const maybe_size result = (this->*operand)();
         --depth_;
         return result;
     }
 
-    number nested_factor() { return nested(&evaluator::factor); }
-    number known(const dim& value) const { return shapes_known_ ? number(value) : number(); }
+    maybe_size nested_factor() { return nested(&evaluator::factor); }
+    maybe_size known(const dim& value) const { return shapes_known_ ? maybe_size(value) : maybe_size(); }
 
-    number factor() {
+    maybe_size factor() {
         if (take('-')) return apply('-', 0, nested_factor());
         if (take('+')) return nested_factor();
         if (take('!')) {
-            const number operand = nested_factor();
-            return operand ? number(is_equal(*operand, 0)) : operand;
+            const maybe_size operand = nested_factor();
+            return operand ? maybe_size(is_equal(*operand, 0)) : operand;
         }
         if (take('(')) return closed(conditional());
         if (!scope_.quoted.empty() && take('#')) return scope_.quoted[std::stoul(word())];
@@ -169,7 +169,7 @@ private:
         return known(look_up(scope_.tunables, name, "tunable"));
     }
 
-    number closed(number value) {
+    maybe_size closed(maybe_size value) {
         require(')');
         return value;
     }
@@ -181,7 +181,7 @@ private:
                             quoted_keys(names != nullptr ? *names : Names{})));
     }
 
-    const tensor_layout* input(const number& given) const {
+    const tensor_layout* input(const maybe_size& given) const {
         if (skipping_ || !given) return nullptr;
         const int64_t index = given->value();
         if (index < 0 || index >= std::ssize(scope_.inputs))
@@ -189,7 +189,7 @@ private:
         return shapes_known_ ? &scope_.inputs[static_cast<size_t>(index)] : nullptr;
     }
 
-    number dimension(const tensor_layout* of, const number& given) const {
+    maybe_size dimension(const tensor_layout* of, const maybe_size& given) const {
         if (of == nullptr || !given) return {};
         const int64_t axis = given->value();
         const int64_t rank = std::ssize(of->shape);
@@ -197,7 +197,7 @@ private:
         return of->shape[static_cast<size_t>(axis < 0 ? axis + rank : axis)];
     }
 
-    number device_fact(const std::string& name) const {
+    maybe_size device_fact(const std::string& name) const {
         if (scope_.device == nullptr) problem("device() cannot be used here");
         const device_info& device = *scope_.device;
         const named_integers facts{
@@ -207,7 +207,7 @@ private:
         return known(look_up(&facts, name, "device fact"));
     }
 
-    number call(const std::string& name) {
+    maybe_size call(const std::string& name) {
         if (name == "device") return device_fact(word());
         if (name == "attr") return look_up(scope_.attributes, word(), "attribute");
         if (name == "count" || name == "rank") {
@@ -219,15 +219,15 @@ private:
             problem("unknown function \"" + name +
                     "\"; the functions are min, max, ceil_div, round_up, dim, count, rank, attr, device");
         }
-        const number a = conditional();
+        const maybe_size a = conditional();
         require(',');
-        const number b = conditional();
+        const maybe_size b = conditional();
         if (name == "dim") return dimension(input(a), b);
         if (!a || !b) return {};
         if (name == "min") return min(*a, *b);
         if (name == "max") return max(*a, *b);
-        const number rest = apply('%', a, b);
-        const number groups = apply('+', apply('/', a, b), rest ? number(1 - is_equal(*rest, 0)) : rest);
+        const maybe_size rest = apply('%', a, b);
+        const maybe_size groups = apply('+', apply('/', a, b), rest ? maybe_size(1 - is_equal(*rest, 0)) : rest);
         return name == "ceil_div" ? groups : apply('*', groups, b);
     }
 

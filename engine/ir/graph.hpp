@@ -3,9 +3,11 @@
 
 #include "ir/digest.hpp"
 #include "ir/host_operator.hpp"
+#include "ir/scalars.hpp"
 #include "ir/tensor_layout.hpp"
 #include "ir/trace.hpp"
 #include <any>
+#include <span>
 
 #include <memory>
 #include <optional>
@@ -81,6 +83,14 @@ struct parameter_binding {
     std::string node;
     std::string name;
     size_t argument = 0;
+    /// In a vector or a struct: its place among the scalars, and once the launch is made, among the bytes.
+    std::optional<size_t> member = {};
+    size_t offset = 0;
+    /// The caller gives an f16, and the kernel takes it as f32.
+    bool is_widened = false;
+
+    /// What the kernel gets for the bytes that the caller has set.
+    std::string as_passed(const std::string& bytes) const;
 };
 
 /// To a launch, a fault argument is a scratch buffer of this size. <clgraft/fault.h> has its layout.
@@ -89,8 +99,20 @@ inline constexpr int64_t fault_bytes = 16;
 /// An argument whose `integer` has been evaluated to `size`.
 struct call_argument : kernel_argument {
     dim size;
+    /// The scalars among its members.
+    std::vector<call_argument> parts;
+    /// Of such a part, once the launch is made.
+    size_t offset = 0;
+    /// An f32 that the descriptor had as f16.
+    bool is_widened = false;
+
     call_argument(kernel_argument described, const dim& evaluated = 0)
         : kernel_argument(std::move(described)), size(evaluated) {}
+
+    /// Its parts, or itself.
+    std::span<const call_argument> values() const { return has_members() ? std::span(parts) : std::span(this, 1); }
+    /// Of a scalar or a fill, at the dimensions that are being planned for.
+    number sample() const;
 };
 
 struct kernel_call {
@@ -99,10 +121,16 @@ struct kernel_call {
     custom_gpu_primitive descriptor;
     std::vector<call_argument> arguments = {};
     dim_list gws = {};
+    /// Empty for zeros.
+    dim_list global_offset = {};
     /// Numbers, since a driver may compile again for each.
     std::vector<int64_t> lws = {};
     /// As the kernel's own source writes them, whatever is fused into it.
     std::vector<tensor_layout> outputs = {};
+    /// For a user's kernel, as it sees them.
+    std::vector<tensor_layout> inputs = {};
+    /// What `T` stands for, if the source leaves that open.
+    std::string template_type = {};
     /// The engine wrote it, so it may share a program with others. Its file-scope names then start with "unit_".
     bool generated = false;
     /// For a kernel with a store hook. Step 0 is the stored value; input operands count from the kernel's own inputs'

@@ -19,7 +19,7 @@ constant_ptr of_elements(const constant_list& /*operands*/, const layout& result
         using element = decltype(stored);
         for (size_t i = 0; i < elements.size(); ++i) {
             stored = static_cast<element>(
-                static_cast<std::conditional_t<std::is_integral_v<element>, int64_t, float>>(elements[i]));
+                static_cast<std::conditional_t<std::is_integral_v<element>, int64_t, double>>(elements[i]));
             std::memcpy(&bytes[i * sizeof stored], &stored, sizeof stored);
         }
     });
@@ -35,6 +35,7 @@ std::optional<dim_list> whole_elements(const constant& data) {
         for (size_t offset = 0; offset < data.values.size(); offset += sizeof stored) {
             std::memcpy(static_cast<void*>(&stored), data.values.data() + offset, sizeof stored);
             if constexpr (std::is_integral_v<element>) {
+                if (stored > 0 && static_cast<int64_t>(stored) < 0) return {};
                 elements.emplace_back(static_cast<element>(stored));
             } else {
                 const auto real = static_cast<double>(stored);

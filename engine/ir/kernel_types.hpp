@@ -15,10 +15,31 @@ inline std::string kernel_type_name(data_type type) { return std::string(detail:
 /// What our own kernels compute with. These two names are valid in CUDA too.
 inline std::string value_type_name(data_type type) { return std::string(detail::row_of(type).value_name); }
 
-/// What they hold the elements in: an f16 is its bits, since few devices have `half`.
+/// What they hold the elements in: a narrow float is its bits, since few devices have `half`.
 inline std::string storage_type_name(data_type type) {
-    if (type == data_type::f16) return "ushort";
+    if (is_narrow_float(type)) return "ushort";
     return type == data_type::boolean ? kernel_type_name(type) : value_type_name(type);
+}
+
+/// The source that converts between those two.
+inline std::string loaded_as(data_type type, const std::string& stored) {
+    if (!is_narrow_float(type)) return stored;
+    return (type == data_type::f16 ? "clgraft_from_half(" : "clgraft_from_bfloat(") + stored + ")";
+}
+
+inline std::string stored_as(data_type type, const std::string& value) {
+    if (!is_narrow_float(type)) return value;
+    return (type == data_type::f16 ? "clgraft_to_half(" : "clgraft_to_bfloat(") + value + ")";
+}
+
+/// The type in which floats are summed.
+inline data_type computed_as(data_type type) { return is_narrow_float(type) ? data_type::f32 : type; }
+
+/// The first type of tensor whose elements a kernel knows by this name; or unset.
+inline data_type type_named(std::string_view scalar) {
+    // A kernel may see truth values as bytes, or under their own name.
+    return detail::find_data_type(
+        [&](const detail::type_row& row) { return scalar == row.kernel_name || scalar == row.name; });
 }
 
 struct scalar_row {

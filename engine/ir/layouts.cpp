@@ -91,6 +91,7 @@ void gather(const layout& described, const std::byte* storage, std::byte* dense)
 }
 
 std::string encode_element(data_type type, int64_t value) { return encode(type, value); }
+std::string encode_element(data_type type, uint64_t value) { return encode(type, value); }
 std::string encode_element(data_type type, double value) { return encode(type, value); }
 
 } // namespace clgraft::core

@@ -37,12 +37,13 @@ std::optional<To> checked_cast(From value) {
     } else {
         const auto real = static_cast<double>(value);
         const auto rounded = static_cast<To>(real);
-        return std::isinf(static_cast<float>(rounded)) == std::isinf(real) ? std::optional(rounded) : std::nullopt;
+        return std::isinf(static_cast<double>(rounded)) == std::isinf(real) ? std::optional(rounded) : std::nullopt;
     }
 }
 
 /// The bytes of one element. Throws if the type cannot hold the value.
 std::string encode_element(data_type type, int64_t value);
+std::string encode_element(data_type type, uint64_t value);
 std::string encode_element(data_type type, double value);
 
 } // namespace clgraft::core

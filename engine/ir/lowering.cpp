@@ -27,22 +27,9 @@ std::vector<std::string> snippet_input_names(const elementwise& descriptor, size
 
 } // namespace
 
-void evaluate_launch(kernel_call& call, const expression_scope& scope) {
-    custom_gpu_primitive& kernel = call.descriptor;
-    for (kernel_argument& argument : std::exchange(kernel.kernel_arguments, {})) {
-        dim size = argument.kind == argument_kind::fault ? fault_bytes : evaluate(argument.integer, scope);
-        // The caller may set it, which a change of shape must not undo.
-        if (!argument.name.empty()) size = size.value();
-        call.arguments.emplace_back(std::move(argument), size);
-    }
-    for (const expr& size : std::exchange(kernel.gws, {})) call.gws.push_back(evaluate(size, scope));
-    for (const expr& size : std::exchange(kernel.lws, {})) call.lws.push_back(evaluate(size, scope).value());
-    for (define& item : kernel.defines) {
-        if (!item.is_expression) continue;
-        const int64_t result = evaluate(item.value, scope).value();
-        item = {item.name, result < 0 ? fmt::format("({})", result) : std::to_string(result)};
-    }
-    if (call.gws.empty()) call.gws = {call.outputs.front().count()};
+void require_doubles(const device_info& device) {
+    if (!device.supports_f64)
+        fail(status::unsupported, "it computes in f64, and {} has no doubles (cl_khr_fp64)", device.name);
 }
 
 std::string output_name(const std::string& id, size_t index) {
@@ -146,45 +133,6 @@ value_list lowering::add(typed_operator described, value_list inputs, const std:
     return add_operation(std::move(inputs), outputs, std::move(described));
 }
 
-value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inputs) {
-    std::vector<tensor_layout> seen = graph_.layouts(inputs);
-    const expression_scope scope{&setup_.dimensions, seen, &descriptor.attributes};
-    for (size_t i = 0; i < descriptor.input_layouts.size(); ++i) {
-        const tensor_layout wanted = requested_layout(descriptor.input_layouts[i], seen[i], scope);
-        if (!(wanted == seen[i])) inputs[i] = convert(inputs[i], wanted);
-    }
-    for (size_t i = 0; i < descriptor.input_layouts.size(); ++i) seen[i] = layout_of(inputs[i]);
-    std::vector<tensor_layout> outputs;
-    for (layout declared : descriptor.output_layouts()) {
-        for (const kernel_argument& argument : descriptor.kernel_arguments) {
-            if (argument.from_input && argument.index == outputs.size() && declared.source == shape_source::unset)
-                declared = layout::like(*argument.from_input, declared.data_type);
-        }
-        outputs.push_back(resolve_output(outputs.size(), declared, scope));
-    }
-    if (only_infers()) return add(typed_operator(), std::move(inputs), outputs);
-
-    kernel_call call{.descriptor = descriptor, .outputs = std::move(outputs)};
-    call.descriptor.input_layouts.clear();
-    expression_scope of_launch{&setup_.dimensions, seen, &descriptor.attributes, &device()};
-    const named_integers tunables = specialise(call.descriptor, of_launch);
-    of_launch.tunables = &tunables;
-    evaluate_launch(call, of_launch);
-    for (call_argument& argument : call.arguments) {
-        if (!argument.from_input) continue;
-        if (call.outputs[argument.index] != seen[*argument.from_input]) {
-            refuse("output {} starts from input {}, so it must be {}, but it is {}", argument.index,
-                   *argument.from_input, to_string(seen[*argument.from_input]),
-                   to_string(call.outputs[argument.index]));
-        }
-        // That settles its shape.
-        argument.guessed.clear();
-    }
-    if (call.lws.empty()) choose_local_size(call);
-    inputs.resize(inputs.size() - std::exchange(call.descriptor.shape_inputs, 0));
-    return add_call(std::move(call), std::move(inputs));
-}
-
 value_list lowering::add_unit(kernel_call call, value_list inputs) {
     for (tensor_layout& described : call.outputs) described = normalised(std::move(described));
     call.generated = true;
@@ -265,7 +213,10 @@ value_id lowering::add(const elementwise& descriptor, value_list inputs, const a
 value_id lowering::convert(value_id source, const tensor_layout& target) {
     const bool saturates = is_floating(layout_of(source).data_type) && !is_floating(target.data_type) &&
                            target.data_type != data_type::boolean;
-    const std::string code = saturates ? fmt::format("clgraft_saturate_{}(x0)", to_string(target.data_type)) : "x0";
+    const std::string code = saturates ? fmt::format("clgraft_saturate_{}{}(x0)",
+                                                     layout_of(source).data_type == data_type::f64 ? "double_" : "",
+                                                     to_string(target.data_type))
+                                       : "x0";
     return add(elementwise(id_, {}, code, target.data_type), {source}, target.order, target.padding);
 }
 

@@ -56,6 +56,8 @@ struct lowering_setup {
     std::shared_ptr<core::trace> trace = {};
     /// If set, it is asked before each node is lowered, and may give what to pass to `lowering::prefer`.
     std::function<const selection*(const node&, const lowering&, const value_list& inputs)> advise = {};
+    /// If set, it is asked for each user's kernel. The tensors of the type that it gives reach the kernel as f32.
+    std::function<data_type(const kernel_call&, const device_info&)> type_to_widen = {};
 };
 
 /// One way to lower a node.
@@ -199,6 +201,12 @@ private:
 
 /// Moves the descriptor's arguments and work sizes into the call, whose outputs are set, and evaluates its defines.
 void evaluate_launch(kernel_call& call, const expression_scope& scope);
+
+/// Gives the call f32 for each tensor and scalar of the narrow type.
+void widen(kernel_call& call, data_type narrow);
+
+/// Refuses a device that has no f64 arithmetic.
+void require_doubles(const device_info& device);
 
 /// The options of the choice "lws" for this global size.
 std::vector<std::string> local_size_options(const std::vector<int64_t>& global, int64_t largest_group);

@@ -1,5 +1,9 @@
 #include "passes/check_descriptor.hpp"
 
+#include "ir/scalars.hpp"
+
+#include "ir/sampler.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
 #include "ir/variants.hpp"
@@ -9,8 +13,27 @@
 namespace clgraft::core {
 namespace {
 
-void check_argument(const custom_gpu_primitive& kernel, size_t position) {
-    const kernel_argument& argument = kernel.kernel_arguments[position];
+void check_members(const kernel_argument& argument, size_t position) {
+    const std::vector<kernel_argument>& members = argument.members;
+    if (members.empty() == argument.has_members())
+        refuse("argument {} has a {}; a vector or a struct needs members, and nothing else has any", position,
+               to_string(argument.kind));
+    for (const kernel_argument& member : members) {
+        if (argument.kind == argument_kind::vector && (!member.is_scalar() || member.kind != members.front().kind))
+            refuse("argument {} has a vector, whose members must be scalars of one type", position);
+        if (!member.is_scalar() && !member.has_members())
+            refuse("argument {} has a struct, whose members are scalars, vectors and structs, not {}", position,
+                   to_string(member.kind));
+    }
+    const std::set<size_t> widths{1, 2, 3, 4, 8, 16};
+    if (argument.kind == argument_kind::vector && !widths.contains(members.size()))
+        refuse("argument {} has a vector of {}; a vector has 2, 3, 4, 8 or 16 members. Give an array as a struct",
+               position, members.size());
+}
+
+/// For the argument at this position, or a member of it.
+void check_argument(const custom_gpu_primitive& kernel, const kernel_argument& argument, size_t position,
+                    const expression_scope& scope) {
     const std::string kind = to_string(argument.kind);
     const bool is_output = argument.kind == argument_kind::output;
     const bool is_tensor = is_output || argument.kind == argument_kind::input;
@@ -37,8 +60,17 @@ void check_argument(const custom_gpu_primitive& kernel, size_t position) {
         refuse("argument {} is {}, and only an input or output can be reinterpreted", position, kind);
     }
     if (!argument.name.empty() && !argument.is_scalar()) {
-        refuse("argument {} is {}, and only a scalar can have a name", position, kind);
+        refuse("argument {} is {}, and only a scalar, a vector or a struct can have a name", position, kind);
     }
+    if (argument.kind == argument_kind::sampler) {
+        parse_sampler(argument.sampler);
+    } else if (!argument.sampler.empty()) {
+        refuse("argument {} is {}, and only a sampler has flags", position, kind);
+    }
+    if (!unsigned_literal(argument.integer) || (!argument.is_scalar() && !is_output))
+        check_expression(argument.integer, scope);
+    if (argument.has_members() || !argument.members.empty()) check_members(argument, position);
+    for (const kernel_argument& member : argument.members) check_argument(kernel, member, position, scope);
 }
 
 void check_outputs_are_passed(const custom_gpu_primitive& kernel) {
@@ -94,9 +126,9 @@ named_integers check_tunables(const custom_gpu_primitive& kernel, const named_si
 
 std::map<std::string, argument_kind> named_arguments(const custom_gpu_primitive& kernel) {
     std::map<std::string, argument_kind> kinds;
-    for (const kernel_argument& argument : kernel.kernel_arguments) {
-        if (!argument.name.empty()) kinds[argument.name] = argument.kind;
-    }
+    for_each_scalar_of(kernel, [&](const kernel_argument& scalar) {
+        if (!scalar.name.empty()) kinds[scalar.name] = scalar.kind;
+    });
     return kinds;
 }
 
@@ -117,8 +149,11 @@ void check_kernel(const custom_gpu_primitive& kernel, const named_sizes& dimensi
     if (std::count_if(kernel.kernel_arguments.begin(), kernel.kernel_arguments.end(), is_fault) > 1)
         refuse("it has more than one fault among its kernel_arguments");
     if (kernel.gws.size() > 3) refuse("gws has {} dimensions; the most is 3", kernel.gws.size());
-    if (const size_t rank = std::max<size_t>(kernel.gws.size(), 1); !kernel.lws.empty() && kernel.lws.size() != rank) {
-        refuse("gws has {} dimensions, but lws has {}", rank, kernel.lws.size());
+    const size_t rank = std::max<size_t>(kernel.gws.size(), 1);
+    for (const auto& [name, sizes] :
+         {std::pair("lws", &kernel.lws), std::pair("global_offset", &kernel.global_offset)}) {
+        if (!sizes->empty() && sizes->size() != rank)
+            refuse("gws has {} dimensions, but {} has {}", rank, name, sizes->size());
     }
 
     const std::vector<tensor_layout> inputs(kernel.input.size());
@@ -131,13 +166,12 @@ void check_kernel(const custom_gpu_primitive& kernel, const named_sizes& dimensi
     };
     check_all(kernel.gws, scope);
     check_all(kernel.lws, scope);
+    check_all(kernel.global_offset, scope);
     check_all(kernel.constraints, scope);
     for (const layout& declared : kernel.output_layouts()) check_all(declared.shape, of_layouts);
     for (const layout& declared : kernel.input_layouts) check_all(declared.shape, of_layouts);
-    for (size_t position = 0; position < kernel.kernel_arguments.size(); ++position) {
-        check_argument(kernel, position);
-        check_expression(kernel.kernel_arguments[position].integer, scope);
-    }
+    for (size_t position = 0; position < kernel.kernel_arguments.size(); ++position)
+        check_argument(kernel, kernel.kernel_arguments[position], position, scope);
     check_outputs_are_passed(kernel);
     check_defines(kernel, scope);
 }

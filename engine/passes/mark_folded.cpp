@@ -6,8 +6,11 @@ namespace {
 /// Whether the same inputs always give the same outputs, with no other effect.
 bool is_fixed_function(const operation& op) {
     if (const auto* call = std::get_if<kernel_call>(&op.body)) {
-        const auto is_fixed = [](const call_argument& item) { return item.name.empty() && item.size.is_fixed(); };
-        return call->gws.is_fixed() && std::ranges::all_of(call->arguments, is_fixed);
+        const auto is_fixed = [](const call_argument& argument) {
+            return std::ranges::all_of(
+                argument.values(), [](const call_argument& item) { return item.name.empty() && item.size.is_fixed(); });
+        };
+        return call->gws.is_fixed() && call->global_offset.is_fixed() && std::ranges::all_of(call->arguments, is_fixed);
     }
     if (std::holds_alternative<view>(op.body)) return true;
     const auto* group = std::get_if<snippet_group>(&op.body);

@@ -37,7 +37,8 @@ std::string work_of(const task& item) {
         return fmt::format("{}", fmt::join(size.begin(), size.begin() + launch->size.rank, "x"));
     };
     return "gws " + extent(launch->size.global) +
-           (launch->size.local[0] != 0 ? ", lws " + extent(launch->size.local) : "");
+           (launch->size.local[0] != 0 ? ", lws " + extent(launch->size.local) : "") +
+           (launch->size.offset != std::array<size_t, 3>{} ? ", offset " + extent(launch->size.offset) : "");
 }
 
 std::string step_text(const plan& described, const step& item) {

@@ -1,47 +1,17 @@
 #include "plan/launch.hpp"
 
-#include "compile/layout_defines.hpp"
+#include "compile/kernel_text.hpp"
 #include "ir/errors.hpp"
 #include "ir/kernel_types.hpp"
 #include "ir/layouts.hpp"
+#include "plan/by_value.hpp"
+#include "plan/images.hpp"
 #include "plan/local_size.hpp"
 
 namespace clgraft::core {
 namespace {
 
 using driver::parameter_kind;
-
-template <class Value>
-std::string encode(argument_kind kind, Value value) {
-    const auto as = [&](auto zero) {
-        const auto held = checked_cast<decltype(zero)>(value);
-        if (!held) refuse("{} cannot hold the value {}", to_string(kind), value);
-        return std::string(reinterpret_cast<const char*>(&*held), sizeof zero);
-    };
-    switch (kind) {
-    case argument_kind::i32: return as(int32_t{});
-    case argument_kind::u32: return as(uint32_t{});
-    case argument_kind::i64: return as(int64_t{});
-    case argument_kind::u64: return as(uint64_t{});
-    default: return as(float{});
-    }
-}
-
-/// The end of a message: what the name of the parameter's type hides, if anything.
-std::string meaning_of(const driver::parameter& declared) {
-    const driver::type_facts& type = declared.underlying;
-    if (type.name.empty() || type.name == declared.type) return "";
-    if (element_of(type.name)) return fmt::format(", but {} is {}", declared.type, type.name);
-    const std::string members =
-        type.members.empty() ? "" : fmt::format(", made of {}", fmt::join(type.members, " and "));
-    return fmt::format(", but {} is {} {} of {} bytes{}", declared.type,
-                       type.name == "enum" || type.name == "array" ? "an" : "a", type.name, type.bytes, members);
-}
-
-/// Whether an enum, a struct or the like may have a member of this scalar type, signed or not.
-bool may_hold(const driver::type_facts& type, const std::string& scalar) {
-    return type.members.empty() || type.members.contains(scalar.substr(scalar.starts_with('u') ? 1 : 0));
-}
 
 void check_element_type(const tensor_layout& tensor, const driver::parameter& declared) {
     const driver::type_facts& type = declared.underlying;
@@ -59,16 +29,9 @@ void check_element_type(const tensor_layout& tensor, const driver::parameter& de
     }
 }
 
-void check_scalar(const std::string& expected, size_t bytes, const driver::parameter& declared) {
-    const driver::type_facts& type = declared.underlying;
-    const bool fits = element_of(type.name) ? type.name == expected
-                                            : type.name.empty() || (type.bytes == bytes && may_hold(type, expected));
-    if (declared.kind != parameter_kind::value || !fits) refuse("expected {}{}", expected, meaning_of(declared));
-}
-
 std::string describe(const driver::parameter& declared) {
     const std::string_view space =
-        std::array{"", "global ", "constant ", "local ", ""}.at(static_cast<size_t>(declared.kind));
+        std::array{"", "global ", "constant ", "local ", "", "", ""}.at(static_cast<size_t>(declared.kind));
     return fmt::format("{}{}{}{}{}{}", space, declared.points_to_const && space == "global " ? "const " : "",
                        declared.type, space.empty() ? "" : "*", declared.name.empty() ? "" : " ", declared.name);
 }
@@ -87,39 +50,26 @@ void check_tensor(const kernel_argument& argument, const tensor_layout& tensor, 
     if (!argument.reinterpret && argument.kind != argument_kind::scratch_bytes) check_element_type(tensor, declared);
 }
 
-/// Refuses, and otherwise guards against, a size that the argument's type cannot hold.
-void check_range(const call_argument& argument) {
-    const auto check = [&](auto zero) {
-        using limits = std::numeric_limits<decltype(zero)>;
-        if (argument.size < limits::min() || argument.size > limits::max())
-            refuse("{} cannot hold the value {}", to_string(argument.kind), argument.size);
-    };
-    if (argument.kind == argument_kind::i32) check(int32_t{});
-    if (argument.kind == argument_kind::u32) check(uint32_t{});
-    if (argument.kind == argument_kind::u64 && argument.size < 0) refuse("u64 cannot hold the value {}", argument.size);
-}
-
-kernel_launch::argument bind_argument(const call_argument& argument, const driver::parameter& declared, operation& op,
+kernel_launch::argument bind_argument(call_argument& argument, const driver::parameter& declared, operation& op,
                                       graph& owner, const driver::device_facts& device) {
-    if (argument.is_scalar()) {
-        const std::string expected = std::array{"float", "int", "uint", "long", "ulong"}.at(
-            static_cast<size_t>(argument.kind) - static_cast<size_t>(argument_kind::f32));
-        check_range(argument);
-        std::string value = argument.kind == argument_kind::f32 ? encode(argument.kind, argument.real)
-                                                                : encode(argument.kind, argument.size.sample());
-        check_scalar(expected, value.size(), declared);
-        return value;
+    if (declared.kind == parameter_kind::other) fail(status::unsupported, "clgraft cannot pass such a parameter");
+    if (argument.is_scalar() || argument.has_members()) return encode_value(argument, declared, device.backend);
+    if (argument.kind == argument_kind::sampler) {
+        if (declared.kind != parameter_kind::sampler) refuse("expected a sampler_t");
+        if (!device.supports_images) fail(status::unsupported, "{} has no images", device.name);
+        return parse_sampler(argument.sampler);
     }
     value_id id = owner.values.size();
     if (argument.kind == argument_kind::input || argument.kind == argument_kind::output) {
         id = (argument.kind == argument_kind::input ? op.inputs : op.outputs)[argument.index];
+        if (declared.kind == parameter_kind::image) return id;
     } else if (argument.size < 0) {
         refuse("a size cannot be negative");
     } else if (argument.kind == argument_kind::local_bytes) {
         if (declared.kind != parameter_kind::local_pointer) {
             refuse("expected {}", device.backend == backend::cuda ? "a clgraft_local<T>" : "a local pointer");
         }
-        return sized_argument(argument.kind, argument.size.sample());
+        return kernel_launch::local_memory{static_cast<size_t>(argument.size.sample())};
     } else {
         owner.values.push_back({op.nodes.front() + " scratch", {data_type::u8, {argument.size}}, op.device});
         op.outputs.push_back(id);
@@ -130,7 +80,9 @@ kernel_launch::argument bind_argument(const call_argument& argument, const drive
 
 std::string describe(const call_argument& argument, const operation& op, const graph& owner) {
     const std::string kind = to_string(argument.kind);
-    if (argument.kind == argument_kind::f32) return fmt::format("f32 {}", argument.real);
+    if (argument.is_scalar())
+        return std::visit([&](auto value) { return fmt::format("{} {}", kind, value); }, argument.sample());
+    if (argument.has_members() || argument.kind == argument_kind::sampler) return "a " + kind;
     if (argument.kind > argument_kind::output) return fmt::format("{} {}", kind, argument.size);
     const value_id id = (argument.kind == argument_kind::input ? op.inputs : op.outputs)[argument.index];
     return fmt::format("{} {}, {}", kind, argument.index, to_string(owner.values[id].layout));
@@ -159,7 +111,7 @@ void check_parameter_count(const kernel_call& call, const std::string& entry_poi
            entry_point, shown.size(), quoted_list(shown));
 }
 
-driver::launch_size make_size(const kernel_call& call, const driver::kernel_signature& signature) {
+driver::launch_size make_size(const kernel_call& call, const driver::kernel_signature& signature, backend kind) {
     const auto is_negative = [](const dim& size) { return size < 0; };
     if (std::ranges::any_of(call.gws, is_negative) || std::ranges::any_of(call.lws, is_negative))
         refuse("a work size is negative: gws is {} and lws is {}", to_string(call.gws), to_string(dim_list(call.lws)));
@@ -169,6 +121,12 @@ driver::launch_size make_size(const kernel_call& call, const driver::kernel_sign
     if (!call.lws.empty()) size.local.fill(1);
     for (size_t i = 0; i < call.gws.size(); ++i) size.global[i] = static_cast<size_t>(call.gws[i].sample());
     for (size_t i = 0; i < call.lws.size(); ++i) size.local[i] = static_cast<size_t>(call.lws[i]);
+    for (size_t i = 0; i < call.global_offset.size(); ++i) {
+        if (call.global_offset[i] < 0) refuse("the global offset {} is negative", to_string(call.global_offset));
+        if (kind == backend::cuda && call.global_offset[i] != 0)
+            fail(status::unsupported, "CUDA has no global offset; pass it as an argument");
+        size.offset[i] = static_cast<size_t>(call.global_offset[i].sample());
+    }
     return size;
 }
 
@@ -224,25 +182,31 @@ void check_local_memory(const kernel_call& call, const driver::kernel_signature&
     }
 }
 
+/// A CUDA kernel's `extern __shared__` array counts as one more, if the call has an argument for it.
+std::vector<driver::parameter> parameters_for(const kernel_call& call, const kernel_source& source,
+                                              const driver::kernel_signature& signature, backend kind) {
+    std::vector<driver::parameter> parameters = signature.parameters;
+    if (kind != backend::cuda || !source.body->words.contains("__shared__") || !source.body->words.contains("extern"))
+        return parameters;
+    const bool has_argument =
+        call.arguments.size() == parameters.size() + 1 && call.arguments.back().kind == argument_kind::local_bytes;
+    const bool has_memory = std::ranges::any_of(
+        call.arguments, [](const call_argument& item) { return item.kind == argument_kind::local_bytes; });
+    const std::string array = dynamic_shared_array(kernel_text(source.body->text).reachable_from(source.entry_point));
+    if (!array.empty() && !has_memory)
+        refuse("the kernel has the extern __shared__ array \"{}\"; give its size as a last argument, with local_bytes",
+               array);
+    if (!array.empty() && has_argument)
+        parameters.push_back({"", parameter_kind::local_pointer, array, false, false, {}});
+    return parameters;
+}
+
 } // namespace
-
-std::string encode_scalar(argument_kind kind, const std::variant<int64_t, double>& value) {
-    const auto* real = std::get_if<double>(&value);
-    if (real != nullptr && kind != argument_kind::f32 && std::fabs(*real) >= 0x1p53) {
-        refuse("a floating-point number as large as {} has lost its last digits; pass it as an integer", *real);
-    }
-    return std::visit([&](auto held) { return encode(kind, held); }, value);
-}
-
-kernel_launch::argument sized_argument(argument_kind kind, int64_t size) {
-    if (kind == argument_kind::local_bytes) return kernel_launch::local_memory{static_cast<size_t>(size)};
-    return encode(kind, size);
-}
 
 kernel_launch make_launch(operation& op, graph& owner, const kernel_source& source, const compiled_program& compiled,
                           const driver::device_facts& device) {
-    const kernel_call& call = std::get<kernel_call>(op.body);
-    const std::vector<call_argument>& arguments = call.arguments;
+    kernel_call& call = std::get<kernel_call>(op.body);
+    std::vector<call_argument>& arguments = call.arguments;
     kernel_launch launch{compiled.module, source.entry_point + compiled.suffix, {}, {}, call.parameters, {}};
     const auto found = compiled.module->kernels.find(launch.entry_point);
     if (found == compiled.module->kernels.end()) {
@@ -250,25 +214,39 @@ kernel_launch make_launch(operation& op, graph& owner, const kernel_source& sour
                quoted_keys(compiled.module->kernels));
     }
     const driver::kernel_signature& signature = found->second;
-    check_parameter_count(call, source.entry_point, signature.parameters);
+    const std::vector<driver::parameter> parameters = parameters_for(call, source, signature, device.backend);
+    check_parameter_count(call, source.entry_point, parameters);
+    const auto is_image = [](const driver::parameter& item) { return item.kind == parameter_kind::image; };
+    const token_list code = std::ranges::any_of(parameters, is_image)
+                                ? kernel_text(source.text()).reachable_from(source.entry_point)
+                                : token_list();
+    const bool is_empty = std::ranges::any_of(call.gws, [](const dim& size) { return size == 0; });
     for (size_t i = 0; i < arguments.size(); ++i) {
         try {
-            launch.arguments.push_back(bind_argument(arguments[i], signature.parameters[i], op, owner, device));
+            launch.arguments.push_back(bind_argument(arguments[i], parameters[i], op, owner, device));
+            if (!is_image(parameters[i])) continue;
+            const layout tensor =
+                (arguments[i].kind == argument_kind::input ? call.inputs : call.outputs).at(arguments[i].index).value();
+            launch.images[i] =
+                view_as_image(arguments[i], tensor, parameters[i], image_calls(code, parameters[i].name), device);
+            if (tensor.count() == 0 && !is_empty) refuse("an image cannot be empty");
         } catch (const error& mismatch) {
             const size_t written =
                 i > call.hook_position
                     ? std::max(i, call.hook_position.value_or(0) + call.hook_surplus) - call.hook_surplus
                     : i;
-            refuse("argument {} ({}) does not fit the parameter \"{}\": {}", written, describe(arguments[i], op, owner),
-                   describe(signature.parameters[i]), mismatch.what());
+            fail(mismatch.code(), "argument {} ({}) does not fit the parameter \"{}\": {}", written,
+                 describe(arguments[i], op, owner), describe(parameters[i]), mismatch.what());
         }
     }
     for (size_t i = 0; i < arguments.size(); ++i) {
-        if (signature.parameters[i].kind == parameter_kind::constant_pointer)
+        if (parameters[i].kind == parameter_kind::constant_pointer)
             launch.in_constant_memory.push_back(std::get<value_id>(launch.arguments[i]));
     }
-    launch.size = make_size(call, signature);
-    const bool is_empty = std::ranges::any_of(call.gws, [](const dim& size) { return size == 0; });
+    for (parameter_binding& binding : launch.parameters) {
+        if (binding.member) binding.offset = arguments[binding.argument].parts[*binding.member].offset;
+    }
+    launch.size = make_size(call, signature, device.backend);
     if (!is_empty) check_size(launch.size, call, signature, device);
     if (!is_empty && launch.size.local[0] == 0 && device.backend == backend::cuda) {
         // The local size must divide the global one, so it holds for that alone.

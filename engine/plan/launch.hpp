@@ -11,8 +11,8 @@ struct kernel_launch {
     struct local_memory {
         size_t bytes = 0;
     };
-    /// A buffer, the bytes of a scalar, or local memory.
-    using argument = std::variant<value_id, std::string, local_memory>;
+    /// A tensor, the bytes of a value, local memory or a sampler.
+    using argument = std::variant<value_id, std::string, local_memory, sampler_mode>;
 
     std::shared_ptr<driver::module> module;
     std::string entry_point;
@@ -21,19 +21,15 @@ struct kernel_launch {
     std::vector<parameter_binding> parameters;
     /// The tensors whose parameters are `constant`.
     std::vector<value_id> in_constant_memory;
+    /// By argument, the tensors whose parameters are images.
+    std::map<size_t, driver::image_view> images = {};
 
     bool is_empty() const { return size.global[0] == 0 || size.global[1] == 0 || size.global[2] == 0; }
 };
-
-/// The bytes of a scalar, or local memory, for an argument that is one of those and has this size.
-kernel_launch::argument sized_argument(argument_kind kind, int64_t size);
 
 /// The launch has the numbers at the dimensions that are being planned for, and its checks leave guards.
 /// Adds a value to the graph, and to the operation's outputs, for each scratch buffer.
 kernel_launch make_launch(operation& op, graph& owner, const kernel_source& source, const compiled_program& compiled,
                           const driver::device_facts& device);
-
-/// The bytes of a scalar argument. Throws if the kind cannot hold the value.
-std::string encode_scalar(argument_kind kind, const std::variant<int64_t, double>& value);
 
 } // namespace clgraft::core

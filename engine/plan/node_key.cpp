@@ -22,6 +22,7 @@ public:
         add(sources.expand(kernel, kind, own_headers::keep)->hash.hex(), kernel.kernel_entry_point,
             kernel.cuda_entry_point);
         add(kernel.kernel_arguments, kernel.gws, kernel.lws);
+        if (!kernel.global_offset.empty()) add(std::string("global_offset"), kernel.global_offset);
         add(std::vector<expr>(kernel.constraints.begin(), kernel.constraints.end()));
         // In the order of their names, as a topology file has them.
         std::map<std::string, define> defines;
@@ -64,8 +65,11 @@ private:
 
     void write(const kernel_argument& argument) {
         if (argument.from_input) add(std::string("from_input"), *argument.from_input);
+        if (argument.has_members()) add(argument.members);
+        if (!argument.sampler.empty()) add(argument.sampler);
         // node_scalars has its value, since a run can change it.
-        if (!argument.name.empty() && argument.integer.is_number()) return add(to_string(argument.kind), argument.name);
+        if (!argument.name.empty() && (argument.integer.is_number() || unsigned_literal(argument.integer)))
+            return add(to_string(argument.kind), argument.name);
         add(to_string(argument.kind), argument.index, argument.integer, argument.real, static_cast<int>(argument.fill));
     }
 

@@ -1,24 +1,7 @@
 #include "plan/node_scalars.hpp"
 
 #include "ir/layouts.hpp"
-#include "plan/launch.hpp"
-
-#include <cstring>
-
 namespace clgraft::core {
-
-void decode_scalar(const std::string& bytes, kernel_argument& target) {
-    const auto as = [&](auto value) {
-        std::memcpy(&value, bytes.data(), sizeof value);
-        return value;
-    };
-    switch (target.kind) {
-    case argument_kind::f32: target.real = as(float{}); break;
-    case argument_kind::i32: target.integer = as(int32_t{}); break;
-    case argument_kind::u32: target.integer = as(uint32_t{}); break;
-    default: target.integer = as(int64_t{});
-    }
-}
 
 node_scalars::node_scalars(const node& item, const lowering& builder, const value_list& inputs, size_t graph_inputs)
     : item_(&item) {
@@ -46,22 +29,19 @@ node_scalars::node_scalars(const node& item, const lowering& builder, const valu
 std::optional<std::string> node_scalars::value_of(const kernel_argument& argument,
                                                   const parameter_values& parameters) const {
     if (const auto set = parameters.find({item_->id, argument.name}); set != parameters.end()) return set->second;
-    if (argument.kind == argument_kind::f32) return encode_scalar(argument.kind, argument.real);
-    if (argument.integer.is_number()) return encode_scalar(argument.kind, argument.integer.value());
-    return {};
+    const std::optional<number> value = fixed_value(argument);
+    return value ? std::optional(encode_scalar(argument.kind, *value)) : std::nullopt;
 }
 
 std::optional<std::string> node_scalars::key_at(const std::string& node_key, const run_scalars& run) const {
     if (empty()) return node_key;
     if (are_computed_) return {};
     hasher fields;
-    const auto add_named = [&](const std::vector<kernel_argument>& arguments) {
-        for (const kernel_argument& argument : arguments) {
-            if (!argument.name.empty()) fields.add(value_of(argument, run.parameters).value_or(""));
-        }
+    const auto add_named = [&](const kernel_argument& scalar) {
+        if (!scalar.name.empty()) fields.add(value_of(scalar, run.parameters).value_or(""));
     };
-    add_named(item_->kernel->kernel_arguments);
-    for (const kernel_variant& variant : item_->kernel->variants) add_named(variant.kernel_arguments);
+    for_each_scalar_of(*item_->kernel, add_named);
+    for (const kernel_variant& variant : item_->kernel->variants) for_each_scalar_of(variant, add_named);
     for (const digest& values : constants_) fields.add(values);
     for (const size_t index : graph_inputs_) {
         const std::optional<blob> values = run.read_input(index);
@@ -74,13 +54,15 @@ std::optional<std::string> node_scalars::key_at(const std::string& node_key, con
 std::vector<std::string> node_scalars::describe(const parameter_values& parameters) const {
     std::vector<std::string> texts;
     if (!has_named_arguments()) return texts;
-    for (kernel_argument argument : item_->kernel->kernel_arguments) {
-        if (argument.name.empty()) continue;
-        if (const std::optional<std::string> bytes = value_of(argument, parameters)) decode_scalar(*bytes, argument);
-        const bool is_real = argument.kind == argument_kind::f32;
-        texts.push_back(argument.name + '=' +
-                        (is_real ? fmt::format("{}", static_cast<float>(argument.real)) : to_string(argument.integer)));
-    }
+    for_each_scalar_of(*item_->kernel, [&](kernel_argument scalar) {
+        if (scalar.name.empty()) return;
+        if (const std::optional<std::string> bytes = value_of(scalar, parameters)) decode_scalar(*bytes, scalar);
+        std::string value = to_string(scalar.integer);
+        if (is_floating(scalar_type(scalar.kind)))
+            value = scalar.kind == argument_kind::f64 ? fmt::format("{}", scalar.real)
+                                                      : fmt::format("{}", static_cast<float>(scalar.real));
+        texts.push_back(scalar.name + '=' + value);
+    });
     return texts;
 }
 

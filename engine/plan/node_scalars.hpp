@@ -9,9 +9,6 @@ namespace clgraft::core {
 /// By node and name: the bytes that a caller has set.
 using parameter_values = std::map<std::pair<std::string, std::string>, std::string>;
 
-/// Gives the argument the value of these bytes, which are of its kind.
-void decode_scalar(const std::string& bytes, kernel_argument& target);
-
 /// What only a run can tell.
 struct run_scalars {
     const parameter_values& parameters;

@@ -1,5 +1,7 @@
 #include "plan/plan.hpp"
 
+#include "compile/trial_builds.hpp"
+
 #include "compile/generate.hpp"
 #include "compile/standalone.hpp"
 #include "ir/errors.hpp"
@@ -42,8 +44,8 @@ std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
             if (argument.fill == fill_kind::none && argument.guessed.empty()) continue;
             const value_id id = op.outputs[argument.index];
             const data_type type = owner.values[id].layout.data_type;
-            patterns[id] = argument.fill == fill_kind::real ? encode_element(type, argument.real)
-                                                            : encode_element(type, argument.size.value());
+            argument.size.value();
+            patterns[id] = std::visit([&](auto value) { return encode_element(type, value); }, argument.sample());
         }
     }
     std::vector<task::fill> fills;
@@ -68,13 +70,23 @@ digest identify(const task& folded, const kernel_source& source, const graph& ow
     };
     hasher fields;
     fields.add(source.key).add(source.entry_point).add(launch.size.rank);
-    for (size_t i = 0; i < 3; ++i) fields.add(launch.size.global[i]).add(launch.size.local[i]);
+    for (size_t i = 0; i < 3; ++i)
+        fields.add(launch.size.global[i]).add(launch.size.local[i]).add(launch.size.offset[i]);
+    for (const auto& [position, view] : launch.images)
+        fields.add(position)
+            .add(view.size[0])
+            .add(view.size[1])
+            .add(view.channels)
+            .add(to_string(view.type))
+            .add(view.is_normalised);
     for (const kernel_launch::argument& argument : launch.arguments) {
         fields.add(argument.index());
         if (const auto* id = std::get_if<value_id>(&argument))
             fields.add(place(folded.inputs, *id)).add(place(folded.outputs, *id));
         if (const auto* scalar = std::get_if<std::string>(&argument)) fields.add(*scalar);
         if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument)) fields.add(local->bytes);
+        if (const auto* mode = std::get_if<sampler_mode>(&argument))
+            fields.add(mode->normalised).add(static_cast<int>(mode->address)).add(mode->linear);
     }
     for (const value_id id : folded.outputs) fields.add(to_string(owner.values[id].layout));
     for (const task::fill& fill : folded.fills)
@@ -198,8 +210,29 @@ bool plan::serves(const input_shapes& shapes, const input_reader& read_input) co
            std::ranges::all_of(input_values, [&](const auto& item) { return read_input(item.first) == item.second; });
 }
 
-lowering_setup make_setup(const plan_recipe& recipe, const named_sizes& dimensions, bool traced) {
+bool plan::updates_in_place(size_t output, size_t input) const {
+    const value_id source = inputs[input];
+    const auto reads_it = [&](const task& item) { return std::ranges::count(item.inputs, source) != 0; };
+    const auto reader = std::ranges::find_if(tasks, reads_it);
+    if (reader == tasks.end() || std::any_of(reader + 1, tasks.end(), reads_it)) return false;
+    const auto is_passed = [&](const kernel_launch::argument& argument) {
+        return std::holds_alternative<value_id>(argument) && std::get<value_id>(argument) == source;
+    };
+    const auto copy = std::ranges::find(reader->fills, source, &task::fill::source);
+    return copy != reader->fills.end() && copy->target == outputs[output] &&
+           std::ranges::count(reader->fills, source, &task::fill::source) == 1 &&
+           std::ranges::none_of(std::get<kernel_launch>(reader->work).arguments, is_passed);
+}
+
+lowering_setup make_setup(const plan_recipe& recipe, const named_sizes& dimensions, bool traced,
+                          source_library& sources) {
     lowering_setup setup{{}, dimensions, recipe.topology.defaults, recipe.operators};
+    setup.type_to_widen = [devices = recipe.devices, trials = std::make_shared<trial_builds>(sources)](
+                              const kernel_call& call, const device_info& seen) {
+        const plan_device& device =
+            *std::ranges::find(devices, seen.index, [](const plan_device& item) { return item.facts->index; });
+        return trials->type_to_widen(call, *device.facts, *device.kernels);
+    };
     if (traced && !dimensions.empty()) {
         setup.trace = std::make_shared<trace>();
         for (auto& [name, size] : setup.dimensions) size = setup.trace->dimension(name, size.value());
@@ -235,7 +268,7 @@ graph lower_within(const group_limits& limits, const plan_recipe& recipe, const 
 
 plan make_plan(const plan_recipe& recipe, const input_shapes& shapes, const input_reader& read_input,
                source_library& sources, const decltype(lowering_setup::advise)& advise) {
-    lowering_setup setup = make_setup(recipe, shapes.dimensions, true);
+    lowering_setup setup = make_setup(recipe, shapes.dimensions, true, sources);
     setup.advise = advise;
     std::map<size_t, blob> values;
     const auto read_and_note = [&](size_t index) { return values[index] = read_input(index); };
@@ -317,7 +350,7 @@ graph standalone_graph(const plan_recipe& recipe, const plan& made, source_libra
     for (const choice& item : made.choices) {
         if (item.chosen != item.options->front()) chosen[item.node][item.name] = item.chosen;
     }
-    lowering_setup setup = make_setup(recipe, bind_dimensions(recipe.topology, made.input_layouts), true);
+    lowering_setup setup = make_setup(recipe, bind_dimensions(recipe.topology, made.input_layouts), true, sources);
     setup.advise = [&](const node& next, const lowering& /*builder*/, const value_list& /*inputs*/) {
         return &chosen[next.id];
     };

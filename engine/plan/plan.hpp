@@ -69,6 +69,9 @@ struct plan {
     /// Whether it holds for these inputs.
     bool serves(const input_shapes& shapes, const input_reader& read_input) const;
 
+    /// Whether this output starts as that input, and nothing else reads the input. One buffer can then serve both.
+    bool updates_in_place(size_t output, size_t input) const;
+
     /// Null if it serves no other shapes.
     std::shared_ptr<const core::resizing> resizing;
     std::vector<layout> input_layouts;
@@ -110,7 +113,9 @@ plan make_plan(const plan_recipe& recipe, const input_shapes& shapes, const inpu
                source_library& sources, const decltype(lowering_setup::advise)& advise = {});
 
 /// The three steps of make_plan. With `traced`, the dimensions are expressions; otherwise they are numbers.
-lowering_setup make_setup(const plan_recipe& recipe, const named_sizes& dimensions, bool traced);
+/// `sources` must outlive the setup.
+lowering_setup make_setup(const plan_recipe& recipe, const named_sizes& dimensions, bool traced,
+                          source_library& sources);
 graph lower_within(const group_limits& limits, const plan_recipe& recipe, const lowering_setup& setup,
                    const input_reader& read_input);
 /// `limits` are those that the graph was lowered within. Where a compiled kernel cannot take its group, its node's

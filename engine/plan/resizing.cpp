@@ -1,5 +1,7 @@
 #include "plan/resizing.hpp"
 
+#include <cstring>
+
 #include "ir/errors.hpp"
 #include "plan/plan.hpp"
 
@@ -39,15 +41,17 @@ std::vector<size_t> resizing::dependents::changed(const size_values& values, con
 }
 
 void resizing::add_launch(size_t task, const kernel_call& call) {
-    launch added{task, call.gws};
+    launch added{task, call.gws, call.global_offset};
     for (size_t i = 0; i < call.arguments.size(); ++i) {
-        const call_argument& given = call.arguments[i];
-        if (!given.size.is_fixed() && (given.is_scalar() || given.kind == argument_kind::local_bytes) &&
-            given.kind != argument_kind::f32)
-            added.arguments.push_back({i, given.kind, given.size});
+        for (const call_argument& given : call.arguments[i].values()) {
+            const bool is_integer = given.is_scalar() && !is_floating(scalar_type(given.kind));
+            if (!given.size.is_fixed() && (is_integer || given.kind == argument_kind::local_bytes))
+                added.arguments.push_back({i, given.kind, given.size, given.offset});
+        }
     }
-    if (added.gws.is_fixed() && added.arguments.empty()) return;
+    if (added.gws.is_fixed() && added.global_offset.is_fixed() && added.arguments.empty()) return;
     changing_launches_.add(launches_.size(), added.gws);
+    changing_launches_.add(launches_.size(), added.global_offset);
     for (const launch::argument& argument : added.arguments) changing_launches_.add(launches_.size(), {argument.size});
     launches_.push_back(std::move(added));
 }
@@ -109,8 +113,18 @@ std::vector<const resizing::launch*> resizing::apply(plan& target, const size_va
         auto& work = std::get<kernel_launch>(target.tasks[sized.task].work);
         for (size_t i = 0; i < sized.gws.size(); ++i)
             work.size.global.at(i) = static_cast<size_t>(sized.gws[i].at(values));
-        for (const auto& [position, kind, size] : sized.arguments)
-            work.arguments[position] = sized_argument(kind, size.at(values));
+        for (size_t i = 0; i < sized.global_offset.size(); ++i)
+            work.size.offset.at(i) = static_cast<size_t>(sized.global_offset[i].at(values));
+        for (const auto& [position, kind, size, offset] : sized.arguments) {
+            if (auto* bytes = std::get_if<std::string>(&work.arguments[position])) {
+                // The guards keep it within its type.
+                const int64_t value = size.at(values);
+                static_assert(std::endian::native == std::endian::little);
+                std::memcpy(&(*bytes)[offset], &value, size_of(scalar_type(kind)));
+            } else {
+                work.arguments[position] = kernel_launch::local_memory{static_cast<size_t>(size.at(values))};
+            }
+        }
     }
     measure_again(target);
     std::map<std::pair<std::vector<int64_t>, int64_t>, std::shared_ptr<const std::vector<std::string>>> listed;

@@ -35,9 +35,12 @@ public:
             size_t position;
             argument_kind kind;
             dim size;
+            /// Within a vector or a struct.
+            size_t offset;
         };
         size_t task = 0;
         dim_list gws;
+        dim_list global_offset;
         /// The scalars and the local memory that change.
         std::vector<argument> arguments = {};
     };

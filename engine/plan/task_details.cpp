@@ -16,9 +16,11 @@ std::optional<size_t> as_written(const kernel_call& call, size_t position) {
 void add_arguments(const kernel_call& call, size_t input_count, std::vector<task_details::buffer>& buffers) {
     const std::vector<call_argument>& arguments = call.arguments;
     call.gws.values();
+    call.global_offset.values();
     for (size_t position = 0; position < arguments.size(); ++position) {
         const call_argument& argument = arguments[position];
         const int64_t size = argument.size.value();
+        for (const call_argument& part : argument.parts) part.size.value();
         size_t index = argument.index;
         if (argument.kind == argument_kind::output) {
             index += input_count;

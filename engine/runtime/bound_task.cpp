@@ -35,6 +35,7 @@ void bound_task::set_planned(size_t position) {
     if (const auto* scalar = std::get_if<std::string>(&argument)) kernel_->set_scalar(position, *scalar);
     if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument))
         kernel_->set_local(position, local->bytes);
+    if (const auto* mode = std::get_if<sampler_mode>(&argument)) kernel_->set_sampler(position, *mode);
 }
 
 void bound_task::resize(const resizing::launch& changed) {
@@ -45,18 +46,34 @@ void bound_task::resize(const resizing::launch& changed) {
 
 void bound_task::bind(const buffer_table& buffers) {
     if (!kernel_) return;
-    const std::vector<kernel_launch::argument>& arguments = std::get<kernel_launch>(task_->work).arguments;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-        if (const auto* id = std::get_if<value_id>(&arguments[i])) kernel_->set_buffer(i, *buffers[*id]);
+    const auto& launch = std::get<kernel_launch>(task_->work);
+    for (size_t i = 0; i < launch.arguments.size(); ++i) {
+        const auto* id = std::get_if<value_id>(&launch.arguments[i]);
+        if (id != nullptr && !launch.images.contains(i)) kernel_->set_buffer(i, *buffers[*id]);
+    }
+    for (const auto& image : launch.images) {
+        driver::image_view view = image.second;
+        // A check poisons the outputs.
+        view.loads = view.loads || task_->details;
+        const driver::buffer& tensor = *buffers[std::get<value_id>(launch.arguments[image.first])];
+        with_node(task_->nodes.front(), [&] { kernel_->set_image(image.first, tensor, view); });
     }
 }
 
 void bound_task::set_parameter(const std::string& node, const std::string& name, const std::string& bytes) {
     if (!kernel_) return;
-    for (const parameter_binding& binding : std::get<kernel_launch>(task_->work).parameters) {
+    const auto& launch = std::get<kernel_launch>(task_->work);
+    for (const parameter_binding& binding : launch.parameters) {
         if (binding.node != node || binding.name != name) continue;
-        kernel_->set_scalar(binding.argument, bytes);
-        if (checks_) checks_->scalars[binding.argument] = bytes;
+        std::string passed = binding.as_passed(bytes);
+        if (binding.member) {
+            std::string& whole =
+                changed_values_.try_emplace(binding.argument, std::get<std::string>(launch.arguments[binding.argument]))
+                    .first->second;
+            passed = whole.replace(binding.offset, passed.size(), passed);
+        }
+        kernel_->set_scalar(binding.argument, passed);
+        if (checks_) checks_->scalars[binding.argument] = passed;
     }
 }
 
@@ -99,8 +116,9 @@ void bound_task::submit(const buffer_table& buffers, task_timing* timing, bool w
     if (with_fills) {
         for (const task::fill& fill : task_->fills) {
             driver::buffer& target = *buffers[fill.target];
-            fill.source ? queue_->copy(target, *buffers[*fill.source], fill.bytes)
-                        : queue_->fill(target, fill.pattern, fill.bytes);
+            if (!fill.source) queue_->fill(target, fill.pattern, fill.bytes);
+            if (fill.source && buffers[*fill.source].get() != &target)
+                queue_->copy(target, *buffers[*fill.source], fill.bytes);
         }
     }
     if (kernel_) {

@@ -42,7 +42,7 @@ private:
         std::set<scalar_table> confirmed = {};
     };
 
-    /// Sets a scalar or local memory as the task has it.
+    /// Sets an argument that is no tensor as the task has it.
     void set_planned(size_t position);
     void confirm_guess(const buffer_table& buffers);
     void start(const buffer_table& buffers, task_timing* timing, bool with_fills);
@@ -59,6 +59,8 @@ private:
     launch_observer* observer_;
     /// Null for a task without a guess.
     std::unique_ptr<check_state> checks_;
+    /// The vectors and structs of which the caller has set a member.
+    scalar_table changed_values_;
     std::unique_ptr<operator_caller> operator_;
     /// For a transfer: a queue of the device that it reads from, and its output.
     std::shared_ptr<driver::stream> source_queue_;

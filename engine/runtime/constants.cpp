@@ -87,7 +87,7 @@ void constant_store::provide(plan& target, const std::vector<device_slot*>& devi
         faults.lend([&](value_id id, const auto& record) { buffers[id] = record; });
         bound_task bound(folded, target, devices, *slot.transfers);
         bound.bind(buffers);
-        bound.run(buffers, nullptr);
+        if (!slot.device->facts.only_plans) bound.run(buffers, nullptr);
         slot.transfers->finish();
         faults.collect();
         for (const value_id id : folded.outputs) {

@@ -93,16 +93,22 @@ void network::let_go(std::shared_ptr<memory>& kept) {
     kept.reset();
 }
 
-void network::set_parameter(const std::string& node, const std::string& name,
-                            const std::variant<int64_t, double>& value) {
+void network::set_parameter(const std::string& node, const std::string& name, const number& value) {
     const argument_kind kind = program_->parameter_kind(node, name);
     const std::string bytes = with_node(node, [&] {
-        const auto* integer = std::get_if<int64_t>(&value);
-        // A long double holds both exactly.
-        if (integer != nullptr && kind == argument_kind::f32 &&
-            static_cast<long double>(static_cast<float>(*integer)) != static_cast<long double>(*integer))
-            refuse("f32 cannot hold the integer {0}; give it as {0}.0 to have it rounded", *integer);
-        return encode_scalar(kind, value);
+        std::string encoded = encode_scalar(kind, value);
+        if (!is_floating(scalar_type(kind)) || std::holds_alternative<double>(value)) return encoded;
+        kernel_argument rounded{kind};
+        decode_scalar(encoded, rounded);
+        std::visit(
+            [&](auto whole) {
+                // A long double holds both exactly.
+                if (static_cast<long double>(rounded.real) != static_cast<long double>(whole))
+                    refuse("{1} cannot hold the integer {0}; give it as {0}.0 to have it rounded", whole,
+                           to_string(kind));
+            },
+            value);
+        return encoded;
     });
     parameters_[{node, name}] = bytes;
     for (const auto& bound : bound_plans_) bound->set_parameter(node, name, bytes);
@@ -196,8 +202,11 @@ graph network::standalone_graph() {
         if (call == nullptr) continue;
         for (const parameter_binding& binding : call->parameters) {
             const auto set = parameters_.find({binding.node, binding.name});
-            if (set != parameters_.end())
-                decode_scalar(set->second, call->descriptor.kernel_arguments[binding.argument]);
+            if (set == parameters_.end()) continue;
+            size_t place = 0;
+            for_each_scalar(call->descriptor.kernel_arguments[binding.argument], [&](kernel_argument& scalar) {
+                if (place++ == binding.member.value_or(0)) decode_scalar(binding.as_passed(set->second), scalar);
+            });
         }
     }
     return result;
@@ -218,6 +227,18 @@ network::memory_list network::choose_outputs() {
     return outputs;
 }
 
+network::memory_list network::choose_targets(const memory_list& outputs) {
+    memory_list targets = outputs;
+    for (size_t i = 0; i < targets.size(); ++i) {
+        const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
+        if (input == inputs_.end()) continue;
+        const bool is_direct = !program_->is_checked() && std::ranges::count(inputs_, targets[i]) == 1 &&
+                               current_->plan().updates_in_place(i, static_cast<size_t>(input - inputs_.begin()));
+        if (!is_direct) targets[i] = current_->free_output(i, program_->owner());
+    }
+    return targets;
+}
+
 void network::check_memories(const memory_list& outputs) const {
     std::vector<extent> extents;
     const auto check = [&](const memory& used, bool is_output, const std::string& name) {
@@ -229,7 +250,10 @@ void network::check_memories(const memory_list& outputs) const {
         extents.push_back({reinterpret_cast<uintptr_t>(buffer.region.space), buffer.region.start,
                            buffer.region.start + buffer.bytes, is_output, &name});
     };
-    for (size_t i = 0; i < inputs_.size(); ++i) check(required_input(i), false, program_->input(i).id);
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+        const memory& input = required_input(i);
+        if (std::ranges::count(caller_outputs_, inputs_[i]) == 0) check(input, false, program_->input(i).id);
+    }
     for (size_t i = 0; i < outputs.size(); ++i) check(*outputs[i], true, program_->topology().output_names[i]);
     refuse_overlaps(std::move(extents));
 }
@@ -309,7 +333,8 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     const plan& current = current_->plan();
     memory_list outputs = choose_outputs();
     check_memories(outputs);
-    std::shared_ptr<fault_records> records = program_->is_checked() ? nullptr : current_->attach(inputs_, outputs);
+    const memory_list targets = choose_targets(outputs);
+    std::shared_ptr<fault_records> records = program_->is_checked() ? nullptr : current_->attach(inputs_, targets);
 
     auto result = std::make_shared<event>(event{program_->owner(), nullptr});
     if (profiling_) {
@@ -323,12 +348,18 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     try {
         const bool is_idle = order_after(wait_for, outputs);
         if (program_->is_checked()) {
-            latest_entries_ = run_checked(*current_, resources_, inputs_, outputs, terminate_);
+            latest_entries_ = run_checked(*current_, resources_, inputs_, targets, terminate_);
         } else {
             current_->fill_outputs(is_idle && !profiling_);
             executor_.submit(*current_, terminate_, profiling_ ? &*result->timings : nullptr);
         }
-        result->native = note_run(resources_.main_queue().record(false), outputs, std::move(records));
+        memory_list written = outputs;
+        for (size_t i = 0; i < targets.size(); ++i) {
+            if (targets[i] == outputs[i]) continue;
+            const size_t bytes = written.emplace_back(targets[i])->get_layout().bytes();
+            if (bytes != 0) resources_.main_queue().copy(*outputs[i]->buffer(), *targets[i]->buffer(), bytes);
+        }
+        result->native = note_run(resources_.main_queue().record(false), written, std::move(records));
     } catch (...) {
         resources_.drain();
         throw;

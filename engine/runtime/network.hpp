@@ -22,7 +22,7 @@ public:
 
     void set_input(const std::string& name, std::shared_ptr<memory> input);
     void set_output(const std::string& name, std::shared_ptr<memory> output);
-    void set_parameter(const std::string& node, const std::string& name, const std::variant<int64_t, double>& value);
+    void set_parameter(const std::string& node, const std::string& name, const number& value);
     /// The plan for the inputs that are set. One with no named dimensions need not be. Where the plan depends on an
     /// input's values, the host waits for them. It has the presumed winners, which a run may yet reject.
     const plan& prepare();
@@ -62,6 +62,9 @@ private:
     /// Sets current_ to a plan whose winners have all been compared on the scalars that are set.
     void prepare_run(const event_list& wait_for);
     memory_list choose_outputs();
+    /// What the tasks write. An output that is also an input goes to another memory first, unless the plan updates it
+    /// in place.
+    memory_list choose_targets(const memory_list& outputs);
     void check_memories(const memory_list& outputs) const;
     /// Returns whether the run has no earlier work to follow.
     bool order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs);

@@ -1,5 +1,7 @@
 #include "tune/share_program.hpp"
 
+#include "compile/kernel_text.hpp"
+
 #include "compile/kernel_source.hpp"
 #include "compile/source_lines.hpp"
 #include "ir/build_options.hpp"
@@ -49,9 +51,9 @@ void make_shareable(kernel_call& call, source_library& sources) {
     });
     names.insert(kernel.kernel_entry_point);
     std::string renames;
-    for (const std::string& name : names) renames += fmt::format("#define {0} unit_own_{0}\n", name);
+    for (const std::string& name : names) renames += fmt::format("#define {0} {1}{0}\n", name, renamed_prefix);
     kernel.kernels_code.insert(kernel.kernels_code.begin(), renames);
-    kernel.kernel_entry_point.insert(0, "unit_own_");
+    kernel.kernel_entry_point.insert(0, renamed_prefix);
     call.generated = true;
 }
 

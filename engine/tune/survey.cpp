@@ -15,7 +15,7 @@ public:
         : program_(compiled), inputs_(inputs), parameters_(parameters), sources_(sources), limits_(limits) {
         std::vector<layout> layouts;
         for (const std::shared_ptr<memory>& input : inputs) layouts.push_back(input->get_layout());
-        setup_ = make_setup(compiled.recipe(), compiled.shapes_of(layouts).dimensions, false);
+        setup_ = make_setup(compiled.recipe(), compiled.shapes_of(layouts).dimensions, false, sources);
         setup_.advise = [this](const node& item, const lowering& /*builder*/, const value_list& seen) {
             arguments_[&item] = seen;
             return nullptr;

@@ -38,6 +38,11 @@ double median_magnitude(const std::string& bytes, const layout& described) {
     return *middle;
 }
 
+double default_tolerance(data_type type) {
+    if (is_narrow_float(type)) return type == data_type::f16 ? 1e-2 : 2e-2;
+    return type == data_type::f64 ? 1e-10 : 1e-4;
+}
+
 /// The first difference, or nothing.
 std::string compare(const std::string& actual, const std::string& expected, const layout& described, double tolerance,
                     double scale) {
@@ -46,7 +51,7 @@ std::string compare(const std::string& actual, const std::string& expected, cons
     const size_t size = size_of(type);
     const size_t bytes = described.bytes();
     if (actual.compare(bytes, guard_bytes, expected, bytes, guard_bytes) != 0) return "is written past its end";
-    if (tolerance == 0) tolerance = type == data_type::f16 ? 1e-2 : 1e-4;
+    if (tolerance == 0) tolerance = default_tolerance(type);
     for (size_t i = 0; i * size < bytes; ++i) {
         if (std::memcmp(actual.data() + i * size, expected.data() + i * size, size) == 0) continue;
         const double got = element(actual, type, i);

@@ -52,8 +52,7 @@ kernel_variant as_variant(const json& value);
 auto reader_for(bool& /*member*/) { return as_flag; }
 auto reader_for(size_t& /*member*/) { return as_index; }
 auto reader_for(std::optional<size_t>& /*member*/) { return as_index; }
-auto reader_for(double& /*member*/) { return as_real; }
-auto reader_for(expr& /*member*/) { return as_expr; }
+
 auto reader_for(std::string& /*member*/) { return as_text; }
 auto reader_for(std::vector<std::string>& /*member*/) { return as_texts; }
 auto reader_for(expr_list& /*member*/) { return as_expr_list; }
@@ -76,35 +75,50 @@ void read_fields(object_reader& object, Descriptor& described) {
     });
 }
 
+/// A u64 may be beyond the range of expressions.
+expr as_wide_expr(const json& value) {
+    return value.is_number_unsigned() ? detail::whole_or_digits(value.get<uint64_t>()) : as_expr(value);
+}
+
+kernel_argument as_value(argument_kind kind, const json& value) {
+    kernel_argument argument{kind};
+    const auto as_scalar = [&](const json& item) {
+        return is_floating(scalar_type(kind)) ? kernel_argument{kind, 0, {}, as_real(item)}
+                                              : kernel_argument{kind, 0, as_wide_expr(item)};
+    };
+    if (argument.is_scalar()) return value.is_array() ? arg::vector(list_of(as_scalar)(value)) : as_scalar(value);
+    if (argument.has_members())
+        argument.members = list_of(as_argument)(value);
+    else if (kind == argument_kind::input || kind == argument_kind::output)
+        argument.index = as_index(value);
+    else if (kind == argument_kind::fault)
+        argument.message = as_text(value);
+    else if (kind == argument_kind::sampler)
+        argument.sampler = as_text(value);
+    else
+        argument.integer = as_expr(value);
+    return argument;
+}
+
 kernel_argument as_argument(const json& value) {
     kernel_argument argument;
     object_reader object(value);
     size_t kinds = 0;
-    for (size_t code = 0; code < detail::argument_kind_names.size(); ++code) {
+    for (size_t code = 0; code < detail::argument_rows.size(); ++code) {
         const auto kind = static_cast<argument_kind>(code);
-        const auto read = [&](auto& member) { return object.read(to_string(kind), member, reader_for(member)); };
-        bool found = false;
-        if (kind == argument_kind::input || kind == argument_kind::output) {
-            found = read(argument.index);
-        } else if (kind == argument_kind::f32) {
-            found = read(argument.real);
-        } else if (kind == argument_kind::fault) {
-            found = read(argument.message);
-        } else {
-            found = read(argument.integer);
-        }
-        if (found) argument.kind = kind;
-        kinds += found ? 1 : 0;
+        kinds +=
+            object.read(to_string(kind), argument, [&](const json& given) { return as_value(kind, given); }) ? 1 : 0;
     }
     object.read("fill", argument, [&](const json& fill) {
         if (fill.is_boolean()) return argument.filled(fill.get<bool>() ? 1 : 0);
         const bool is_real = fill.is_number_float() || fill == "inf" || fill == "-inf" || fill == "nan";
-        return is_real ? argument.filled(as_real(fill)) : argument.filled(as_expr(fill));
+        return is_real ? argument.filled(as_real(fill)) : argument.filled(as_wide_expr(fill));
     });
     read_fields(object, argument);
     object.finish();
     if (kinds != 1)
-        refuse("an argument has exactly one of the keys {}", core::quoted_list(detail::argument_kind_names));
+        refuse("an argument has exactly one of the keys {}",
+               core::quoted_list(detail::argument_rows, [](const auto& row) { return row.name; }));
     return argument;
 }
 
@@ -147,6 +161,8 @@ void append_elements(const json& values, std::span<const int64_t> shape, data_ty
         for (const json& item : values) append_elements(item, shape.subspan(1), type, bytes);
     } else if (values.is_boolean()) {
         bytes += core::encode_element(type, int64_t{values.get<bool>() ? 1 : 0});
+    } else if (values.is_number_unsigned()) {
+        bytes += core::encode_element(type, values.get<uint64_t>());
     } else {
         bytes += is_floating(type) ? core::encode_element(type, as_real(values))
                                    : core::encode_element(type, as_integer(values));

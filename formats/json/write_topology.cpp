@@ -1,3 +1,4 @@
+
 #include "document.hpp"
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
@@ -98,14 +99,25 @@ void put_fields(ordered_json& object, const Descriptor& described) {
 }
 
 ordered_json to_json(const kernel_argument& argument) {
+    // A vector is a list under the key of its type, unless its members have more to say.
+    const auto is_plain = [&](const kernel_argument& member) {
+        return member.is_scalar() &&
+               member == kernel_argument{argument.members.front().kind, 0, member.integer, member.real};
+    };
+    const bool is_list = argument.kind == argument_kind::vector && !argument.members.empty() &&
+                         std::ranges::all_of(argument.members, is_plain);
     ordered_json result;
-    ordered_json& value = result[to_string(argument.kind)];
-    if (argument.kind == argument_kind::input || argument.kind == argument_kind::output) {
+    ordered_json& value = result[to_string(is_list ? argument.members.front().kind : argument.kind)];
+    if (is_list) {
+        for (const kernel_argument& member : argument.members) value.push_back(to_json(member).front());
+    } else if (argument.has_members()) {
+        value = to_json(argument.members);
+    } else if (argument.kind == argument_kind::input || argument.kind == argument_kind::output) {
         value = argument.index;
-    } else if (argument.kind == argument_kind::fault) {
-        value = argument.message;
+    } else if (argument.kind == argument_kind::fault || argument.kind == argument_kind::sampler) {
+        value = argument.kind == argument_kind::fault ? argument.message : argument.sampler;
     } else {
-        value = argument.kind == argument_kind::f32 ? to_json(argument.real) : to_json(argument.integer);
+        value = is_floating(scalar_type(argument.kind)) ? to_json(argument.real) : to_json(argument.integer);
     }
     if (argument.fill != fill_kind::none)
         result["fill"] = argument.fill == fill_kind::real ? to_json(argument.real) : to_json(argument.integer);
@@ -136,7 +148,8 @@ ordered_json elements_of(const data& constant) {
     ordered_json values = ordered_json::array();
     with_element_type(constant.layout.data_type, [&](auto zero) {
         using element = std::conditional_t<std::is_same_v<decltype(zero), bool>, uint8_t, decltype(zero)>;
-        using wide = std::conditional_t<std::is_integral_v<element>, int64_t, double>;
+        using whole = std::conditional_t<std::is_signed_v<element>, int64_t, uint64_t>;
+        using wide = std::conditional_t<std::is_integral_v<element>, whole, double>;
         std::vector<element> elements(constant.values.size() / sizeof zero);
         std::copy_n(constant.values.data(), constant.values.size(), reinterpret_cast<std::byte*>(elements.data()));
         for (const element item : elements) values.push_back(to_json(static_cast<wide>(item)));

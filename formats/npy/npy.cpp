@@ -1,5 +1,7 @@
 #include "npy/npy.hpp"
 
+#include "npy/records.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
 #include "ir/layouts.hpp"
@@ -18,14 +20,10 @@ constexpr size_t max_file_bytes = size_t{64} << 30U;
 
 static_assert(std::endian::native == std::endian::little);
 
-std::string type_code_of(const detail::type_row& row) { return row.family + std::to_string(row.bytes); }
-
-data_type type_with_code(const std::string& code) {
-    return detail::find_data_type([&](const detail::type_row& row) { return type_code_of(row) == code; });
-}
-
 struct header {
     std::string type_code;
+    /// Set for a structured array, which is read as bytes.
+    std::string record;
     bool big_endian = false;
     bool fortran_order = false;
     std::vector<int64_t> shape;
@@ -63,29 +61,32 @@ header read_header(std::string_view bytes) {
     static const header_field fortran_order_field("fortran_order", "(True|False)");
     static const header_field shape_field("shape", R"(\(([0-9L, ]{0,400})\))");
     const std::string dictionary(bytes.substr(8 + length_bytes, length));
-    const std::smatch type = descr_field.in(dictionary);
-    result.big_endian = type[1] == ">";
-    result.type_code = type[2];
+    static const std::regex record_start(R"(['"]descr['"] {0,99}: {0,99}\[)");
+    if (std::smatch start; std::regex_search(dictionary, start, record_start)) {
+        const auto first = static_cast<size_t>(start.position() + start.length() - 1);
+        result.record = dictionary.substr(first, dictionary.rfind(']') + 1 - first);
+        result.type_code = "u1";
+    } else {
+        const std::smatch type = descr_field.in(dictionary);
+        result.big_endian = type[1] == ">";
+        result.type_code = type[2];
+    }
     result.fortran_order = fortran_order_field.in(dictionary)[1] == "True";
     const std::string shape = shape_field.in(dictionary)[1];
     static const std::regex number("[0-9]+");
     for (std::sregex_iterator size(shape.begin(), shape.end(), number), end; size != end; ++size) {
         result.shape.push_back(core::evaluate(size->str(), {}).value());
     }
+    if (!result.record.empty()) result.shape.push_back(static_cast<int64_t>(parse_record(result.record).bytes));
     return result;
 }
 
 template <class Action>
 void with_file_type(const std::string& code, Action action) {
-
     // Any byte may be in a file of booleans, so it is not read as a bool.
     if (code == "b1") return action(uint8_t{});
-    if (const data_type own = type_with_code(code); own != data_type::unset) return with_element_type(own, action);
-    if (code == "f8") return action(double{});
-    if (code == "i2") return action(int16_t{});
-    if (code == "u2") return action(uint16_t{});
-    if (code == "u4") return action(uint32_t{});
-    if (code == "u8") return action(uint64_t{});
+    if (const data_type own = type_with_numpy_code(code); own != data_type::unset)
+        return with_element_type(own, action);
     refuse("it holds the NumPy type '{}', and only real numbers and booleans can be read", code);
 }
 
@@ -115,14 +116,11 @@ std::vector<std::byte> convert(std::string_view elements, const header& head, da
 host_array parse_npy(const std::shared_ptr<const std::string>& file, data_type convert_to) {
     const header head = read_header(*file);
     const std::string_view elements = std::string_view(*file).substr(head.data_start);
-    const data_type stored = type_with_code(head.type_code);
-    host_array result;
+    const data_type stored = type_with_numpy_code(head.type_code);
+    if (!head.record.empty() && convert_to != data_type::unset && convert_to != stored)
+        refuse("it is a structured array, which cannot be read as {}", to_string(convert_to));
+    host_array result{{}, {}, head.record};
     with_file_type(head.type_code, [&](auto element) {
-        if (stored == data_type::unset && convert_to == data_type::unset) {
-            const bool is_real = head.type_code == "f8";
-            refuse("it holds {}, which is not one of clgraft's types; save it as array.astype(numpy.{})",
-                   is_real ? "float64" : "the NumPy type '" + head.type_code + "'", is_real ? "float32" : "int32");
-        }
         result.layout = core::fixed_layout({convert_to != data_type::unset ? convert_to : stored, head.shape});
         if (elements.size() % sizeof element != 0 ||
             static_cast<int64_t>(elements.size() / sizeof element) != result.layout.count()) {
@@ -137,7 +135,7 @@ host_array parse_npy(const std::shared_ptr<const std::string>& file, data_type c
     if (head.fortran_order) {
         layout reversed = result.layout;
         reversed.order = reversed.memory_order();
-        std::reverse(reversed.order.begin(), reversed.order.end());
+        std::reverse(reversed.order.begin(), reversed.order.end() - (head.record.empty() ? 0 : 1));
         std::vector<std::byte> logical(result.values.size());
         core::gather(reversed, result.values.data(), logical.data());
         result.values = std::move(logical);
@@ -154,14 +152,24 @@ host_array read_npy(const std::filesystem::path& path, data_type convert_to) {
     }
 }
 
-void write_npy(const std::filesystem::path& path, const layout& described, std::string_view dense) {
+void write_npy(const std::filesystem::path& path, const layout& described, std::string_view dense,
+               const std::string& record) {
     if (dense.size() != core::dense_bytes(described)) {
         refuse("{} takes {} bytes, got {}", to_string(described), core::dense_bytes(described), dense.size());
     }
-    std::string dictionary =
-        fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                    size_of(described.data_type) == 1 ? '|' : '<', type_code_of(detail::row_of(described.data_type)),
-                    fmt::join(described.dims(), ", "), described.rank() == 1 ? "," : "");
+    std::vector<int64_t> shape = described.dims();
+    std::string descr =
+        fmt::format("'{}{}'", size_of(described.data_type) == 1 ? '|' : '<', numpy_code(described.data_type));
+    if (!record.empty()) {
+        const auto bytes = static_cast<int64_t>(parse_record(record).bytes);
+        if (described.data_type != data_type::u8 || shape.empty() || shape.back() != bytes)
+            refuse("these records need u8 with a last axis of {}, got {}", bytes, to_string(described));
+        if (record.size() > max_header_bytes / 2) refuse("the description of the records is too long for a .npy file");
+        shape.pop_back();
+        descr = record;
+    }
+    std::string dictionary = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}{}), }}", descr,
+                                         fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
     // With the ten bytes before it and a newline, the header is a multiple of 64 bytes.
     dictionary.append(63 - (dictionary.size() + 10) % 64, ' ') += '\n';
     const std::array<char, 4> preamble{1, 0, static_cast<char>(dictionary.size() % 256),

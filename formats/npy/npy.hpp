@@ -6,11 +6,13 @@
 
 namespace clgraft::formats {
 
-/// Reads any version, order and byte order. With `convert_to` unset, the file's type must be one of clgraft's.
+/// Reads any version, order and byte order.
 host_array read_npy(const std::filesystem::path& path, data_type convert_to);
 /// The same for a file's bytes, which the result may share.
 host_array parse_npy(const std::shared_ptr<const std::string>& file, data_type convert_to);
 
-void write_npy(const std::filesystem::path& path, const layout& described, std::string_view dense);
+/// `record` is as in a host_array.
+void write_npy(const std::filesystem::path& path, const layout& described, std::string_view dense,
+               const std::string& record = {});
 
 } // namespace clgraft::formats

@@ -58,7 +58,10 @@ attribute as_list(const tensor& held, const std::string& name) {
     }
     const core::constant data{held.layout, held.values, {}};
     if (is_floating(held.layout.data_type)) return primitives::host::elements<double>(data);
-    return primitives::host::elements<int64_t>(data);
+    std::vector<int64_t> items = primitives::host::elements<int64_t>(data);
+    if (held.layout.data_type == data_type::u64 && std::ranges::any_of(items, [](int64_t item) { return item < 0; }))
+        refuse("\"{}\" has a value from 2^63 on, which a list cannot hold; pass it as a buffer", name);
+    return items;
 }
 
 std::optional<attribute> attribute_of(const node& source, const std::string& name) {

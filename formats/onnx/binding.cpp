@@ -1,6 +1,8 @@
 // Hands a node's attributes and inputs to the primitive that is bound to it.
 #include "onnx/binding.hpp"
 
+#include "ir/scalars.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "ir/text.hpp"
@@ -28,8 +30,10 @@ std::string rewrite_words(std::string_view text, Action action) {
 std::set<std::string> expression_attributes(const custom_gpu_primitive& kernel) {
     std::string all;
     const auto add_launch = [&](const auto& launch) {
-        all += to_string(launch.gws) + to_string(launch.lws) + fmt::format("{},", fmt::join(launch.constraints, ","));
+        all += to_string(launch.gws) + to_string(launch.lws) + to_string(launch.global_offset) +
+               fmt::format("{},", fmt::join(launch.constraints, ","));
         for (const kernel_argument& item : launch.kernel_arguments) all += to_string(item.integer) + ",";
+        core::for_each_scalar_of(launch, [&](const kernel_argument& item) { all += to_string(item.integer) + ","; });
         for (const define& item : launch.defines) all += item.is_expression ? item.value + "," : "";
     };
     add_launch(kernel);
@@ -153,15 +157,24 @@ std::set<size_t> give_attributes(custom_gpu_primitive& kernel, const onnx_bindin
         if (!kernel.attributes.contains(name)) given.missing(name);
     }
     std::set<size_t> read;
-    const auto give = [&](kernel_argument& argument) {
-        if (argument.kind == argument_kind::input) read.insert(argument.index);
-        if (argument.name.empty() || !argument.is_scalar()) return;
-        if (argument.kind == argument_kind::f32) {
-            argument.real = given.real(argument.name).value_or(argument.real);
-        } else if (const std::optional<int64_t> value = given.integer(argument.name)) {
-            argument.integer = *value;
+    const auto give_scalar = [&](kernel_argument& scalar) {
+        // The members of a vector or a struct take the items of a list.
+        std::string name = scalar.name;
+        if (name.ends_with(']') && name.find('[') != std::string::npos)
+            name.replace(name.rfind('['), 1, "_").pop_back();
+        if (name.empty()) return;
+        if (is_floating(scalar_type(scalar.kind))) {
+            scalar.real = given.real(name).value_or(scalar.real);
+        } else if (const std::optional<int64_t> value = given.integer(name)) {
+            scalar.integer = *value;
         }
     };
+    const auto give = [&](kernel_argument& argument) {
+        if (argument.kind == argument_kind::input || argument.from_input)
+            read.insert(argument.from_input.value_or(argument.index));
+        core::for_each_scalar(argument, give_scalar);
+    };
+    core::name_members(kernel);
     std::for_each(kernel.kernel_arguments.begin(), kernel.kernel_arguments.end(), give);
     for (kernel_variant& variant : kernel.variants)
         std::for_each(variant.kernel_arguments.begin(), variant.kernel_arguments.end(), give);

@@ -163,6 +163,8 @@ void binding_context::complete_outputs(translation& made, const node& source) {
     std::vector<layout> outputs = kernel.output_layouts();
     for (size_t i = 0; i < outputs.size(); ++i) {
         layout& output = outputs[i];
+        if (const auto start = kernel.source_of(i); start && output.source == shape_source::unset)
+            output = layout::like(*start, output.data_type);
         if (output.source == shape_source::like_input) continue;
         if (output.data_type == data_type::unset) output.data_type = facts_of(name_of_output(source, i)).type;
         const trust found =

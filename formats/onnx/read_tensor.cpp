@@ -22,20 +22,24 @@ blob adopt(Container&& items) {
     return {owner, std::as_bytes(std::span(owner->data(), static_cast<size_t>(owner->size())))};
 }
 
-/// ONNX widens every smaller type to an int32 in this list.
-template <class Element>
-blob narrowed(const TensorProto& source) {
+/// ONNX has lists of a few wide types alone.
+template <class Element, class List>
+blob narrowed(const List& listed) {
     std::vector<Element> elements;
-    for (const int32_t value : source.int32_data()) elements.push_back(static_cast<Element>(value));
+    for (const auto value : listed) elements.push_back(static_cast<Element>(value));
     return adopt(std::move(elements));
 }
 
 blob listed_values(TensorProto& source, data_type type) {
     switch (type) {
     case data_type::f32: return adopt(std::move(*source.mutable_float_data()));
+    case data_type::f64: return adopt(std::move(*source.mutable_double_data()));
     case data_type::i64: return adopt(std::move(*source.mutable_int64_data()));
     case data_type::i32: return adopt(std::move(*source.mutable_int32_data()));
-    default: return size_of(type) == 2 ? narrowed<uint16_t>(source) : narrowed<uint8_t>(source);
+    case data_type::u64: return adopt(std::move(*source.mutable_uint64_data()));
+    case data_type::u32: return narrowed<uint32_t>(source.uint64_data());
+    default:
+        return size_of(type) == 2 ? narrowed<uint16_t>(source.int32_data()) : narrowed<uint8_t>(source.int32_data());
     }
 }
 

@@ -37,6 +37,10 @@ std::unique_ptr<owned_binding> describe_binding(const kernel_binding& names) {
     list(names.call_parameters, made->call_parameters, made->call_parameter_count);
     list(names.guesses, made->guesses, made->guess_count);
     list(names.notices, made->notices, made->notice_count);
+    list(names.parameters, made->parameters, made->parameter_count);
+    made->input_ids = made->storage.texts(names.input_ids);
+    made->records = made->storage.texts(names.records);
+    made->member_counts = made->storage.array(names.member_counts);
     return made;
 }
 

@@ -49,6 +49,12 @@ clgraft_status clgraft_network_set_integer_parameter(clgraft_network* network, c
         [&] { network_of(network).set_parameter(required_text(node, "node"), required_text(name, "name"), value); });
 }
 
+clgraft_status clgraft_network_set_unsigned_parameter(clgraft_network* network, const char* node, const char* name,
+                                                      uint64_t value) {
+    return guarded(
+        [&] { network_of(network).set_parameter(required_text(node, "node"), required_text(name, "name"), value); });
+}
+
 clgraft_status clgraft_network_prepare(clgraft_network* network) {
     return guarded([&] { network_of(network).prepare(); });
 }

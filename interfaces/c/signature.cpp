@@ -22,7 +22,9 @@ clgraft_kernel_parameter describe_parameter(const driver::parameter& declared, d
     return {size,
             storage.text(declared.name),
             storage.text(declared.type),
-            static_cast<clgraft_parameter_kind>(declared.kind),
+            declared.kind == driver::parameter_kind::image     ? CLGRAFT_PARAMETER_IMAGE
+            : declared.kind == driver::parameter_kind::sampler ? CLGRAFT_PARAMETER_SAMPLER
+                                                               : static_cast<clgraft_parameter_kind>(declared.kind),
             is_read_only ? 1 : 0,
             storage.text(declared.underlying.name),
             declared.underlying.bytes};
@@ -41,7 +43,8 @@ clgraft_status clgraft_signature_list_create(clgraft_engine* engine, const clgra
         });
         auto made = std::make_unique<clgraft_signature_list>();
         dto_storage& storage = made->storage;
-        for (const auto& [name, signature, use] : found) {
+        for (const core::listed_kernel& listed : found) {
+            const auto& [name, signature, use] = std::tie(listed.entry_point, listed.signature, listed.use);
             const auto& local = signature.required_local_size;
             made->kernels.push_back(
                 {sizeof(clgraft_kernel_signature),

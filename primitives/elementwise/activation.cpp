@@ -2,6 +2,7 @@
 #include "built_ins.hpp"
 #include "ir/hex_float.hpp"
 #include "ir/layouts.hpp"
+#include <regex>
 
 #include <embedded_files.hpp>
 
@@ -70,7 +71,7 @@ const std::vector<function_row>& rows() {
         {"sign", "-1, 0 or 1", "x0 > 0 ? 1 : x0 < 0 ? -1 : x0", {}, true},
         {"not", "x is zero", "x0 == 0", {}, true, data_type::boolean},
         {"is_nan", "", "x0 != x0", {}, false, data_type::boolean},
-        {"is_inf", "", "clgraft_abs(x0) > 0x1.fffffep127f", {}, false, data_type::boolean},
+        {"is_inf", "", "clgraft_abs(x0) > FLT_MAX", {}, false, data_type::boolean},
     };
     return table;
 }
@@ -99,23 +100,25 @@ function_row row_of(const activation& described) {
 }
 
 /// Making it checks the constants.
-std::string snippet_of(const function_row& row) {
+std::string snippet_of(const function_row& row, data_type type = data_type::f32) {
     std::string code;
     for (const auto& [name, value] : row.constants)
-        code += fmt::format("const float {} = {};\n", name, float_literal(value));
-    return code + (row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code)
-                                                                       : fmt::format("return {};", row.code));
+        code += fmt::format("const float {} = {};\n", name, real_literal(value, type));
+    code += row.code.ends_with(';') || row.code.ends_with('\n') ? std::string(row.code)
+                                                                : fmt::format("return {};", row.code);
+    return type == data_type::f64 ? in_doubles(code) : code;
 }
 
 tensor_layout infer_row(const function_row& row, const tensor_layout& source) {
     if (!is_floating(source.data_type) && !row.takes_integers)
-        refuse("{} takes f32 or f16, got {}", row.name, to_string(source));
+        refuse("{} takes floats, got {}", row.name, to_string(source));
     return {row.result != data_type::unset ? row.result : source.data_type, source.shape};
 }
 
 value_id lower_row(const function_row& row, lowering& builder, const value_list& inputs) {
-    const bool wraps = !is_floating(builder.layout_of(inputs.front()).data_type) && !row.integer_code.empty();
-    return builder.add(elementwise({}, {}, wraps ? std::string(row.integer_code) : snippet_of(row), row.result),
+    const data_type type = builder.layout_of(inputs.front()).data_type;
+    const bool wraps = !is_floating(type) && !row.integer_code.empty();
+    return builder.add(elementwise({}, {}, wraps ? std::string(row.integer_code) : snippet_of(row, type), row.result),
                        inputs);
 }
 
@@ -137,6 +140,21 @@ std::string float_literal(double value) {
                                    : fmt::format("CLGRAFT_FROM_BITS({})", std::bit_cast<int32_t>(*rounded));
 }
 
+std::string real_literal(double value, data_type type) {
+    return type == data_type::f64 && std::isfinite(value) ? core::hex_float(value) : float_literal(value);
+}
+
+std::string in_doubles(std::string code) {
+    // Below -800, the exponential of a double is zero.
+    static const std::vector<std::pair<std::regex, std::string>> changes{{std::regex(R"(\b(\d+\.\d+)f\b)"), "$1"},
+                                                                         {std::regex(R"(\bfloat\b)"), "double"},
+                                                                         {std::regex("clgraft_abs"), "fabs"},
+                                                                         {std::regex("FLT_MAX"), "DBL_MAX"},
+                                                                         {std::regex(R"(-200\.0)"), "-800.0"}};
+    for (const auto& [found, replacement] : changes) code = std::regex_replace(code, found, replacement);
+    return code;
+}
+
 node make_node(const gelu& described) { return function_node(described); }
 node make_node(const activation& described) { return function_node(described); }
 
@@ -144,8 +162,15 @@ tensor_layout infer(const gelu& described, const lowering& builder, const value_
     return infer_row(row_of(described), builder.layout_of(inputs.front()));
 }
 
-value_id lower(const gelu& described, lowering& builder, const value_list& inputs, const tensor_layout& /*result*/) {
-    return lower_row(row_of(described), builder, inputs);
+value_id lower(const gelu& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
+    function_row row = row_of(described);
+    // The code for f32 is a fit of that precision.
+    if (result.data_type == data_type::f64) {
+        row.code = described.approximate == "tanh"
+                       ? "x0 < -40.0 ? 0.0 : x0 / (1.0 + exp(-1.5957691216057308 * (x0 + 0.044715 * x0 * x0 * x0)))"
+                       : "x0 < -40.0 ? 0.0 : 0.5 * x0 * erfc(-x0 * M_SQRT1_2)";
+    }
+    return lower_row(row, builder, inputs);
 }
 
 tensor_layout infer(const activation& described, const lowering& builder, const value_list& inputs) {
@@ -162,9 +187,9 @@ std::string activation_details() {
     for (const function_row& row : rows()) {
         std::vector<std::string> constants;
         for (const auto& [name, value] : row.constants) constants.push_back(fmt::format("`{}` = {}", name, value));
-        text += fmt::format("| `{}` | {} | {} | {}{} |\n", row.name, row.meaning, fmt::join(constants, ", "),
-                            row.takes_integers ? "any" : "f32, f16",
-                            row.result == data_type::boolean ? "; gives bool" : "");
+        text +=
+            fmt::format("| `{}` | {} | {} | {}{} |\n", row.name, row.meaning, fmt::join(constants, ", "),
+                        row.takes_integers ? "any" : "floats", row.result == data_type::boolean ? "; gives bool" : "");
     }
     return text;
 }

@@ -15,12 +15,15 @@ struct mode_row {
     std::string_view integer_code = {};
     arity inputs = arity::two;
     data_type result = data_type::unset;
+    /// Where `integer_code` would take the highest unsigned value for -1.
+    std::string_view unsigned_code = {};
 };
 
 // Integers wrap, by way of ulong: a signed overflow is undefined, and fusing could change its result.
 // A zero or -1 divisor never reaches the division, where it could trap.
 constexpr std::string_view integer_division = "x1 == 0 ? 0 : x1 == -1 ? (long)(0 - (ulong)x0) : x0 / x1";
 constexpr std::string_view integer_remainder = "x1 == 0 || x1 == -1 ? 0 : x0 % x1";
+constexpr std::string_view unsigned_remainder = "x1 == 0 ? 0 : x0 % x1";
 constexpr std::string_view integer_modulo = "const long r = x1 == 0 || x1 == -1 ? 0 : x0 % x1;\n"
                                             "return r != 0 && (r < 0) != (x1 < 0) ? r + x1 : r;";
 constexpr std::string_view float_modulo = "const float r = fmod(x0, x1);\n"
@@ -29,16 +32,34 @@ constexpr std::string_view float_modulo = "const float r = fmod(x0, x1);\n"
 constexpr std::string_view integer_power =
     "if (x1 < 0) return x0 == 1 || x0 == -1 ? ((x1 & 1) != 0 ? x0 : 1) : 0;\n"
     "ulong y = 1, factor = x0;\n"
-    "for (long n = x1; n > 0; n >>= 1, factor *= factor) y *= (n & 1) != 0 ? factor : 1;\n"
+    "for (ulong n = x1; n > 0; n >>= 1, factor *= factor) y *= (n & 1) != 0 ? factor : 1;\n"
     "return y;";
 
 constexpr std::array mode_rows{
     mode_row{"sum", "", "x0 + x1", "(ulong)x0 + x1", arity::two_or_more},
     mode_row{"sub", "", "x0 - x1", "(ulong)x0 - x1"},
     mode_row{"prod", "", "x0 * x1", "(ulong)x0 * x1", arity::two_or_more},
-    mode_row{"div", "Integers truncate, and give 0 for a zero divisor", "x0 / x1", integer_division},
-    mode_row{"fmod", "The remainder, with the sign of the first input", "fmod(x0, x1)", integer_remainder},
-    mode_row{"mod", "The remainder, with the sign of the second input", float_modulo, integer_modulo},
+    mode_row{"div",
+             "Integers truncate, and give 0 for a zero divisor",
+             "x0 / x1",
+             integer_division,
+             arity::two,
+             {},
+             "x1 == 0 ? 0 : x0 / x1"},
+    mode_row{"fmod",
+             "The remainder, with the sign of the first input",
+             "fmod(x0, x1)",
+             integer_remainder,
+             arity::two,
+             {},
+             unsigned_remainder},
+    mode_row{"mod",
+             "The remainder, with the sign of the second input",
+             float_modulo,
+             integer_modulo,
+             arity::two,
+             {},
+             unsigned_remainder},
     mode_row{"pow", "", "pow(x0, x1)", integer_power},
     mode_row{"min", "NaN if either is", "x0 < x1 || x0 != x0 ? x0 : x1", {}, arity::two_or_more},
     mode_row{"max", "NaN if either is", "x0 > x1 || x0 != x0 ? x0 : x1", {}, arity::two_or_more},
@@ -78,11 +99,13 @@ tensor_layout infer(const eltwise& described, const lowering& builder, const val
 value_id lower(const eltwise& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
     const mode_row& row = *row_of(described);
     const data_type type = builder.layout_of(inputs.front()).data_type;
-    const std::string code(is_floating(type) || row.integer_code.empty() ? row.code : row.integer_code);
+    std::string code(is_floating(type) || row.integer_code.empty() ? row.code : row.integer_code);
+    if (detail::row_of(type).family == 'u' && !row.unsigned_code.empty()) code = row.unsigned_code;
+    if (type == data_type::f64) code = in_doubles(code);
     value_id total = inputs.front();
     for (size_t i = 1; i < inputs.size(); ++i) {
-        // Partial results of f16 stay in float.
-        const bool is_partial = type == data_type::f16 && i + 1 < inputs.size();
+        // Partial results of narrow floats stay in float.
+        const bool is_partial = is_narrow_float(type) && i + 1 < inputs.size();
         total =
             builder.add(elementwise({}, {}, code, is_partial ? data_type::f32 : result.data_type), {total, inputs[i]});
     }

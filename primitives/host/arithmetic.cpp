@@ -12,8 +12,9 @@ template <class To, class From>
 To converted(From value) {
     if constexpr (std::is_same_v<To, bool>) {
         return value != 0;
-    } else if constexpr (std::is_same_v<To, half>) {
-        return half(static_cast<float>(value));
+    } else if constexpr (std::is_class_v<To>) {
+        // An integer becomes a narrow float by way of f32.
+        return To(static_cast<std::conditional_t<std::is_integral_v<From>, float, double>>(value));
     } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
         using limits = std::numeric_limits<To>;
         if (std::isnan(value)) return 0;
@@ -24,6 +25,7 @@ To converted(From value) {
     }
 }
 
+// Floats are worked on as doubles. Storing the result of one operation then gives what a narrower one would.
 // Integers of every width are worked on in 64 bits, and wrap when they are stored.
 int64_t add(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b)); }
 int64_t times(int64_t a, int64_t b) {
@@ -42,9 +44,9 @@ int64_t integer_modulo(int64_t a, int64_t b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-float float_modulo(float a, float b) {
-    const float rest = std::fmod(a, b);
-    if (rest == 0) return std::copysign(0.0F, b);
+double float_modulo(double a, double b) {
+    const double rest = std::fmod(a, b);
+    if (rest == 0) return std::copysign(0.0, b);
     return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
@@ -59,29 +61,30 @@ int64_t integer_power(int64_t base, int64_t exponent) {
 
 template <class... Operands>
 struct function {
-    float (*on_floats)(std::conditional_t<true, float, Operands>...);
+    double (*on_floats)(std::conditional_t<true, double, Operands>...);
     int64_t (*on_integers)(Operands...) = nullptr;
 
     function(decltype(on_floats) floats, decltype(on_integers) whole) : on_floats(floats), on_integers(whole) {}
     /// From a lambda without captures that serves both.
     template <class Generic>
     function(Generic /*code*/)
-        : on_floats([](std::conditional_t<true, float, Operands>... x) { return static_cast<float>(Generic()(x...)); }),
+        : on_floats(
+              [](std::conditional_t<true, double, Operands>... x) { return static_cast<double>(Generic()(x...)); }),
           on_integers([](Operands... x) { return static_cast<int64_t>(Generic()(x...)); }) {}
 };
 
 const std::map<std::string, function<int64_t>>& unary_functions() {
     static const std::map<std::string, function<int64_t>> table{
-        {"abs", {[](float x) { return std::fabs(x); }, [](int64_t x) { return x < 0 ? negated(x) : x; }}},
-        {"negative", {[](float x) { return -x; }, negated}},
+        {"abs", {[](double x) { return std::fabs(x); }, [](int64_t x) { return x < 0 ? negated(x) : x; }}},
+        {"negative", {[](double x) { return -x; }, negated}},
         {"relu", [](auto x) { return x < 0 ? 0 : x; }},
         {"sign", [](auto x) { return x > 0 || x < 0 ? (x > 0) - (x < 0) : x; }},
         {"not", [](auto x) { return x == 0; }},
         {"floor", [](auto x) { return std::floor(x); }},
         {"ceil", [](auto x) { return std::ceil(x); }},
         {"round", [](auto x) { return std::nearbyint(x); }},
-        {"sqrt", {[](float x) { return std::sqrt(x); }, nullptr}},
-        {"reciprocal", {[](float x) { return 1 / x; }, nullptr}},
+        {"sqrt", {[](double x) { return std::sqrt(x); }, nullptr}},
+        {"reciprocal", {[](double x) { return 1 / x; }, nullptr}},
         {"is_nan", [](auto x) { return std::isnan(x); }},
         {"is_inf", [](auto x) { return std::isinf(x); }},
     };
@@ -90,13 +93,13 @@ const std::map<std::string, function<int64_t>>& unary_functions() {
 
 const std::map<std::string, function<int64_t, int64_t>>& binary_functions() {
     static const std::map<std::string, function<int64_t, int64_t>> table{
-        {"sum", {[](float a, float b) { return a + b; }, add}},
-        {"sub", {[](float a, float b) { return a - b; }, [](int64_t a, int64_t b) { return add(a, negated(b)); }}},
-        {"prod", {[](float a, float b) { return a * b; }, times}},
-        {"div", {[](float a, float b) { return a / b; }, quotient}},
-        {"fmod", {[](float a, float b) { return std::fmod(a, b); }, remainder_of}},
+        {"sum", {[](double a, double b) { return a + b; }, add}},
+        {"sub", {[](double a, double b) { return a - b; }, [](int64_t a, int64_t b) { return add(a, negated(b)); }}},
+        {"prod", {[](double a, double b) { return a * b; }, times}},
+        {"div", {[](double a, double b) { return a / b; }, quotient}},
+        {"fmod", {[](double a, double b) { return std::fmod(a, b); }, remainder_of}},
         {"mod", {float_modulo, integer_modulo}},
-        {"pow", {[](float a, float b) { return std::pow(a, b); }, integer_power}},
+        {"pow", {[](double a, double b) { return std::pow(a, b); }, integer_power}},
         {"min", [](auto a, auto b) { return a < b || std::isnan(a) ? a : b; }},
         {"max", [](auto a, auto b) { return a > b || std::isnan(a) ? a : b; }},
         {"equal", std::equal_to()},
@@ -114,7 +117,7 @@ const std::map<std::string, function<int64_t, int64_t>>& binary_functions() {
 /// Calls `action` with the one of the two functions that suits the type, and a zero of what that computes with.
 template <class Function, class Action>
 constant_ptr with_function(const Function& both, data_type type, Action action) {
-    return is_floating(type) ? action(both.on_floats, float{}) : action(both.on_integers, int64_t{});
+    return is_floating(type) ? action(both.on_floats, double{}) : action(both.on_integers, int64_t{});
 }
 
 template <class T>
@@ -188,13 +191,6 @@ constant_ptr evaluate(const reduction& described, const constant_list& operands,
     integers kept = described.axes.empty() ? integers(source.rank(), 1) : source.dims();
     for (const int64_t axis : described.axes) kept[checked_axis(axis, source.rank())] = 1;
     const integers targets = broadcast_positions(kept, source.dims());
-    if (is_floating(source.data_type) && described.mode == "sum") {
-        // A long sum in f32 would drift much further than the device's, which goes in blocks.
-        const std::vector<double> terms = elements<double>(*operands[0]);
-        std::vector<double> sums(static_cast<size_t>(result.count()));
-        for (size_t i = 0; i < terms.size(); ++i) sums[static_cast<size_t>(targets[i])] += terms[i];
-        return make_tensor(result.data_type, result.dims(), sums);
-    }
     return with_function(binary_functions().at(described.mode), source.data_type, [&](auto code, auto zero) {
         const auto values = elements<decltype(zero)>(*operands[0]);
         std::vector<decltype(zero)> totals(static_cast<size_t>(result.count()), described.mode == "prod" ? 1 : 0);
@@ -238,12 +234,12 @@ constant_ptr evaluate_select(const constant_list& operands, const layout& result
         for (size_t i = 0; i < values.size(); ++i) values[i] = tests[i] != 0 ? values[i] : others[i];
         return make_tensor(result.data_type, shape, values);
     };
-    return is_floating(result.data_type) ? chosen(float{}) : chosen(int64_t{});
+    return is_floating(result.data_type) ? chosen(double{}) : chosen(int64_t{});
 }
 
 constant_ptr evaluate_cast(const constant& source, const layout& result) {
     return is_floating(source.layout.data_type)
-               ? make_tensor(result.data_type, result.dims(), elements<float>(source))
+               ? make_tensor(result.data_type, result.dims(), elements<double>(source))
                : make_tensor(result.data_type, result.dims(), elements<int64_t>(source));
 }
 

@@ -11,10 +11,10 @@ using core::constant_ptr;
 using integers = std::vector<int64_t>;
 using reals = std::vector<double>;
 
-/// As int64_t, float or double. Floats cannot be read as integers.
+/// As int64_t or double. Floats cannot be read as integers.
 template <class T>
 std::vector<T> elements(const constant& data);
-/// From int64_t, float or double, converted as the device does: integers wrap, and floats saturate.
+/// From int64_t or double, converted as the device does: integers wrap, and floats saturate.
 template <class T>
 constant_ptr make_tensor(data_type type, const integers& shape, const std::vector<T>& values);
 

@@ -70,10 +70,14 @@ dim_list at_positions(const dim_list& elements, const integers& places) {
 }
 
 bool holds_all(data_type type, const dim_list& elements) {
-    const auto [least, most] = with_element_type(type, [](auto zero) -> std::pair<int64_t, int64_t> {
+    const auto [least, most] = with_element_type(type, [&](auto zero) -> std::pair<int64_t, int64_t> {
         using limits = std::numeric_limits<decltype(zero)>;
-        if constexpr (limits::is_integer) return {limits::min(), limits::max()};
-        return sizeof zero == 2 ? std::pair(-(1 << 11), 1 << 11) : std::pair(-(1 << 24), 1 << 24);
+        if constexpr (limits::is_integer) {
+            return {limits::min(), std::min<uint64_t>(limits::max(), std::numeric_limits<int64_t>::max())};
+        } else {
+            const int exact = type == data_type::bf16 ? 1 << 8 : type == data_type::f16 ? 1 << 11 : 1 << 24;
+            return {-exact, exact};
+        }
     });
     return std::ranges::none_of(elements, [low = least, high = most](const dim& x) { return x < low || x > high; });
 }

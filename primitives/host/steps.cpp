@@ -15,11 +15,15 @@ constexpr bool is_one_of = (std::is_same_v<T, Kinds> || ...);
 bool suits_host(const tensor_layout& described) {
     // A mask over 512 positions, or sixteen over 128.
     constexpr int64_t max_host_count = int64_t{1} << 18;
-    return (!is_floating(described.data_type) || described.rank() <= 1) && !(described.count() > max_host_count);
+    return described.data_type != data_type::u64 && (!is_floating(described.data_type) || described.rank() <= 1) &&
+           !(described.count() > max_host_count);
 }
 
+/// The host's integers are signed, so it leaves u64 to the device.
 bool are_on_host(const lowering& builder, const value_list& inputs) {
-    return std::ranges::all_of(inputs, [&](value_id id) { return builder.is_on_host(id); });
+    return std::ranges::all_of(inputs, [&](value_id id) {
+        return builder.is_on_host(id) && builder.layout_of(id).data_type != data_type::u64;
+    });
 }
 
 template <class Primitive>
@@ -172,7 +176,7 @@ value_id cast(lowering& builder, value_id source, data_type type) {
     const tensor_layout current = builder.layout_of(source);
     if (current.data_type == type) return source;
     const tensor_layout result(type, current.shape);
-    if (!builder.is_on_host(source) || !suits_host(result))
+    if (!are_on_host(builder, {source}) || !suits_host(result))
         return builder.convert(source, {type, current.shape, current.order});
     if (listed found = may_list(builder, {source}, result) ? builder.listed_elements(source) : std::nullopt) {
         for (dim& element : *found) element = type == data_type::boolean ? 1 - is_equal(element, 0) : element;

@@ -1,5 +1,7 @@
 #include "linear/clblast.hpp"
 
+#include "ir/kernel_types.hpp"
+
 #include "built_ins.hpp"
 
 namespace clgraft::primitives {
@@ -51,7 +53,8 @@ bool fits_clblast(const dim_list& a, const dim_list& b) {
 
 bool chooses_clblast(lowering& builder, value_id a, value_id b) {
     const tensor_layout left = builder.layout_of(a);
-    const bool suits = builder.device().backend == backend::opencl && is_floating(left.data_type) &&
+    const bool suits = builder.device().backend == backend::opencl &&
+                       core::computed_as(left.data_type) == data_type::f32 &&
                        fits_clblast(left.shape, builder.layout_of(b).shape);
     return builder.choose("gemm", {{"own"}, {"clblast", suits}}) == "clblast";
 }

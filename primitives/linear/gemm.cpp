@@ -110,7 +110,7 @@ product_shapes shapes_of(const gemm& described, const lowering& builder, const v
 /// The text that multiplies a term by this factor.
 std::string times(double factor, data_type type) {
     if (factor == 1) return "";
-    if (is_floating(type)) return float_literal(factor) + " * ";
+    if (is_floating(type)) return real_literal(factor, type) + " * ";
     const auto whole = core::checked_cast<int64_t>(factor);
     if (!whole) refuse("alpha and beta must be whole numbers for {}, got {}", to_string(type), factor);
     return fmt::format("{}UL * ", static_cast<uint64_t>(*whole));
@@ -120,8 +120,7 @@ std::string times(double factor, data_type type) {
 
 tensor_layout infer(const gemm& described, const lowering& builder, const value_list& inputs) {
     const data_type type = common_type(builder, inputs);
-    if (!is_floating(type) && type != data_type::i32 && type != data_type::i64)
-        refuse("it takes f32, f16, i32 or i64, got {}", to_string(type));
+    if (size_of(type) == 1) refuse("it takes floats, or integers of 16 bits or more, got {}", to_string(type));
     tensor_layout result = core::normalised({type, shapes_of(described, builder, inputs).result});
     times(described.alpha, type);
     if (inputs.size() < 3) return result;
@@ -135,8 +134,7 @@ tensor_layout infer(const gemm& described, const lowering& builder, const value_
 value_id lower(const gemm& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
     const data_type type = result.data_type;
     const product_shapes shapes = shapes_of(described, builder, inputs);
-    // The product of f16 is f32.
-    const tensor_layout sums(is_floating(type) ? data_type::f32 : type, result.shape);
+    const tensor_layout sums(core::computed_as(type), result.shape);
     const auto operand = [&](value_id id, bool is_transposed, const dim_list& shape) {
         return builder.reshape(is_transposed ? transposed(builder, id) : id, shape);
     };

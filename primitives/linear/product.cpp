@@ -31,8 +31,13 @@ matrices pack(lowering& builder, const product& wanted) {
     const dim panels = ceil_div(wanted.columns, panel);
     const dim depth = total_depth(wanted);
     unit_kernel kernel(builder, "product_pack.cl", "unit_pack");
-    kernel.input("B", b.tensor).input("OFFSETS", builder.add_elements({data_type::i64, {count}}, b.offsets));
-    kernel.output("P", {builder.layout_of(b.tensor).data_type, {count, panels, depth, panel}});
+    // The packed kernels read f32 and f16. The copy has the same strides.
+    tensor_layout stored = builder.layout_of(b.tensor);
+    const bool widens = stored.data_type == data_type::bf16;
+    if (widens) stored.data_type = data_type::f32;
+    kernel.input("B", widens ? builder.convert(b.tensor, stored) : b.tensor)
+        .input("OFFSETS", builder.add_elements({data_type::i64, {count}}, b.offsets));
+    kernel.output("P", {stored.data_type, {count, panels, depth, panel}});
     kernel.longs({count, depth / wanted.depth, wanted.depth, wanted.columns, wanted.b_tap_stride, b.row_stride,
                   b.column_stride});
     matrices packed{kernel.launch(share_count(builder, count * panels, depth * 8), 1).front(), {}};
@@ -66,7 +71,7 @@ value_id multiply_tiled(lowering& builder, const product& wanted) {
     unit_kernel kernel(builder, "product_tiled.cl", "unit_product");
     kernel.define("TILE", tile).define("SIDE", side).define("DEPTH", tile == 64 ? 16 : takes_16 ? 8 : 1);
     // Integers wrap.
-    kernel.define("SUM", type == data_type::f32 ? "float" : type == data_type::i64 ? "ulong" : "uint");
+    kernel.define("SUM", is_floating(type) ? core::value_type_name(type) : size_of(type) == 8 ? "ulong" : "uint");
     kernel.define("WINDOW", wanted.window ? 1 : 0);
     kernel.define("A_ALONG_DEPTH", wanted.window || wanted.a.column_stride == 1 ? 1 : 0);
     kernel.define("B_ALONG_DEPTH", wanted.b.column_stride != 1 ? 1 : 0);
@@ -79,7 +84,9 @@ value_id multiply_tiled(lowering& builder, const product& wanted) {
 
 } // namespace
 
-bool packs(const lowering& builder, data_type type) { return is_cpu(builder) && is_floating(type); }
+bool packs(const lowering& builder, data_type type) {
+    return is_cpu(builder) && core::computed_as(type) == data_type::f32;
+}
 
 value_id multiply(lowering& builder, const product& wanted) {
     // Kernels round their counts up to whole tiles, in int.

@@ -30,7 +30,7 @@ struct product {
     matrices a = {};
     matrices b = {};
     std::vector<member> batch = {};
-    /// f32 for floats. The results of a row are neighbours. Elements that are no result stay undefined.
+    /// f32 for narrow floats. The results of a row are neighbours. Elements that are no result stay undefined.
     tensor_layout output = {};
     dim output_row_stride = 0;
     /// If set, A is channels-last images, and row i is what this window sees at pixel i: `depth` channels for each tap.

@@ -240,8 +240,8 @@ private:
 tensor_layout infer(const resample& described, const lowering& builder, const value_list& inputs) {
     const resample_modes modes(described);
     const tensor_layout input = builder.layout_of(inputs.front());
-    if (modes.kind != filter::nearest && input.data_type == data_type::boolean)
-        refuse("bool can only be resampled in the mode \"nearest\"");
+    if (modes.kind != filter::nearest && (input.data_type == data_type::boolean || input.data_type == data_type::f64))
+        refuse("{} can only be resampled in the mode \"nearest\"", to_string(input.data_type));
     const size_t rank = input.rank();
     const auto& [sizes, scales, region] = std::tie(described.sizes, described.scales, described.region);
     if (sizes.empty() && scales.empty() && rank != 0) refuse("it needs sizes or scales");

@@ -6,14 +6,14 @@ namespace {
 /// A long axis is cut into parts, each of which starts from the running sum of the totals before it.
 value_id scan(lowering& builder, value_id source, const slab& shape, bool exclusive, bool reverse) {
     const tensor_layout input = builder.layout_of(source);
-    const bool is_real = is_floating(input.data_type);
+
     const int64_t piece = is_cpu(builder) ? 1024 : 128;
     const dim parts = ceil_div(shape.length, piece);
     const dim jobs = shape.outer * parts * shape.inner;
     const auto launch = [&](unit_kernel& kernel, const tensor_layout& result) {
         const dim share = is_cpu(builder) ? cpu_share(builder, jobs, min(piece, shape.length)) : 1;
         const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
-        kernel.hooked_output("Y", result).define("ACCUMULATOR", is_real ? "float" : "ulong");
+        kernel.hooked_output("Y", result).define("ACCUMULATOR", accumulator_name(input.data_type));
         kernel.longs({shape.length, shape.inner, parts, jobs}).ints({piece, share, exclusive ? 1 : 0, reverse ? 1 : 0});
         return kernel.launch(ceil_div(jobs, share * group), group).front();
     };
@@ -21,7 +21,7 @@ value_id scan(lowering& builder, value_id source, const slab& shape, bool exclus
     sums.input("X", source);
     if (parts > 1) {
         unit_kernel totals = sums;
-        const value_id each = launch(totals.define("TOTALS", 1), {is_real ? data_type::f32 : data_type::i64, {jobs}});
+        const value_id each = launch(totals.define("TOTALS", 1), {sum_type(input.data_type), {jobs}});
         sums.input("CARRIES", scan(builder, each, {shape.outer, parts, shape.inner}, true, false));
     }
     return launch(sums, input);

@@ -36,6 +36,7 @@ value_list normalise_rows(lowering& builder, value_id source, const slab& shape,
                                       : dim(group / power_of_two_within(min(group, shape.length / 8)));
     is_cpu(builder) ? kernel.define("BUFFER", 4096) : kernel.define("GROUP", group);
     if (input.data_type == data_type::f16) kernel.define("FROM_HALF", 1);
+    if (input.data_type == data_type::bf16) kernel.define("FROM_BFLOAT", 1);
     kernel.argument(arg::f32(work.epsilon)).longs({shape.outer});
     kernel.ints({shape.length, work.segment > 1 ? work.segment : shape.length, share});
     return kernel.launch(ceil_div(shape.outer, share), group);
@@ -51,7 +52,7 @@ std::string epsilon_literal(double epsilon) {
     return finite_literal("epsilon", epsilon);
 }
 
-/// Each input may be either f32 or f16. The result is like the first.
+/// Each input may be f32, f16 or bf16. The result is like the first.
 tensor_layout like_first(const lowering& builder, const value_list& inputs) {
     for (const value_id id : inputs) common_float_type(builder, {id});
     const tensor_layout first = builder.layout_of(inputs.front());
@@ -189,16 +190,33 @@ value_id normalise_channels(lowering& builder, const value_list& given, int64_t 
     return scale_and_shift(builder, standardise(builder, x.source, found, x.kept, type), given);
 }
 
+/// The kernels here compute in f32.
+value_id softmax_of_doubles(const softmax& described, lowering& builder, value_id x) {
+    const auto along_axis = [&](const char* mode, value_id source) {
+        reduction each;
+        each.mode = mode;
+        each.axes = {described.axis};
+        each.keep_dims = true;
+        return apply(builder, each, {source});
+    };
+    const value_id greatest = along_axis("max", x);
+    const value_id sum = along_axis("sum", add_snippet(builder, "exp(x0 - x1)", {x, greatest}, data_type::f64));
+    return add_snippet(builder, described.log ? "x0 - x1 - log(x2)" : "exp(x0 - x1) / x2", {x, greatest, sum},
+                       data_type::f64);
+}
+
 } // namespace
 
 tensor_layout infer(const softmax& described, const lowering& builder, const value_list& inputs) {
-    tensor_layout result = like_first(builder, inputs);
-    checked_axis(described.axis, result.rank());
-    return result;
+    const tensor_layout x = builder.layout_of(inputs.front());
+    if (!is_floating(x.data_type)) refuse("it takes floats, got {}", to_string(x));
+    checked_axis(described.axis, x.rank());
+    return {x.data_type, x.shape};
 }
 
 value_id lower(const softmax& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
     const data_type type = result.data_type;
+    if (type == data_type::f64) return softmax_of_doubles(described, builder, inputs.front());
     const gathered x =
         gather_axes(builder, inputs.front(), one_axis(described.axis, builder.layout_of(inputs.front()).rank()));
     if (chooses_rows(builder, x.shape))

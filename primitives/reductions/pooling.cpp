@@ -54,8 +54,8 @@ void check_modes(const pooling& described, const tensor_layout& input) {
     if (described.indices != "none" && described.indices != "row_major" && described.indices != "column_major")
         refuse(R"(indices is "none", "row_major" or "column_major", not "{}")", described.indices);
     if (described.mode == "average" && described.indices != "none") refuse("an average has no indices");
-    if (described.mode == "average" && !is_floating(input.data_type))
-        refuse("an average takes f32 or f16, got {}", to_string(input));
+    if (described.mode == "average" && core::computed_as(input.data_type) != data_type::f32)
+        refuse("an average takes f32, f16 or bf16, got {}", to_string(input));
     if (input.data_type == data_type::boolean) refuse("it takes numbers, got {}", to_string(input));
 }
 

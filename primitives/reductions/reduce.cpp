@@ -30,9 +30,8 @@ public:
             kernel_.define("IDENTITY", is_least ? highest_value(type_) : lowest_value(type_));
             return;
         }
-        // Unsigned integers wrap.
-        kernel_.define("ACCUMULATOR", is_floating(type_) ? "float" : "ulong");
-        kernel_.define("DIVIDED", is_floating(type_) ? "float" : "long");
+        kernel_.define("ACCUMULATOR", accumulator_name(type_))
+            .define("DIVIDED", core::value_type_name(sum_type(type_)));
         kernel_.define(how == reducer::product ? "PRODUCT" : "SUM", 1)
             .define("IDENTITY", how == reducer::product ? 1 : 0);
         if (how == reducer::sum_of_squares) kernel_.define("SQUARES", 1);
@@ -94,7 +93,7 @@ private:
 
 data_type partial_type(data_type type, reducer how) {
     if (how == reducer::least || how == reducer::greatest) return type;
-    return is_floating(type) ? data_type::f32 : data_type::i64;
+    return sum_type(type);
 }
 
 /// What combines partial results.

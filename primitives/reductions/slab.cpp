@@ -87,6 +87,13 @@ dim cpu_share(const lowering& builder, const dim& jobs, const dim& elements) {
     return max(min(balanced, 1 << 20), ceil_div(4096, max(elements, 1)));
 }
 
+data_type sum_type(data_type type) {
+    if (is_floating(type)) return core::computed_as(type);
+    return detail::row_of(type).family == 'u' ? data_type::u64 : data_type::i64;
+}
+
+std::string accumulator_name(data_type type) { return is_floating(type) ? core::value_type_name(type) : "ulong"; }
+
 std::string lowest_value(data_type type) {
     if (is_floating(type)) return "(-INFINITY)";
     return detail::row_of(type).family == 'i' ? fmt::format("(-{} - 1)", highest_value(type)) : "0";
@@ -95,7 +102,8 @@ std::string lowest_value(data_type type) {
 std::string highest_value(data_type type) {
     return with_element_type(type, [](auto zero) -> std::string {
         if constexpr (std::is_integral_v<decltype(zero)>)
-            return std::to_string(std::numeric_limits<decltype(zero)>::max());
+            return std::to_string(std::numeric_limits<decltype(zero)>::max()) +
+                   (std::is_same_v<decltype(zero), uint64_t> ? "UL" : "");
         return "INFINITY";
     });
 }

@@ -38,7 +38,11 @@ int64_t group_size(const lowering& builder);
 /// How many jobs of this many elements a work-item on a CPU takes.
 dim cpu_share(const lowering& builder, const dim& jobs, const dim& elements);
 
-/// As kernel source.
+/// What partial sums and products of this type are stored in.
+data_type sum_type(data_type type);
+
+/// As kernel source. Sums of integers are unsigned, so that they wrap.
+std::string accumulator_name(data_type type);
 std::string lowest_value(data_type type);
 std::string highest_value(data_type type);
 /// Refuses, naming it, a value that no float holds.

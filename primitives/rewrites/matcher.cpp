@@ -1,5 +1,7 @@
 #include "rewrites/matcher.hpp"
 
+#include "ir/kernel_types.hpp"
+
 #include "host/evaluate.hpp"
 
 namespace clgraft::primitives::rewrites {
@@ -73,7 +75,10 @@ private:
     }
 
     meaning meaning_of(const operation& op, size_t index) const {
-        const auto is_float = [&](value_id id) { return is_floating(graph_.values[id].layout.data_type); };
+        // The replacements have the precision of f32.
+        const auto is_float = [&](value_id id) {
+            return core::computed_as(graph_.values[id].layout.data_type) == data_type::f32;
+        };
         if (op.outputs.size() != 1 || !is_float(op.outputs.front()) || !std::ranges::all_of(op.inputs, is_float))
             return {};
         if (const auto* described = as<eltwise>(op)) return {op.inputs.size() == 2 ? described->mode : ""};
@@ -98,7 +103,8 @@ private:
         if (held.is_constant()) {
             if (held.layout.count() != 1) return tensor(id, true);
             state.number_rank = std::max(state.number_rank, held.layout.rank());
-            if (held.layout.data_type == data_type::f16) state.tolerance = 0x1p-10;
+            if (held.layout.data_type == data_type::f16) state.tolerance = std::max(state.tolerance, 0x1p-10);
+            if (held.layout.data_type == data_type::bf16) state.tolerance = 0x1p-7;
             return host::elements<double>(*held.data).front();
         }
         if (const auto known = state.known.find(id); known != state.known.end()) return known->second;

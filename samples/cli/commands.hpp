@@ -13,6 +13,7 @@ struct kernel_options {
     std::string entry_point;
     std::string gws;
     std::string lws;
+    std::string global_offset;
     std::string build_options;
     std::string saved_topology;
     std::vector<std::string> scalars;
@@ -20,6 +21,7 @@ struct kernel_options {
     std::vector<std::string> bytes;
     std::vector<std::string> fills;
     std::vector<std::string> partial;
+    std::vector<std::string> in_place;
     std::vector<std::string> reinterpreted;
     std::vector<std::string> defines;
     std::vector<std::string> tunables;

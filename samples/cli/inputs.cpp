@@ -41,7 +41,10 @@ std::set<std::string> dimension_names(const std::vector<input_info>& declared) {
 }
 
 memory load_input(const engine& engine, const input_info& input, const std::string& file, dimension_sizes& sizes) {
-    const host_array array = load_npy(file);
+    host_array array = load_npy(file);
+    // NumPy itself cannot save bf16.
+    if (input.layout.data_type == data_type::bf16 && array.layout.data_type == data_type::f32)
+        array = load_npy(file, data_type::bf16);
     if (array.layout.data_type != input.layout.data_type || array.layout.rank() != input.layout.rank()) {
         refuse("expected {}, but {} holds {}", to_string(input.layout), file, to_string(array.layout));
     }
@@ -150,7 +153,9 @@ void set_parameters(network& network, const std::vector<std::string>& assignment
         const std::string node = path.substr(0, dot);
         const std::string name = path.substr(dot + 1);
         // A double would drop the last digits of a long integer.
-        if (std::regex_match(assignment.substr(path.size()), std::regex("=-?[0-9]+"))) {
+        if (std::regex_match(assignment.substr(path.size()), std::regex("=[0-9]+"))) {
+            network.set_parameter(node, name, split_number<uint64_t>(assignment, "an integer of 64 bits").second);
+        } else if (std::regex_match(assignment.substr(path.size()), std::regex("=-[0-9]+"))) {
             network.set_parameter(node, name, split_number<int64_t>(assignment, "an integer of 64 bits").second);
         } else {
             network.set_parameter(node, name, value);

@@ -22,6 +22,8 @@ std::map<std::string, std::string> flag_forms() {
             {"bytes", "--bytes {name}={value}"},
             {"fill", "--fill {name}={value}"},
             {"partial", "--partial {name}"},
+            {"in_place", "--in-place {name}"},
+            {"record", "--input {name}=FILE.npy"},
             {"reinterpret", "--reinterpret {name}"},
             {"entry_point", "--entry {value}"},
             {"gws", "--gws {value}"},
@@ -37,11 +39,13 @@ std::pair<std::string, std::string> split_setting(std::string_view flag, const s
 custom_gpu_primitive describe_kernel(const options& given) {
     const kernel_options& flags = given.kernel;
     custom_gpu_primitive kernel;
-    kernel.kernel_files = {given.model};
+    const bool is_cuda = is_cuda_file(given.model);
+    (is_cuda ? kernel.cuda_files : kernel.kernel_files) = {given.model};
     kernel.kernel_entry_point = flags.entry_point;
-    kernel.build_options = flags.build_options;
+    (is_cuda ? kernel.cuda_build_options : kernel.build_options) = flags.build_options;
     kernel.gws = parse_sizes(flags.gws);
     kernel.lws = parse_sizes(flags.lws);
+    kernel.global_offset = parse_sizes(flags.global_offset);
     kernel.constraints = flags.constraints;
     for (const std::string& item : flags.tunables) {
         const auto parts = split_assignment(item);
@@ -69,12 +73,14 @@ std::vector<kernel_setting> read_settings(const options& given) {
     std::vector<kernel_setting> settings;
     for (const std::string& item : given.inputs) {
         const auto [name, file] = split_assignment(item).value_or(std::pair("", item));
-        settings.push_back({"input", name, "", load_npy(file).layout});
+        const host_array array = load_npy(file);
+        settings.push_back({"input", name, "", array.layout});
+        if (!array.record.empty()) settings.push_back({"record", name, array.record});
     }
     for (const std::string& item : flags.shapes) add_shape(item, settings);
     for (const std::string& item : given.expected) {
         const auto [name, file] = split_assignment(item).value_or(std::pair("", item));
-        settings.push_back({"reference", name, "", load_npy(file, data_type::f32).layout});
+        settings.push_back({"reference", name, "", load_npy(file).layout});
     }
     for (const auto& [key, flag, items] :
          {std::tuple("value", "--arg", &flags.scalars), std::tuple("bytes", "--bytes", &flags.bytes),
@@ -85,6 +91,7 @@ std::vector<kernel_setting> read_settings(const options& given) {
         }
     }
     for (const std::string& name : flags.partial) settings.push_back({"partial", name});
+    for (const std::string& name : flags.in_place) settings.push_back({"in_place", name});
     for (const std::string& name : flags.reinterpreted) settings.push_back({"reinterpret", name});
     return settings;
 }
@@ -94,7 +101,8 @@ topology with_advice(const topology& graph, const std::string& advice, const std
     topology copy;
     for (any_primitive& node : graph.nodes()) {
         if (auto* kernel = std::get_if<custom_gpu_primitive>(&node)) {
-            if (!source_file.empty()) kernel->kernel_files = {source_file};
+            if (!source_file.empty())
+                (is_cuda_file(source_file) ? kernel->cuda_files : kernel->kernel_files) = {source_file};
             for (kernel_argument& argument : kernel->kernel_arguments) {
                 if (!argument.guessed.empty()) argument.guessed = advice;
             }
@@ -104,21 +112,28 @@ topology with_advice(const topology& graph, const std::string& advice, const std
     return copy;
 }
 
-} // namespace
-
-bool is_kernel_file(const std::string& path) {
+std::string extension_of(const std::string& path) {
     std::string extension = fs::path(path).extension();
     for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return extension == ".cl" || extension == ".ocl" || extension == ".cu";
+    return extension;
+}
+
+} // namespace
+
+bool is_cuda_file(const std::string& path) { return extension_of(path) == ".cu"; }
+
+bool is_kernel_file(const std::string& path) {
+    return extension_of(path) == ".cl" || extension_of(path) == ".ocl" || is_cuda_file(path);
 }
 
 kernel_model load_kernel_file(const engine& engine, const options& given) {
-    if (given.model.ends_with(".cu"))
-        throw error(status::unsupported, "a lone kernel must be OpenCL C; a CUDA kernel needs a topology file");
     const kernel_binding bound = bind_kernel(engine, describe_kernel(given), {read_settings(given), flag_forms()});
     for (const std::string& message : bound.notices) notice(message);
     if (!bound.graph) throw error(status::internal_error, "the kernel was bound, but has no topology");
-    return {*bound.graph, bound.guesses};
+    kernel_model model{*bound.graph, bound.guesses};
+    for (size_t i = 0; i < bound.inputs.size(); ++i) model.input_ids[bound.inputs[i]] = bound.input_ids[i];
+    for (size_t i = 0; i < bound.outputs.size(); ++i) model.records[bound.outputs[i]] = bound.records[i];
+    return model;
 }
 
 topology without_guesses(const topology& graph) { return with_advice(graph, ""); }

@@ -11,11 +11,16 @@ struct kernel_model {
     clgraft::topology graph;
     /// The flags that were left to defaults, with the values taken. The graph marks their outputs as guessed.
     std::vector<std::string> guesses = {};
+    /// By parameter: the topology's input.
+    std::map<std::string, std::string> input_ids = {};
+    /// By output: see clgraft_array_get_record.
+    std::map<std::string, std::string> records = {};
 };
 
 bool is_kernel_file(const std::string& path);
+bool is_cuda_file(const std::string& path);
 
-/// Hands the flags to the library's binder. The topology's inputs and outputs have the parameters' names.
+/// Hands the flags to the library's binder.
 kernel_model load_kernel_file(const clgraft::engine& engine, const options& given);
 
 /// The same topology with no output marked as guessed.

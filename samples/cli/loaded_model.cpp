@@ -1,5 +1,7 @@
 #include "loaded_model.hpp"
 
+#include "flag_values.hpp"
+
 #include "inputs.hpp"
 #include "onnx_file.hpp"
 #include "supervisor.hpp"
@@ -11,6 +13,8 @@ using namespace clgraft;
 
 engine open_engine(const options& given) {
     engine_config config{.device = given.device, .on_progress = show_progress, .tuning_file = given.tuning_file};
+    if (config.device.empty() && is_cuda_file(given.model) && std::getenv("CLGRAFT_DEVICE") == nullptr)
+        config.device = "cuda";
     if (given.simulated) {
         // The cache's keys do not cover the build options that Oclgrind itself was given.
         config.disk_cache = false;
@@ -38,9 +42,19 @@ kernel_model load_source(const engine& owner, const options& given) {
         refuse("flags such as --bindings and --custom-layers are for an .onnx model");
     if (is_kernel_file(given.model)) return load_kernel_file(owner, given);
     if (given.kernel != kernel_options())
-        refuse("flags such as --arg, --gws and -D are for a lone .cl file; {} must say such things itself",
+        refuse("flags such as --arg, --gws and -D are for a lone kernel file; {} must say such things itself",
                given.model);
     return {is_onnx_file(given.model) ? load_onnx_file(given) : topology::load(given.model)};
+}
+
+/// The flags name a lone kernel's parameters.
+options with_input_ids(options given, const kernel_model& source) {
+    for (std::string& item : given.inputs) {
+        const auto parts = split_assignment(item);
+        if (parts && source.input_ids.contains(parts->first))
+            item = source.input_ids.at(parts->first) + '=' + parts->second;
+    }
+    return given;
 }
 
 } // namespace
@@ -52,7 +66,7 @@ double milliseconds_since(std::chrono::steady_clock::time_point start) {
 loaded_model::loaded_model(const options& given, bool generate_inputs)
     : given_(given), engine_(open_engine(given)), source_(load_source(engine_, given)),
       program_(engine_, source_.graph, options_of(given)),
-      inputs_(make_inputs(engine_, program_.inputs(), given, generate_inputs)) {
+      inputs_(make_inputs(engine_, program_.inputs(), with_input_ids(given, source_), generate_inputs)) {
     if (!source_.guesses.empty()) {
         notice(fmt::format("taking the defaults for {}", fmt::join(source_.guesses, " and ")));
         if (given.check.empty() && !given.only_plans) confirm_guesses();
@@ -62,6 +76,8 @@ loaded_model::loaded_model(const options& given, bool generate_inputs)
 
 void loaded_model::confirm_guesses() {
     make_network().enqueue().wait();
+    // The kernel may have written to an input.
+    inputs_ = make_inputs(engine_, program_.inputs(), with_input_ids(given_, source_), true);
     source_.graph = without_guesses(source_.graph);
     program_ = clgraft::program(engine_, source_.graph, options_of(given_));
 }

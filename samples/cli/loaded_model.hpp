@@ -20,14 +20,18 @@ public:
     const clgraft::engine& engine() const { return engine_; }
     const clgraft::program& program() const { return program_; }
     const std::map<std::string, clgraft::memory>& inputs() const { return inputs_; }
+    /// Empty unless the output is a structured array.
+    std::string record_of(const std::string& output) const {
+        return source_.records.contains(output) ? source_.records.at(output) : "";
+    }
     /// A network with the inputs and parameters set.
     clgraft::network make_network(const clgraft::network_config& config = {}) const;
     /// Runs the network to its end, and returns the report keys that run and bench share.
     json first_run(clgraft::network& network) const;
 
 private:
-    /// Runs a lone kernel once, so that the engine checks its guesses. The inputs never change, so the marks can then
-    /// go, and with them the fills that would count in its time.
+    /// Runs a lone kernel once, so that the engine checks its guesses. Later runs have the same inputs, so the marks
+    /// can then go, and with them the fills that would count in its time.
     void confirm_guesses();
 
     const options& given_;

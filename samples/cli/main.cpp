@@ -35,12 +35,17 @@ void add_kernel_options(CLI::App& app, cli::kernel_options& given) {
     for (CLI::Option* added : {
              app.add_option("--entry", given.entry_point, "The kernel, if the file has several")->type_name("NAME"),
              add_list(app, "--arg", given.scalars, "NAME=VALUE",
-                      "A scalar; an integer may be an expression, as in dim(x,-1)"),
+                      "A scalar, a vector or struct as 1,2,3, or a sampler; an integer may be an expression, as in "
+                      "dim(x,-1)"),
              add_list(app, "--shape", given.shapes, "NAME=[TYPE:]SIZES",
                       "An output's shape, or a generated input's [the inputs']"),
              app.add_option("--gws", given.gws, "The work-items, dimension 0 first [one for each output element]")
                  ->type_name("SIZES"),
              app.add_option("--lws", given.lws, "The work-items in a group")->type_name("SIZES"),
+             app.add_option("--global-offset", given.global_offset, "The first work-item's global id")
+                 ->type_name("SIZES"),
+             add_list(app, "--in-place", given.in_place, "NAME",
+                      "Let the kernel update an input, which is then an output too"),
              add_list(app, "--bytes", given.bytes, "NAME=SIZE", "The size of a local or scratch buffer"),
              add_list(app, "--fill", given.fills, "NAME=VALUE", "Fill an output before the launch"),
              add_list(app, "--partial", given.partial, "NAME", "Let the kernel leave some of an output unwritten"),
@@ -78,12 +83,13 @@ void add_tuning_file_option(CLI::App& app, cli::options& given) {
 }
 
 void add_model_options(CLI::App& app, cli::options& given) {
-    app.add_option("model", given.model, "A .json topology, an .onnx model or a .cl kernel")->required();
+    app.add_option("model", given.model, "A .json topology, an .onnx model or a .cl or .cu kernel")->required();
     add_kernel_options(app, given.kernel);
     add_list(app, "-i,--input", given.inputs, "NAME=FILE.npy", "An input; NAME= may be left out if there is only one");
     add_list(app, "--set", given.parameters, "NODE.NAME=VALUE", "A run-time parameter");
-    app.add_option("-d,--device", given.device,
-                   "An index, cpu, gpu, opencl, cuda, gpu:1 or part of a name [$CLGRAFT_DEVICE]");
+    app.add_option(
+        "-d,--device", given.device,
+        "An index, cpu, gpu, opencl, cuda, gpu:1 or part of a name; to plan, sm_90 or the like [$CLGRAFT_DEVICE]");
     app.add_option("--streams", given.streams, "The most queues on each device [1]")->check(CLI::Range(1, 64));
     add_list(app, "--plugin", given.plugins, "FILE", "A library of custom_op implementations");
     app.add_flag("--no-fusion", given.no_fusion, "Give every elementwise node its own kernel");
@@ -114,9 +120,11 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     run.add_option("-o,--output-dir", given.output_dir, "Write each output there as a .npy file");
     add_list(run, "--expect", given.expected, "NAME=FILE.npy",
              "Compare an output with a reference; a mismatch exits with 1");
-    run.add_option("--atol", given.atol, "The absolute tolerance [f32: 1e-5, f16: 1e-3, others: 0]")
+    run.add_option("--atol", given.atol,
+                   "The absolute tolerance [f64: 1e-12, f32: 1e-5, f16: 1e-3, bf16: 1e-2, others: 0]")
         ->check(real_from_zero(true));
-    run.add_option("--rtol", given.rtol, "The relative tolerance [f32: 1e-4, f16: 2e-3, others: 0]")
+    run.add_option("--rtol", given.rtol,
+                   "The relative tolerance [f64: 1e-10, f32: 1e-4, f16: 2e-3, bf16: 1.6e-2, others: 0]")
         ->check(real_from_zero(true));
     run.add_flag("--check{basic}", given.check,
                  "Look for stray writes and unwritten elements; a finding exits with 1. --check=deep adds stray reads "
@@ -156,7 +164,8 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
         ->check(real_from_zero(false));
     tune.add_option("--max-candidates", given.max_candidates, "The most to try for each node")
         ->check(CLI::Range(1, 100000000));
-    tune.add_option("--tolerance", given.tolerance, "How far results may be from the default's [f32: 1e-4, f16: 1e-2]")
+    tune.add_option("--tolerance", given.tolerance,
+                    "How far results may be from the default's [f64: 1e-10, f32: 1e-4, f16: 1e-2, bf16: 2e-2]")
         ->check(real_from_zero(false));
     add_list(tune, "--node", given.tuned_nodes, "ID", "Tune only the nodes named so");
 

@@ -49,7 +49,10 @@ named_files choose_files(const std::filesystem::path& folder, const std::vector<
 
 tolerance tolerance_for(data_type type, const options& given) {
     tolerance allowed;
-    if (is_floating(type)) allowed = size_of(type) >= sizeof(float) ? tolerance{1e-5, 1e-4} : tolerance{1e-3, 2e-3};
+    if (type == data_type::f64) allowed = {1e-12, 1e-10};
+    if (type == data_type::f32) allowed = {1e-5, 1e-4};
+    if (type == data_type::f16) allowed = {1e-3, 2e-3};
+    if (type == data_type::bf16) allowed = {1e-2, 1.6e-2};
     return {given.atol >= 0 ? given.atol : allowed.absolute, given.rtol >= 0 ? given.rtol : allowed.relative};
 }
 
@@ -94,7 +97,8 @@ exit_code run(const options& given) {
         if (!found.findings.empty()) code = mismatch;
     }
     for (const std::string& name : names) {
-        const host_array array = copy_output(name, net.get_output(name));
+        host_array array = copy_output(name, net.get_output(name));
+        array.record = model.record_of(name);
         json entry{{"name", name},
                    {"file", nullptr},
                    {"data_type", to_string(array.layout.data_type)},

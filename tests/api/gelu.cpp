@@ -79,5 +79,5 @@ TEST_CASE("GELU refuses integers") {
         [] {
             program(shared_engine(), {input_layout("x", i32({2})), gelu("y", "x")});
         },
-        {"\"y\"", "f32 or f16", "i32[2]"});
+        {"\"y\"", "takes floats", "i32[2]"});
 }

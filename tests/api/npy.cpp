@@ -32,11 +32,23 @@ TEST_CASE("every version, order and byte order is read") {
     CHECK(load(npy("<f2", "(0, 5)", "")).layout == layout(data_type::f16, {0, 5}));
 }
 
-TEST_CASE("other types are converted on request, or refused with the remedy") {
+TEST_CASE("values are converted on request, if the type holds them") {
     const std::string doubles = npy("<f8", "(2,)", blob::copy_of(std::vector{0.1, 3.0}).text());
     CHECK(load(doubles, data_type::f32).values == blob::copy_of(floats{0.1F, 3}));
-    check_fails([&] { load(doubles); }, {"in.npy", "float64", "astype(numpy.float32)"}, status::file_error);
+    CHECK(load(doubles).layout == layout(data_type::f64, {2}));
     check_fails([&] { load(doubles, data_type::i32); }, {"i32", "0.1"}, status::file_error);
+}
+
+TEST_CASE("a structured array is bytes, and keeps its description") {
+    const scratch_folder folder;
+    const std::string record = "[('it\\'s (a)', '<i2'), ('', '|V2'), (('x', 's0'), [('v', '>f4', (2,))])]";
+    const host_array saved{layout(data_type::u8, {1, 12}), blob::copy_of(std::string("twelve bytes")), record};
+    save_npy(folder.path("r.npy"), saved);
+    const host_array loaded = load_npy(folder.path("r.npy"));
+    CHECK(std::tie(loaded.layout, loaded.values, loaded.record) == std::tie(saved.layout, saved.values, saved.record));
+    check_fails([&] { load_npy(folder.path("r.npy"), data_type::f32); }, {"structured"}, status::file_error);
+    for (const char* bad : {"[('a', '<i2')]", "[('a', '|O')]", "[('a', '<f4', (99999, 99999))]", "[('a',)]", "[", "[]"})
+        CHECK_THROWS_AS(save_npy(folder.path("r.npy"), {saved.layout, saved.values, bad}), error);
 }
 
 TEST_CASE("a damaged file is refused with its cause") {

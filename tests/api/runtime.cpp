@@ -140,10 +140,8 @@ TEST_CASE("a caller's output must fit, and must not overlap an input") {
     network net(shared_engine(), increment());
     const memory x = memory::allocate(shared_engine(), three);
     net.set_input_data("x", x);
-    for (const memory& alias : {x, memory::wrap_native(shared_engine(), three, x.native())}) {
-        net.set_output_memory("y", alias);
-        check_fails([&] { net.execute(); }, {"\"y\"", "overlaps", "\"x\""});
-    }
+    net.set_output_memory("y", memory::wrap_native(shared_engine(), three, x.native()));
+    check_fails([&] { net.execute(); }, {"\"y\"", "overlaps", "\"x\""});
     net.set_output_memory("y", memory::allocate(shared_engine(), f32({4})));
     check_fails([&] { net.execute(); }, {"f32[3]", "f32[4]"});
     net.reset_output_memory("y");

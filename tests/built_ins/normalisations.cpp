@@ -212,7 +212,7 @@ TEST_CASE("a transformer's normalisations are one launch each, and soon compile 
 }
 
 TEST_CASE("normalisations refuse inputs that do not fit") {
-    check_refused(softmax(), {i32({2, 3})}, {"f32 or f16", "i32"});
+    check_refused(softmax(), {i32({2, 3})}, {"floats", "i32"});
     check_refused(softmax(), {f32({})}, {"no axis -1"});
     check_refused(layer_norm(), {f32({2, 1}), f32({3})}, {"input 1", "[3]", "[2, 1]"});
     check_refused(instance_norm(), {f32({2, 3, 4}), f32({4})}, {"input 1", "[3]", "[4]"});

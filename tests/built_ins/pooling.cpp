@@ -182,7 +182,7 @@ TEST_CASE("pooling keeps channels last, and takes in the nodes that follow") {
 
 TEST_CASE("pooling refuses what has no meaning") {
     check_refused(window("median", {2}), {f32({1, 2, 3})}, {"median"});
-    check_refused(window("average", {2}), {i32({1, 2, 3})}, {"f32 or f16"});
+    check_refused(window("average", {2}), {i32({1, 2, 3})}, {"f32, f16 or bf16"});
     check_refused(window("max", {4}), {f32({1, 2, 3})}, {"spans 4"});
     pooling node = window("average", {2});
     node.indices = "row_major";

@@ -92,7 +92,7 @@ TEST_CASE("flags give scalars, shapes and work sizes, and the topology can be sa
     work.check_output("y", f32({2, 3}), floats{0.5, 1.5, 2.5, 1, 2, 3});
     work.report({"run", "saved/net.json", "-i", "x.npy", "--set", "flip.gain=2", "-o", "."});
     work.check_output("y", f32({2, 3}), floats{2, 6, 10, 4, 8, 12});
-    work.check_exit(2, {"run", "saved/net.json", "-i", "x.npy", "--gws", "2"}, {"for a lone .cl file"});
+    work.check_exit(2, {"run", "saved/net.json", "-i", "x.npy", "--gws", "2"}, {"for a lone kernel file"});
 
     work.save("b.npy", {6, 5, 4, 3, 2, 1});
     const json report =
@@ -116,10 +116,10 @@ TEST_CASE("what cannot be guessed safely is asked for by its flag") {
     work.check_exit(2, {"run", "my kernels/all.cl"}, {"--entry", "first, flip"});
     asks("twice", {}, {"--input x=FILE.npy"});
     asks("flip", {"-i", "x.npy"}, {"--arg rows=VALUE", "--arg gain=VALUE", "--gws SIZES"});
-    asks("total", {"-i", "x.npy"}, {"--shape y=TYPE:SIZES", "--bytes part=", "--lws", "--gws"});
+    asks("total", {"-i", "x.npy"}, {"--bytes part=", "--lws", "--gws"});
     asks("split", {"-i", "a=x.npy"}, {"--input b=FILE.npy if it is an input"});
     asks("split", {"-i", "x.npy"}, {"expected --input NAME=FILE.npy"});
-    asks("in_place", {"-i", "x=x.npy"}, {"has no output"});
+    asks("in_place", {"--bytes", "x=8"}, {"has no output"});
     asks("first", {"-i", "x.npy"}, {"leaves elements unwritten", "--shape"});
     asks("first", {"-i", "x.npy", "--partial", "y"}, {"--shape y=", "--gws"});
     asks("twice", {"-i", "x.npy", "--gws", "9"}, {"writes past the end", "--gws"});

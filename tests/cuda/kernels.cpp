@@ -72,7 +72,7 @@ TEST_CASE("a pointer to a struct needs a member of the tensor's type, and whole 
         };
     for (const char* type : {"number", "mixed", "word", "opaque", "holder"})
         CHECK_NOTHROW(program(shared_engine(), {input_layout("x", f32({6})), with(type)}));
-    check_refused(with("pair"), {"pointer to float", "pair is a struct of 8 bytes, made of int"});
+    check_refused(with("pair"), {"pointer to float", "pair is a struct of 8 bytes, made of 2 x int"});
     check_refused(with("mode"), {"mode is an enum"});
     check_refused(with("four"), {"24 bytes", "four is a struct of 16 bytes"});
 }

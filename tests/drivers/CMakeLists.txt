@@ -1,7 +1,7 @@
 add_library(clgraft_disguising_layer SHARED disguising_layer.cpp)
 target_link_libraries(clgraft_disguising_layer PRIVATE clgraft_opencl)
 
-clgraft_add_tests(clgraft_driver_tests SOURCES device_choice.cpp division.cpp parameter_types.cpp
+clgraft_add_tests(clgraft_driver_tests SOURCES capabilities.cpp device_choice.cpp division.cpp parameter_types.cpp
                   LIBRARIES clgraft_disguising_layer
                   ENVIRONMENT OPENCL_LAYERS=$<TARGET_FILE:clgraft_disguising_layer> "POCL_DEVICES=pthread pthread")
 

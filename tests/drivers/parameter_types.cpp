@@ -91,10 +91,10 @@ TEST_CASE("a pointer to a struct needs a member of the tensor's type, and whole 
                                                                           {"p_word", i32}})
         CHECK_NOTHROW(pass_tensor(name, type, 192));
     check_fails([] { pass_tensor("p_boxed", f32, 4); }, {"struct boxed is a struct of 4 bytes, made of int"});
-    check_fails([] { pass_tensor("p_number", i64, 4); }, {"pointer to long", "made of float"});
+    check_fails([] { pass_tensor("p_number", i64, 4); }, {"pointer to long", "made of 2 x float"});
     check_fails([] { pass_tensor("p_mode", f32, 4); }, {"mode is an enum"});
     check_fails([] { pass_tensor("p_row", i32, 6); }, {"row is an array of 12 bytes"});
-    check_fails([] { pass_tensor("p_record", i32, 16); }, {"pointer to int", "and float and long and short"});
+    check_fails([] { pass_tensor("p_record", i32, 16); }, {"pointer to int", "uchar, 2 x short, 4 x float, long"});
     check_fails([] { pass_tensor("p_point", f32, 15); }, {"tensor's 60 bytes", "point is a struct of 16 bytes"});
     CHECK_NOTHROW(plan_with("p_point", arg::input(0).reinterpreted(), {i32, {15}}));
 }

@@ -115,7 +115,7 @@ void read_entry(const std::string& payload) {
 
 byte_strings entry_seeds() {
     const driver::kernel_signature signature{
-        "k", {{"x", driver::parameter_kind::global_pointer, "float", true, {}}}, 256};
+        "k", {{"x", driver::parameter_kind::global_pointer, "float", true, false, {}}}, 256};
     byte_strings entries{core::encode_entry({}, {{}, {{"k", signature}}, "binary"}),
                          core::encode_entry({}, {core::digest::of("other"), {}, {}})};
     for (std::string& entry : entries) entry.erase(0, sizeof(core::digest));

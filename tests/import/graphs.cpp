@@ -152,8 +152,8 @@ TEST_CASE("a model that is wrong is refused with the cause") {
         model.check_refused({"\"w0\"", "12 bytes", "has 8"}, {}, status::unsupported);
     }
     SECTION("a type that the engine lacks") {
-        model.initializer("y", {1}, {0, 0}).set_data_type(schema::TensorProto::DOUBLE);
-        model.check_refused({"\"y\"", "DOUBLE"}, {}, status::unsupported);
+        model.initializer("y", {1}, {0, 0}).set_data_type(schema::TensorProto::COMPLEX64);
+        model.check_refused({"\"y\"", "COMPLEX64"}, {}, status::unsupported);
     }
     SECTION("an input of unknown rank") {
         model.graph().mutable_input(0)->mutable_type()->mutable_tensor_type()->clear_shape();

@@ -25,7 +25,9 @@ def _torch_model(name: str) -> Any:
 
     settings = {"dtype": torch.float32, "attn_implementation": "eager"}
     if name == "smollm2":
-        return export.download(lambda: AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", **settings))
+        return export.download(
+            lambda: AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", **settings)
+        )
     torch.manual_seed(0)
     sizes = {"hidden_size": 96, "intermediate_size": 160, "num_attention_heads": 6, "num_key_value_heads": 2}
     return AutoModelForCausalLM.from_config(LlamaConfig(vocab_size=500, num_hidden_layers=2, **sizes), **settings)

@@ -417,7 +417,7 @@ TEST_CASE("nodes that are wrong or unsupported are refused") {
         {{"Add", 13, {{"output_count", integer(2)}}, {x, x}}, "outputs"},
         {{"Where", 16, {}, {x, x, x}}, "bool"},
         {{"PRelu", 16, {}, {one, x}}, "broadcast"},
-        {{"Cast", 13, {{"to", integer(11)}}, {x}}, "type 11", status::unsupported},
+        {{"Cast", 13, {{"to", integer(14)}}, {x}}, "type 14", status::unsupported},
         {{"Gelu", 20, {{"approximate", "fast"}}, {x}}, "\"fast\"", status::unsupported},
         {{"Resize", 19, {{"mode", "area"}}, {x, absent, f32({1, 2})}}, "\"area\"", status::unsupported},
         {{"Resize", 19, {}, {x, absent, f32({1, 2}), i64({2, 6})}}, "either"},

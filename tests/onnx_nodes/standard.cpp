@@ -18,9 +18,10 @@ namespace schema = clgraft::onnx_schema;
 constexpr double atol = 1e-7;
 constexpr double rtol = 1e-3;
 
-const std::map<int, data_type> types{{1, data_type::f32}, {2, data_type::u8},  {3, data_type::i8},
-                                     {6, data_type::i32}, {7, data_type::i64}, {9, data_type::boolean},
-                                     {10, data_type::f16}};
+const std::map<int, data_type> types{
+    {1, data_type::f32},  {2, data_type::u8},   {3, data_type::i8},      {4, data_type::u16},  {5, data_type::i16},
+    {6, data_type::i32},  {7, data_type::i64},  {9, data_type::boolean}, {10, data_type::f16}, {11, data_type::f64},
+    {12, data_type::u32}, {13, data_type::u64}, {16, data_type::bf16}};
 
 /// The names in the first column of the manual's table, so that the manual is tested too.
 const std::set<std::string>& documented_operators() {
@@ -164,7 +165,7 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
     const char* folder = std::getenv("CLGRAFT_ONNX_NODE_CASES");
     if (folder == nullptr) return test::skip("set CLGRAFT_ONNX_NODE_CASES to what scripts/onnx-node-cases prints");
     std::vector<standard_case> cases = cases_in(folder);
-    CHECK(cases.size() == 1022);
+    CHECK(cases.size() == 1137);
     const std::map<std::string, std::string> reasons = listed_reasons();
     const auto listed = std::stable_partition(cases.begin(), cases.end(),
                                               [&](const standard_case& item) { return !reasons.contains(item.name); });

@@ -24,8 +24,8 @@ def write_cases(root: Path) -> None:
         # Sequences and optional values are no tensors.
         if not all(isinstance(value, np.ndarray | np.generic | onnx.TensorProto) for value in (*inputs, *outputs)):
             continue
-        # An expanded case has the values of the whole operator, which rounds once where its steps each round to f16.
-        if "_expanded" in case.name and any(getattr(value, "dtype", None) == np.float16 for value in inputs):
+        # An expanded case has the values of the whole operator, which rounds once where its steps each round.
+        if "_expanded" in case.name and any(str(getattr(value, "dtype", "")).endswith("float16") for value in inputs):
             continue
         if case.name == DISPUTED:
             outputs = onnxruntime.InferenceSession(case.model.SerializeToString()).run(None, {"x": inputs[0]})

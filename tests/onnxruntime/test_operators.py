@@ -271,3 +271,34 @@ def test_a_fault_fails_one_run():
     with pytest.raises(Exception, match="mine.*element 4 is negative"):
         running.run(None, {"x": x})
     np.testing.assert_array_equal(running.run(None, {"x": abs(x)})[0], abs(x))
+
+
+def test_a_kernel_updates_a_copy_and_takes_a_struct_and_a_template_type():
+    descriptor = {
+        "kernels_code": (
+            "typedef struct { uchar n; double2 by; } gain; kernel void k(gain g, global T* y) { "
+            "y[get_global_id(0)] *= g.n * g.by.y; }"
+        ),
+        "kernel_entry_point": "k",
+        "kernel_arguments": [{"struct": [{"u8": 4}, {"f64": [0, 0.5]}]}, {"output": 0, "from_input": 0}],
+        "output_layouts": [{}],
+        "gws": ["count(0) - 1"],
+        "global_offset": [1],
+    }
+    for dtype in map(np.dtype, ("float64", "float16", "uint16", "uint32", "uint64", "int16")):
+        ends = [[tensor(name, [3, 5], helper.np_dtype_to_tensor_dtype(dtype))] for name in "xy"]
+        x = np.arange(1, 16, dtype=dtype).reshape(3, 5)
+        (y,) = session(model([kernel_node(["x"], ["y"], descriptor)], *ends)).run(None, {"x": x})
+        assert (y.dtype, y.ravel().tolist(), x.sum()) == (dtype, [1, *range(4, 31, 2)], 120)
+
+
+def test_a_kernel_takes_images():
+    body = "const int2 at = (int2)(i, get_global_id(1)); write_imagef(y, at, -read_imagef(x, s, at))"
+    descriptor = kernel(
+        "read_only image2d_t x, write_only image2d_t y, sampler_t s", body, gws=["dim(0, 1)", "dim(0, 0)"]
+    )
+    descriptor["kernel_arguments"].append({"sampler": "CLK_ADDRESS_CLAMP"})
+    running = session(model([kernel_node(["x"], ["y"], descriptor)], [tensor("x", ["H", 5, "C"])], [tensor("y")]))
+    for shape in [(3, 5, 4), (2, 5, 3), (3, 5, 4)]:
+        x = random(*shape)
+        np.testing.assert_array_equal(running.run(None, {"x": x})[0], -x)

@@ -1,4 +1,6 @@
 import re
+import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +8,7 @@ import numpy as np
 import clgraft
 
 ROOT = Path(__file__).parents[2]
+COMMAND = Path(clgraft.__file__).with_name("bin") / "clgraft"
 SCALE = """kernel void scale(global const float* x, global float* y, float factor) {
     y[get_global_id(0)] = factor * x[get_global_id(0)];
 }"""
@@ -28,6 +31,13 @@ def kernel_graph(source, entry_point, shape, *scalars, dtype="f32", **keys):
     node = {"kernel_arguments": [{"input": 0}, {"output": 0}, *scalars], "output_layouts": [{"like": 0}], **keys}
     graph.add("custom_gpu_primitive", "y", "x", kernels_code=[source], kernel_entry_point=entry_point, **node)
     return graph
+
+
+def run_command(folder, words, code=0, **options):
+    """Returns all that it printed."""
+    done = subprocess.run([COMMAND, *shlex.split(words)], cwd=folder, capture_output=True, text=True, **options)
+    assert done.returncode == code, done.stderr
+    return done.stdout + done.stderr
 
 
 def python_blocks(page):

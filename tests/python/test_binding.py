@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-
 import pickle
 import subprocess
 from pathlib import Path
@@ -10,15 +9,14 @@ from typing import Any
 
 import numpy as np
 import pytest
-
 from numpy.testing import assert_array_equal
 
 import clgraft
 from clgraft._library import lib
-from clgraft.arrays import DTYPES, Array
-from helpers import SCALE, random
+from clgraft._types import CODES, DTYPES
+from clgraft.arrays import Array
+from helpers import COMMAND, SCALE, random
 
-COMMAND = Path(clgraft.__file__).with_name("bin") / "clgraft"
 X = random(3, 8)
 XY = "global const float* x, global float* y"
 
@@ -160,7 +158,7 @@ def test_new_shapes_are_not_bound_again(tmp_path: Path) -> None:
 
 def test_the_types_are_the_librarys() -> None:
     assert DTYPES.items() >= {"f16": np.dtype("e"), "i8": np.dtype("b"), "bool": np.dtype("?")}.items()
-    assert not any(lib.clgraft_describe_data_type(code) for code in (-1, 0, len(DTYPES) + 1))
+    assert not any(lib.clgraft_describe_data_type(code) for code in (-1, 0, len(CODES) + 1))
     for name, dtype in DTYPES.items():
         graph, values = clgraft.Topology(), np.arange(2).astype(dtype)
         graph.input("x", [2], name)

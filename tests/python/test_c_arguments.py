@@ -27,6 +27,7 @@ FUNCTIONS = {
 # Where null or zero has a meaning.
 OPTIONAL = {
     "config", "options", "base_dir", "dir", "file", "done", "wait_count", "convert_to", "access", "format", "index",
+    "save_npy_records.record",
     "network_set_input.memory", "network_set_output.memory", "topology_set_outputs.count",
     "engine_why_unsupported.primitive", "engine_why_unsupported.input_count",
 }  # fmt: skip
@@ -76,7 +77,7 @@ class World:
             "engine": program.engine._handle, "topology": (blank if "_add" in function else graph)._handle,
             "program": program.handle, "network": network.handle, "memory": memory, "event": event,
             "array": Handle(lib.clgraft_array_release, lib.clgraft_array_load_npy, bytes(folder / "x.npy"), 0),
-            "expression": b"N", "dimensions": byref((ctypes.c_char_p * 2)(b"N")), "count": c_size_t(1),
+            "expression": b"N", "record": b"", "dimensions": byref((ctypes.c_char_p * 2)(b"N")), "count": c_size_t(1),
             "path": path, "json": graph.to_json().encode(), "base_dir": bytes(folder), "dir": bytes(folder),
             "file": bytes(folder / "tuning"), "to": bytes(folder / "other"), "from": bytes(folder / "other"),
             "kernel": kernel, "primitive": primitive, "names": texts(["y"]), "index": c_size_t(0),
@@ -89,7 +90,7 @@ class World:
             "bytes": model if "onnx" in function else c_size_t(x.nbytes), "size": c_size_t(len(model)),
             "native": pointer_from(lib.clgraft_event_get_native, event), "node": b"y",
             "name": b"factor" if "parameter" in function else b"x" if "input" in function else b"y",
-            "value": c_int64(1) if "integer" in function else c_double(1),
+            "value": c_int64(1) if "integer" in function or "unsigned" in function else c_double(1),
             "access": c_int32(1), "convert_to": c_int32(1), "format": c_int32(1),
             "wait_for": (c_void_p * 1)(event._as_parameter_), "wait_count": c_size_t(1),
             "input_names": texts(["x"]), "inputs": (c_void_p * 1)(memory._as_parameter_), "input_count": c_size_t(1),
@@ -109,7 +110,7 @@ def bad_values(kind, name, sound):
         return [None, *(byref((c_size_t * 64)(size)) for size in sizes)]
     if "*" in kind:
         return [None]
-    if kind in ("double", "int64_t"):
+    if kind in ("double", "int64_t", "uint64_t"):
         return []
     return [c_size_t(0), c_size_t(2**63)] if kind == "size_t" else [c_int32(-1), c_int32(99)]
 

@@ -284,7 +284,7 @@ def test_a_lone_size_is_a_list_of_one(gws):
 def test_integer_scalars_keep_all_their_digits():
     kernel = clgraft.Kernel("kernel void k(global long* y, long seed) { *y = seed; }", gws=1, shapes={"y": [1]})
     assert kernel(np.int64(2**62 + 1)) == [2**62 + 1]
-    with pytest.raises(clgraft.Error, match="signed 64-bit"):
+    with pytest.raises(clgraft.Error, match="i64 cannot hold"):
         kernel(2**63)
 
 
@@ -295,7 +295,7 @@ def test_a_setting_of_zero_is_not_taken_for_its_default():
 
 def test_wrong_calls(scale):
     x = random(3)
-    for arguments, named in (([x], {}), ([x, 1, 2], {}), ([x], {"x": x}), ([x], {"y": x, "factor": 1})):
+    for arguments, named in (([x], {}), ([x, 1, 2, 3], {}), ([x], {"x": x}), ([x], {"z": x, "factor": 1})):
         with pytest.raises(TypeError, match=r"takes \(x, factor\) and returns \(y\)"):
             scale(*arguments, **named)
     with pytest.raises(clgraft.Error, match="shapes names"):

@@ -73,7 +73,13 @@ enum {
     CLGRAFT_TYPE_U8 = 4,
     CLGRAFT_TYPE_I32 = 5,
     CLGRAFT_TYPE_I64 = 6,
-    CLGRAFT_TYPE_BOOL = 7 /* one byte: 0 or 1 */
+    CLGRAFT_TYPE_BOOL = 7, /* one byte: 0 or 1 */
+    CLGRAFT_TYPE_I16 = 8,
+    CLGRAFT_TYPE_U16 = 9,
+    CLGRAFT_TYPE_U32 = 10,
+    CLGRAFT_TYPE_U64 = 11,
+    CLGRAFT_TYPE_F64 = 12,
+    CLGRAFT_TYPE_BF16 = 13 /* the upper half of an f32 */
 };
 
 /* An integer: the expression in text, such as "ceil_div(N, 4)", or value where text is null or empty. */
@@ -117,8 +123,17 @@ enum {
     CLGRAFT_ARGUMENT_I32 = 5,           /* integer, as are the next three */
     CLGRAFT_ARGUMENT_U32 = 6,
     CLGRAFT_ARGUMENT_I64 = 7,
-    CLGRAFT_ARGUMENT_U64 = 8,
-    CLGRAFT_ARGUMENT_FAULT = 9 /* message */
+    CLGRAFT_ARGUMENT_U64 = 8,   /* from 2^63 on, integer.text has its decimal digits */
+    CLGRAFT_ARGUMENT_FAULT = 9, /* message */
+    CLGRAFT_ARGUMENT_I8 = 10,   /* integer, as are the next three */
+    CLGRAFT_ARGUMENT_U8 = 11,
+    CLGRAFT_ARGUMENT_I16 = 12,
+    CLGRAFT_ARGUMENT_U16 = 13,
+    CLGRAFT_ARGUMENT_F16 = 14, /* real, as is the next */
+    CLGRAFT_ARGUMENT_F64 = 15,
+    CLGRAFT_ARGUMENT_VECTOR = 16, /* members: scalars of one kind */
+    CLGRAFT_ARGUMENT_STRUCT = 17, /* members: scalars, vectors and structs */
+    CLGRAFT_ARGUMENT_SAMPLER = 18 /* sampler */
 };
 
 typedef int32_t clgraft_fill;
@@ -139,6 +154,9 @@ typedef struct clgraft_kernel_argument {
     /* 1 + the index of an input, or zero for none. This output starts as a copy of that input. No other reader of the
      * input sees the change, and nothing is copied when there is none. */
     size_t from_input_plus_one;
+    const struct clgraft_kernel_argument* members;
+    size_t member_count;
+    const char* sampler; /* as in OpenCL C: "CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR" */
 } clgraft_kernel_argument;
 
 typedef struct clgraft_define {
@@ -194,6 +212,8 @@ typedef struct clgraft_kernel_variant {
     size_t tunable_count;
     const char* const* constraints;
     size_t constraint_count;
+    const clgraft_expr* global_offset;
+    size_t global_offset_count;
 } clgraft_kernel_variant;
 
 typedef struct clgraft_custom_gpu_primitive {
@@ -238,6 +258,8 @@ typedef struct clgraft_custom_gpu_primitive {
     const clgraft_kernel_variant* variants;
     size_t variant_count;
     size_t shape_inputs;
+    const clgraft_expr* global_offset;
+    size_t global_offset_count;
 } clgraft_custom_gpu_primitive;
 
 /* ---- Every other primitive: a kind with named attributes (docs/primitives.md) ---- */
@@ -349,6 +371,10 @@ typedef struct clgraft_device_info {
     uint64_t local_memory_bytes;
     uint64_t max_work_group_size;
     int64_t shares_host_memory; /* non-zero: clgraft_memory_wrap_host() spares a copy */
+    /* Non-zero: kernels can compute in half, compute in double, and take images. */
+    int64_t supports_f16;
+    int64_t supports_f64;
+    int64_t supports_images;
 } clgraft_device_info;
 
 typedef struct clgraft_device_list clgraft_device_list;
@@ -501,15 +527,21 @@ CLGRAFT_API clgraft_status clgraft_memory_read(clgraft_memory* memory, void* dat
 
 typedef struct clgraft_array clgraft_array;
 
-/* With convert_to unset, the file's type must be one of clgraft's. A value that convert_to cannot hold is an error. */
+/* With convert_to unset, the array has the file's type. A value that convert_to cannot hold is an error. */
 CLGRAFT_API clgraft_status clgraft_array_load_npy(const char* path, clgraft_data_type convert_to,
                                                   clgraft_array** array);
 CLGRAFT_API clgraft_status clgraft_array_get(const clgraft_array* array, const clgraft_layout** layout,
                                              const void** data);
+/* A structured array is u8, with a last axis for the bytes of a record. This gives its dtype as the file has it, such
+ * as "[('id', '<i4'), ('at', '<f4', (2,))]". It is empty for any other array. */
+CLGRAFT_API clgraft_status clgraft_array_get_record(const clgraft_array* array, const char** record);
 CLGRAFT_API void clgraft_array_release(clgraft_array* array);
 /* Replaces the file whole, or not at all. */
 CLGRAFT_API clgraft_status clgraft_save_npy(const char* path, const clgraft_layout* layout, const void* data,
                                             size_t bytes);
+/* The same, for a structured array unless `record` is empty. */
+CLGRAFT_API clgraft_status clgraft_save_npy_records(const char* path, const clgraft_layout* layout, const char* record,
+                                                    const void* data, size_t bytes);
 
 /* ---- Events ---- */
 
@@ -596,7 +628,9 @@ CLGRAFT_API void clgraft_network_release(clgraft_network* network);
 /* The network keeps the memory until another is set. Null lets go of it. */
 CLGRAFT_API clgraft_status clgraft_network_set_input(clgraft_network* network, const char* name,
                                                      clgraft_memory* memory);
-/* Later runs write this output into the caller's memory; null hands it back to the network. */
+/* Later runs write this output into the caller's memory; null hands it back to the network. It may be the very memory
+ * of an input, which a run then replaces. Nothing is copied if the output starts as that input and is its only reader.
+ */
 CLGRAFT_API clgraft_status clgraft_network_set_output(clgraft_network* network, const char* name,
                                                       clgraft_memory* memory);
 /* Changes a named scalar argument, or a parameter of an elementwise node, for later runs. Nothing is compiled. */
@@ -604,6 +638,8 @@ CLGRAFT_API clgraft_status clgraft_network_set_parameter(clgraft_network* networ
                                                          double value);
 CLGRAFT_API clgraft_status clgraft_network_set_integer_parameter(clgraft_network* network, const char* node,
                                                                  const char* name, int64_t value);
+CLGRAFT_API clgraft_status clgraft_network_set_unsigned_parameter(clgraft_network* network, const char* node,
+                                                                  const char* name, uint64_t value);
 /* Compiles, checks and allocates for the shapes of the inputs that are set, which execute otherwise does itself. */
 CLGRAFT_API clgraft_status clgraft_network_prepare(clgraft_network* network);
 /* These two prepare first. The layout is valid until the network next prepares for other shapes. */

@@ -5,7 +5,7 @@
 // order. A new member needs a line there and a place at the end of its struct in clgraft.h.
 #pragma once
 
-#include <clgraft/layout.hpp>
+#include <clgraft/kernel_argument.hpp>
 
 #include <algorithm>
 #include <map>
@@ -19,163 +19,6 @@ namespace clgraft {
 
 /// Names a node. Its outputs are "id", "id:1", "id:2" and so on.
 using primitive_id = std::string;
-
-enum class argument_kind : clgraft_argument_kind {
-    input = CLGRAFT_ARGUMENT_INPUT,
-    output = CLGRAFT_ARGUMENT_OUTPUT,
-    scratch_bytes = CLGRAFT_ARGUMENT_SCRATCH_BYTES,
-    local_bytes = CLGRAFT_ARGUMENT_LOCAL_BYTES,
-    f32 = CLGRAFT_ARGUMENT_F32,
-    i32 = CLGRAFT_ARGUMENT_I32,
-    u32 = CLGRAFT_ARGUMENT_U32,
-    i64 = CLGRAFT_ARGUMENT_I64,
-    u64 = CLGRAFT_ARGUMENT_U64,
-    fault = CLGRAFT_ARGUMENT_FAULT,
-};
-
-namespace detail {
-inline constexpr std::array<std::string_view, 10> argument_kind_names{
-    "input", "output", "scratch_bytes", "local_bytes", "f32", "i32", "u32", "i64", "u64", "fault"};
-} // namespace detail
-
-inline std::string to_string(argument_kind kind) {
-    return std::string(detail::argument_kind_names.at(static_cast<size_t>(kind)));
-}
-
-enum class fill_kind : clgraft_fill {
-    none = CLGRAFT_FILL_NONE,
-    integer = CLGRAFT_FILL_INTEGER,
-    real = CLGRAFT_FILL_REAL,
-};
-
-namespace detail {
-
-enum class field_role {
-    plain,
-    /// JSON always has the key. Other keys are left out where the member has its default.
-    required,
-    /// A list of files or folders.
-    paths,
-    /// A variant's items are added to the general kernel's, instead of replacing them.
-    cumulative,
-};
-
-struct field_key {
-    field_key(const char* key, field_role kind = field_role::plain) : name(key), role(kind) {}
-
-    /// The key in JSON, and the name in errors.
-    const char* name;
-    field_role role;
-};
-
-/// All of a kernel's outputs, which C and JSON have as one list.
-struct output_list : std::vector<layout> {};
-
-} // namespace detail
-
-/// What one kernel parameter receives. The functions in `arg` make each kind.
-struct kernel_argument {
-    argument_kind kind = argument_kind::input;
-    size_t index = 0;
-    expr integer = {};
-    double real = 0;
-    fill_kind fill = fill_kind::none;
-    bool reinterpret = false;
-    std::string name = {};
-    bool partial = false;
-    /// If not empty, this output's shape or the work size for it is a guess. The kernel is then checked before it runs
-    /// on new shapes or scalars, and this text ends the error if it does not fit.
-    std::string guessed = {};
-    /// For a fault.
-    std::string message = {};
-    /// This output starts as a copy of that input. No other reader of the input sees the change, and nothing is copied
-    /// when there is none.
-    std::optional<size_t> from_input = {};
-
-    /// The kind, its value and the fill. JSON spells these together, as in {"f32": 2.5}.
-    static void value_fields(auto& self, auto&& field) {
-        using c = clgraft_kernel_argument;
-        field("kind", self.kind, &c::kind);
-        field("index", self.index, &c::index);
-        field("integer", self.integer, &c::integer);
-        field("real", self.real, &c::real);
-        field("message", self.message, &c::message);
-        field("fill", self.fill, &c::fill);
-    }
-
-    /// The other members.
-    static void fields(auto& self, auto&& field) {
-        using c = clgraft_kernel_argument;
-        field("reinterpret", self.reinterpret, &c::reinterpret);
-        field("partial", self.partial, &c::partial);
-        field("guessed", self.guessed, &c::guessed);
-        field("name", self.name, &c::name);
-        field("from_input", self.from_input, &c::from_input_plus_one);
-    }
-
-    /// An output that is filled before every launch, padding included.
-    template <class Value>
-    kernel_argument filled(const Value& value) const {
-        kernel_argument result = *this;
-        if constexpr (std::is_floating_point_v<Value>) {
-            result.fill = fill_kind::real;
-            result.real = value;
-        } else {
-            result.fill = fill_kind::integer;
-            result.integer = value;
-        }
-        return result;
-    }
-
-    /// An output that starts as a copy of this input, for a kernel that works in place.
-    kernel_argument starting_as(size_t input) const {
-        kernel_argument result = *this;
-        result.from_input = input;
-        return result;
-    }
-
-    /// An output of which the kernel may leave elements unwritten, and so undefined. A checked run allows that.
-    kernel_argument partly_written() const {
-        kernel_argument result = *this;
-        result.partial = true;
-        return result;
-    }
-
-    /// A buffer whose parameter may point to another element type.
-    kernel_argument reinterpreted() const {
-        kernel_argument result = *this;
-        result.reinterpret = true;
-        return result;
-    }
-
-    /// A scalar that network::set_parameter can change between runs.
-    kernel_argument named(std::string parameter) const {
-        kernel_argument result = *this;
-        result.name = std::move(parameter);
-        return result;
-    }
-
-    bool is_scalar() const { return kind >= argument_kind::f32 && kind <= argument_kind::u64; }
-    bool operator==(const kernel_argument&) const = default;
-};
-
-namespace arg {
-inline kernel_argument input(size_t index) { return {argument_kind::input, index}; }
-inline kernel_argument output(size_t index) { return {argument_kind::output, index}; }
-/// Global memory for this launch alone. Its contents start out undefined.
-inline kernel_argument scratch_bytes(expr bytes) { return {argument_kind::scratch_bytes, 0, std::move(bytes)}; }
-inline kernel_argument local_bytes(expr bytes) { return {argument_kind::local_bytes, 0, std::move(bytes)}; }
-inline kernel_argument f32(double value) { return {argument_kind::f32, 0, {}, value}; }
-inline kernel_argument i32(expr value) { return {argument_kind::i32, 0, std::move(value)}; }
-inline kernel_argument u32(expr value) { return {argument_kind::u32, 0, std::move(value)}; }
-inline kernel_argument i64(expr value) { return {argument_kind::i64, 0, std::move(value)}; }
-inline kernel_argument u64(expr value) { return {argument_kind::u64, 0, std::move(value)}; }
-/// For the parameter CLGRAFT_FAULTS of <clgraft/fault.h>. A kernel that calls CLGRAFT_FAULT(value) fails its run with
-/// this message, in which "{}" stands for the value.
-inline kernel_argument fault(std::string message) {
-    return {.kind = argument_kind::fault, .message = std::move(message)};
-}
-} // namespace arg
 
 struct define {
     std::string name;
@@ -210,6 +53,7 @@ void shared_kernel_fields(auto& self, auto&& field) {
     field("build_options", self.build_options, &C::build_options);
     field("gws", self.gws, &C::gws, &C::gws_count);
     field("lws", self.lws, &C::lws, &C::lws_count);
+    field("global_offset", self.global_offset, &C::global_offset, &C::global_offset_count);
     field({"defines", cumulative}, self.defines, &C::defines, &C::define_count);
     field({"tunables", cumulative}, self.tunables, &C::tunables, &C::tunable_count);
     field({"constraints", cumulative}, self.constraints, &C::constraints, &C::constraint_count);
@@ -244,6 +88,7 @@ struct kernel_variant {
     std::vector<define> defines = {};
     std::vector<tunable> tunables = {};
     std::vector<std::string> constraints = {};
+    expr_list global_offset = {};
 
     static void fields(auto& self, auto&& field) {
         using c = clgraft_kernel_variant;
@@ -315,6 +160,8 @@ struct custom_gpu_primitive {
     /// So many of the last inputs only lend their layouts to expressions and to layout::like. The kernel does not see
     /// them, and they are not computed for its sake.
     size_t shape_inputs = 0;
+    /// The global id of the first work-item, in each dimension of gws. Empty: zeros.
+    expr_list global_offset;
 
     /// All but the id, the inputs and the device, which every node has.
     template <class Self>
@@ -352,13 +199,21 @@ struct custom_gpu_primitive {
         for (kernel_variant& variant : variants) mark(variant.kernel_arguments);
     }
 
-    /// Gives each dense output that has no shape that of input 0, as a guess.
+    /// The input that this output starts as, if any.
+    std::optional<size_t> source_of(size_t output) const {
+        for (const kernel_argument& argument : kernel_arguments) {
+            if (argument.from_input && argument.index == output) return argument.from_input;
+        }
+        return {};
+    }
+
+    /// Gives each dense output that has no shape that of the input which it starts as; or that of input 0, as a guess.
     void guess_missing_shapes(const std::string& advice) {
         std::vector<layout> all = output_layouts();
         for (size_t i = 0; i < all.size(); ++i) {
             if (all[i].source != shape_source::unset || !all[i].is_dense()) continue;
-            all[i] = layout::like(0, all[i].data_type);
-            mark_guessed(i, advice);
+            all[i] = layout::like(source_of(i).value_or(0), all[i].data_type);
+            if (!source_of(i)) mark_guessed(i, advice);
         }
         set_output_layouts(all);
     }

@@ -22,6 +22,12 @@ enum class data_type : clgraft_data_type {
     i32 = CLGRAFT_TYPE_I32,
     i64 = CLGRAFT_TYPE_I64,
     boolean = CLGRAFT_TYPE_BOOL,
+    i16 = CLGRAFT_TYPE_I16,
+    u16 = CLGRAFT_TYPE_U16,
+    u32 = CLGRAFT_TYPE_U32,
+    u64 = CLGRAFT_TYPE_U64,
+    f64 = CLGRAFT_TYPE_F64,
+    bf16 = CLGRAFT_TYPE_BF16,
 };
 
 namespace detail {
@@ -29,7 +35,8 @@ namespace detail {
 /// What the engine, its kernels and its file formats know of a type.
 struct type_row {
     std::string_view name;
-    /// As NumPy has it: 'f' for floats, 'i' and 'u' for signed and unsigned integers, 'b' for truth values.
+    /// As NumPy has it: 'f' for floats, 'i' and 'u' for signed and unsigned integers, 'b' for truth values, and
+    /// 'V' for floats that NumPy itself lacks.
     char family;
     /// An element in a kernel's buffer, and as a snippet computes with it.
     std::string_view kernel_name;
@@ -48,10 +55,13 @@ struct typed_row : type_row {
 
 /// In the order of the codes, from 1.
 inline constexpr std::tuple typed_rows{
-    typed_row<float>({"f32", 'f', "float", "float", 1}),      typed_row<half>({"f16", 'f', "half", "float", 10}),
-    typed_row<int8_t>({"i8", 'i', "char", "signed char", 3}), typed_row<uint8_t>({"u8", 'u', "uchar", "uchar", 2}),
-    typed_row<int32_t>({"i32", 'i', "int", "int", 6}),        typed_row<int64_t>({"i64", 'i', "long", "long", 7}),
-    typed_row<bool>({"bool", 'b', "uchar", "bool", 9}),
+    typed_row<float>({"f32", 'f', "float", "float", 1}),       typed_row<half>({"f16", 'f', "half", "float", 10}),
+    typed_row<int8_t>({"i8", 'i', "char", "signed char", 3}),  typed_row<uint8_t>({"u8", 'u', "uchar", "uchar", 2}),
+    typed_row<int32_t>({"i32", 'i', "int", "int", 6}),         typed_row<int64_t>({"i64", 'i', "long", "long", 7}),
+    typed_row<bool>({"bool", 'b', "uchar", "bool", 9}),        typed_row<int16_t>({"i16", 'i', "short", "short", 5}),
+    typed_row<uint16_t>({"u16", 'u', "ushort", "ushort", 4}),  typed_row<uint32_t>({"u32", 'u', "uint", "uint", 12}),
+    typed_row<uint64_t>({"u64", 'u', "ulong", "ulong", 13}),   typed_row<double>({"f64", 'f', "double", "double", 11}),
+    typed_row<bfloat16>({"bf16", 'V', "ushort", "float", 16}),
 };
 
 /// By code, with `unset` first.
@@ -114,7 +124,12 @@ inline size_t size_of(data_type type) {
     return detail::row_of(type).bytes;
 }
 
-inline bool is_floating(data_type type) { return detail::row_of(type).family == 'f'; }
+inline bool is_floating(data_type type) {
+    return detail::row_of(type).family == 'f' || detail::row_of(type).family == 'V';
+}
+
+/// A float that is stored in fewer bits than kernels compute with.
+inline bool is_narrow_float(data_type type) { return is_floating(type) && size_of(type) < sizeof(float); }
 
 /// Whether T is the C++ type of these elements. Booleans may also be handled as uint8_t.
 template <class T>

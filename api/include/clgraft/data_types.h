@@ -12,7 +12,7 @@ extern "C" {
 typedef struct clgraft_data_type_info {
     size_t struct_size;
     const char* name; /* as files spell it, such as "f32" */
-    int64_t family;   /* as NumPy has it: 'f' for floats, 'i' and 'u' for integers, 'b' for truth values */
+    int64_t family;   /* as NumPy has it: 'f' for floats, 'i' and 'u' for integers, 'b' for bool, 'V' for bf16 */
     uint64_t bytes;
 } clgraft_data_type_info;
 

@@ -71,6 +71,8 @@ inline clgraft_tunable c_value(const tunable& item, dto_storage& storage) {
     return {sizeof(clgraft_tunable), storage.text(item.name), storage.array(item.values), item.values.size()};
 }
 
+inline clgraft_kernel_argument c_value(const kernel_argument& argument, dto_storage& storage);
+
 template <class Items>
 auto c_array(const Items& items, dto_storage& storage) {
     return storage.array(items, [&](const typename Items::value_type& item) { return c_value(item, storage); });
@@ -213,7 +215,7 @@ inline void read_value(const clgraft_expr& item, expr& member) { member = from_d
 inline void read_value(clgraft_fill code, fill_kind& member) { member = read_enum(code, fill_kind::real, "fill"); }
 
 inline void read_value(clgraft_argument_kind code, argument_kind& member) {
-    member = read_enum(code, static_cast<argument_kind>(argument_kind_names.size() - 1), "argument kind");
+    member = read_enum(code, static_cast<argument_kind>(argument_rows.size() - 1), "argument kind");
 }
 
 inline void read_value(size_t index_plus_one, std::optional<size_t>& member) {
@@ -274,6 +276,10 @@ struct field_reader {
 };
 
 inline void read_value(const clgraft_kernel_argument& item, kernel_argument& member) {
+    // Members could point back to their struct.
+    thread_local int depth = 0;
+    const std::unique_ptr<int, void (*)(int*)> level(&++depth, [](int* counted) { --*counted; });
+    if (depth > 64) refuse("the members of an argument are nested more than 64 deep");
     const field_reader<clgraft_kernel_argument> reader{item};
     kernel_argument::value_fields(member, reader);
     kernel_argument::fields(member, reader);

@@ -35,6 +35,10 @@ struct device_info {
     uint64_t max_work_group_size = 0;
     /// Whether memory::wrap_host spares a copy.
     bool shares_host_memory = false;
+    /// Whether kernels can compute in half, compute in double, and take images.
+    bool supports_f16 = false;
+    bool supports_f64 = false;
+    bool supports_images = false;
 };
 
 inline device_info from_dto(const clgraft_device_info& dto) {
@@ -49,7 +53,10 @@ inline device_info from_dto(const clgraft_device_info& dto) {
             dto.max_buffer_bytes,
             dto.local_memory_bytes,
             dto.max_work_group_size,
-            dto.shares_host_memory != 0};
+            dto.shares_host_memory != 0,
+            dto.supports_f16 != 0,
+            dto.supports_f64 != 0,
+            dto.supports_images != 0};
 }
 
 /// The OpenCL devices, then the CUDA ones. Throws no_device, with the likely causes, where there is none.

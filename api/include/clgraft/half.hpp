@@ -36,4 +36,26 @@ struct half {
     }
 };
 
+/// A number as bf16 tensors store it: the upper half of a float. Conversion to it rounds to nearest, ties to even.
+struct bfloat16 {
+    uint16_t bits = 0;
+
+    bfloat16() = default;
+    explicit bfloat16(double value) {
+        const double magnitude = std::fabs(value);
+        int encoded = 0;
+        if (std::isnan(value)) {
+            encoded = 0x7fc0;
+        } else if (magnitude >= 0x1.ffp127) {
+            encoded = 0x7f80;
+        } else {
+            const int exponent = magnitude < 0x1p-126 ? -126 : std::ilogb(magnitude);
+            encoded = ((exponent + 126) << 7) + static_cast<int>(std::nearbyint(std::ldexp(magnitude, 7 - exponent)));
+        }
+        bits = static_cast<uint16_t>(encoded | (std::signbit(value) ? 0x8000 : 0));
+    }
+
+    operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16U); }
+};
+
 } // namespace clgraft

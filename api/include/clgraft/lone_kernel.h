@@ -1,8 +1,9 @@
-/* Makes a topology of one OpenCL kernel, by binding its parameters by name. The command and Python's Kernel use it.
+/* Makes a topology of one kernel, by binding its parameters by name. The command and Python's Kernel use it.
  *
- * A pointer is an input if it points to const or has an array, and scratch if it has bytes. Any other global pointer
- * is an output, and so is CLGRAFT_OUTPUT, whose name is "output". In every expression, count, dim and rank also take
- * an input's name. */
+ * A pointer or an image is an input if it is read-only or has an array, and a pointer is scratch if it has bytes. Any
+ * other is an output, and so is CLGRAFT_OUTPUT, whose name is "output". If that leaves no output, the inputs that are
+ * not read-only are updated: each is an output too. In every expression, count, dim and rank also take an input's name.
+ */
 #ifndef CLGRAFT_LONE_KERNEL_H
 #define CLGRAFT_LONE_KERNEL_H
 
@@ -17,16 +18,22 @@ extern "C" {
  *
  * "input"        `layout` is that of the array. If no tensor has its type, that is unset, and `text` names the nearest
  *                one. The parameter may be left out where only one points to const.
+ * "takes_array"  With for_calls: the parameter will get an "input".
+ * "in_place"     The input is updated.
+ * "record"       The array of an input or output is structured, and `text` is as clgraft_array_get_record() gives it.
+ *                Shapes and expressions count its records. Where the compiler lays them out otherwise, they are moved.
  * "shape"        `layout` has an output's sizes, or `text` names an input that has them. An input with no array takes
  *                numbers.
  * "reference"    `layout` is that of an output's expected result, whose sizes count where it has no "shape". The
  *                parameter may be left out where there is one output.
  * "type"         `text` names the data type of an input or output. Default: what the parameter points to.
- * "value"        `text` is a scalar: a number or an integer expression, after "TYPE:" if the parameter has none.
+ * "value"        `text` is a number or an integer expression; a list of them with commas, for a vector or a struct; or
+ *                the flags of a sampler. "TYPE:" goes before a number whose type the compiler does not tell.
  * "bytes"        `text` is the size of a local buffer, or of a global one that is scratch.
  * "fill"         `text` is what an output holds before the launch.
  * "partial"      The kernel may leave some of this output unwritten.
  * "reinterpret"  The pointer's type may differ from its tensor's.
+ * "names_only"   With for_calls, and with no parameter: make no topology, also where no input lacks its array.
  * "fault"        `text` is the message for CLGRAFT_FAULTS. It takes no parameter. */
 typedef struct clgraft_kernel_setting {
     size_t struct_size;
@@ -60,7 +67,7 @@ typedef struct clgraft_kernel_request {
     int64_t for_calls;
 } clgraft_kernel_request;
 
-/* Parameters are listed in their order. The topology's inputs and outputs have their names. */
+/* Parameters are listed in their order. The topology's outputs have their names. */
 typedef struct clgraft_kernel_binding {
     size_t struct_size;
     const char* entry_point;
@@ -75,6 +82,12 @@ typedef struct clgraft_kernel_binding {
     size_t guess_count;
     const char* const* notices; /* what could not be checked */
     size_t notice_count;
+    const char* const* input_ids; /* for each input: its own name, or another if it is updated */
+    const char* const* records;   /* for each output: as the setting "record", or empty */
+    /* For each call parameter: zero, or how many scalars it holds. Their names are "NAME[0]", "NAME[1]" and so on. */
+    const size_t* member_counts;
+    const char* const* parameters; /* the call parameters and the outputs, in the order of the signature */
+    size_t parameter_count;
 } clgraft_kernel_binding;
 
 /* `kernel` has the source, and whatever else of a descriptor the user gave. Its id, inputs, arguments, output layouts

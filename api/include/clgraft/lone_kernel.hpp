@@ -36,6 +36,10 @@ struct kernel_binding {
     std::vector<std::string> call_parameters;
     std::vector<std::string> guesses;
     std::vector<std::string> notices;
+    std::vector<std::string> input_ids;
+    std::vector<std::string> records;
+    std::vector<size_t> member_counts;
+    std::vector<std::string> parameters;
     /// Empty only with `for_calls`, while an input lacks its array.
     std::optional<topology> graph;
 };
@@ -70,6 +74,10 @@ inline kernel_binding bind_kernel(const engine& owner, const custom_gpu_primitiv
     result.call_parameters.assign(made->call_parameters, made->call_parameters + made->call_parameter_count);
     result.guesses.assign(made->guesses, made->guesses + made->guess_count);
     result.notices.assign(made->notices, made->notices + made->notice_count);
+    result.input_ids.assign(made->input_ids, made->input_ids + made->input_count);
+    result.records.assign(made->records, made->records + made->output_count);
+    result.member_counts.assign(made->member_counts, made->member_counts + made->call_parameter_count);
+    result.parameters.assign(made->parameters, made->parameters + made->parameter_count);
     return result;
 }
 

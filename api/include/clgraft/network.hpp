@@ -71,7 +71,10 @@ public:
     }
 
     void set_parameter(const primitive_id& node, const std::string& name, std::integral auto value) {
-        detail::check(clgraft_network_set_integer_parameter(get(), node.c_str(), name.c_str(), expr(value).value()));
+        detail::check(value > 0 ? clgraft_network_set_unsigned_parameter(get(), node.c_str(), name.c_str(),
+                                                                         static_cast<uint64_t>(value))
+                                : clgraft_network_set_integer_parameter(get(), node.c_str(), name.c_str(),
+                                                                        static_cast<int64_t>(value)));
     }
 
     void prepare() { detail::check(clgraft_network_prepare(get())); }

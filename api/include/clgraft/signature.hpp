@@ -19,6 +19,8 @@ struct kernel_parameter {
         local_pointer = CLGRAFT_PARAMETER_LOCAL_POINTER,
         other = CLGRAFT_PARAMETER_OTHER,
         hooked_output = CLGRAFT_PARAMETER_HOOKED_OUTPUT,
+        image = CLGRAFT_PARAMETER_IMAGE,
+        sampler = CLGRAFT_PARAMETER_SAMPLER,
     };
 
     std::string name;

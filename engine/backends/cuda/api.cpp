@@ -100,7 +100,8 @@ nvrtc_api examine_nvrtc(void* library, int architecture) {
 }
 
 nvrtc_api load_nvrtc(int architecture) {
-    const int driver_major = cu().release / 1000;
+    constexpr int newest_major = 13;
+    const int driver_major = cu().problem.empty() ? cu().release / 1000 : newest_major;
     nvrtc_api unfit;
     std::string cause;
     for (const std::string& candidate : nvrtc_candidates(driver_major)) {

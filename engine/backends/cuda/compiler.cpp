@@ -1,5 +1,6 @@
 // Compiles with NVRTC, and learns each entry point's parameters from the mangled name of a template over its type.
 #include "backends/cuda/objects.hpp"
+#include "backends/type_samples.hpp"
 #include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/kernel_types.hpp"
@@ -105,21 +106,18 @@ size_t take_number(std::string_view& list) {
 }
 
 /// From the numbers of a clgraft_parameter.
-type_facts describe_type(const std::string& name, size_t bytes, size_t kind, size_t member_mask) {
-    if (name == "void" || core::element_of(name)) return {name, bytes, {}};
-    if (bytes == 0) return {};
-    type_facts result{std::array{"struct", "enum", "union"}.at(kind), bytes, {}};
-    const size_t mask = result.name == "enum" ? bytes : member_mask;
-    for (const auto& [bit, scalar] : std::map<size_t, std::string>{
-             {1, "char"}, {2, "short"}, {4, "int"}, {8, "long"}, {64, "float"}, {128, "double"}}) {
-        if ((mask & bit) != 0) result.members.insert(scalar);
-    }
+type_facts describe_type(const std::string& name, size_t bytes, size_t kind) {
+    if (bytes == 0 && name != "void") return {};
+    type_facts result = built_in_type(name).value_or(
+        type_facts{name == "void" ? name : std::array{"struct", "enum", "union"}.at(kind), 0, {}});
+    result.bytes = bytes;
+    if (result.name == "enum")
+        result.fields = {{0, bytes == 1 ? "char" : bytes == 2 ? "short" : bytes == 4 ? "int" : "long"}};
     return result;
 }
 
-/// Takes the arguments of a clgraft_parameter as the demangler writes them, such as "float const*, 4ul, 0, 0u".
+/// Takes the arguments of a clgraft_parameter as the demangler writes them, such as "float const*, 4ul, 0".
 parameter describe_parameter(std::string_view type) {
-    const size_t member_mask = take_number(type);
     const size_t kind = take_number(type);
     const size_t bytes = take_number(type);
     const auto strip = [&](std::string_view suffix) {
@@ -137,10 +135,7 @@ parameter describe_parameter(std::string_view type) {
     strip(" volatile");
     result.points_to_const = strip(" const");
     result.type = type_name(type);
-    result.underlying = describe_type(result.type, bytes, kind, member_mask);
-    // Typedefs are gone from a mangled name, so any other value is a struct or the like, which no argument can fill.
-    static const std::set<std::string> scalars{"float", "int", "uint", "long", "ulong"};
-    if (result.kind == parameter_kind::value && !scalars.contains(result.type)) result.kind = parameter_kind::other;
+    result.underlying = describe_type(result.type, bytes, kind);
     return result;
 }
 
@@ -161,6 +156,30 @@ std::vector<parameter> parameters_in(const std::string& probe_symbol) {
         parameters.push_back(describe_parameter(core::trimmed(std::string_view(text).substr(start, end - start))));
     }
     return parameters;
+}
+
+/// Takes the initial bytes of a variable from a line such as ".global .align 4 .b8 NAME[8] = {1, 2};".
+std::string variable_in(const std::string& ptx, const std::string& name, size_t bytes) {
+    std::string values;
+    const size_t start = std::min(ptx.find(fmt::format(".b8 {}[", name)), ptx.size());
+    const std::string line = ptx.substr(start, ptx.find(';', start) - start);
+    for (size_t at = line.find('{'); at != std::string::npos; at = line.find(',', at + 1))
+        values += static_cast<char>(std::atoi(&line[at + 1]));
+    values.resize(bytes);
+    return values;
+}
+
+std::vector<type_facts::field> sample_fields(const nvrtc_api& api, const std::string& source,
+                                             const std::vector<std::string>& options, const parameter& declared) {
+    program sampled(
+        api, fmt::format("{0}\n{1}\nCLGRAFT_SAMPLE(clgraft_marks, {3}L, {2})\nCLGRAFT_SAMPLE(clgraft_signs, -1, {2})\n",
+                         source, embedded_file("cuda_samples.h").value(), declared.type, sample_mark));
+    sampled.add_name("&clgraft_marks");
+    sampled.add_name("&clgraft_signs");
+    if (sampled.compile(options) != 0) return {};
+    const std::string ptx = sampled.ptx();
+    const size_t bytes = declared.underlying.bytes;
+    return fields_in(variable_in(ptx, "clgraft_marks", bytes), variable_in(ptx, "clgraft_signs", bytes));
 }
 
 /// As an entry point would name them.
@@ -218,12 +237,18 @@ compiled_code compile(const std::string& source, const std::string& options,
                                       : "the kernel does not compile";
         throw error(status::build_failed, cause, {}, log);
     }
-    compiled_code result{built.cubin(), {}};
-    if (result.binary.empty()) result.binary = built.ptx();
+    compiled_code result{built.cubin(), {}, built.ptx(), built.log()};
+    if (result.binary.empty()) result.binary = result.ptx;
+    std::map<std::string, std::vector<type_facts::field>> sampled;
     for (const std::string& entry_point : entry_points) {
         kernel_signature& signature = result.kernels[entry_point];
         signature.symbol = built.lowered_name(entry_point);
         signature.parameters = parameters_in(built.lowered_name(probe_of(entry_point)));
+        for (parameter& item : signature.parameters) {
+            if (item.underlying.name != "struct") continue;
+            if (!sampled.contains(item.type)) sampled[item.type] = sample_fields(api, source, all_options, item);
+            item.underlying.fields = sampled[item.type];
+        }
     }
     return result;
 }

@@ -109,6 +109,7 @@ device_facts facts_of(int ordinal) {
         facts.max_group_count.at(axis) = limit(device_max_grid_x + axis);
     }
     facts.max_constant_bytes = limit(device_constant_bytes);
+    facts.supports_f16 = facts.supports_f64 = true;
     return facts;
 }
 

@@ -1,8 +1,6 @@
 #include "backends/cuda/objects.hpp"
 #include "ir/errors.hpp"
 
-#include <cstring>
-
 namespace clgraft::driver::cuda {
 namespace {
 
@@ -56,24 +54,28 @@ private:
 cuda_kernel::cuda_kernel(std::shared_ptr<const void> code, context_pointer owner, void* function,
                          const kernel_signature& signature)
     : code_(std::move(code)), owner_(std::move(owner)), function_(function),
-      static_shared_bytes_(signature.static_local_bytes), values_(signature.parameters.size()) {
-    for (uint64_t& value : values_) pointers_.push_back(&value);
-}
+      static_shared_bytes_(signature.static_local_bytes), values_(signature.parameters.size()),
+      pointers_(values_.size()) {}
 
 void cuda_kernel::set_buffer(size_t index, const buffer& argument) {
-    values_.at(index) = static_cast<const cuda_buffer&>(argument).start;
+    const address start = static_cast<const cuda_buffer&>(argument).start;
+    set_scalar(index, {reinterpret_cast<const char*>(&start), sizeof start});
 }
 
 void cuda_kernel::set_scalar(size_t index, std::string_view bytes) {
-    std::memcpy(&values_.at(index), bytes.data(), std::min(bytes.size(), sizeof(uint64_t)));
+    pointers_.at(index) = (values_.at(index) = bytes).data();
 }
 
 void cuda_kernel::set_local(size_t index, size_t bytes) {
     local_bytes_[index] = bytes;
-    size_t end = 0;
+    // What `extern __shared__` sees starts at zero, and its index is the last.
+    const auto unnamed = local_bytes_.find(values_.size());
+    size_t end = unnamed != local_bytes_.end() ? unnamed->second : 0;
     for (const auto& [position, size] : local_bytes_) {
-        values_.at(position) = (end + shared_alignment - 1) / shared_alignment * shared_alignment;
-        end = values_[position] + size;
+        if (position == values_.size()) break;
+        const uint64_t start = (end + shared_alignment - 1) / shared_alignment * shared_alignment;
+        set_scalar(position, {reinterpret_cast<const char*>(&start), sizeof start});
+        end = start + size;
     }
     dynamic_shared_bytes_ = end;
     if (static_shared_bytes_ + end <= default_shared_bytes) return;

@@ -85,8 +85,8 @@ private:
     size_t static_shared_bytes_;
     size_t dynamic_shared_bytes_ = 0;
     std::map<size_t, size_t> local_bytes_;
-    /// Every parameter that passes the plan's checks has at most 8 bytes.
-    std::vector<uint64_t> values_;
+    /// The bytes of each argument.
+    std::vector<std::string> values_;
     std::vector<void*> pointers_;
 };
 
@@ -95,8 +95,10 @@ int device_attribute(int device, int attribute);
 struct compiled_code {
     /// A cubin, or PTX where NVRTC is older than the device.
     std::string binary;
-    /// The limits are not filled in: only the driver knows them.
+    /// The limits are not filled in: the driver knows them.
     signature_table kernels;
+    std::string ptx = {};
+    std::string log = {};
 };
 
 /// `architecture` is 90 for sm_90. Throws build_failed with the raw log, or invalid_value for a missing entry point.

@@ -108,6 +108,7 @@ public:
         check(code, "clCreateSubBuffer");
         auto result = std::make_shared<opencl_buffer>(std::move(made), bytes);
         result->region = {whole->region.space, whole->region.start + offset};
+        if (whole->host != nullptr) result->host = static_cast<std::byte*>(whole->host) + offset;
         return result;
     }
 

@@ -78,9 +78,22 @@ device_facts facts_of(const cl::Device& queried) {
     // OpenCL 1.0 lacks the query.
     facts.shares_host_memory =
         !is_before_1_2(info<CL_DEVICE_VERSION>(queried)) && info<CL_DEVICE_HOST_UNIFIED_MEMORY>(queried) != CL_FALSE;
+    const std::string extensions = ' ' + info<CL_DEVICE_EXTENSIONS>(queried) + ' ';
+    facts.supports_f16 = extensions.find(" cl_khr_fp16 ") != std::string::npos;
+    facts.supports_f64 = extensions.find(" cl_khr_fp64 ") != std::string::npos;
+    facts.supports_images = info<CL_DEVICE_IMAGE_SUPPORT>(queried) != CL_FALSE;
+    if (facts.supports_images && !is_before_1_2(info<CL_DEVICE_VERSION>(queried))) {
+        facts.max_plane_size = {info<CL_DEVICE_IMAGE2D_MAX_WIDTH>(queried),
+                                info<CL_DEVICE_IMAGE2D_MAX_HEIGHT>(queried)};
+        facts.max_volume_size = {info<CL_DEVICE_IMAGE3D_MAX_WIDTH>(queried),
+                                 info<CL_DEVICE_IMAGE3D_MAX_HEIGHT>(queried),
+                                 info<CL_DEVICE_IMAGE3D_MAX_DEPTH>(queried)};
+        facts.max_image_layers = info<CL_DEVICE_IMAGE_MAX_ARRAY_SIZE>(queried);
+    }
     facts.rough_division = rounding_option_of(queried) == rough_division_option;
     const bool is_pocl = facts.platform == pocl_platform;
     facts.works_in_host_storage = is_pocl && facts.type == device_type::cpu && facts.shares_host_memory;
+    facts.misaligns_structs = is_pocl && facts.type == device_type::cpu;
     // PoCL holds one lock over its whole compiler, and Oclgrind's is not thread-safe.
     facts.parallel_builds = !is_pocl && facts.platform != "Oclgrind";
     // Oclgrind runs kernels on the thread that submits them, and aborts if two threads do so at once.

@@ -37,10 +37,15 @@ parameter describe_parameter(const cl::Kernel& code, cl_uint index) {
     default: result.kind = parameter_kind::value;
     }
     // Images and pipes have an access qualifier.
-    if (argument_info<CL_KERNEL_ARG_ACCESS_QUALIFIER>(code, index) != CL_KERNEL_ARG_ACCESS_NONE ||
-        result.type == "sampler_t") {
-        result.kind = parameter_kind::other;
+    if (const auto access = argument_info<CL_KERNEL_ARG_ACCESS_QUALIFIER>(code, index);
+        access != CL_KERNEL_ARG_ACCESS_NONE) {
+        // Some drivers put the qualifier before the name.
+        result.type.erase(0, result.type.rfind(' ') + 1);
+        result.kind = result.type.starts_with("image") ? parameter_kind::image : parameter_kind::other;
+        result.points_to_const = access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
+        result.is_write_only = access == CL_KERNEL_ARG_ACCESS_WRITE_ONLY;
     }
+    if (result.type == "sampler_t") result.kind = parameter_kind::sampler;
     return result;
 }
 

@@ -52,12 +52,44 @@ struct device_context {
 
 using context_pointer = std::shared_ptr<device_context>;
 
+/// The image that a kernel gets for a tensor. Where the device works in host storage it is the tensor's own memory, and
+/// otherwise a copy.
+class image_argument {
+public:
+    image_argument(const cl::Context& context, const buffer& tensor, const image_view& view);
+
+    /// Takes another tensor of this view, if that needs no new image.
+    bool take(const buffer& tensor, const image_view& view);
+    cl_mem handle() const { return image_(); }
+    /// These come before and after each launch.
+    void load(const cl::CommandQueue& queue) const;
+    void store(const cl::CommandQueue& queue) const;
+
+private:
+    void copy_channels(const cl::CommandQueue& queue, bool to_tensor) const;
+
+    image_view view_;
+    cl::Memory image_;
+    /// The tensor, by its place in a whole buffer: PoCL crashes in copying a rectangle of a sub-buffer.
+    cl_mem whole_ = nullptr;
+    size_t offset_ = 0;
+    /// The storage that the image shares with the tensor, or null.
+    void* shared_ = nullptr;
+    /// Where the device has no format of so few channels: the pixels with four.
+    cl::Buffer widened_;
+};
+
 struct opencl_kernel final : kernel {
     cl::Kernel handle;
+    /// By argument.
+    std::map<size_t, image_argument> images;
+    std::map<size_t, cl::Sampler> samplers;
 
     void set_buffer(size_t index, const buffer& argument) override;
     void set_scalar(size_t index, std::string_view bytes) override;
     void set_local(size_t index, size_t bytes) override;
+    void set_image(size_t index, const buffer& tensor, const image_view& view) override;
+    void set_sampler(size_t index, const core::sampler_mode& mode) override;
 };
 
 /// PoCL compiles through files. On a full disk it blames the source, or ends the process. This throws first.

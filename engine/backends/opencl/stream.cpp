@@ -58,11 +58,15 @@ public:
     std::shared_ptr<event> launch(kernel& code, const launch_size& size, bool timed) override {
         const int64_t now = timed ? host_now() : 0;
         cl_event done = nullptr;
-        check(clEnqueueNDRangeKernel(queue_(), static_cast<opencl_kernel&>(code).handle(), size.rank, nullptr,
-                                     size.global.data(), size.local[0] != 0 ? size.local.data() : nullptr, 0, nullptr,
+        const auto& own = static_cast<opencl_kernel&>(code);
+        for (const auto& image : own.images) image.second.load(queue_);
+        check(clEnqueueNDRangeKernel(queue_(), own.handle(), size.rank, size.offset.data(), size.global.data(),
+                                     size.local[0] != 0 ? size.local.data() : nullptr, 0, nullptr,
                                      timed ? &done : nullptr),
               "clEnqueueNDRangeKernel");
-        return timed ? std::make_shared<opencl_event>(owner_, cl::Event(done), now) : nullptr;
+        auto launched = timed ? std::make_shared<opencl_event>(owner_, cl::Event(done), now) : nullptr;
+        for (const auto& image : own.images) image.second.store(queue_);
+        return launched;
     }
 
     void fill(buffer& target, std::string_view pattern, size_t bytes) override {

@@ -5,7 +5,7 @@
 namespace clgraft::core {
 namespace {
 
-/// Every type but f16 gets floats, since a scratch buffer most often holds those.
+/// A float type gets its own numbers. The others get f32, since a scratch buffer most often holds those.
 void write_floats(std::span<std::byte> target, data_type type, size_t buffer, size_t round) {
     // Knuth's generator for MMIX, whose upper bits are good. A check makes these patterns for every launch.
     std::linear_congruential_engine<uint64_t, 6364136223846793005U, 1442695040888963407U, 0> random(buffer << 8U |
@@ -17,6 +17,10 @@ void write_floats(std::span<std::byte> target, data_type type, size_t buffer, si
         uint32_t word = round == 0 ? (bits & 0xffbfffffU) | 0x7fa00000U : (bits & 0x83ffffffU) | 0x40000000U;
         if (type == data_type::f16)
             word = round == 0 ? (bits & 0xfdfffdffU) | 0x7d007d00U : (bits & 0x9fff9fffU) | 0x40004000U;
+        if (type == data_type::bf16)
+            word = round == 0 ? (bits & 0xffbfffbfU) | 0x7fa07fa0U : (bits & 0x83ff83ffU) | 0x40004000U;
+        if (type == data_type::f64)
+            word = round == 0 ? (bits & 0xfff7ffffU) | 0x7ff40000U : (bits & 0x807fffffU) | 0x40000000U;
         std::memcpy(&target[at], &word, sizeof word);
     }
 }

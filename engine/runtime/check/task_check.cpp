@@ -1,5 +1,7 @@
 #include "runtime/check/task_check.hpp"
 
+#include "ir/kernel_types.hpp"
+
 #include "ir/layouts.hpp"
 #include "runtime/faults.hpp"
 
@@ -24,6 +26,16 @@ size_t guard_size(const task& planned, const layout& described, const driver::de
            poison::period;
 }
 
+std::vector<bool> holes_of(const kernel_launch& launch, size_t position) {
+    const driver::type_facts& type = launch.module->kernels.at(launch.entry_point).parameters[position].underlying;
+
+    std::vector<bool> holes(type.fields.empty() || type.name == "array" ? 0 : type.bytes, true);
+    for (size_t i = 0; i < type.fields.size() && !holes.empty(); ++i)
+        std::fill_n(holes.begin() + static_cast<ptrdiff_t>(type.fields[i].offset),
+                    size_of(type_named(type.fields[i].type)), false);
+    return holes;
+}
+
 struct checked_buffer {
     const task_details::buffer& described;
     value_id id;
@@ -34,6 +46,8 @@ struct checked_buffer {
     std::vector<bool> is_padding = {};
     std::vector<bool> is_unwritten = {};
 
+    /// By byte of the struct that its parameter points to: whether that is padding, which a kernel need not write.
+    std::vector<bool> is_hole = {};
     /// The input that an output starts as.
     std::optional<value_id> source = {};
 
@@ -41,6 +55,7 @@ struct checked_buffer {
     bool starts_undefined() const { return described.use != role::input && !described.is_filled; }
     /// A fill does not excuse gaps in an output whose shape is a guess: they are how a wrong one shows.
     bool hides_gaps() const { return described.is_filled && !described.guessed.empty() && !described.is_partial; }
+    bool in_hole(size_t byte) const { return !is_hole.empty() && is_hole[byte % is_hole.size()]; }
     bool in_padding(size_t element) const { return !is_padding.empty() && is_padding[element]; }
 };
 
@@ -97,6 +112,8 @@ private:
             checked_buffer& added = buffers_.back();
             table_[id] = added.storage.argument();
             if (added.is_output()) added.is_padding = padding_mask(described.layout);
+            if (added.is_output() && is_kernel)
+                added.is_hole = holes_of(std::get<kernel_launch>(task_.work), described.launch_argument.value_or(0));
             for (const task::fill& fill : task_.fills) {
                 if (fill.target == id) std::tie(added.fill, added.source) = std::tie(fill.pattern, fill.source);
             }
@@ -307,7 +324,8 @@ private:
         element_tally unwritten;
         for (size_t at = 0; at < buffer.is_unwritten.size(); ++at) {
             const auto element = static_cast<int64_t>(at / buffer.element_size);
-            if (buffer.is_unwritten[at] && (unwritten.count == 0 || unwritten.last != element)) unwritten.add(element);
+            if (buffer.is_unwritten[at] && !buffer.in_hole(at) && (unwritten.count == 0 || unwritten.last != element))
+                unwritten.add(element);
         }
         add(check_kind::never_written, "leaves elements unwritten in", buffer, unwritten);
     }
@@ -326,7 +344,9 @@ private:
             }
             element_tally untouched;
             for (size_t element = 0; element < is_touched.size(); ++element) {
-                if (!is_touched[element] && !buffer.in_padding(element)) untouched.add(static_cast<int64_t>(element));
+                if (!is_touched[element] && !buffer.in_padding(element) &&
+                    !buffer.in_hole(element * buffer.element_size))
+                    untouched.add(static_cast<int64_t>(element));
             }
             add(check_kind::never_written, "leaves elements unwritten in", buffer, untouched);
         }
@@ -370,6 +390,8 @@ std::array<element_tally, 2> find_not_finite(const layout& described, const byte
     };
     if (described.data_type == data_type::f32) scan(uint32_t{0x7f800000});
     if (described.data_type == data_type::f16) scan(uint16_t{0x7c00});
+    if (described.data_type == data_type::bf16) scan(uint16_t{0x7f80});
+    if (described.data_type == data_type::f64) scan(uint64_t{0x7ff0} << 48U);
     return found;
 }
 

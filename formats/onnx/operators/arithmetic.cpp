@@ -1,5 +1,6 @@
 // The elementwise operators. All are snippets, so they fuse. A scalar is an operand and never part of the source, so
 // its value makes no new kernel.
+#include "ir/kernel_types.hpp"
 #include "ir/layouts.hpp"
 #include "onnx/operators/call.hpp"
 
@@ -25,14 +26,14 @@ operator_row mode(std::string_view type, const std::string& name) {
             }};
 }
 
-/// Partial results of f16 stay in f32.
+/// Partial results of narrow floats stay in f32.
 operator_row variadic(std::string_view type, const std::string& name, bool averages = false) {
     const auto decompose = [name, averages](const call& node) {
         const data_type given = node.type(node.inputs[0]);
         const auto widened = [&](value_id id) {
             if (node.type(id) != given)
                 refuse("the inputs must have one type, got {} and {}", to_string(given), to_string(node.type(id)));
-            return given == data_type::f16 ? cast(node.builder, id, data_type::f32) : id;
+            return cast(node.builder, id, core::computed_as(given));
         };
         value_id result = widened(node.inputs[0]);
         for (size_t i = 1; i < node.inputs.size(); ++i)
@@ -59,14 +60,18 @@ value_id decompose_prelu(const call& node) {
     return result;
 }
 
+double last_finite(data_type type) {
+    if (is_narrow_float(type)) return type == data_type::f16 ? 0x1.ffcp15 : 0x1.fep127;
+    return type == data_type::f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+}
+
 value_id decompose_clip(const call& node) {
     value_id result = node.inputs[0];
     for (const auto& [name, held_by] : {std::pair("min", "max"), std::pair("max", "min")}) {
         const data_type type = node.type(result);
         if (!node.has(name) && !is_floating(type)) continue;
         // A bound that is left out is the type's last finite value.
-        const double last = (type == data_type::f16 ? 65504.0 : double{std::numeric_limits<float>::max()}) *
-                            (std::string_view(name) == "min" ? -1 : 1);
+        const double last = last_finite(type) * (std::string_view(name) == "min" ? -1 : 1);
         const std::optional<value_id> given = node.input(name);
         if (given && node.layout_of(*given).count() != 1)
             refuse("\"{}\" must have one element, got {}", name, to_string(node.layout_of(*given)));
@@ -85,7 +90,7 @@ value_id decompose_is_inf(const call& node) {
     const value_id x = node.inputs[0];
     const bool positive = node.flag("detect_positive");
     const bool negative = node.flag("detect_negative");
-    if (!is_floating(node.type(x))) refuse("it takes f32 or f16, got {}", to_string(node.layout_of(x)));
+    if (!is_floating(node.type(x))) refuse("it takes floats, got {}", to_string(node.layout_of(x)));
     if (positive && negative) return unary(node.builder, "is_inf", x);
     // Nothing equals NaN.
     double wanted = std::numeric_limits<double>::quiet_NaN();
@@ -93,14 +98,14 @@ value_id decompose_is_inf(const call& node) {
     return binary(node.builder, "equal", x, scalar(node.builder, node.type(x), wanted));
 }
 
-/// An f32 to a common power, by products and roots: the driver's pow is many times slower, and less exact.
+/// An f32 or f64 to a common power, by products and roots: the driver's pow is many times slower, and less exact.
 std::optional<value_id> common_power(lowering& builder, value_id x, double exponent) {
     const double size = std::fabs(exponent);
     value_id result = x;
     if (size == 0.5) {
         // Unlike sqrt, pow gives +0 for -0 and +inf for -inf.
-        const value_id lowest = binary(builder, "equal", x, scalar(builder, data_type::f32, -infinity));
-        const value_id zero = binary(builder, "equal", x, scalar(builder, data_type::f32, 0));
+        const value_id lowest = binary(builder, "equal", x, scalar(builder, builder.layout_of(x).data_type, -infinity));
+        const value_id zero = binary(builder, "equal", x, scalar(builder, builder.layout_of(x).data_type, 0));
         const value_id mirrored = where(builder, binary(builder, "or", lowest, zero), unary(builder, "abs", x), x);
         result = unary(builder, "sqrt", mirrored);
         return exponent < 0 ? unary(builder, "reciprocal", result) : result;
@@ -113,7 +118,9 @@ std::optional<value_id> common_power(lowering& builder, value_id x, double expon
 }
 
 value_id float_power(lowering& builder, value_id base, value_id exponent) {
-    base = cast(builder, base, data_type::f32);
+    const auto is_double = [&](value_id id) { return builder.layout_of(id).data_type == data_type::f64; };
+    const data_type real = is_double(base) || is_double(exponent) ? data_type::f64 : data_type::f32;
+    base = cast(builder, base, real);
     const constant_ptr known = builder.constant_of(exponent);
     if (known && known->layout.count() == 1) {
         const std::array both{builder.layout_of(base), builder.layout_of(exponent)};
@@ -123,10 +130,10 @@ value_id float_power(lowering& builder, value_id base, value_id exponent) {
     const reals values = known ? elements<double>(*known) : reals{INFINITY};
     if (is_floating(builder.layout_of(exponent).data_type) ||
         std::all_of(values.begin(), values.end(), [](double value) { return std::fabs(value) <= 0x1p24; }))
-        return binary(builder, "pow", base, cast(builder, exponent, data_type::f32));
+        return binary(builder, "pow", base, cast(builder, exponent, real));
     // As a float, a large integer is even.
     const std::string code = "const float y = pow(x0, (float)x1);\nreturn (x1 & 1) != 0 ? copysign(y, x0) : y;";
-    return builder.add(elementwise({}, {}, code), {base, exponent});
+    return builder.add(elementwise({}, {}, real == data_type::f64 ? in_doubles(code) : code), {base, exponent});
 }
 
 value_id decompose_pow(const call& node) {
@@ -136,8 +143,9 @@ value_id decompose_pow(const call& node) {
     const data_type type = node.type(base);
     if (is_floating(type)) return cast(builder, float_power(builder, base, exponent), type);
     if (node.type(exponent) == type) return binary(builder, "pow", base, exponent);
-    const value_id whole = cast(builder, exponent, data_type::i64);
-    const value_id exact = cast(builder, binary(builder, "pow", cast(builder, base, data_type::i64), whole), type);
+    const data_type wide = node.type(exponent) == data_type::u64 ? data_type::u64 : data_type::i64;
+    const value_id whole = cast(builder, exponent, wide);
+    const value_id exact = cast(builder, binary(builder, "pow", cast(builder, base, wide), whole), type);
     if (!is_floating(node.type(exponent))) return exact;
     // A whole exponent gives a whole result, which pow in f32 could just miss.
     const value_id is_whole = binary(builder, "equal", unary(builder, "floor", exponent), exponent);

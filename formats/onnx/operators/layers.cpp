@@ -140,6 +140,7 @@ value_list train_batch_norm(const call& node, const batch_norm& described) {
     lowering& builder = node.builder;
     integers axes = spatial_axes(node, 2);
     axes.insert(axes.begin(), 0);
+    infer(described, builder, node.inputs);
     const value_id x = cast(builder, node.inputs[0], data_type::f32);
     const value_id kept_mean = reduced(builder, "mean", x, axes, true);
     const value_id centred = binary(builder, "sub", x, kept_mean);

@@ -73,13 +73,15 @@ value_id decompose_range(const call& node) {
     const data_type type = node.type(node.inputs[0]);
     if (node.type(node.inputs[1]) != type || node.type(node.inputs[2]) != type)
         refuse("start, limit and delta must have one type");
-    if (type == data_type::f16) node.require_f32_stash();
+    if (is_narrow_float(type)) node.require_f32_stash();
     if (const std::optional<value_id> made = range_of_sizes(node, type)) return *made;
     if (node.real("delta") == 0) refuse("\"delta\" is zero");
     if (is_floating(type)) {
         const double start = node.real("start");
         const double delta = node.real("delta");
-        reals values(range_count(std::ceil(static_cast<float>(node.real("limit") - start) / delta)));
+        const double distance = node.real("limit") - start;
+        reals values(
+            range_count(std::ceil((type == data_type::f64 ? distance : static_cast<float>(distance)) / delta)));
         for (size_t i = 0; i < values.size(); ++i) values[i] = start + static_cast<double>(i) * delta;
         return node.builder.add(make_tensor(type, {std::ssize(values)}, values));
     }

@@ -1,5 +1,7 @@
 #include "binder/interface.hpp"
 
+#include "plan/images.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 
@@ -20,7 +22,12 @@ data_type first_set(std::initializer_list<data_type> types) {
 
 /// What an "input" or a "shape" offers to the source's layout defines, before its parameter has had a say.
 layout offered_layout(const kernel_setting& item, const settings& given) {
-    const layout sizes = item.layout.value_or(layout());
+    layout sizes = item.layout.value_or(layout());
+    if (item.key == "input" && given.has("record", item.parameter)) {
+        if (sizes.data_type != data_type::u8 || sizes.shape.empty())
+            core::refuse("a structured array is u8, with a last axis for a record");
+        sizes.shape.pop_back();
+    }
     const data_type nearest = item.text.empty() ? data_type::f32 : parse_data_type(item.text);
     const data_type type = first_set({stated_type(item.parameter, given), sizes.data_type, nearest});
     return core::fixed_layout({type, sizes.shape});
@@ -37,7 +44,7 @@ public:
             if (const auto layouts = input_layouts(is_settled)) compile(found_.names(role::inputs), *layouts, true);
         }
         given_.check_fit(found_.parameters, found_.heading());
-        found_.input_layouts = input_layouts(true);
+        if (!given_.has("names_only", "")) found_.input_layouts = input_layouts(true);
         return found_;
     }
 
@@ -63,7 +70,8 @@ private:
         std::vector<layout> layouts;
         for (const parameter& item : found_.parameters) {
             if (!item.is_any(role::inputs)) continue;
-            const kernel_setting* source = given_.find(item.role == role::input ? "input" : "shape", item.name);
+            const kernel_setting* source =
+                given_.find(given_.for_calls() || given_.has("input", item.name) ? "input" : "shape", item.name);
             if (source == nullptr) return {};
             if (!source->layout) {
                 core::refuse("{}: an input's shape is a list of numbers",
@@ -79,7 +87,7 @@ private:
     custom_gpu_primitive make_probe(const name_list& names, const std::vector<layout>& layouts, bool is_whole) const {
         custom_gpu_primitive probe = kernel_;
         probe.id = probe.kernel_entry_point;
-        probe.input.clear();
+        probe.input = names;
         probe.variants.clear();
         rewrite_expressions(probe, [&](const expr& item) { return by_position_or_one(item, names); });
         const std::vector<layout> wanted = std::exchange(probe.input_layouts, layouts);
@@ -88,7 +96,7 @@ private:
             probe.input_layouts[i] =
                 core::requested_layout(wanted[i], seen[i], {nullptr, seen, &probe.attributes}).value();
         std::vector<layout> outputs;
-        for (const std::string& name : found_.names(role::output))
+        for (const std::string& name : found_.names(role::outputs))
             outputs.push_back(layout::like(0, stated_type(name, given_)));
         probe.set_output_layouts(outputs.empty() ? std::vector{layout::like(0)} : outputs);
         return probe;
@@ -118,20 +126,30 @@ private:
     }
 
     void assign_roles() {
-        const std::vector<driver::parameter>& declared = found_.compiled.signature.parameters;
-        found_.parameters = std::vector<parameter>(declared.begin(), declared.end());
-        given_.complete_name("input", found_.parameters, role::input);
-        for (parameter& item : found_.parameters) {
+        std::vector<parameter>& parameters = found_.parameters;
+        parameters.clear();
+        for (size_t i = 0; i < found_.compiled.signature.parameters.size(); ++i)
+            parameters.emplace_back(found_.compiled, i);
+        if (!found_.compiled.shared_array.empty() && found_.names(role::local).empty())
+            parameters.emplace_back(found_.compiled.shared_array);
+        given_.complete_name("input", parameters, found_.names(role::input).empty() ? role::output : role::input);
+        for (parameter& item : parameters) {
             if (!item.is_any(role::input | role::output) || item.is_hook) continue;
-            if (given_.has("input", item.name)) {
+            if (item.role == role::output && given_.has("in_place", item.name)) {
+                item.role = role::updated;
+            } else if (given_.has("input", item.name) || given_.has("takes_array", item.name)) {
                 item.role = role::input;
             } else if (item.role == role::input && !given_.for_calls()) {
                 item.role = role::generated;
-            } else if (item.role == role::output && given_.has("bytes", item.name)) {
+            } else if (item.role == role::output && given_.has("bytes", item.name) && !item.is_image()) {
                 item.role = role::scratch;
             }
         }
-        given_.complete_name("reference", found_.parameters, role::output);
+        const bool has_output = !found_.names(role::outputs).empty();
+        for (parameter& item : parameters) {
+            if (!has_output && item.role == role::input && item.is_writable()) item.role = role::updated;
+        }
+        given_.complete_name("reference", parameters, role::outputs);
     }
 
     core::device_slot& device_;
@@ -158,18 +176,17 @@ std::string kernel_interface::heading() const {
 }
 
 kernel_interface read_interface(core::device_slot& device, const custom_gpu_primitive& kernel, settings& given) {
-    if (device.device->facts.backend == backend::cuda) {
-        core::fail(status::unsupported, "CUDA does not tell the names of a kernel's parameters, so a lone kernel must "
-                                        "be OpenCL C, on an OpenCL device; a CUDA kernel needs a topology");
-    }
     return interface_reader(device, kernel, given).read();
 }
 
 data_type tensor_type(const parameter& tensor, const settings& given) {
     const kernel_setting* array = given.find("input", tensor.name);
     const data_type own = array != nullptr && array->layout ? array->layout->data_type : data_type::unset;
+    if (given.has("record", tensor.name)) return data_type::u8;
     // An array that nobody converts keeps its type, and the engine refuses it if the parameter would misread it.
-    const bool is_converted = given.for_calls() && !given.has("reinterpret", tensor.name);
+    const bool fits =
+        tensor.is_image() ? core::suits_image(own) : own == data_type::bf16 && tensor.element_type() == data_type::u16;
+    const bool is_converted = given.for_calls() && !given.has("reinterpret", tensor.name) && !fits;
     const data_type declared = array == nullptr || is_converted ? tensor.element_type() : data_type::unset;
     return first_set({stated_type(tensor.name, given), declared, own});
 }

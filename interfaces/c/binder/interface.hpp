@@ -12,7 +12,7 @@ struct kernel_interface {
     core::listed_kernel compiled;
     /// With the roles that the settings give them.
     std::vector<parameter> parameters;
-    /// One for each input, or none at all while an input lacks its array or shape.
+    /// One for each input, or none at all while an input lacks its array or shape. Records count as elements.
     std::optional<std::vector<layout>> input_layouts;
 
     name_list names(unsigned roles) const;

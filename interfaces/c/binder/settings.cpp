@@ -16,15 +16,19 @@ struct setting_row {
 };
 
 constexpr std::array setting_rows{
-    setting_row{"input", carries::layout, role::input, "a buffer"},
-    setting_row{"shape", carries::either, role::output | role::generated, "an output, or an input to generate,"},
-    setting_row{"reference", carries::layout, role::output, "an output"},
+    setting_row{"input", carries::layout, role::input | role::updated, "a buffer"},
+    setting_row{"takes_array", carries::nothing, role::input | role::updated, "a buffer"},
+    setting_row{"in_place", carries::nothing, role::updated, "a buffer that the kernel can write"},
+    setting_row{"record", carries::text, role::tensors, "an input or output"},
+    setting_row{"shape", carries::either, role::outputs | role::generated, "an output, or an input to generate,"},
+    setting_row{"reference", carries::layout, role::outputs, "an output"},
     setting_row{"type", carries::text, role::tensors, "an input or output"},
-    setting_row{"value", carries::text, role::scalar, "a scalar"},
+    setting_row{"value", carries::text, role::scalar | role::sampler, "a scalar"},
     setting_row{"bytes", carries::text, role::local | role::scratch, "a local or scratch buffer"},
     setting_row{"fill", carries::text, role::output, "an output"},
     setting_row{"partial", carries::nothing, role::output, "an output"},
     setting_row{"reinterpret", carries::nothing, role::tensors, "an input or output"},
+    setting_row{"names_only", carries::nothing, 0, ""},
     setting_row{"fault", carries::text, 0, ""},
 };
 
@@ -67,12 +71,13 @@ const kernel_setting* settings::find(std::string_view key, std::string_view para
     return nullptr;
 }
 
-void settings::complete_name(std::string_view key, const std::vector<parameter>& parameters, role::type only) {
-    const auto fits = [&](const parameter& item) { return item.role == only; };
+void settings::complete_name(std::string_view key, const std::vector<parameter>& parameters, unsigned only) {
+    const auto fits = [&](const parameter& item) { return item.is_any(only); };
     if (std::count_if(parameters.begin(), parameters.end(), fits) != 1) return;
     const std::string& found = std::find_if(parameters.begin(), parameters.end(), fits)->name;
     for (kernel_setting& item : request_.settings) {
-        if (item.key == key && item.parameter.empty() && !has(key, found)) item.parameter = found;
+        const bool goes_with_it = item.key == key || (key == "input" && item.key == "record");
+        if (goes_with_it && item.parameter.empty() && !has(item.key, found)) item.parameter = found;
     }
 }
 

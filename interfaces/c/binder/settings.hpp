@@ -18,8 +18,8 @@ public:
     const kernel_setting* find(std::string_view key, std::string_view parameter) const;
     bool has(std::string_view key, std::string_view parameter) const { return find(key, parameter) != nullptr; }
 
-    /// Gives a setting that names no parameter to the only one with this role, if there is just one.
-    void complete_name(std::string_view key, const std::vector<parameter>& parameters, role::type only);
+    /// Gives a setting that names no parameter to the only one with one of these roles, if there is just one.
+    void complete_name(std::string_view key, const std::vector<parameter>& parameters, unsigned only);
     /// Refuses a setting that none of the parameters can take. `heading` shows them.
     void check_fit(const std::vector<parameter>& parameters, const std::string& heading) const;
 

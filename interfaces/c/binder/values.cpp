@@ -1,5 +1,7 @@
 #include "binder/values.hpp"
 
+#include "ir/scalars.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
 
@@ -49,10 +51,30 @@ std::optional<double> parse_real(std::string_view text) {
 
 expr parse_integer(const std::string& text) {
     if (const auto whole = parse_all<int64_t>(text)) return *whole;
+    if (text == "true" || text == "false") return text == "true" ? 1 : 0;
+    if (uint64_t bits = 0; text.starts_with("0x") && text.size() > 2) {
+        const auto [end, failure] = std::from_chars(&text[2], text.data() + text.size(), bits, 16);
+        if (failure == std::errc{} && end == text.data() + text.size()) return detail::whole_or_digits(bits);
+    }
     const std::optional<double> real = parse_all<double>(text);
     // From here on a double has lost digits.
     constexpr double inexact = 0x1p53;
     return real && std::fabs(*real) < inexact && *real == std::trunc(*real) ? expr(static_cast<int64_t>(*real)) : text;
+}
+
+std::vector<std::string> split_values(std::string_view text) {
+    std::vector<std::string> items(1);
+    int depth = 0;
+    for (const char c : text) {
+        depth += c == '(' ? 1 : c == ')' ? -1 : 0;
+        if (c == ',' && depth == 0) {
+            items.emplace_back();
+        } else if (std::string_view("{}[]").find(c) == std::string_view::npos) {
+            items.back() += c;
+        }
+    }
+    for (std::string& item : items) item = std::string(core::trimmed(item));
+    return items;
 }
 
 expr by_position(const expr& given, const name_list& inputs) {
@@ -84,6 +106,7 @@ void rewrite_expressions(custom_gpu_primitive& kernel, const std::function<expr(
     const auto in_launch = [&](auto& launch) {
         in_list(launch.gws);
         in_list(launch.lws);
+        in_list(launch.global_offset);
         for (std::string& constraint : launch.constraints) in_text(constraint);
         for (define& item : launch.defines) {
             if (item.is_expression) in_text(item.value);
@@ -95,6 +118,7 @@ void rewrite_expressions(custom_gpu_primitive& kernel, const std::function<expr(
         in_launch(variant);
         in_text(variant.guard);
         for (kernel_argument& argument : variant.kernel_arguments) argument.integer = rewrite(argument.integer);
+        core::for_each_scalar_of(variant, [&](kernel_argument& scalar) { scalar.integer = rewrite(scalar.integer); });
     }
 }
 

@@ -13,8 +13,11 @@ using name_list = std::vector<std::string>;
 /// It may end in f, as in C.
 std::optional<double> parse_real(std::string_view text);
 
-/// A whole number, also as "4.0"; or else an expression.
+/// A whole number, also as "4.0", "0xff" or "true"; or else an expression.
 expr parse_integer(const std::string& text);
+
+/// The items of a list with commas. Braces and square brackets count for nothing.
+std::vector<std::string> split_values(std::string_view text);
 
 /// With a position wherever count, dim or rank names an input. Refuses a name that is not among `inputs`.
 expr by_position(const expr& given, const name_list& inputs);

@@ -1,14 +1,19 @@
 """Hands a Kernel's source and settings to the library's binder."""
 
+import ast
 from collections.abc import Mapping
 from ctypes import POINTER, byref, pointer
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from . import _structs
 from ._library import decode, lib, listed
-from .arrays import DTYPES, Array, as_number, make_layout, notify
+from ._types import name_of
+from .arrays import Array, make_layout, notify, numbers_in
 from .engine import Engine
+from .errors import Error
 from .topology import Topology, topology_handle
 
 # How messages ask for each setting.
@@ -19,10 +24,12 @@ _FORMS = {
     "bytes": 'buffer_bytes={"{name}": {value}}',
     "fill": 'fills={"{name}": {value}}',
     "partial": 'partial=["{name}"]',
+    "in_place": 'in_place=["{name}"]',
+    "record": 'dtypes={"{name}": {value}}',
     "reinterpret": 'reinterpret=["{name}"]',
     **{keyword: keyword + "={value}" for keyword in ("fault", "entry_point", "gws", "lws")},
 }
-_LISTS = {"gws", "lws", "constraints", "variants", "input_layouts"}
+_LISTS = {"gws", "lws", "global_offset", "constraints", "variants", "input_layouts"}
 
 ByParameter = Mapping[str, Mapping[str, Any]]
 """Settings by the binder's key, and then by parameter."""
@@ -37,6 +44,10 @@ class Names:
     inputs: list[str]
     outputs: list[str]
     call_parameters: list[str]
+    input_ids: list[str]
+    records: list[np.dtype[Any] | None]
+    member_counts: list[int]
+    parameters: list[str]
 
 
 def with_lists(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,11 +60,19 @@ def with_lists(keys: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _text(value: Any, name: str) -> str:
-    """An expression, or a number with all its digits."""
+    """An expression or a number with all its digits, or a list of them."""
     if isinstance(value, str):
         return value
-    number = as_number(value, name)
-    return repr(int(number) if isinstance(number, bool) else number)
+    if isinstance(value, list | tuple):
+        return ",".join(_text(item, name) for item in value)
+    return ",".join(repr(int(number) if isinstance(number, bool) else number) for number in numbers_in(value, name))
+
+
+def describe_record(dtype: np.dtype[Any], name: str) -> str:
+    try:
+        return repr(dtype.descr)
+    except ValueError as cause:
+        raise Error(f'the fields of "{name}" overlap, or are not in the order of their offsets', node=name) from cause
 
 
 def _setting(key: str, name: str, value: Any) -> _structs.KernelSetting:
@@ -65,11 +84,12 @@ def _setting(key: str, name: str, value: Any) -> _structs.KernelSetting:
     return made
 
 
-def _input(name: str, array: Array) -> _structs.KernelSetting:
-    dtype = array.dtype.newbyteorder("=")
-    layout = make_layout(dtype if dtype in DTYPES.values() else None, array.shape)
-    nearest = b"i64" if dtype.kind in "iu" else b"f32"
-    return _structs.KernelSetting(key=b"input", parameter=name.encode(), text=nearest, layout=pointer(layout))
+def _input(name: str, array: Array) -> list[_structs.KernelSetting]:
+    if array.dtype.names:
+        as_bytes = _input(name, np.broadcast_to(np.uint8(0), (*array.shape, array.itemsize)))
+        return [*as_bytes, _setting("record", name, describe_record(array.dtype, name))]
+    layout = make_layout(array.dtype if name_of(array.dtype) else None, array.shape)
+    return [_structs.KernelSetting(key=b"input", parameter=name.encode(), text=b"f32", layout=pointer(layout))]
 
 
 def bind(
@@ -79,8 +99,13 @@ def bind(
     holder = Topology()
     holder.add("custom_gpu_primitive", "kernel", kernel_arguments=[], output_layouts=[{"like": 0}], **keys)
     ((kernel, _),) = holder._nodes()
-    items = [_input(name, array) for name, array in arrays.items()]
-    items += [_setting(key, name, value) for key, values in settings.items() for name, value in values.items()]
+    items = [item for name, array in arrays.items() for item in _input(name, array)]
+    items += [
+        _setting(key, name, value)
+        for key, values in settings.items()
+        for name, value in values.items()
+        if key != "record" or name not in arrays
+    ]
     forms = [_structs.SettingForm(key.encode(), form.encode()) for key, form in _FORMS.items()]
     request = _structs.KernelRequest(
         settings=_structs.array_of(_structs.KernelSetting, items),
@@ -94,12 +119,26 @@ def bind(
     try:
         found = made.contents
 
-        def texts_of(field: str) -> list[str]:
-            return [decode(text) for text in getattr(found, field + "s")[: getattr(found, field + "_count")]]
+        def texts_of(field: str, counted: str = "") -> list[str]:
+            return [
+                decode(text) for text in getattr(found, field + "s")[: getattr(found, (counted or field) + "_count")]
+            ]
 
         for message in texts_of("notice"):
             notify(message)
-        lists = map(texts_of, ("input", "output", "call_parameter"))
-        return Names(decode(found.entry_point), decode(found.node), *lists), Topology._of(graph)
+        return Names(
+            decode(found.entry_point),
+            decode(found.node),
+            inputs=texts_of("input"),
+            outputs=texts_of("output"),
+            call_parameters=texts_of("call_parameter"),
+            input_ids=texts_of("input_id", "input"),
+            records=[
+                np.lib.format.descr_to_dtype(ast.literal_eval(text)) if text else None
+                for text in texts_of("record", "output")
+            ],
+            member_counts=found.member_counts[: found.call_parameter_count],
+            parameters=texts_of("parameter"),
+        ), Topology._of(graph)
     finally:
         lib.clgraft_kernel_binding_release(made)

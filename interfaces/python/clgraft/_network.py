@@ -1,7 +1,7 @@
 """A program, and the networks that move arrays through it."""
 
 from collections.abc import Mapping
-from ctypes import POINTER, byref, c_char, c_double, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char, c_double, c_int64, c_size_t, c_uint64, c_void_p
 from functools import lru_cache
 from typing import Any
 
@@ -9,16 +9,22 @@ import numpy as np
 
 from . import _structs
 from ._library import Handle, check, decode, lib
-from .arrays import BY_CODE, Array, as_number, dense, empty, make_layout
+from ._types import DTYPES, NAMES
+from .arrays import Array, as_number, dense, empty, make_layout
 from .engine import Engine
 from .errors import Error, Status
 
 Parameters = Mapping[tuple[str, str], float]
+Updated = Mapping[str, str]
+"""By output, the input whose array a run may write it into."""
+_NONE: Updated = {}
 
 # Copying less than this takes no longer than making a buffer.
 _LEAST_SHARED_BYTES = 1 << 16
 _READ = 1
 _ZERO = c_size_t()
+_SET_SIGNED: Any = lib.clgraft_network_set_integer_parameter, c_int64
+_SET_UNSIGNED: Any = lib.clgraft_network_set_unsigned_parameter, c_uint64
 # The many inputs of a decoder have few shapes.
 _dense_layout = lru_cache(maxsize=64)(make_layout)
 
@@ -29,7 +35,10 @@ def _memory(function: Any, *arguments: Any) -> Handle:
 
 def _address(array: Any) -> object:
     # The first way takes a third of the time, but is not for every array.
-    return byref(c_char.from_buffer(array)) if array.size and array.flags.writeable else c_void_p(array.ctypes.data)
+    try:
+        return byref(c_char.from_buffer(array))
+    except (TypeError, ValueError):
+        return c_void_p(array.ctypes.data)
 
 
 def _is_dense(layout: _structs.Layout) -> bool:
@@ -48,7 +57,7 @@ class Program:
         inputs, outputs, count = POINTER(POINTER(_structs.InputInfo))(), _structs.Texts(), c_size_t()
         check(lib.clgraft_program_get_inputs(self.handle, byref(inputs), byref(count)))
         self.inputs = {decode(item.name): item.layout.contents for item in _structs.items(inputs, count.value)}
-        self.dtypes = {name: BY_CODE[layout.data_type] for name, layout in self.inputs.items()}
+        self.dtypes = {name: DTYPES[NAMES[layout.data_type]] for name, layout in self.inputs.items()}
         check(lib.clgraft_program_get_outputs(self.handle, byref(outputs), byref(count)))
         self.outputs = {decode(name): name for name in outputs[: count.value]}
         self._idle: list[Network] = []
@@ -72,14 +81,14 @@ class Program:
                 setattr(layout, field + "_count", getattr(declared, field + "_count"))
         return _memory(lib.clgraft_memory_allocate, self.engine._handle, byref(layout))
 
-    def run(self, given: Mapping[str, object], parameters: Parameters) -> dict[str, Array]:
+    def run(self, given: Mapping[str, object], parameters: Parameters, updated: Updated = _NONE) -> dict[str, Array]:
         """Each thread takes a network for itself."""
         arrays = self.arrays(given)
         try:
             network = self._idle.pop()
         except IndexError:
             network = Network(self)
-        outputs = network.run(self, arrays, parameters)
+        outputs = network.run(self, arrays, parameters, updated)
         self._idle.append(network)
         return outputs
 
@@ -105,10 +114,10 @@ class Network:
             # Zero equals minus zero.
             if value == 0 or self._parameters.get((node, name)) != value:
                 if isinstance(value, int):
-                    if not -(2**63) <= value < 2**63:
-                        raise Error(f'"{name}" is {value}, but an integer parameter must fit in a signed 64-bit one')
-                    function, number = lib.clgraft_network_set_integer_parameter, c_int64(value)
-                    check(function(self.handle, node.encode(), name.encode(), number))
+                    if not -(2**63) <= value < 2**64:
+                        raise Error(f'"{name}" is {value}, but an integer parameter must fit in 64 bits')
+                    function, number = _SET_SIGNED if value < 0 else _SET_UNSIGNED
+                    check(function(self.handle, node.encode(), name.encode(), number(value)))
                 else:
                     check(lib.clgraft_network_set_parameter(self.handle, node.encode(), name.encode(), c_double(value)))
                 self._parameters[node, name] = value
@@ -127,9 +136,9 @@ class Network:
         layout, data = _dense_layout(array.dtype, array.shape), _address(array)
         return _memory(lib.clgraft_memory_wrap_host, self._engine, byref(layout), data, c_size_t(array.nbytes))
 
-    def _set_inputs(self, program: Program, arrays: dict[str, Array]) -> list[bytes]:
-        """Returns the names of those that are read in place."""
-        wrapped: list[bytes] = []
+    def _set_inputs(self, program: Program, arrays: dict[str, Array]) -> dict[str, Handle]:
+        """Returns the memories of those that are read in place."""
+        wrapped: dict[str, Handle] = {}
         for name, array in arrays.items():
             if (
                 self._shares
@@ -138,11 +147,11 @@ class Network:
                 and _is_dense(program.inputs[name])
                 # A driver may pin the pages for writing, and two buffers may not have the same storage.
                 and array.flags.writeable
-                and not any(np.may_share_memory(array, arrays[other.decode()]) for other in wrapped)
+                and not any(np.may_share_memory(array, arrays[other]) for other in wrapped)
             ):
                 self._staged.pop(name, None)
-                wrapped.append(name.encode())
-                check(lib.clgraft_network_set_input(self.handle, wrapped[-1], self._wrap(array)))
+                wrapped[name] = self._wrap(array)
+                check(lib.clgraft_network_set_input(self.handle, name.encode(), wrapped[name]))
             else:
                 self.stage(program, name, array)
         return wrapped
@@ -151,7 +160,7 @@ class Network:
         check(lib.clgraft_network_get_output_layout(self.handle, name, self._layout_address))
         layout = self._layout[0]
         sizes = [size.value for size in layout.shape[: layout.rank]]
-        return np.empty(sizes, BY_CODE[layout.data_type]), layout
+        return np.empty(sizes, DTYPES[NAMES[layout.data_type]]), layout
 
     def read_output(self, name: bytes) -> Array:
         """Waits for the latest run."""
@@ -164,15 +173,17 @@ class Network:
             lib.clgraft_memory_release(memory)
         return array
 
-    def _share_output(self, name: bytes) -> tuple[Array, Handle] | None:
+    def _share_output(self, name: bytes, into: tuple[Array, Handle] | None) -> tuple[Array, Handle] | None:
         """An array that the run writes in place, if that is possible and worth it."""
-        array, layout = self._empty_output(name)
-        if not (self._shares and array.nbytes >= _LEAST_SHARED_BYTES and _is_dense(layout)):
-            return None
-        array = empty(array.shape, array.dtype)
-        memory = self._wrap(array)
-        check(lib.clgraft_network_set_output(self.handle, name, memory))
-        return array, memory
+        if into is None:
+            array, layout = self._empty_output(name)
+            if not (self._shares and array.nbytes >= _LEAST_SHARED_BYTES and _is_dense(layout)):
+                return None
+
+            array = empty(array.shape, array.dtype)
+            into = array, self._wrap(array)
+        check(lib.clgraft_network_set_output(self.handle, name, into[1]))
+        return into
 
     def _finish_shared(self, name: bytes, array: Array, memory: Handle) -> Array:
         # Mapping waits for the run, and brings the array up to date where the driver keeps a copy.
@@ -182,7 +193,9 @@ class Network:
         check(lib.clgraft_network_set_output(self.handle, name, None))
         return array
 
-    def run(self, program: Program, arrays: dict[str, Array], parameters: Parameters) -> dict[str, Array]:
+    def run(
+        self, program: Program, arrays: dict[str, Array], parameters: Parameters, updated: Updated
+    ) -> dict[str, Array]:
         """After an exception the network is closed."""
         try:
             self.set_parameters(parameters)
@@ -191,7 +204,10 @@ class Network:
             shared = {}
             # The arrays of small outputs are made later, while the device is at work.
             if wrapped or not self._expects_small:
-                shared = {name: made for name in names.values() if (made := self._share_output(name))}
+                into = {key: (arrays[name], wrapped[name]) for key, name in updated.items() if name in wrapped}
+                shared = {
+                    name: made for key, name in names.items() if (made := self._share_output(name, into.get(key)))
+                }
             check(lib.clgraft_network_execute(self.handle, None, _ZERO, None))
             outputs = {
                 key: self._finish_shared(name, *shared[name]) if name in shared else self.read_output(name)
@@ -199,7 +215,7 @@ class Network:
             }
             self._expects_small = not shared
             for name in wrapped:
-                check(lib.clgraft_network_set_input(self.handle, name, None))
+                check(lib.clgraft_network_set_input(self.handle, name.encode(), None))
             return outputs
         except BaseException:
             # This waits for the run, which may be using the arrays.

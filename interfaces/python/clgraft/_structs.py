@@ -63,7 +63,7 @@ class DeviceInfo(Sized):
     _fields_ = _fields(
         (c_size_t, "index"), (c_int32, "backend type"), (c_char_p, "name platform driver_version"),
         (c_uint64, "compute_units global_memory_bytes max_buffer_bytes local_memory_bytes max_work_group_size"),
-        (c_int64, "shares_host_memory"),
+        (c_int64, "shares_host_memory supports_f16 supports_f64 supports_images"),
     )  # fmt: skip
 
 
@@ -170,6 +170,8 @@ class KernelBinding(Sized):
         (c_char_p, "entry_point node"), (Texts, "inputs"), (c_size_t, "input_count"),
         (Texts, "outputs"), (c_size_t, "output_count"), (Texts, "call_parameters"), (c_size_t, "call_parameter_count"),
         (Texts, "guesses"), (c_size_t, "guess_count"), (Texts, "notices"), (c_size_t, "notice_count"),
+        (Texts, "input_ids records"), (POINTER(c_size_t), "member_counts"),
+        (Texts, "parameters"), (c_size_t, "parameter_count"),
     )  # fmt: skip
 
 

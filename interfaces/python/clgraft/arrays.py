@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import traceback
 import warnings
 from collections.abc import Sequence
@@ -10,8 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._library import FOLDER, decode, lib
+from ._dlpack import from_dlpack
+from ._library import FOLDER
 from ._structs import Expr, Layout, array_of
+from ._types import CODES, DTYPES, name_of, type_name
 from .errors import Error, Notice
 
 Array = NDArray[Any]
@@ -19,41 +22,25 @@ Sizes = Sequence[int | str]
 """Integers, or expressions as in a topology file."""
 
 
-def _library_types() -> dict[str, np.dtype[Any]]:
-    """In the order of their codes, which start at 1."""
-    types: dict[str, np.dtype[Any]] = {}
-    while info := lib.clgraft_describe_data_type(len(types) + 1):
-        types[decode(info.contents.name)] = np.dtype(f"{chr(info.contents.family)}{info.contents.bytes}")
-    return types
-
-
-DTYPES = _library_types()
-BY_CODE = dict(enumerate(DTYPES.values(), 1))
-_CODES = {dtype: code for code, dtype in BY_CODE.items()}
 # OpenCL's widest type, long16.
 _ALIGNMENT = 128
 _NUMBERS = frozenset((bool, int, float))
 
 
-def type_name(dtype: DTypeLike) -> str:
-    """The engine's name for a NumPy type. The engine's own names go first: "i8" is one byte, not NumPy's eight."""
-    if isinstance(dtype, str) and dtype in DTYPES:
-        return dtype
-    given = np.dtype(dtype).newbyteorder("=")
-    for name, known in DTYPES.items():
-        if known == given:
-            return name
-    raise Error(f"there are no tensors of {given}; use one of {', '.join(map(str, DTYPES.values()))}")
+def is_structured(dtype: DTypeLike) -> bool:
+    return not (isinstance(dtype, str) and dtype in CODES) and np.dtype(dtype).names is not None
 
 
 def make_layout(dtype: np.dtype[Any] | None, shape: Sizes) -> Layout:
     sizes = [Expr(0, size.encode()) if isinstance(size, str) else Expr(size) for size in shape]
-    return Layout(data_type=0 if dtype is None else _CODES[dtype], shape=array_of(Expr, sizes), rank=len(sizes))
+    return Layout(
+        data_type=0 if dtype is None else CODES[type_name(dtype)], shape=array_of(Expr, sizes), rank=len(sizes)
+    )
 
 
 def empty(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     """As numpy.empty, but so aligned that any kernel can use the array in place."""
-    element = DTYPES[type_name(dtype)]
+    element = np.dtype(dtype) if is_structured(dtype) else DTYPES[type_name(dtype)]
     storage = np.empty(math.prod(shape) * element.itemsize + _ALIGNMENT, np.uint8)
     return np.ndarray(shape, element, storage, -storage.ctypes.data % _ALIGNMENT)
 
@@ -65,11 +52,12 @@ def _readable(value: Any, name: str) -> Any:
     if hasattr(value, "resolve_neg"):
         try:
             # A view of PyTorch's may stand for the negative or the conjugate of its storage. DLPack does not tell.
-            return value.resolve_conj().resolve_neg().numpy()
-        except (RuntimeError, TypeError) as cause:
+            plain = value.resolve_conj().resolve_neg()
+            return from_dlpack(plain) if str(plain.dtype).endswith("bfloat16") else plain.numpy()
+        except (BufferError, RuntimeError, TypeError) as cause:
             raise Error(f'"{name}" cannot be read: {cause}', node=name) from cause
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
-        return np.from_dlpack(value)
+        return from_dlpack(value)
     if not hasattr(value, "__array__"):
         return value
     array = np.asanyarray(value)
@@ -78,14 +66,23 @@ def _readable(value: Any, name: str) -> Any:
     return np.asarray(array)
 
 
+def _kind(dtype: np.dtype[Any]) -> str:
+    return "f" if name_of(dtype) == "bf16" else dtype.kind
+
+
 def as_array(value: object, name: str = "an input", floats: np.dtype[Any] = DTYPES["f32"]) -> Array:
     """A list of floats and integers becomes an array of floats, so its integers must be exact in the type `floats`."""
     if type(value) is np.ndarray:
         return value
     readable = _readable(value, name)
     array = np.asarray(readable)
-    if isinstance(value, Sequence) and array.dtype.kind == floats.kind == "f":
-        large = np.abs(array) >= 2.0 ** (np.finfo(floats).nmant + 1)
+    if isinstance(value, Sequence) and array.dtype.kind == "f" and _kind(floats) != "f":
+        # NumPy makes floats of a list that has integers both below and above 2^63.
+        items = np.asarray(readable, object)
+        if all(isinstance(item, int | np.integer) and 0 <= item < 2**64 for item in items.flat):
+            return items.astype(np.uint64)
+    elif isinstance(value, Sequence) and array.dtype.kind == "f":
+        large = np.abs(array) >= 2.0 ** (np.finfo(floats).nmant + 1 if floats.kind == "f" else 8)
         for item in np.asarray(readable, object)[large] if large.any() else ():
             if np.asarray(item).dtype.kind in "iu":
                 _convert(np.asarray([item]), floats, name)
@@ -97,6 +94,21 @@ def as_number(value: Any, name: str) -> Any:
     return value if type(value) in _NUMBERS else as_array(value, name).item()
 
 
+def numbers_in(value: Any, name: str) -> list[Any]:
+    """The numbers of a vector or a struct, however they are nested. PyOpenCL's types have fields for their padding."""
+    if type(value) in _NUMBERS:
+        return [value]
+    if isinstance(value, list | tuple):
+        return [number for item in value for number in numbers_in(item, name)]
+    array = as_array(value, name)
+    if array.dtype.kind == "c":
+        return numbers_in(np.stack([array.real, array.imag], -1), name)
+    if not array.dtype.names:
+        return list(array.ravel().tolist())
+    fields = [field for field in array.dtype.names if not re.fullmatch(r"padding\d+", field)]
+    return numbers_in([record[field] for record in array.ravel() for field in fields], name)
+
+
 def notify(message: str) -> None:
     """Warns in the name of the first caller outside this package."""
     inner = itertools.takewhile(lambda frame: frame.filename.startswith(str(FOLDER)), traceback.extract_stack()[::-1])
@@ -104,28 +116,35 @@ def notify(message: str) -> None:
 
 
 def _convert(array: Array, dtype: np.dtype[Any], name: str) -> Array:
-    kinds = array.dtype.kind + dtype.kind
+    if name_of(array.dtype) == "bf16":
+        array = array.astype(np.float32)
+    kinds = array.dtype.kind + _kind(dtype)
     if kinds[0] not in "biuf" or (kinds[0] == "f" != kinds[1] and array.size):
         raise Error(f'"{name}" takes {dtype}, but the array is {array.dtype}; convert it with astype', node=name)
     with np.errstate(over="ignore"):
         converted = array.astype(dtype, order="C")
-    if array.itemsize < dtype.itemsize and np.can_cast(array.dtype, dtype):
+    if array.itemsize < dtype.itemsize and dtype.kind != "V" and np.can_cast(array.dtype, dtype):
         return converted
     if kinds == "ff":
         lost = np.isinf(converted) & ~np.isinf(array)
     else:
         # A long double holds every integer of 64 bits. NumPy would compare one with a float as two doubles.
-        lost = (converted.astype(np.longdouble) if dtype.kind == "f" else converted) != array
+        lost = (converted.astype(np.float64) if kinds[1] == "f" else converted).astype(np.longdouble) != array
     if lost.any():
         raise Error(f'"{name}" takes {dtype}, which cannot hold its value {array[lost].flat[0]}', node=name)
     return converted
 
 
 def dense(value: object, dtype: np.dtype[Any], name: str) -> Array:
-    """The value as a C-contiguous array of this type. It is copied only if it is not one."""
+    """The value as a C-contiguous array of this type. It is copied only if it is not one.
+
+    The records of a structured array become a last axis of bytes.
+    """
     array = value if type(value) is np.ndarray else as_array(value, name, dtype)
     if array.dtype == dtype:
         return array if array.flags.c_contiguous else array.copy()
+    if array.dtype.names and dtype == np.uint8:
+        return np.ascontiguousarray(array[..., None]).view(dtype)
     converted = _convert(array, dtype, name)
     # Lists and Python's numbers have no type that the caller chose.
     if hasattr(value, "dtype") and array.dtype.newbyteorder("=") != dtype:

@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 
 from . import _structs
 from ._library import Handle, StrPath, check, decode, lib, listed, text_from
-from .arrays import DTYPES, Sizes, make_layout, type_name
+from ._types import DTYPES, type_name
+from .arrays import Sizes, make_layout
 from .errors import Error
 from .topology import Topology
 
@@ -30,6 +31,9 @@ class Device:
     local_memory_bytes: int
     max_work_group_size: int
     shares_host_memory: bool
+    supports_f16: bool
+    supports_f64: bool
+    supports_images: bool
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def _device(info: _structs.DeviceInfo) -> Device:
     values.update({name: decode(value) for name, value in values.items() if isinstance(value, bytes)})
     values["backend"] = ("opencl", "cuda")[info.backend]
     values["type"] = ("cpu", "gpu", "accelerator")[info.type]
-    values["shares_host_memory"] = bool(info.shares_host_memory)
+    values.update({name: bool(values[name]) for name, kind in Device.__annotations__.items() if kind is bool})
     return Device(**values)
 
 
@@ -59,7 +63,9 @@ def devices() -> list[Device]:
 class Engine:
     """A device and its caches. Threads may share it.
 
-    `device` is one of `devices()`, an index, a type ("gpu", "cpu:1"), a backend ("cuda") or part of a name.
+    `device` is one of `devices()`, an index, a type ("gpu", "cpu:1"), a backend ("cuda") or part of a name. An
+    architecture such as "sm_90" compiles and plans CUDA source with no driver.
+
     `tuning_file` may be "off". What is left empty or zero comes from $CLGRAFT_DEVICE, $CLGRAFT_CACHE_DIR,
     $CLGRAFT_CACHE_LIMIT_MB and $CLGRAFT_TUNING, or the library's defaults. `plugins` are libraries of host operators.
     """

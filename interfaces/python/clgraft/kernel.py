@@ -1,6 +1,8 @@
-"""One OpenCL kernel as a function of arrays."""
+"""One kernel as a function of arrays."""
 
+import copy
 import operator
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,9 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _tools
-from ._binding import ByParameter, bind, with_lists
+from ._binding import ByParameter, Names, bind, describe_record, with_lists
 from ._library import listed
-from .arrays import Array, Sizes, as_array, type_name
+from ._types import type_name
+from .arrays import Array, Sizes, as_array, is_structured, numbers_in
 from .engine import Engine, Settings, shared_engine
 from .errors import Error
 from .model import NARROW_ALIGNMENT, Model
@@ -20,6 +23,8 @@ from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
 from .topology import Topology
 
 Scalars = dict[tuple[str, str], float]
+Bound = tuple[Model, list[np.dtype[Any] | None] | None]
+"""A model, and for each output the type of its records, if any has them."""
 
 _COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 # Source with none of these cannot name a type that needs more alignment than NumPy gives. No compiler reports that, and
@@ -32,15 +37,19 @@ _SHAPE_AND_TYPE = operator.attrgetter("shape", "dtype")
 
 
 class Kernel:
-    """OpenCL C, as text or as a pathlib.Path. Its pointers to const are inputs, and its other pointers outputs.
+    """OpenCL C or CUDA, as text or as a pathlib.Path. Its pointers to const are inputs, and its other pointers outputs.
 
-    A call takes the inputs and scalars, in order or by name, and returns the output, or a tuple of several. The other
-    settings go by parameter name; sizes may be expressions such as "dim(x, -1)" and "count(x)".
+    A call takes the inputs and scalars, in order or by name, and returns the output, or a tuple of several. It may
+    also give an array for a pointer that is not const. With no other output, the kernel then updates a copy of that,
+    which the call returns. The other settings go by parameter name; sizes may be expressions such as "dim(x, -1)" and
+    "count(x)".
 
     shapes        each output's sizes, or the name of an input that has them. Default: those that all inputs have
     dtypes        the element type of a pointer that does not tell it, such as one to a struct. Default: its array's
     gws, lws      the work-items, and those of a group. Default: one work-item for each element of the first output
-    scalars       values that calls then do not give, as in {"n": "count(x)"}
+    global_offset the first work-item's global id
+    in_place      the pointers that calls give, and get back updated
+    scalars       values that calls then do not give, as in {"n": "count(x)"}; also the flags of samplers
     fills         what to fill an output with before the launch
     buffer_bytes  the size of a local buffer, or of a global one that is scratch
     partial       the outputs of which the kernel may leave elements unwritten
@@ -65,6 +74,8 @@ class Kernel:
         dtypes: Mapping[str, DTypeLike] | None = None,
         gws: Sizes | int = (),
         lws: Sizes | int = (),
+        global_offset: Sizes | int = (),
+        in_place: Sequence[str] | str = (),
         scalars: Mapping[str, float | str] | None = None,
         fills: Mapping[str, float] | None = None,
         buffer_bytes: Mapping[str, int | str] | None = None,
@@ -76,16 +87,31 @@ class Kernel:
     ) -> None:
         is_file = not isinstance(source, str)
         if not is_file and "(" not in str(source):
-            raise Error(f"{source!r} is not OpenCL C; give a file as a pathlib.Path")
-        self._settings = engine._settings if engine else Settings()
+            raise Error(f"{source!r} is not source code; give a file as a pathlib.Path")
+        text = Path(source).read_bytes().decode(errors="replace") if is_file and Path(source).is_file() else str(source)
+        text = _COMMENTS.sub(" ", text)
+        is_cuda = Path(source).suffix.lower() == ".cu" if is_file else "__global__" in text and "__CUDACC__" not in text
+        default = Settings("cuda" if is_cuda and "CLGRAFT_DEVICE" not in os.environ else "")
+        self._settings = engine._settings if engine else default
         self._engine = engine
-        code = {"kernel_files": [Path(source).absolute()]} if is_file else {"kernels_code": [source]}
-        self._keys = with_lists({**keys, **code, "gws": gws, "lws": lws, "kernel_entry_point": entry_point})
+        if is_file:
+            code: dict[str, Any] = {"cuda_files" if is_cuda else "kernel_files": [Path(source).absolute()]}
+        else:
+            code = {"cuda_code" if is_cuda else "kernels_code": [source]}
+        if is_cuda and "build_options" in keys:
+            code["cuda_build_options"] = keys["build_options"]
+        sizes = {"gws": gws, "lws": lws, "global_offset": global_offset}
+        self._keys = with_lists({**keys, **code, **sizes, "kernel_entry_point": entry_point})
+        types = dict(dtypes or {})
         self._by_parameter: ByParameter = {
             "shape": {
                 name: shape if isinstance(shape, str) else listed(shape) for name, shape in (shapes or {}).items()
             },
-            "type": {name: type_name(dtype) for name, dtype in (dtypes or {}).items()},
+            "type": {name: type_name(dtype) for name, dtype in types.items() if not is_structured(dtype)},
+            "record": {
+                name: describe_record(np.dtype(dtype), name) for name, dtype in types.items() if is_structured(dtype)
+            },
+            "in_place": dict.fromkeys(listed(in_place), ""),
             "value": dict(scalars or {}),
             "fill": dict(fills or {}),
             "bytes": dict(buffer_bytes or {}),
@@ -93,40 +119,68 @@ class Kernel:
             "reinterpret": dict.fromkeys(listed(reinterpret), ""),
             "fault": {} if fault is None else {"": fault},
         }
-        self._names, _ = bind(self.engine, self._keys, self._by_parameter, {})
-        self._open_scalars = [name for name in self._names.call_parameters if name not in self._names.inputs]
-        text = Path(source).read_bytes().decode(errors="replace") if is_file else str(source)
-        self._is_narrow = not _MAY_BE_WIDE.search(
-            _COMMENTS.sub(" ", text) + repr({key: self._keys[key] for key in keys})
-        )
-        self._models: dict[tuple[Any, ...], Model] = {}
-        self._by_shapes: dict[tuple[Any, ...], Model] = {}
+        self._is_narrow = not _MAY_BE_WIDE.search(text + repr({key: self._keys[key] for key in keys}))
+        self._read_signature()
+
+    def _read_signature(self) -> None:
+        self._names = names = bind(self.engine, self._keys, {**self._by_parameter, "names_only": {"": ""}}, {})[0]
+        self._input_ids = list(zip(names.inputs, names.input_ids, strict=True))
+        counts = zip(names.call_parameters, names.member_counts, strict=True)
+        self._open_values = [(name, count) for name, count in counts if name not in names.inputs]
+        self._models: dict[tuple[Any, ...], Bound] = {}
+        self._by_shapes: dict[tuple[Any, ...], Bound] = {}
+        # By the outputs for which a call gives arrays.
+        self._forms: dict[tuple[str, ...], Kernel] = {}
 
     @property
     def engine(self) -> Engine:
         return self._engine or shared_engine(self._settings)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        arrays, scalars = self._bind(arguments, named)
-        key = tuple(map(_SHAPE_AND_TYPE, arrays.values()))
-        model = self._by_shapes.get(key)
-        if model is None:
-            model = self._by_shapes[key] = self._model(arrays)
+        form, arrays, scalars = self._bind(arguments, named)
+        model, records = form._model(arrays)
         outputs = tuple(model._program().run(arrays, scalars).values())
+        if records:
+            outputs = tuple(map(_as_records, outputs, records))
         return outputs if len(outputs) > 1 else outputs[0]
+
+    def update(self, *arguments: Any, **named: Any) -> Any:
+        """As a call, but the kernel updates the caller's own arrays, which must have its types.
+
+        They may be partly updated if it raises.
+        """
+        form, arrays, scalars = self._bind(arguments, named)
+        model, records = form._model(arrays)
+        program = model._program()
+        updated = {name: id for name, id in form._input_ids if name in program.outputs}
+        if not updated:
+            raise TypeError(f"{form._names.entry_point} updates none of the arrays that it is given")
+        given = dict(zip(form._names.call_parameters, arguments), **named)  # noqa: B905
+        for name, id in updated.items():
+            _check_updatable(name, given[name], arrays[id], program.dtypes[id])
+            if any(np.shares_memory(arrays[id], arrays[other]) for other in updated.values() if other != id):
+                raise Error(f'"{name}" overlaps another array that the kernel updates', node=name)
+        results = program.run(arrays, scalars, updated)
+        outputs = []
+        for (name, result), record in zip(results.items(), records or [None] * len(results), strict=True):
+            output = _as_records(result, record)
+            if name in updated and not np.may_share_memory(output, arrays[updated[name]]):
+                np.copyto(arrays[updated[name]], output)
+            outputs.append(given[name] if name in updated else output)
+        return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
     def check(self, *arguments: Any, **named: Any) -> CheckReport:
         """As Model.check, with the arguments of a call."""
-        arrays, scalars = self._bind(arguments, named)
-        return _tools.checked_run(self._model(arrays)._program(checked=True), arrays, scalars)
+        form, arrays, scalars = self._bind(arguments, named)
+        return _tools.checked_run(form._model(arrays)[0]._program(checked=True), arrays, scalars)
 
     def profile(self, *arguments: Any, **named: Any) -> list[ProfileEntry]:
-        arrays, scalars = self._bind(arguments, named)
-        return _tools.profile(self._model(arrays)._program(), arrays, scalars)
+        form, arrays, scalars = self._bind(arguments, named)
+        return _tools.profile(form._model(arrays)[0]._program(), arrays, scalars)
 
     def plan(self, *arguments: Any, **named: Any) -> Plan:
-        arrays, scalars = self._bind(arguments, named)
-        return _tools.plan(self._model(arrays)._program(), arrays, scalars)
+        form, arrays, scalars = self._bind(arguments, named)
+        return _tools.plan(form._model(arrays)[0]._program(), arrays, scalars)
 
     def tune(
         self,
@@ -138,8 +192,8 @@ class Kernel:
         on_progress: Callable[[TuningProgress], object] | None = None,
     ) -> dict[str, Any]:
         """As Model.tune, with the arguments of a call by name."""
-        arrays, scalars = self._bind((), dict(arguments))
-        model = Model(self._topology(arrays), self.engine)
+        form, arrays, scalars = self._bind((), dict(arguments))
+        model = Model(form._topology(arrays)[1], self.engine)
         for (node, name), value in scalars.items():
             model.set_parameter(node, name, value)
         try:
@@ -147,41 +201,82 @@ class Kernel:
                 arrays, budget=budget, max_candidates=max_candidates, tolerance=tolerance, on_progress=on_progress
             )
         finally:
-            for known in self._models.values():
+            for known, _ in form._models.values():
                 known._programs = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_engine": None, "_models": {}, "_by_shapes": {}}
+        return {**vars(self), "_engine": None, "_models": {}, "_by_shapes": {}, "_forms": {}}
 
-    def _bind(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[dict[str, Array], Scalars]:
+    def _bind(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple["Kernel", dict[str, Array], Scalars]:
+        """The kernel for this form of call, its inputs by their ids, and its parameters."""
         names = self._names
         taken = names.call_parameters
         given = dict(zip(taken, arguments))  # noqa: B905
         given.update(named)
         if len(arguments) + len(named) != len(taken) or (named and given.keys() != set(taken)):
-            raise TypeError(
-                f"{names.entry_point} takes ({', '.join(taken)}) and returns "
-                f"({', '.join(names.outputs)}); a pointer is an input only if it points to const"
-            )
+            return self._form_for(len(arguments), named)._bind(arguments, named)
         # Loops, since this is on the path of every call and a comprehension is a call of its own.
         arrays, scalars = {}, {}
-        for name in names.inputs:
-            arrays[name] = as_array(given[name])
-        for name in self._open_scalars:
+        for name, id in self._input_ids:
+            arrays[id] = as_array(given[name])
+        for name, count in self._open_values:
             value = given[name]
-            scalars[names.node, name] = value.item() if isinstance(value, np.generic) else value
-        return arrays, scalars
+            if not count:
+                scalars[names.node, name] = value.item() if isinstance(value, np.generic) else value
+                continue
+            numbers = numbers_in(value, name)
+            if len(numbers) != count:
+                raise Error(f'"{name}" holds {count} numbers, got {len(numbers)}', node=names.node)
+            for place, number in enumerate(numbers):
+                scalars[names.node, f"{name}[{place}]"] = number
+        return self, arrays, scalars
 
-    def _topology(self, arrays: dict[str, Array]) -> Topology:
-        return bind(self.engine, self._keys, self._by_parameter, arrays)[1]
+    def _form_for(self, positional: int, named: Mapping[str, Any]) -> "Kernel":
+        """For a call that gives arrays for outputs: for all of them, or by their names."""
+        names = self._names
+        gives_all = positional + len(named) == len(names.parameters) and named.keys() <= set(names.parameters)
+        extra = tuple(name for name in names.outputs if name not in names.inputs and (gives_all or name in named))
+        if not extra:
+            raise TypeError(
+                f"{names.entry_point} takes ({', '.join(names.call_parameters)}) and returns "
+                f"({', '.join(names.outputs)}); a pointer that is not const is an input only if a call names it, or "
+                f"gives all of ({', '.join(names.parameters)})"
+            )
+        if extra not in self._forms:
+            form = copy.copy(self)
+            form._engine = self._engine
+            form._by_parameter = {**self._by_parameter, "takes_array": dict.fromkeys(extra, "")}
+            form._read_signature()
+            self._forms[extra] = form
+        return self._forms[extra]
 
-    def _model(self, arrays: dict[str, Array]) -> Model:
+    def _topology(self, arrays: dict[str, Array]) -> tuple[Names, Topology]:
+        return bind(self.engine, self._keys, self._by_parameter, {name: arrays[id] for name, id in self._input_ids})
+
+    def _model(self, arrays: dict[str, Array]) -> Bound:
         """One serves all shapes of the same ranks, but a default shape is only for inputs that share theirs."""
+        shapes = tuple(map(_SHAPE_AND_TYPE, arrays.values()))
+        if known := self._by_shapes.get(shapes):
+            return known
         have_one_shape = len({array.shape for array in arrays.values()}) == 1
         key = (have_one_shape, *((array.ndim, array.dtype) for array in arrays.values()))
         if key not in self._models:
-            model = Model(self._topology(arrays), self.engine)
+            names, topology = self._topology(arrays)
+            model = Model(topology, self.engine)
             if self._is_narrow:
                 model._alignment = model._program().alignment = NARROW_ALIGNMENT
-            self._models[key] = model
+            self._models[key] = model, names.records if any(item is not None for item in names.records) else None
+        self._by_shapes[shapes] = self._models[key]
         return self._models[key]
+
+
+def _as_records(output: Array, record: np.dtype[Any] | None) -> Array:
+    return output if record is None else output.view(record)[..., 0]
+
+
+def _check_updatable(name: str, given: object, array: Array, dtype: np.dtype[Any]) -> None:
+    # A list is read through a copy, and so is a view of PyTorch's that stands for the negative of its storage.
+    if array.size and not np.may_share_memory(array, as_array(given)) or not array.flags.writeable:
+        raise Error(f'"{name}" cannot be updated: it must be a writable array or tensor', node=name)
+    if not array.dtype.names and array.dtype.newbyteorder("=") != dtype:
+        raise Error(f'"{name}" cannot be updated: it is {array.dtype}, and the kernel takes {dtype}', node=name)

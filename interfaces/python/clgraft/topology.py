@@ -17,7 +17,8 @@ from numpy.typing import DTypeLike
 
 from . import _structs
 from ._library import Handle, StrPath, check, decode, lib, listed, text_from, texts
-from .arrays import BY_CODE, DTYPES, Sizes, as_array, dense, make_layout, type_name
+from ._types import DTYPES, NAMES, type_name
+from .arrays import Sizes, as_array, dense, make_layout
 
 # Models may share a topology's handle, which serves one thread at a time.
 _lock = threading.RLock()
@@ -74,7 +75,9 @@ class NodeInfo:
 def _tensor_info(name: str, layout: _structs.Layout) -> TensorInfo:
     sizes = [decode(size.text) if size.text else size.value for size in layout.shape[: layout.rank]]
     shape = tuple(None if size == "?" else size for size in sizes)
-    return TensorInfo(name, BY_CODE.get(layout.data_type), None if layout.shape_source else shape)
+    return TensorInfo(
+        name, DTYPES[NAMES[layout.data_type]] if layout.data_type else None, None if layout.shape_source else shape
+    )
 
 
 def _node_info(info: _structs.NodeInfo) -> NodeInfo:
