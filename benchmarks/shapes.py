@@ -1,6 +1,7 @@
 """What a new shape costs, against a repeat of one; and a decoder's memory, against ONNX Runtime's.
 
-PYTHONPATH=build/python:tests/models python benchmarks/shapes.py MODELS, in the environment of `scripts/python-env torch`.
+PYTHONPATH=build/python:tests/models python benchmarks/shapes.py MODELS,
+in the environment of `scripts/python-env torch`.
 """
 
 import itertools
@@ -81,7 +82,15 @@ def memory_of(side: str, path: Path) -> None:
     next(itertools.islice(steps, 2, None))
     before = megabytes("VmRSS:")
     each = statistics.median(milliseconds(lambda: next(steps)) for _ in range(TOKENS))
-    print(json.dumps({"peak MB": round(megabytes("VmHWM:")), "growth MB": round(megabytes("VmRSS:") - before, 1), "ms": round(each, 1)}))
+    print(
+        json.dumps(
+            {
+                "peak MB": round(megabytes("VmHWM:")),
+                "growth MB": round(megabytes("VmRSS:") - before, 1),
+                "ms": round(each, 1),
+            }
+        )
+    )
 
 
 def main() -> None:

@@ -73,6 +73,31 @@ def _pyopencl(source: str, inputs: Inputs) -> Side:
     return _keeping_result(round_trip)
 
 
+def _clgraft_update(source: str, inputs: Inputs) -> Side:
+    import clgraft
+
+    negate, x = clgraft.Kernel(Path(source)), inputs["x"]
+    return Side(lambda: negate.update(x), x.copy)
+
+
+def _bare_update(source: str, inputs: Inputs) -> Side:
+    """The buffer stays on the device, and the argument is set once."""
+    import pyopencl as cl
+
+    context, x = cl.create_some_context(interactive=False), inputs["x"]
+    queue = cl.CommandQueue(context)
+    negate = cl.Program(context, Path(source).read_text()).build().negate
+    on_device = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=x)
+    negate.set_args(on_device)
+
+    def result() -> np.ndarray:
+        y = np.empty_like(x)
+        cl.enqueue_copy(queue, y, on_device)
+        return y
+
+    return Side(lambda: cl.enqueue_nd_range_kernel(queue, negate, x.shape, None).wait(), result)
+
+
 def _openblas(model: str, inputs: Inputs) -> Side:
     a = inputs["a"]
     b = inputs["b"] if "b" in inputs else np.load(Path(model).with_name("b.npy"))
@@ -144,6 +169,8 @@ SIDES: dict[str, Callable[[str, Inputs], Side]] = {
     "copy": lambda model, inputs: _clgraft(str(Path(model).with_name("copy.json")), inputs),
     "clgraft.Kernel": _clgraft_kernel,
     "PyOpenCL": _pyopencl,
+    "Kernel.update": _clgraft_update,
+    "bare launch": _bare_update,
     "OpenBLAS": _openblas,
     "ONNX Runtime": _onnxruntime,
     "tinygrad": _tinygrad,

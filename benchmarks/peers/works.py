@@ -87,6 +87,11 @@ def _round_trip(_folder: Path, _models: Path) -> Prepared:
     return Path(__file__).parents[2] / "samples/scale_gelu/scale.cl", {"x": _random(1024)}
 
 
+def _update(folder: Path, _models: Path) -> Prepared:
+    (folder / "negate.cl").write_text("kernel void negate(global float* x) { x[get_global_id(0)] *= -1; }")
+    return folder / "negate.cl", {"x": _random(1 << 24)}
+
+
 def _gemm_work(m: int, n: int, k: int, constant: bool) -> Work:
     name = f"GEMM {m}x{n}x{k}, {'constant' if constant else 'varying'} B"
     return Work(name, ("OpenBLAS", "CLBlast"), partial(_gemm, m, n, k, constant))
@@ -110,4 +115,5 @@ WORKS = (
     Work("Softmax 4096x1024", ("copy",), partial(_rows, "softmax"), _softmax),
     Work("Layer normalisation 4096x1024", ("copy",), partial(_rows, "layer_norm"), _layer_norm),
     Work("A small kernel, from NumPy and back", ("PyOpenCL",), _round_trip, ours="clgraft.Kernel"),
+    Work("2^24 floats of NumPy, updated in place", ("bare launch",), _update, ours="Kernel.update"),
 )
