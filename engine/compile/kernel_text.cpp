@@ -1,5 +1,7 @@
 #include "compile/kernel_text.hpp"
 
+#include <cstddef>
+
 #include "compile/source_lines.hpp"
 #include "ir/text.hpp"
 
@@ -94,11 +96,12 @@ token_list kernel_text::reachable_from(const std::string& entry_point) const {
     auto next = code_.begin();
     for (const kernel_heading& other : headings_) {
         // A kernel may call another. Where macros make the names, any may be the one that is wanted.
-        if (own == nullptr || other.name == own->name || code_.begin() + static_cast<ptrdiff_t>(other.first) < next ||
+        if (own == nullptr || other.name == own->name ||
+            code_.begin() + static_cast<std::ptrdiff_t>(other.first) < next ||
             std::ranges::count(code_, other.name) + std::ranges::count(macros_, other.name) > 1)
             continue;
-        tokens.insert(tokens.end(), next, code_.begin() + static_cast<ptrdiff_t>(other.first));
-        next = code_.begin() + static_cast<ptrdiff_t>(other.end);
+        tokens.insert(tokens.end(), next, code_.begin() + static_cast<std::ptrdiff_t>(other.first));
+        next = code_.begin() + static_cast<std::ptrdiff_t>(other.end);
     }
     tokens.insert(tokens.end(), next, code_.end());
     tokens.insert(tokens.end(), macros_.begin(), macros_.end());
@@ -115,7 +118,9 @@ bool kernel_text::lacks_type(const std::string& name) const {
         if (!is_cast && next != "*" && (!is_identifier(next) || next.starts_with("__attribute"))) return false;
     }
     const token_list pointer{name, "*"};
-    const auto points = [&](const token_list& parameter) { return !std::ranges::search(parameter, pointer).empty(); };
+    const auto points = [&](const token_list& parameter) {
+        return std::search(parameter.begin(), parameter.end(), pointer.begin(), pointer.end()) != parameter.end();
+    };
     return std::ranges::count(macros_, name) == 0 && std::ranges::any_of(headings_, [&](const kernel_heading& heading) {
                return std::ranges::any_of(heading.parameters, points);
            });

@@ -1,5 +1,7 @@
 #include "compile/parameter_types.hpp"
 
+#include <set>
+
 #include "backends/type_samples.hpp"
 
 #include "compile/source_lines.hpp"

@@ -17,8 +17,9 @@ work_item_use use_in_cuda(token_list tokens) {
           "blockDim.x * gridDim.x", "CLGRAFT_GLOBAL_ID"}) {
         token_list sought;
         append_tokens(spelling, sought);
-        while (const auto found = std::ranges::search(tokens, sought)) {
-            tokens.erase(found.begin(), found.end());
+        const auto next = [&] { return std::search(tokens.begin(), tokens.end(), sought.begin(), sought.end()); };
+        for (auto found = next(); found != tokens.end(); found = next()) {
+            tokens.erase(found, found + std::ssize(sought));
             use.global_id = use.global_id || spelling.find("gridDim") == std::string_view::npos;
         }
     }

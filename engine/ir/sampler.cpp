@@ -1,5 +1,7 @@
 #include "ir/sampler.hpp"
 
+#include <array>
+
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
 

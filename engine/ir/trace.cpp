@@ -121,10 +121,9 @@ term::range trace::bounds_of(const dim& size) {
 
 term::range trace::bounds_of(const polynomial& sum) const {
     // Rounding must not narrow the range, so a bound that a long double may not hold exactly is given up.
-    constexpr long double endless = std::numeric_limits<long double>::infinity();
     const auto widened = [](const term::range& found) {
-        return term::range{found.low < least_integer ? -endless : std::min(found.low, most_integer),
-                           found.high > most_integer ? endless : std::max(found.high, least_integer)};
+        return term::range{found.low < least_integer ? -HUGE_VALL : std::min(found.low, most_integer),
+                           found.high > most_integer ? HUGE_VALL : std::max(found.high, least_integer)};
     };
     term::range total;
     for (const auto& [factors, coefficient] : sum) {

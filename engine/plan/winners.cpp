@@ -36,9 +36,25 @@ bool is_overruled(const selection& entry, const std::string& id, const selection
 using entries_of_kind = tuning_results::mapped_type;
 
 /// The entries for one device whose keys start with this one: all of a node's, whatever their scalars.
-auto entries_for(const entries_of_kind& all, const device_identity& device, const std::string& key) {
+std::vector<const tuning_entry*> entries_for(const entries_of_kind& all, const device_identity& device,
+                                             const std::string& key) {
     // No key has a character that sorts after this one.
-    return std::ranges::subrange(all.lower_bound({device, key}), all.lower_bound({device, key + '~'}));
+    const auto end = all.lower_bound({device, key + '~'});
+    std::vector<const tuning_entry*> found;
+    for (auto item = all.lower_bound({device, key}); item != end; ++item) found.push_back(&item->second);
+    return found;
+}
+
+/// Adds the node's entries that the user's choices leave usable. `keys` has its key, and perhaps a former one.
+void add_entries(node_results& found, const entries_of_kind& all, const device_identity& device,
+                 std::vector<node_key>& keys, const selection& chosen, const std::string& id) {
+    const auto is_usable = [&](const tuning_entry& entry) { return !is_overruled(entry.choices, id, chosen); };
+    for (const tuning_entry* entry : entries_for(all, device, found.key)) {
+        if (is_usable(*entry)) found.entries[entry->key] = entry;
+    }
+    if (!found.entries.empty() || keys.size() < 2) return;
+    const auto stored = all.find({device, keys.back().value()});
+    if (stored != all.end() && is_usable(stored->second)) found.entries[found.key] = &stored->second;
 }
 
 /// Guards a plan against the dimensions at which one of its nodes, which has no entry now, would have one.
@@ -152,17 +168,7 @@ tuned_plan make_tuned_plan(const plan_recipe& recipe, const input_shapes& shapes
             return nullptr;
         }
         node_results found{item.id, keys.front().value(), {item, builder, seen, shapes.layouts.size()}};
-        const auto is_usable = [&](const tuning_entry& entry) {
-            return !is_overruled(entry.choices, item.id, builder.setup().choices);
-        };
-        for (const auto& [place, entry] : entries_for(of_kind->second, device, found.key)) {
-            if (is_usable(entry)) found.entries[entry.key] = &entry;
-        }
-        if (found.entries.empty() && keys.size() > 1) {
-            const auto stored = of_kind->second.find({device, keys.back().value()});
-            if (stored != of_kind->second.end() && is_usable(stored->second))
-                found.entries[found.key] = &stored->second;
-        }
+        add_entries(found, of_kind->second, device, keys, builder.setup().choices, item.id);
         found.picked = winners.pick(found, run, policy);
         if (!found.entries.empty() && !found.scalars.empty()) conditional.emplace(item.id, found);
         if (found.picked == nullptr || rejected.contains(&found.picked->choices)) return nullptr;

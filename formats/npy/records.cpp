@@ -61,7 +61,9 @@ void append_fields(record_layout& record, const json& fields) {
             count = std::min(count * std::min(size, max_record_bytes + 1), max_record_bytes + 1);
         for (size_t i = 0; i < count; ++i) {
             const size_t before = record.bytes;
-            field[1].is_string() ? append_number(record, field[1], field[0] != "") : append_fields(record, field[1]);
+            field[1].is_string() ? append_number(record, field[1],
+                                                 !field[0].is_string() || !field[0].template get<std::string>().empty())
+                                 : append_fields(record, field[1]);
             if (record.bytes == before) break;
         }
     }

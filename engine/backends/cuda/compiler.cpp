@@ -164,7 +164,7 @@ std::string variable_in(const std::string& ptx, const std::string& name, size_t 
     const size_t start = std::min(ptx.find(fmt::format(".b8 {}[", name)), ptx.size());
     const std::string line = ptx.substr(start, ptx.find(';', start) - start);
     for (size_t at = line.find('{'); at != std::string::npos; at = line.find(',', at + 1))
-        values += static_cast<char>(std::atoi(&line[at + 1]));
+        values += static_cast<char>(std::strtol(&line[at + 1], nullptr, 10));
     values.resize(bytes);
     return values;
 }
