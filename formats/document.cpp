@@ -39,10 +39,11 @@ core::node make_node(any_primitive described) {
     return result;
 }
 
-void document::add(any_primitive described) {
+void document::add(any_primitive described, std::vector<std::string> tensor_names) {
     check_node_count(nodes_.size() + 1);
     core::node made = make_node(std::move(described));
     if (!ids_.insert(made.id).second) core::with_node(made.id, [] { core::refuse("another node has the same id"); });
+    made.tensor_names = std::move(tensor_names);
     nodes_.push_back(std::move(made));
 }
 

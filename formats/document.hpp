@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/grafts.hpp"
 #include "table.hpp"
 
 #include <clgraft/topology.hpp>
@@ -23,13 +24,14 @@ core::node make_node(any_primitive described);
 class document {
 public:
     /// Refuses a node that is wrong on its own, or whose id is taken, and then changes nothing.
-    void add(any_primitive described);
+    void add(any_primitive described, std::vector<std::string> tensor_names = {});
 
     any_primitive description(size_t index) const;
     const std::deque<core::node>& nodes() const { return nodes_; }
 
     std::vector<std::string> outputs;
     graph_defaults defaults;
+    std::vector<core::graft> grafts;
 
 private:
     std::deque<core::node> nodes_;

@@ -35,6 +35,8 @@ struct node : node_base {
     std::function<value_list(lowering&, const value_list& inputs)> lower = {};
     /// The kind and attributes that `lower` was made from. Tuning tells nodes apart by them.
     std::shared_ptr<const primitive> description = {};
+    /// What an imported model calls each output; empty where it has no name.
+    std::vector<std::string> tensor_names = {};
     /// If set, gives those attributes in one spelling, without the ones that have their defaults. Stored results then
     /// find the node in any API, and in a release whose primitive has more attributes.
     std::map<std::string, attribute> (*own_attributes)(const primitive&) = nullptr;

@@ -7,8 +7,8 @@
 namespace clgraft::core {
 namespace {
 
-lowering_setup setup_for(const std::vector<layout>& inputs, const graph_defaults& defaults) {
-    lowering_setup setup{.devices = {}, .dimensions = {}, .defaults = defaults, .trace = std::make_shared<trace>()};
+lowering_setup setup_for(const std::vector<layout>& inputs, const graph_defaults& defaults, const named_sizes& known) {
+    lowering_setup setup{.devices = {}, .dimensions = known, .defaults = defaults, .trace = std::make_shared<trace>()};
     for (const layout& input : inputs) {
         for (const expr& size : input.shape) {
             const std::optional<std::string> name = dimension_name(size);
@@ -26,8 +26,8 @@ inferred_node described(const inference& types, const inference::outcome& found)
 
 } // namespace
 
-inference::inference(const std::vector<layout>& inputs, const graph_defaults& defaults)
-    : setup_(setup_for(inputs, defaults)), builder_(graph_, setup_) {}
+inference::inference(const std::vector<layout>& inputs, const graph_defaults& defaults, const named_sizes& known)
+    : setup_(setup_for(inputs, defaults, known)), builder_(graph_, setup_) {}
 
 inference::tensor inference::add_stated(const std::string& name, data_type type,
                                         const std::vector<std::optional<expr>>& sizes) try {
@@ -100,10 +100,10 @@ layout inference::describe(const tensor& described) const {
     return result;
 }
 
-std::vector<inferred_node> infer(const checked_topology& topology) {
+std::vector<inferred_node> infer(const checked_topology& topology, const named_sizes& known) {
     std::vector<layout> declared;
     for (const size_t index : topology.inputs) declared.push_back(topology.nodes[index].declared_input.value());
-    inference types(declared, topology.defaults);
+    inference types(declared, topology.defaults, known);
     std::vector<std::vector<bool>> is_graph_output = mark_outputs(topology);
     std::vector<inference::outcome> found;
     std::vector<inferred_node> results;

@@ -18,7 +18,7 @@ public:
     };
 
     /// The names in these inputs' shapes are the dimensions.
-    inference(const std::vector<layout>& inputs, const graph_defaults& defaults);
+    inference(const std::vector<layout>& inputs, const graph_defaults& defaults, const named_sizes& known = {});
     inference(const inference&) = delete;
     inference& operator=(const inference&) = delete;
 
@@ -49,8 +49,8 @@ struct inferred_node {
     std::optional<error> problem;
 };
 
-/// For each of the topology's nodes, in its order.
-std::vector<inferred_node> infer(const checked_topology& topology);
+/// For each of the topology's nodes, in its order. `known` gives some dimensions their sizes.
+std::vector<inferred_node> infer(const checked_topology& topology, const named_sizes& known = {});
 
 /// One node, with no graph. The inputs' sizes may be names.
 inferred_node infer(const node& item, const std::vector<layout>& inputs);

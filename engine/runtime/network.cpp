@@ -3,6 +3,7 @@
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "runtime/check/checked_run.hpp"
+#include "runtime/proof.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -74,6 +75,14 @@ void network::set_input(const std::string& name, std::shared_ptr<memory> input) 
     });
     if (current_ && current_->plan().input_layouts[index] != input->get_layout()) current_.reset();
     inputs_[index] = std::move(input);
+}
+
+std::unique_ptr<network> network::sibling(checked_topology form, const program_options& options, bool profiling) const {
+    auto made = std::make_unique<network>(std::make_shared<program>(*program_, std::move(form), options),
+                                          network_config{profiling}, confirm_);
+    for (size_t i = 0; i < inputs_.size(); ++i) made->set_input(program_->input(i).id, inputs_[i]);
+    made->parameters_ = parameters_;
+    return made;
 }
 
 void network::set_output(const std::string& name, std::shared_ptr<memory> output) {
@@ -333,6 +342,10 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
     const plan& current = current_->plan();
     memory_list outputs = choose_outputs();
     check_memories(outputs);
+    if (program_->proof().is_due) {
+        await_inputs(wait_for);
+        prove_grafts(*this);
+    }
     const memory_list targets = choose_targets(outputs);
     std::shared_ptr<fault_records> records = program_->is_checked() ? nullptr : current_->attach(inputs_, targets);
 

@@ -36,6 +36,8 @@ public:
     /// All the inputs, once the host may read them.
     const memory_list& ready_inputs(const event_list& wait_for = {}) const;
     const parameter_values& parameters() const { return parameters_; }
+    /// A network with the same inputs and parameters, for another form of the model.
+    std::unique_ptr<network> sibling(checked_topology form, const program_options& options, bool profiling) const;
     void cancel() { terminate_ = true; }
 
 private:

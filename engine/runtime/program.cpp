@@ -18,9 +18,28 @@ const auto& look_up(const Map& named, const std::string& name, std::string_view 
 
 } // namespace
 
-program::program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options)
+program::program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options,
+                 std::vector<graft> grafts)
     : owner_(std::move(owner)), recipe_{std::move(topology), options, {}, {}, &owner_->operators()},
-      devices_{&owner_->primary()}, winners_(owner_->tuning().results(), !options.check) {
+      devices_{&owner_->primary()}, winners_(owner_->tuning().results(), !options.check),
+      parts_(std::make_shared<plan_parts>()) {
+    if (!grafts.empty()) {
+        proof_.is_due =
+            std::ranges::any_of(grafts, [](const graft& item) { return item.is_proved && !item.sites.empty(); });
+        grafted_ = std::make_unique<grafted_topology>(grafted_topology{std::move(recipe_.topology), std::move(grafts)});
+        recipe_.topology = grafted_->without_originals();
+    }
+    prepare();
+}
+
+program::program(const program& other, checked_topology topology, const program_options& options)
+    : owner_(other.owner_), recipe_{std::move(topology), options, {}, {}, &owner_->operators()},
+      devices_{&owner_->primary()}, winners_(owner_->tuning().results(), !options.check), parts_(other.parts_) {
+    prepare();
+}
+
+void program::prepare() {
+    const program_options& options = recipe_.options;
     if (options.streams > max_streams)
         refuse("{} streams were asked for; the most is {}", options.streams, max_streams);
     std::map<std::string, size_t> device_of_spec;
@@ -36,9 +55,10 @@ program::program(std::shared_ptr<engine> owner, checked_topology topology, const
             recipe_.node_devices.push_back(device_of_spec[item.device]);
             if (!item.kernel) return;
             const backend kind = devices_[recipe_.node_devices.back()]->device->facts.backend;
-            sources_.expand(*item.kernel, kind);
+            const std::lock_guard making(parts_->mutex);
+            parts_->sources.expand(*item.kernel, kind);
             for (const kernel_variant& variant : item.kernel->variants)
-                sources_.expand(with_variant(*item.kernel, variant), kind);
+                parts_->sources.expand(with_variant(*item.kernel, variant), kind);
         });
         if (!item.parameters.empty()) nodes_with_parameters_[item.id] = &item;
     }
@@ -70,8 +90,8 @@ argument_kind program::parameter_kind(const std::string& id, const std::string& 
 }
 
 source_library program::sources() {
-    const std::lock_guard making(making_mutex_);
-    return sources_;
+    const std::lock_guard making(parts_->mutex);
+    return parts_->sources;
 }
 
 std::optional<layout> program::fixed_layout(size_t index) const {
@@ -95,21 +115,21 @@ std::shared_ptr<const tuned_plan> program::plan_for(const input_shapes& shapes, 
         });
     };
     if (auto known = find()) return known;
-    const std::lock_guard making(making_mutex_);
+    const std::lock_guard making(parts_->mutex);
     if (auto known = find()) return known;
-    auto made =
-        std::make_shared<tuned_plan>(make_tuned_plan(recipe_, shapes, read_input, sources_, winners_, run, policy));
+    auto made = std::make_shared<tuned_plan>(
+        make_tuned_plan(recipe_, shapes, read_input, parts_->sources, winners_, run, policy));
     made->constants.resize(made->values.size());
     // A checked run folds the constants itself, since those kernels need guards too.
-    if (!is_checked()) constants_.provide(*made, devices_);
+    if (!is_checked()) parts_->constants.provide(*made, devices_);
     const std::lock_guard lock(plans_mutex_);
     plans_.add(made);
     return made;
 }
 
 graph program::standalone_graph(const plan& made) {
-    const std::lock_guard making(making_mutex_);
-    return core::standalone_graph(recipe_, made, sources_);
+    const std::lock_guard making(parts_->mutex);
+    return core::standalone_graph(recipe_, made, parts_->sources);
 }
 
 std::vector<std::string> program::device_specs() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/grafts.hpp"
 #include "plan/winners.hpp"
 #include "runtime/constants.hpp"
 #include "runtime/recent.hpp"
@@ -10,7 +11,23 @@ namespace clgraft::core {
 class program {
 public:
     /// Reads every kernel's files. If there can be only one plan, also makes it.
-    program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options);
+    program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options,
+            std::vector<graft> grafts = {});
+    /// Another form of the same model. The two share their files and their constants.
+    program(const program& other, checked_topology topology, const program_options& options);
+
+    struct proof_state {
+        /// Held during a proof, so that no other thread's run gets ahead of it.
+        std::mutex mutex;
+        std::atomic<bool> is_due = false;
+        /// The inputs on which a proof showed too little, and how often one of them has come again.
+        std::set<digest> tried;
+        size_t repeats = 0;
+    };
+
+    /// Null if it has no grafts.
+    const grafted_topology* grafted() const { return grafted_.get(); }
+    proof_state& proof() { return proof_; }
 
     const std::shared_ptr<engine>& owner() const { return owner_; }
     const checked_topology& topology() const { return recipe_.topology; }
@@ -40,7 +57,18 @@ public:
     std::vector<std::string> device_specs() const;
 
 private:
+    struct plan_parts {
+        /// Held while a plan is made. Threads whose plan exists never wait for it.
+        std::mutex mutex;
+        source_library sources;
+        constant_store constants;
+    };
+
+    void prepare();
+
     std::shared_ptr<engine> owner_;
+    std::unique_ptr<const grafted_topology> grafted_;
+    proof_state proof_;
     plan_recipe recipe_;
     std::vector<device_slot*> devices_;
     /// As they were when the program was made. A checked program compares none: it runs nothing without guards.
@@ -49,10 +77,7 @@ private:
     std::map<std::string, size_t> output_indices_;
     std::map<std::string, const node*> nodes_with_parameters_;
 
-    /// Held while a plan is made, for the two members below. Threads whose plan exists never wait for it.
-    std::mutex making_mutex_;
-    source_library sources_;
-    constant_store constants_;
+    std::shared_ptr<plan_parts> parts_;
 
     std::mutex plans_mutex_;
     recent<const tuned_plan> plans_;

@@ -3,6 +3,7 @@
 #include "ir/errors.hpp"
 #include "ir/variants.hpp"
 #include "plan/winners.hpp"
+#include "runtime/difference.hpp"
 #include "runtime/read_buffer.hpp"
 #include "tune/share_program.hpp"
 
@@ -17,32 +18,6 @@ constexpr size_t guard_bytes = size_t{256} << 10U;
 /// Every byte of an output: NaN or -1, and then a huge number.
 constexpr std::array<std::string_view, 2> poisons{"\xff", "\x7b"};
 
-double element(const std::string& bytes, data_type type, size_t index) {
-    return with_element_type(type == data_type::boolean ? data_type::u8 : type, [&](auto value) {
-        std::memcpy(static_cast<void*>(&value), bytes.data() + index * sizeof value, sizeof value);
-        return static_cast<double>(value);
-    });
-}
-
-/// A sum that cancels has an error in proportion to its terms, which the other elements tell more of than it does.
-double median_magnitude(const std::string& bytes, const layout& described) {
-    const size_t count = described.bytes() / size_of(described.data_type);
-    std::vector<double> magnitudes;
-    for (size_t i = 0; i < count; i += (count / 4096) | 1U) {
-        const double value = element(bytes, described.data_type, i);
-        if (std::isnormal(value)) magnitudes.push_back(std::fabs(value));
-    }
-    if (magnitudes.empty()) return 0;
-    const auto middle = magnitudes.begin() + (std::ssize(magnitudes) - 1) / 2;
-    std::nth_element(magnitudes.begin(), middle, magnitudes.end());
-    return *middle;
-}
-
-double default_tolerance(data_type type) {
-    if (is_narrow_float(type)) return type == data_type::f16 ? 1e-2 : 2e-2;
-    return type == data_type::f64 ? 1e-10 : 1e-4;
-}
-
 /// The first difference, or nothing.
 std::string compare(const std::string& actual, const std::string& expected, const layout& described, double tolerance,
                     double scale) {
@@ -54,8 +29,8 @@ std::string compare(const std::string& actual, const std::string& expected, cons
     if (tolerance == 0) tolerance = default_tolerance(type);
     for (size_t i = 0; i * size < bytes; ++i) {
         if (std::memcmp(actual.data() + i * size, expected.data() + i * size, size) == 0) continue;
-        const double got = element(actual, type, i);
-        const double wanted = element(expected, type, i);
+        const double got = element_at(actual, type, i);
+        const double wanted = element_at(expected, type, i);
         const bool is_close =
             std::isfinite(wanted) && std::fabs(got - wanted) <= tolerance * (std::fabs(wanted) + scale);
         if (is_floating(type) && (is_close || (std::isnan(got) && std::isnan(wanted)))) continue;
@@ -96,7 +71,8 @@ test_bench::test_bench(const tuning_site& site, const plan_recipe& recipe, sourc
     }
     inputs_afterwards_ = read_all(inputs_);
     for (size_t i = 0; i < outputs_.size(); ++i)
-        scales_.push_back(median_magnitude(expected_[0][i], output_layouts_[i]));
+        scales_.push_back(typical_magnitude(std::string_view(expected_[0][i]).substr(0, output_layouts_[i].bytes()),
+                                            output_layouts_[i].data_type, 0.5));
 }
 
 std::string test_bench::why_blind() const {

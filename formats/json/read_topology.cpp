@@ -259,6 +259,43 @@ graph_defaults as_defaults(const json& value) {
     return defaults;
 }
 
+core::graft_site::output as_site_output(const json& value) {
+    core::graft_site::output output;
+    object_reader object(value);
+    object.require("tensor", output.tensor, as_text);
+    object.require("made", output.made, as_text);
+    object.read("original", output.original, as_text);
+    object.finish();
+    return output;
+}
+
+core::graft_site as_site(const json& value) {
+    core::graft_site site;
+    object_reader object(value);
+    object.require("name", site.name, as_text);
+    object.require("nodes", site.nodes, as_texts);
+    object.require("outputs", site.outputs, list_of(as_site_output));
+    object.finish();
+    if (std::ranges::any_of(site.outputs,
+                            [&](const auto& item) { return item.original.empty() == site.has_original(); }))
+        refuse("either all of a site's outputs have an original, or none");
+    return site;
+}
+
+core::graft as_graft(const json& value) {
+    core::graft item;
+    object_reader object(value);
+    object.require("binding", item.binding, as_text);
+    object.read("proved", item.is_proved, as_flag);
+    object.read("differs", item.differs, as_flag);
+    object.read("tolerance", item.tolerance, as_real);
+    object.require("sites", item.sites, list_of(as_site));
+    object.finish();
+    if (item.is_proved && !std::ranges::all_of(item.sites, &core::graft_site::has_original))
+        refuse("a site without an original cannot be proved");
+    return item;
+}
+
 } // namespace
 
 any_primitive read_topology_node(const json& value, const fs::path& base_dir) { return read_node(value, base_dir); }
@@ -283,6 +320,7 @@ document read_topology_json(std::string_view text, const fs::path& base_dir) {
         refuse(R"("outputs" is empty; leave it out to get every output that no node consumes)");
     }
     object.read("defaults", result.defaults, as_defaults);
+    object.read("grafts", result.grafts, list_of(as_graft));
     object.finish();
     for (size_t i = 0; i < nodes->size(); ++i)
         inside(fmt::format("nodes[{}]", i), [&] { result.add(read_node((*nodes)[i], base_dir)); });

@@ -197,6 +197,25 @@ custom_gpu_primitive with_absolute_paths(custom_gpu_primitive kernel) {
     return kernel;
 }
 
+ordered_json grafts_as_json(const std::vector<core::graft>& grafts) {
+    ordered_json list;
+    for (const core::graft& item : grafts) {
+        ordered_json sites = ordered_json::array();
+        for (const core::graft_site& site : item.sites) {
+            ordered_json outputs = ordered_json::array();
+            for (const auto& [tensor, made, original] : site.outputs)
+                outputs.push_back({{"tensor", tensor}, {"made", made}, {"original", original}});
+            sites.push_back({{"name", site.name}, {"nodes", site.nodes}, {"outputs", outputs}});
+        }
+        list.push_back({{"binding", item.binding},
+                        {"proved", item.is_proved},
+                        {"differs", item.differs},
+                        {"tolerance", item.tolerance},
+                        {"sites", sites}});
+    }
+    return list;
+}
+
 std::string write_document(const document& source, const std::function<ordered_json(size_t index)>& node_at) {
     ordered_json defaults = ordered_json::object();
     put(defaults, "compute_data_type", source.defaults.compute_data_type);
@@ -210,6 +229,7 @@ std::string write_document(const document& source, const std::function<ordered_j
         }
         text += "\n  ]";
         if (!defaults.empty()) text += ",\n  \"defaults\": " + defaults.dump();
+        if (!source.grafts.empty()) text += ",\n  \"grafts\": " + grafts_as_json(source.grafts).dump();
         if (!source.outputs.empty()) text += ",\n  \"outputs\": " + to_json(source.outputs).dump();
     } catch (const ordered_json::type_error& cause) {
         core::refuse("the topology has text that is not UTF-8, which JSON cannot hold: {}", cause.what());

@@ -152,11 +152,7 @@ host_array read_npy(const std::filesystem::path& path, data_type convert_to) {
     }
 }
 
-void write_npy(const std::filesystem::path& path, const layout& described, std::string_view dense,
-               const std::string& record) {
-    if (dense.size() != core::dense_bytes(described)) {
-        refuse("{} takes {} bytes, got {}", to_string(described), core::dense_bytes(described), dense.size());
-    }
+std::string npy_header(const layout& described, const std::string& record) {
     std::vector<int64_t> shape = described.dims();
     std::string descr =
         fmt::format("'{}{}'", size_of(described.data_type) == 1 ? '|' : '<', numpy_code(described.data_type));
@@ -174,7 +170,15 @@ void write_npy(const std::filesystem::path& path, const layout& described, std::
     dictionary.append(63 - (dictionary.size() + 10) % 64, ' ') += '\n';
     const std::array<char, 4> preamble{1, 0, static_cast<char>(dictionary.size() % 256),
                                        static_cast<char>(dictionary.size() / 256)};
-    core::replace_file(path, {magic, {preamble.data(), preamble.size()}, dictionary, dense});
+    return std::string(magic).append(preamble.data(), preamble.size()).append(dictionary);
+}
+
+void write_npy(const std::filesystem::path& path, const layout& described, std::string_view dense,
+               const std::string& record) {
+    if (dense.size() != core::dense_bytes(described)) {
+        refuse("{} takes {} bytes, got {}", to_string(described), core::dense_bytes(described), dense.size());
+    }
+    core::replace_file(path, {npy_header(described, record), dense});
 }
 
 } // namespace clgraft::formats

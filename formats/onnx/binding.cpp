@@ -1,11 +1,11 @@
 // Hands a node's attributes and inputs to the primitive that is bound to it.
 #include "onnx/binding.hpp"
 
-#include "ir/scalars.hpp"
-
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
+#include "ir/scalars.hpp"
 #include "ir/text.hpp"
+#include "json/json_values.hpp"
 
 #include <clgraft/primitives/basic.hpp>
 
@@ -217,37 +217,146 @@ std::vector<std::string> chosen_inputs(const node& source, std::vector<size_t> p
     return inputs;
 }
 
-translation translate(const onnx_binding& binding, const node& source, binding_context& context) {
-    translation made{binding.implementation, chosen_inputs(source, binding.inputs)};
-    attribute_source given(source, binding);
-    std::optional<std::set<size_t>> read;
-    if (auto* kernel = std::get_if<custom_gpu_primitive>(&made.described)) {
-        read = give_attributes(*kernel, binding, given);
-    } else if (auto& generic = std::get<primitive>(made.described); generic.kind == elementwise::kind) {
-        auto snippet = unpack<elementwise>(generic);
-        read = give_attributes(snippet, binding, given, made.inputs.size());
-        if (snippet.data_type == data_type::unset) snippet.data_type = context.facts_of(source.outputs.front()).type;
-        if (snippet.data_type == data_type::unset) snippet.data_type = context.own_type(source);
-        generic = pack(snippet);
-    } else if (!binding.defines.empty()) {
-        refuse("only a kernel or a snippet takes defines, and this is {}", generic.kind);
+/// Turns a binding's nodes, of which there may be only one, into what stands for a node of the model's.
+class binding_translator {
+public:
+    binding_translator(const onnx_binding& binding, const node& source, binding_context& context)
+        : binding_(binding), source_(source), context_(context), given_(source, binding),
+          inputs_(chosen_inputs(source, binding.inputs)) {
+        for (size_t i = 0; i < inputs_.size(); ++i) tensors_[fmt::format("x{}", i)] = inputs_[i];
     }
-    given.finish();
-    for (size_t i = 0; read && binding.inputs.empty() && i < made.inputs.size(); ++i) {
-        if (read->contains(i)) continue;
-        refuse("the binding does not read input {}, \"{}\". If that is right, list the positions that it takes under "
-               "\"inputs\"",
-               i, made.inputs[i]);
+
+    translation run() {
+        for (const std::string& name : binding_.required) {
+            if (!given_.real(name)) given_.missing(name);
+        }
+        std::vector<translation> parts;
+        if (binding_.nodes.empty())
+            parts.push_back(translate_part(binding_.implementation, inputs_, results_of(binding_.implementation)));
+        const std::vector<std::string> results =
+            binding_.results.empty() && !binding_.nodes.empty() ? results_of(binding_.nodes.back()) : binding_.results;
+        for (const any_primitive& item : binding_.nodes) {
+            const node_base base = base_of(item);
+            parts.push_back(inside(fmt::format("the node \"{}\"", base.id),
+                                   [&] { return translate_part(item, tensors_for(base.input), results); }));
+            parts.back().suffix = "/" + base.id;
+        }
+        tensors_for(results);
+        given_.finish();
+        // A proof shows whether an input is missed.
+        const bool may_skip = !binding_.inputs.empty() || (binding_.between && !binding_.differs);
+        for (size_t i = 0; !may_skip && i < inputs_.size(); ++i) {
+            if (binding_.nodes.empty() ? read_positions_.contains(i) : read_tensors_.contains(inputs_[i])) continue;
+            refuse(
+                "the binding does not read input {}, \"{}\". If that is right, list the positions that it takes under "
+                "\"inputs\"",
+                i, inputs_[i]);
+        }
+        translation last = std::move(parts.back());
+        parts.pop_back();
+        last.earlier = std::move(parts);
+        return last;
     }
-    if (std::holds_alternative<custom_gpu_primitive>(made.described)) context.complete_outputs(made, source);
-    return made;
-}
+
+private:
+    static node_base base_of(const any_primitive& item) {
+        return std::visit(
+            [](const auto& described) {
+                return node_base{described.id, described.input, described.device};
+            },
+            item);
+    }
+
+    std::vector<std::string> results_of(const any_primitive& item) const {
+        std::vector<std::string> names(output_count(item, binding_.nodes.empty() ? source_.outputs.size() : 1));
+        for (size_t i = 0; i < names.size(); ++i) names[i] = core::output_name(base_of(item).id, i);
+        return names;
+    }
+
+    std::vector<std::string> tensors_for(std::vector<std::string> names) const {
+        for (std::string& name : names) {
+            if (!tensors_.contains(name))
+                refuse("\"{}\" is no input and no earlier node's output; these are: {}", name,
+                       core::quoted_keys(tensors_));
+            name = tensors_.at(name);
+        }
+        return names;
+    }
+
+    /// Which of the node's outputs the result of this name is.
+    std::optional<size_t> position_of(const std::string& name, const std::vector<std::string>& results) const {
+        const auto index = static_cast<size_t>(std::ranges::find(results, name) - results.begin());
+        if (binding_.outputs.size() > results.size())
+            refuse("\"outputs\" lists {} positions, and the implementation has {} outputs", binding_.outputs.size(),
+                   results.size());
+        if (binding_.outputs.empty()) return index < results.size() ? std::optional(index) : std::nullopt;
+        return index < binding_.outputs.size() ? std::optional(binding_.outputs[index]) : std::nullopt;
+    }
+
+    translation translate_part(const any_primitive& described, std::vector<std::string> inputs,
+                               const std::vector<std::string>& results) {
+        translation made{described, std::move(inputs)};
+        std::visit([](auto& item) { item.input.clear(); }, made.described);
+        std::vector<std::optional<size_t>> positions;
+        std::vector<std::string> outputs;
+        for (const std::string& name : results_of(described)) {
+            const std::optional<size_t> position = positions.emplace_back(position_of(name, results));
+            const bool is_named = position && *position < source_.outputs.size() && !source_.outputs[*position].empty();
+            outputs.push_back(is_named ? source_.outputs[*position] : context_.claim_name(source_.name + "/" + name));
+            if (!tensors_.emplace(name, outputs.back()).second) refuse("the name \"{}\" is taken", name);
+        }
+        made.outputs = std::move(outputs);
+
+        std::set<size_t> read;
+        if (auto* kernel = std::get_if<custom_gpu_primitive>(&made.described)) {
+            read = give_attributes(*kernel, binding_, given_);
+        } else if (auto& generic = std::get<primitive>(made.described); generic.kind == elementwise::kind) {
+            auto snippet = unpack<elementwise>(generic);
+            read = give_attributes(snippet, binding_, given_, made.inputs.size());
+            if (const auto position = positions.front(); position && snippet.data_type == data_type::unset)
+                snippet.data_type = context_.type_of(source_, *position);
+            generic = pack(snippet);
+        } else if (!binding_.defines.empty() && binding_.nodes.empty()) {
+            refuse("only a kernel or a snippet takes defines, and this is {}", generic.kind);
+        } else {
+            for (size_t i = 0; i < made.inputs.size(); ++i) read.insert(i);
+        }
+        for (const size_t position : read) {
+            if (position < made.inputs.size()) read_tensors_.insert(made.inputs[position]);
+        }
+        read_positions_ = std::move(read);
+        if (std::holds_alternative<custom_gpu_primitive>(made.described))
+            context_.complete_outputs(made, source_, positions);
+        return made;
+    }
+
+    const onnx_binding& binding_;
+    const node& source_;
+    binding_context& context_;
+    attribute_source given_;
+    std::vector<std::string> inputs_;
+    /// The model's tensor for each name that the binding's nodes can read.
+    std::map<std::string, std::string> tensors_;
+    /// What the latest part reads, and what all of them do.
+    std::set<size_t> read_positions_;
+    std::set<std::string> read_tensors_;
+};
 
 } // namespace
 
 binding make_binding(onnx_binding described, std::string place) {
-    if (described.op_type.empty() && described.node.empty())
-        core::fail(status::attribute_not_set, "{} needs an op_type or a node", place);
+    const bool names_nodes = !described.op_type.empty() || !described.node.empty();
+    if (!names_nodes && !described.between)
+        core::fail(status::attribute_not_set, "{} needs an op_type or a node, or a group under \"between\"", place);
+    if (described.between && (names_nodes || !described.when.empty()))
+        refuse("{} points at a group, so it takes no op_type, node or when", place);
+    if (described.every_match && !described.between) refuse("{}: every_match is for a group under \"between\"", place);
+    if (!std::isfinite(described.tolerance) || described.tolerance < 0)
+        refuse("{}: the tolerance must be finite and above zero", place);
+    if (described.differs && described.tolerance != 0) refuse("{} has both a tolerance and \"differs\"", place);
+    if (described.nodes.empty() && !described.results.empty()) refuse("{} has results, but no nodes", place);
+    if (std::set(described.outputs.begin(), described.outputs.end()).size() != described.outputs.size())
+        refuse("{} lists a position twice under \"outputs\"", place);
     std::visit(
         [&](auto& item) {
             if (!item.input.empty())
@@ -255,9 +364,19 @@ binding make_binding(onnx_binding described, std::string place) {
             item.id.clear();
         },
         described.implementation);
-    return {
-        std::move(place), described.op_type, described.node, described.when,
-        [described](const node& source, binding_context& context) { return translate(described, source, context); }};
+    return {.place = std::move(place),
+            .op_type = described.op_type,
+            .node_name = described.node,
+            .when = described.when,
+            .translate =
+                [described](const node& source, binding_context& context) {
+                    return binding_translator(described, source, context).run();
+                },
+            .between = described.between,
+            .every_match = described.every_match,
+            .is_proved = !described.differs && (described.between || described.tolerance != 0),
+            .differs = described.differs,
+            .tolerance = described.tolerance};
 }
 
 } // namespace clgraft::formats::onnx

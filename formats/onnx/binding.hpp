@@ -20,8 +20,10 @@ public:
     void finish() const;
 
     facts facts_of(const std::string& name) const { return typed_.of(name); }
-    /// The type that one of our operators gives its output 0. Unset for any other node, or where it is not known.
-    data_type own_type(const node& source);
+    /// The type that the model gives this output, or else the replaced operators. It may be unset.
+    data_type type_of(const node& source, size_t index);
+    /// A name for a tensor within an implementation.
+    std::string claim_name(const std::string& wanted) { return typed_.claim_name(wanted); }
     void notice(const node& about, const std::string& message) const;
     /// Returns the name of a new constant.
     std::string add_constant(const std::string& wanted, tensor held) {
@@ -30,8 +32,10 @@ public:
     /// Null for a tensor that is no constant.
     const tensor* constant(const std::string& name) const;
     /// Sets what the outputs of the kernel in `made` leave unset: docs/onnx.md has the order. Its arguments must be
-    /// there, since an output whose shape is a guess is marked so.
-    void complete_outputs(translation& made, const node& source);
+    /// there, since an output whose shape is a guess is marked so. `positions` has, for each of the kernel's
+    /// outputs, which of the node's it is; by default they are in order.
+    void complete_outputs(translation& made, const node& source,
+                          const std::vector<std::optional<size_t>>& positions = {});
 
 private:
     /// A shape that the model states in doubtful circumstances is checked as a guess is, but its gaps may be excused.
@@ -39,7 +43,7 @@ private:
 
     const layout* find_given(const node& source, size_t index);
     trust complete_shape(layout& output, translation& made, const node& source, size_t index);
-    /// Gives the output the layout of the operator's own, unless that is no operator that we have.
+    /// Gives the output the layout of what is replaced, unless that cannot run.
     bool take_own_shape(layout& output, translation& made, const node& source, size_t index);
 
     const model& target_;
@@ -57,6 +61,12 @@ struct binding {
     std::function<translation(const node&, binding_context&)> translate;
     /// For a custom layer, its file. Such a file is a library, of which a model need only use a part.
     std::string library = {};
+    /// As in onnx_binding.
+    std::optional<onnx_group> between = {};
+    bool every_match = false;
+    bool is_proved = false;
+    bool differs = false;
+    double tolerance = 0;
 };
 
 void give_notice(const onnx_options& options, const std::string& message);
@@ -69,6 +79,7 @@ std::vector<binding> read_bindings_json(std::string_view text, const std::string
 std::vector<binding> read_custom_layers(std::string_view text, const std::string& place,
                                         const std::filesystem::path& base_dir, const onnx_options& options);
 
+bool is_built_in(const node& item);
 /// Whether it is one of the operators that libclgraft_ort adds to ONNX Runtime.
 bool is_runtime_operator(const node& source);
 /// An embedded kernel's files are confined to `folder`, and refused if that is empty.

@@ -36,7 +36,10 @@ void binding_context::notice(const node& about, const std::string& message) cons
     give_notice(options_, fmt::format("node \"{}\": {}", about.name, message));
 }
 
-data_type binding_context::own_type(const node& source) {
+data_type binding_context::type_of(const node& source, size_t index) {
+    if (index < source.originals.size()) return facts_of(source.originals[index]).type;
+    const data_type said = facts_of(name_of_output(source, index)).type;
+    if (said != data_type::unset || index != 0) return said;
     const node original = with_built_in_shapes(source);
     if (!source.domain.empty() || !primitives::is_onnx_operator(original.type)) return data_type::unset;
     return typed_.type_given_by(original);
@@ -68,34 +71,28 @@ const layout* binding_context::find_given(const node& source, size_t index) {
 }
 
 bool binding_context::take_own_shape(layout& output, translation& made, const node& source, size_t index) {
-    if (!source.domain.empty() || index >= source.outputs.size()) return false;
+    const bool has_originals = !source.originals.empty();
+    if ((!source.domain.empty() && !has_originals) || index >= source.outputs.size()) return false;
     auto& kernel = std::get<custom_gpu_primitive>(made.described);
-    if (!made.companion) {
+    if (!made.companion && !has_originals) {
         node original = with_built_in_shapes(source);
         original.name += "/shape";
         for (std::string& name : original.outputs) name = typed_.claim_name(original.name);
-        try {
-            translation tried = translate_operator(original);
-            auto& described = std::get<primitive>(tried.described);
-            described.id = original.name;
-            described.input = tried.inputs;
-            make_node(described);
-        } catch (const error&) {
-            return false;
-        }
+        if (!is_accepted(original)) return false;
         made.companion = std::move(original);
     }
     while (kernel.input_layouts.size() < made.inputs.size())
         kernel.input_layouts.push_back(layout::like(kernel.input_layouts.size()));
     kernel.input_layouts.push_back(layout::unshaped(data_type::unset, output.order, output.padding));
     output = layout::like(made.inputs.size(), output.data_type);
-    made.inputs.push_back(made.companion->outputs[index]);
+    made.inputs.push_back(made.companion ? made.companion->outputs[index] : source.originals[index]);
     ++kernel.shape_inputs;
     return true;
 }
 
 binding_context::trust binding_context::complete_shape(layout& output, translation& made, const node& source,
                                                        size_t index) {
+    if (!source.originals.empty() && take_own_shape(output, made, source, index)) return trust::known;
     const auto declared = target_.declared.find(name_of_output(source, index));
     auto said = declared != target_.declared.end() ? declared->second.shape : std::nullopt;
     const layout* given = find_given(source, index);
@@ -157,7 +154,8 @@ binding_context::trust binding_context::complete_shape(layout& output, translati
     return is_known ? trust::known : trust::guessed;
 }
 
-void binding_context::complete_outputs(translation& made, const node& source) {
+void binding_context::complete_outputs(translation& made, const node& source,
+                                       const std::vector<std::optional<size_t>>& positions) {
     auto& kernel = std::get<custom_gpu_primitive>(made.described);
     const data_type of_input = made.inputs.empty() ? data_type::unset : facts_of(made.inputs.front()).type;
     std::vector<layout> outputs = kernel.output_layouts();
@@ -166,12 +164,21 @@ void binding_context::complete_outputs(translation& made, const node& source) {
         if (const auto start = kernel.source_of(i); start && output.source == shape_source::unset)
             output = layout::like(*start, output.data_type);
         if (output.source == shape_source::like_input) continue;
-        if (output.data_type == data_type::unset) output.data_type = facts_of(name_of_output(source, i)).type;
-        const trust found =
-            output.source == shape_source::unset ? complete_shape(output, made, source, i) : trust::known;
-        if (found != trust::known) kernel.mark_guessed(i, how_to_give_shape(source, i), found == trust::stated);
-        if (output.source == shape_source::like_input) continue;
-        if (output.data_type == data_type::unset && i == 0) output.data_type = own_type(source);
+        const std::optional<size_t> position = positions.empty() ? i : positions[i];
+        if (!position) {
+            if (output.source == shape_source::unset)
+                core::fail(status::attribute_not_set, "output {} stands for none of the node's, so it needs a shape",
+                           i);
+        } else {
+            if (output.data_type == data_type::unset)
+                output.data_type = facts_of(name_of_output(source, *position)).type;
+            const trust found =
+                output.source == shape_source::unset ? complete_shape(output, made, source, *position) : trust::known;
+            if (found != trust::known)
+                kernel.mark_guessed(i, how_to_give_shape(source, *position), found == trust::stated);
+            if (output.source == shape_source::like_input) continue;
+            if (output.data_type == data_type::unset) output.data_type = type_of(source, *position);
+        }
         if (output.data_type == data_type::unset) output.data_type = of_input;
         if (output.data_type == data_type::unset)
             core::fail(status::attribute_not_set, "neither the binding nor the model gives the type of output {}", i);

@@ -33,11 +33,8 @@ size_t bytes_of(const node& item) {
 
 class inliner {
 public:
-    inliner(model& target, const std::function<bool(node&)>& keep) : target_(target), keep_(keep) {
-        for (const auto& input : target.inputs) tensors_.insert(input.first);
-        for (const auto& constant : target.constants) tensors_.insert(constant.first);
-        for (const node& item : target.nodes) tensors_.insert(item.outputs.begin(), item.outputs.end());
-    }
+    inliner(model& target, const std::function<bool(node&)>& keep)
+        : target_(target), keep_(keep), tensors_(tensor_names(target)) {}
 
     void add(node current) {
         const auto called = target_.functions.find({current.domain, current.type, current.overload});
@@ -105,6 +102,7 @@ private:
         open_.push_back(&called);
         for (node inner : called.nodes) {
             inner.name = call.name + "/" + inner.name;
+            inner.is_original = call.is_original;
             rename(inner.inputs);
             rename(inner.outputs);
             inner.attributes = resolved(inner.attributes, call.attributes);
@@ -166,9 +164,60 @@ std::map<std::string, const node*> index_sources(const model& source) {
 
 } // namespace
 
+std::set<std::string> tensor_names(const model& source) {
+    std::set<std::string> names;
+    for (const auto& input : source.inputs) names.insert(input.first);
+    for (const auto& constant : source.constants) names.insert(constant.first);
+    for (const node& item : source.nodes) names.insert(item.outputs.begin(), item.outputs.end());
+    return names;
+}
+
 void inline_functions(model& target, const std::function<bool(node&)>& keep) {
     inliner expanding(target, keep);
     for (node& item : std::exchange(target.nodes, {})) expanding.add(std::move(item));
+}
+
+std::vector<size_t> in_order(const model& source) {
+    const std::vector<node>& nodes = source.nodes;
+    std::map<std::string_view, size_t> writers;
+    for (size_t index = 0; index < nodes.size(); ++index) {
+        for (const std::string& name : nodes[index].outputs) writers[name] = index;
+    }
+    writers.erase("");
+    // Depth first and without recursion.
+    std::vector<size_t> order;
+    std::vector<bool> is_seen(nodes.size());
+    std::vector<std::pair<size_t, size_t>> path;
+    const auto enter = [&](size_t index) {
+        if (!is_seen[index]) path.emplace_back(index, 0);
+        is_seen[index] = true;
+    };
+    for (size_t root = 0; root < nodes.size(); ++root) {
+        for (enter(root); !path.empty();) {
+            const auto [current, next] = path.back();
+            const node& item = nodes[current];
+            if (next == item.inputs.size() + item.originals.size()) {
+                order.push_back(current);
+                path.pop_back();
+                continue;
+            }
+            ++path.back().second;
+            const std::string& name =
+                next < item.inputs.size() ? item.inputs[next] : item.originals[next - item.inputs.size()];
+            if (const auto writer = writers.find(name); writer != writers.end()) enter(writer->second);
+        }
+    }
+    return order;
+}
+
+void add_taps(model& target, const std::vector<std::string>& names) {
+    if (names.empty()) return;
+    const std::map<std::string, const node*> sources = index_sources(target);
+    for (const std::string& name : names) {
+        if (!sources.contains(name))
+            refuse("the model has no tensor \"{}\"; it has: {}", name, core::quoted_keys(sources));
+        if (std::ranges::count(target.outputs, name) == 0) target.outputs.push_back(name);
+    }
 }
 
 void tidy(model& target) {
@@ -183,7 +232,7 @@ void tidy(model& target) {
     while (!pending.empty()) {
         const node& reader = *pending.back();
         pending.pop_back();
-        for (const std::string& name : reader.inputs) {
+        for (const std::string& name : reader.needs()) {
             if (!name.empty()) core::with_node(reader.name, [&] { need(name, "its input"); });
         }
     }

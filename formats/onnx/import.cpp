@@ -1,12 +1,11 @@
 #include "onnx/import.hpp"
 
-#include "ir/paged_store.hpp"
-
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
+#include "ir/paged_store.hpp"
 #include "ir/text.hpp"
 #include "onnx/binding.hpp"
-#include "onnx/operators/kinds.hpp"
+#include "onnx/sites.hpp"
 #include "json/json_values.hpp"
 
 namespace clgraft::formats::onnx {
@@ -14,10 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using core::refuse;
-
-bool is_built_in(const node& item) {
-    return item.domain.empty() ? primitives::is_onnx_operator(item.type) : is_runtime_operator(item);
-}
 
 std::vector<binding> read_bindings(const onnx_options& options) {
     std::vector<binding> all;
@@ -44,8 +39,10 @@ class binder {
 public:
     explicit binder(const onnx_options& options) : options_(options), bindings_(read_bindings(options)) {}
 
+    const std::vector<binding>& all() const { return bindings_; }
+
     void bind(node& item) {
-        if (item.is("Constant")) return;
+        if (item.is("Constant") || item.is_original) return;
         types_.insert(item.full_type());
         names_.insert(item.name);
         std::array<const binding*, 2> by_type_and_name{};
@@ -69,7 +66,7 @@ public:
         std::set<std::string> used_libraries;
         for (const binding* item : matched_) used_libraries.insert(item->library);
         for (const binding& item : bindings_) {
-            if (matched_.contains(&item)) continue;
+            if (matched_.contains(&item) || item.between) continue;
             if (item.library.empty() || !used_libraries.contains(item.library))
                 refuse("{} matches no node: {}", item.place, why_unmatched(item));
             give_notice(options_, fmt::format("{} matches no node, and is not used", item.place));
@@ -78,7 +75,7 @@ public:
 
 private:
     static bool is_addressed(const binding& candidate, const node& item) {
-        if (!candidate.node_name.empty() && candidate.node_name != item.name) return false;
+        if (candidate.between || (!candidate.node_name.empty() && candidate.node_name != item.name)) return false;
         const std::string& type = candidate.op_type;
         if (type.empty() || type == item.type ||
             type == (item.domain.empty() ? "ai.onnx" : item.domain) + "::" + item.type)
@@ -187,13 +184,15 @@ document import_model(model source, binder& bindings, const onnx_options& option
         bind(item);
         return item.bound != nullptr || is_built_in(item);
     });
+    add_taps(source, options.taps);
     tidy(source);
+    replace_groups(source, bindings.all());
     std::vector<blob*> weights;
     for (auto& item : source.constants) weights.push_back(&item.second.values);
     core::page_out(weights);
     typed_model typed(source);
     translator nodes(source, typed, options, folder);
-    for (const size_t index : typed.in_order()) {
+    for (const size_t index : in_order(source)) {
         const std::optional<translation> made = nodes.attempt(source.nodes[index]);
         typed.add(index, made ? &*made : nullptr);
     }
@@ -204,6 +203,7 @@ document import_model(model source, binder& bindings, const onnx_options& option
         if (item.origin == origin::recognised) bind(item);
         if (item.origin == origin::recognised && item.bound != nullptr) nodes.attempt(item);
     }
+    keep_originals(source, typed, options.keep_originals);
     tidy(source);
     source.constants.merge(of_bindings);
     source.constants.merge(typed.take_constants());

@@ -1,5 +1,5 @@
 #include "ir/errors.hpp"
-#include "onnx/passes.hpp"
+#include "onnx/binding.hpp"
 
 #include <clgraft/primitives/basic.hpp>
 
@@ -10,13 +10,6 @@ namespace {
 
 using core::output_name;
 using core::refuse;
-
-size_t output_count(const any_primitive& described, const node& source) {
-    if (const auto* kernel = std::get_if<custom_gpu_primitive>(&described)) return kernel->output_count();
-    const auto& generic = std::get<primitive>(described);
-    if (generic.kind == custom_op::kind) return unpack<custom_op>(generic).output_layouts.size();
-    return generic.kind.starts_with("onnx.") ? source.outputs.size() : 1;
-}
 
 /// Whether its outputs may have an order or padding that its readers would see, which no tensor of ONNX's has.
 bool has_own_layouts(const any_primitive& described) {
@@ -41,7 +34,7 @@ public:
         for (const auto& [name, declared] : source.inputs) {
             taken_.insert(name);
             ports_[name] = name;
-            result_.add(pack(input_layout(name, declared)));
+            result_.add(pack(input_layout(name, declared)), {name});
         }
         for (const std::string& name : taken_) {
             if (name.find('\0') != std::string::npos) refuse("the name of an input or output holds a NUL character");
@@ -49,41 +42,33 @@ public:
     }
 
     /// Nodes may come in any order, so all are named before any is connected.
-    void place(const node& source, translation made) {
-        if (made.companion) place(*made.companion, translate_operator(*made.companion));
-        const size_t count = output_count(made.described, source);
-        const bool follows_guess = std::any_of(made.inputs.begin(), made.inputs.end(),
-                                               [&](const std::string& name) { return after_guess_.contains(name); });
-        if (follows_guess || is_guessed(made.described))
-            after_guess_.insert(source.outputs.begin(), source.outputs.end());
-        const auto is_checked = [&](const std::string& name) { return follows_guess && has_stated_shape(name); };
-        const bool is_direct = !has_own_layouts(made.described);
-        const bool is_its_output = is_direct && graph_outputs_.contains(source.name) &&
-                                   source.outputs[0] == source.name && !is_checked(source.name);
-        const std::string id = claim(source.name, count, is_its_output);
-        std::visit([&](auto& item) { item.id = id; }, made.described);
-        placed_.push_back(std::move(made));
-        for (size_t i = 0; i < std::min(count, source.outputs.size()); ++i) {
+    void place(const node& source, const translation& made) {
+        const size_t first = placed_.size();
+        made.for_each([&](const translation& part) {
+            if (part.companion) place_part(*part.companion, translate_operator(*part.companion));
+            place_part(source, part);
+        });
+        if (!source.is_site) return;
+        const binding& bound = *source.bound;
+        core::graft& item =
+            grafts_.try_emplace(&bound, core::graft{bound.place, bound.is_proved, bound.differs, bound.tolerance})
+                .first->second;
+        core::graft_site& site = item.sites.emplace_back(core::graft_site{source.name});
+        for (size_t i = first; i < placed_.size(); ++i)
+            site.nodes.push_back(std::visit([](const auto& part) { return part.id; }, placed_[i].described));
+        for (size_t i = 0; i < source.outputs.size(); ++i) {
             const std::string& name = source.outputs[i];
-            const std::string port = output_name(id, i);
-            if (name.empty()) continue;
-            ports_[name] = port;
-            if (graph_outputs_.contains(name) ? port == name : is_direct) continue;
-            ports_[name] = graph_outputs_.contains(name) ? name : claim(name, 1, false);
-            // An Identity costs nothing, unless it has to make the tensor dense.
-            primitive alias = is_checked(name)
-                                  ? shape_check(name)
-                                  : std::get<primitive>(translate_operator(added_node(name, "Identity", {})).described);
-            alias.id = ports_[name];
-            alias.input = {port};
-            placed_.push_back({std::move(alias), {}});
+            if (ports_.contains(name))
+                site.outputs.push_back({name, ports_.at(name), source.originals.empty() ? "" : source.originals[i]});
         }
     }
+
+    bool has(const std::string& tensor) const { return ports_.contains(tensor); }
 
     void add_constant(const std::string& name, const tensor& held) {
         if (!held.problem.empty()) core::fail(status::unsupported, "the tensor \"{}\" {}", name, held.problem);
         ports_[name] = graph_outputs_.contains(name) ? name : claim(name, 1, false);
-        result_.add(pack(data(ports_[name], held.layout, held.values)));
+        result_.add(pack(data(ports_[name], held.layout, held.values)), {name});
     }
 
     document finish() {
@@ -93,12 +78,51 @@ public:
                     for (const std::string& name : made.inputs) item.input.push_back(ports_.at(name));
                 },
                 made.described);
-            result_.add(std::move(made.described));
+            result_.add(std::move(made.described), std::move(made.outputs).value_or(std::vector<std::string>()));
+        }
+        for (auto& [bound, item] : grafts_) {
+            for (core::graft_site& site : item.sites) {
+                for (auto& output : site.outputs)
+                    output.original = output.original.empty() ? "" : ports_.at(output.original);
+            }
+            result_.grafts.push_back(std::move(item));
         }
         return std::move(result_);
     }
 
 private:
+    void place_part(const node& source, const translation& made) {
+        const std::vector<std::string>& outputs = made.outputs_for(source);
+        const bool follows_guess = std::any_of(made.inputs.begin(), made.inputs.end(),
+                                               [&](const std::string& name) { return after_guess_.contains(name); });
+        if (follows_guess || is_guessed(made.described)) after_guess_.insert(outputs.begin(), outputs.end());
+        const auto is_checked = [&](const std::string& name) { return follows_guess && has_stated_shape(name); };
+        const bool is_direct = !has_own_layouts(made.described);
+        const std::string wanted = source.name + made.suffix;
+        const bool is_its_output = is_direct && graph_outputs_.contains(wanted) && !outputs.empty() &&
+                                   outputs[0] == wanted && !is_checked(wanted);
+        const size_t count = output_count(made.described, outputs.size());
+        const std::string id = claim(wanted, count, is_its_output);
+        placed_.push_back({made.described, made.inputs, {}, outputs});
+        std::visit([&](auto& item) { item.id = id; }, placed_.back().described);
+        for (size_t i = 0; i < std::min(count, outputs.size()); ++i) {
+            const std::string& name = outputs[i];
+            const std::string port = output_name(id, i);
+            if (name.empty()) continue;
+            ports_[name] = port;
+            const bool is_inner = made.outputs && std::ranges::count(source.outputs, name) == 0;
+            if (graph_outputs_.contains(name) ? port == name : is_direct || is_inner) continue;
+            ports_[name] = graph_outputs_.contains(name) ? name : claim(name, 1, false);
+            // An Identity costs nothing, unless it has to make the tensor dense.
+            primitive alias = is_checked(name)
+                                  ? shape_check(name)
+                                  : std::get<primitive>(translate_operator(added_node(name, "Identity", {})).described);
+            alias.id = ports_[name];
+            alias.input = {port};
+            placed_.push_back({std::move(alias), {}, {}, std::vector{name}});
+        }
+    }
+
     bool has_stated_shape(const std::string& name) const {
         const auto said = source_.declared.find(name);
         return graph_outputs_.contains(name) && said != source_.declared.end() && said->second.shape &&
@@ -132,19 +156,45 @@ private:
     /// For each tensor, the output of the document that holds it.
     std::map<std::string, std::string> ports_;
     std::vector<translation> placed_;
+    /// Until the end, their originals are the names of tensors.
+    std::map<const binding*, core::graft> grafts_;
     document result_;
 };
 
 /// Refuses to leave out an output that something reads.
-void check_outputs(const node& source, size_t provided, const std::set<std::string>& read) {
-    for (size_t i = provided; i < source.outputs.size(); ++i) {
-        if (source.outputs[i].empty() || !read.contains(source.outputs[i])) continue;
-        refuse("the model uses its output {}, \"{}\", but what runs in its place has {} outputs", i, source.outputs[i],
-               provided);
+void check_outputs(const node& source, const document_maker& maker, const std::set<std::string>& read) {
+    for (size_t i = 0; i < source.outputs.size(); ++i) {
+        const std::string& name = source.outputs[i];
+        if (name.empty() || !read.contains(name) || maker.has(name)) continue;
+        refuse("the model uses its output {}, \"{}\", but what runs in its place lacks it. A binding can list the "
+               "positions "
+               "that it gives under \"outputs\"",
+               i, name);
     }
 }
 
 } // namespace
+
+size_t output_count(const any_primitive& described, size_t usual) {
+    if (const auto* kernel = std::get_if<custom_gpu_primitive>(&described)) return kernel->output_count();
+    const auto& generic = std::get<primitive>(described);
+    if (generic.kind == custom_op::kind) return unpack<custom_op>(generic).output_layouts.size();
+    const auto stated = generic.attributes.find("output_count");
+    const auto* count = stated != generic.attributes.end() ? std::get_if<int64_t>(&stated->second) : nullptr;
+    if (count != nullptr && *count > 0) check_node_count(static_cast<size_t>(*count));
+    return count != nullptr && *count > 0 ? static_cast<size_t>(*count) : generic.kind.starts_with("onnx.") ? usual : 1;
+}
+
+bool is_accepted(const node& source) try {
+    translation tried = translate_operator(source);
+    auto& described = std::get<primitive>(tried.described);
+    described.id = source.name;
+    described.input = tried.inputs;
+    make_node(described);
+    return true;
+} catch (const error&) {
+    return false;
+}
 
 bool may_be_stale(const std::vector<std::optional<expr>>& sizes, const model& owner) {
     const auto is_fixed = [](const auto& shape) {
@@ -193,9 +243,8 @@ document make_document(const model& source, const std::function<translation(cons
     document_maker maker(source);
     for (const node& item : source.nodes) {
         core::with_node(item.name, [&] {
-            translation made = translate(item);
-            check_outputs(item, output_count(made.described, item), read);
-            maker.place(item, std::move(made));
+            maker.place(item, translate(item));
+            check_outputs(item, maker, read);
         });
     }
     for (const auto& [name, held] : source.constants) maker.add_constant(name, held);

@@ -49,6 +49,19 @@ struct node {
     std::string overload = {};
     onnx::origin origin = origin::model;
     const binding* bound = nullptr;
+    /// It is bound, and the document lists it among the sites of its grafts.
+    bool is_site = false;
+    /// For a site: beside each output, the tensor that the replaced nodes give. None if they cannot run.
+    std::vector<std::string> originals = {};
+    /// It works out such a tensor.
+    bool is_original = false;
+
+    /// The tensors that must exist for it.
+    std::vector<std::string> needs() const {
+        std::vector<std::string> all = inputs;
+        all.insert(all.end(), originals.begin(), originals.end());
+        return all;
+    }
 
     /// Whether it is this operator of ONNX's, with ONNX's meaning.
     bool is(std::string_view op_type) const { return type == op_type && domain.empty() && bound == nullptr; }

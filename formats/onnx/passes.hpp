@@ -5,8 +5,11 @@
 #include "onnx/model.hpp"
 
 #include <functional>
+#include <set>
 
 namespace clgraft::formats::onnx {
+
+std::set<std::string> tensor_names(const model& source);
 
 /// Replaces each call of a model-local function with its body, unless `keep` wants the call. That sees every node, a
 /// call with its function's defaults among its attributes. Inner nodes and tensors are named "CALL/NAME".
@@ -15,6 +18,12 @@ void inline_functions(model& target, const std::function<bool(node&)>& keep);
 /// Turns Constant nodes into constants, and drops what feeds no output. Refuses a tensor with no source, or with two.
 void tidy(model& target);
 
+/// The indices of the model's nodes, each after those that it needs. A cycle is only refused later.
+std::vector<size_t> in_order(const model& source);
+
+/// Makes these tensors outputs too.
+void add_taps(model& target, const std::vector<std::string>& names);
+
 /// What stands for a node, without an id or inputs.
 struct translation {
     any_primitive described;
@@ -22,6 +31,21 @@ struct translation {
     std::vector<std::string> inputs;
     /// An operator of ONNX's whose outputs are among those tensors.
     std::optional<node> companion = {};
+    /// The tensors that it writes, unless they are the node's outputs in their order. A name may be empty.
+    std::optional<std::vector<std::string>> outputs = {};
+    /// For an implementation of several nodes: what its id has after the node's name, and the nodes before it.
+    std::string suffix = {};
+    std::vector<translation> earlier = {};
+
+    const std::vector<std::string>& outputs_for(const node& source) const {
+        return outputs ? *outputs : source.outputs;
+    }
+
+    /// All its parts, itself last.
+    void for_each(auto&& action) const {
+        for (const translation& part : earlier) action(part);
+        action(*this);
+    }
 };
 
 /// Whether a tensor's sizes are all numbers in a model whose inputs' are not. They may be left from before those were
@@ -36,11 +60,15 @@ inline bool is_node_setting(std::string_view name) {
     return name == "opset" || name == "output_count" || name == "absent_inputs";
 }
 
+/// How many outputs it has. One of ONNX's operators has `usual`, unless it says otherwise.
+size_t output_count(const any_primitive& described, size_t usual);
+
 /// The node as the kind "onnx.<type>".
 translation translate_operator(const node& source);
+/// Whether that kind takes the node's attributes and its number of inputs.
+bool is_accepted(const node& source);
 
 /// The graph's inputs and outputs keep their names. Nodes keep theirs, with "#2" and so on where one is taken.
-
 document make_document(const model& source, const std::function<translation(const node&)>& translate);
 
 } // namespace clgraft::formats::onnx

@@ -1,5 +1,6 @@
 // Descriptors in the syntax of a topology's nodes: those in a file of bindings, and those embedded in a model.
 #include "onnx/binding.hpp"
+#include "onnx/operators/kinds.hpp"
 #include "json/read_topology.hpp"
 
 namespace clgraft::formats::onnx {
@@ -50,6 +51,34 @@ any_primitive read_unnamed_node(json described, const fs::path& base_dir) {
     return read_topology_node(described, base_dir);
 }
 
+onnx_group as_group(const json& value) {
+    onnx_group ends;
+    object_reader object(value);
+    object.require("inputs", ends.inputs, list_of(as_text));
+    object.require("outputs", ends.outputs, list_of(as_text));
+    object.finish();
+    return ends;
+}
+
+void read_implementation(onnx_binding& binding, json described, const fs::path& base_dir) {
+    const auto with_defines_taken = [&](json item) {
+        if (!item.is_object()) refuse_value(item, "an object");
+        std::ranges::move(take_attribute_defines(item), std::back_inserter(binding.defines));
+        if (!item.contains("type")) item["type"] = "custom_gpu_primitive";
+        return item;
+    };
+    if (!described.contains("nodes")) {
+        binding.implementation = read_unnamed_node(with_defines_taken(std::move(described)), base_dir);
+        return;
+    }
+    object_reader object(described);
+    object.read("nodes", binding.nodes,
+                list_of([&](const json& item) { return read_topology_node(with_defines_taken(item), base_dir); }));
+    object.read("outputs", binding.results, list_of(as_text));
+    object.finish();
+    if (binding.nodes.empty()) refuse("it has no nodes");
+}
+
 onnx_binding read_binding(const json& value, const fs::path& base_dir) {
     onnx_binding result;
     object_reader object(value);
@@ -58,10 +87,17 @@ onnx_binding read_binding(const json& value, const fs::path& base_dir) {
     object.read("when", result.when, map_of(as_any_attribute));
     object.read("ignored", result.ignored, list_of(as_text));
     object.read("inputs", result.inputs, list_of(as_index));
-    object.require("implementation", result.implementation, [&](json described) {
-        if (!described.is_object()) refuse_value(described, "an object");
-        result.defines = take_attribute_defines(described);
-        return read_unnamed_node(std::move(described), base_dir);
+    object.read("outputs", result.outputs, list_of(as_index));
+    object.read("required", result.required, list_of(as_text));
+    object.read("between", result.between, as_group);
+    object.read("every_match", result.every_match, as_flag);
+    if (object.read("tolerance", result.tolerance, as_real) && result.tolerance == 0)
+        refuse("the tolerance must be above zero");
+    object.read("differs", result.differs, as_flag);
+    const json* implementation = nullptr;
+    object.require("implementation", implementation, [&](const json& described) {
+        read_implementation(result, described, base_dir);
+        return &described;
     });
     object.finish();
     return result;
@@ -119,6 +155,10 @@ std::vector<binding> read_bindings_json(std::string_view text, const std::string
     for (onnx_binding& item : described)
         result.push_back(make_binding(std::move(item), fmt::format("bindings[{}] of {}", result.size(), place)));
     return result;
+}
+
+bool is_built_in(const node& item) {
+    return item.domain.empty() ? primitives::is_onnx_operator(item.type) : is_runtime_operator(item);
 }
 
 bool is_runtime_operator(const node& source) {

@@ -48,6 +48,7 @@ private:
         node made = added_node(root.outputs.front(), type, std::move(inputs), std::move(attributes));
         made.name = named(type);
         made.origin = origin::recognised;
+        made.is_original = root.is_original;
         root = std::move(made);
     }
 

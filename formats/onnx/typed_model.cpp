@@ -24,37 +24,6 @@ typed_model::typed_model(const model& source)
     }
 }
 
-std::vector<size_t> typed_model::in_order() const {
-    const std::vector<node>& nodes = source_.nodes;
-    std::map<std::string_view, size_t> writers;
-    for (size_t index = 0; index < nodes.size(); ++index) {
-        for (const std::string& name : nodes[index].outputs) writers[name] = index;
-    }
-    writers.erase("");
-    // Depth first and without recursion. A cycle is only refused later.
-    std::vector<size_t> order;
-    std::vector<bool> is_seen(nodes.size());
-    std::vector<std::pair<size_t, size_t>> path;
-    const auto enter = [&](size_t index) {
-        if (!is_seen[index]) path.emplace_back(index, 0);
-        is_seen[index] = true;
-    };
-    for (size_t root = 0; root < nodes.size(); ++root) {
-        for (enter(root); !path.empty();) {
-            const auto [current, next] = path.back();
-            if (next == nodes[current].inputs.size()) {
-                order.push_back(current);
-                path.pop_back();
-                continue;
-            }
-            ++path.back().second;
-            if (const auto writer = writers.find(nodes[current].inputs[next]); writer != writers.end())
-                enter(writer->second);
-        }
-    }
-    return order;
-}
-
 core::inference::tensor typed_model::find(const std::string& name) const {
     const auto found = tensors_.find(name);
     return found != tensors_.end() ? found->second : std::nullopt;
@@ -94,18 +63,24 @@ std::vector<core::inference::tensor> typed_model::infer(const std::string& id, c
 void typed_model::add(size_t index, const translation* made) {
     const node& item = source_.nodes[index];
     const std::string id = std::to_string(index);
-    const auto set_all = [&](const node& of, const std::vector<core::inference::tensor>& outputs) {
-        for (size_t i = 0; i < of.outputs.size(); ++i) {
-            if (!of.outputs[i].empty()) set(of.outputs[i], i < outputs.size() ? outputs[i] : std::nullopt);
+    const auto set_all = [&](const std::vector<std::string>& names,
+                             const std::vector<core::inference::tensor>& outputs) {
+        for (size_t i = 0; i < names.size(); ++i) {
+            if (!names[i].empty()) set(names[i], i < outputs.size() ? outputs[i] : std::nullopt);
         }
     };
     if (item.bound != nullptr) graph_.kept.insert(id);
-    if (made != nullptr && made->companion) set_all(*made->companion, infer(id, translate_operator(*made->companion)));
-    set_all(item, made != nullptr ? infer(id, *made) : std::vector<core::inference::tensor>());
+    if (made == nullptr) set_all(item.outputs, {});
+    if (made != nullptr) {
+        made->for_each([&](const translation& part) {
+            if (part.companion) set_all(part.companion->outputs, infer(id, translate_operator(*part.companion)));
+            set_all(part.outputs_for(item), infer(id, part));
+        });
+    }
     // A node that only hands its input on does not read it.
     const bool is_alias = item.bound == nullptr && item.outputs.size() == 1 && !item.inputs.empty() &&
                           find(item.outputs.front()) == find(item.inputs.front());
-    for (const std::string& name : is_alias ? std::vector<std::string>() : item.inputs) {
+    for (const std::string& name : is_alias ? std::vector<std::string>() : item.needs()) {
         if (const core::inference::tensor input = find(name)) graph_.readers[*input].insert(id);
     }
 }

@@ -17,8 +17,6 @@ class typed_model {
 public:
     explicit typed_model(const model& source);
 
-    /// The model's nodes, each after those that it reads.
-    std::vector<size_t> in_order() const;
     /// `made` is what stands for the node at this index, or null if nothing can.
     void add(size_t index, const translation* made);
 

@@ -1,5 +1,8 @@
 #include "handles.hpp"
 #include "onnx/import.hpp"
+#include "study/study.hpp"
+
+#include <clgraft/study.h>
 
 using namespace clgraft;
 using namespace clgraft::api;
@@ -7,12 +10,28 @@ using namespace clgraft::detail;
 
 namespace {
 
+onnx_group read_group(const clgraft_onnx_group* given) {
+    const clgraft_onnx_group dto = read_struct(given, "the group");
+    return {read_texts(dto.inputs, dto.input_count, "input"), read_texts(dto.outputs, dto.output_count, "output")};
+}
+
+any_primitive read_either(const clgraft_custom_gpu_primitive* kernel, const clgraft_primitive* other,
+                          const std::string& what) {
+    if ((kernel == nullptr) == (other == nullptr))
+        core::refuse("{} must have exactly one of kernel and primitive", what);
+    return kernel != nullptr ? any_primitive(from_dto(kernel)) : from_dto(other);
+}
+
 onnx_binding read_binding(const clgraft_onnx_binding* given, const std::string& what) {
     const clgraft_onnx_binding dto = read_struct(given, what);
-    if ((dto.kernel == nullptr) == (dto.primitive == nullptr))
-        core::refuse("{} must have exactly one of kernel and primitive", what);
-    onnx_binding result{read_text(dto.op_type), read_text(dto.node),
-                        dto.kernel != nullptr ? any_primitive(from_dto(dto.kernel)) : from_dto(dto.primitive)};
+    onnx_binding result{read_text(dto.op_type), read_text(dto.node)};
+    for (const clgraft_onnx_node& item : read_struct_array(dto.nodes, dto.node_count, "nodes"))
+        result.nodes.push_back(read_either(item.kernel, item.primitive, "each node of " + what));
+    if (result.nodes.empty()) {
+        result.implementation = read_either(dto.kernel, dto.primitive, what);
+    } else if (dto.kernel != nullptr || dto.primitive != nullptr) {
+        core::refuse("{} has nodes, so it takes no kernel or primitive", what);
+    }
     for (const clgraft_onnx_define& item : read_struct_array(dto.defines, dto.define_count, "defines")) {
         result.defines.push_back({read_text(item.name), read_text(item.attribute)});
         if (item.default_value != nullptr)
@@ -22,6 +41,13 @@ onnx_binding read_binding(const clgraft_onnx_binding* given, const std::string& 
         insert_once(result.when, item.name, from_dto(item));
     result.ignored = read_texts(dto.ignored, dto.ignored_count, "ignored");
     result.inputs = read_array(dto.inputs, dto.input_count, "inputs");
+    result.outputs = read_array(dto.outputs, dto.output_count, "outputs");
+    result.required = read_texts(dto.required, dto.required_count, "required");
+    result.results = read_texts(dto.results, dto.result_count, "results");
+    if (dto.between != nullptr) result.between = read_group(dto.between);
+    result.every_match = dto.every_match != 0;
+    result.tolerance = dto.tolerance;
+    result.differs = dto.differs != 0;
     return result;
 }
 
@@ -41,6 +67,8 @@ onnx_options read_options(const clgraft_onnx_options* given) {
     result.base_dir = read_text(dto.base_dir);
     result.allow_embedded_kernels = dto.allow_embedded_kernels != 0;
     result.rewrites = dto.disable_rewrites == 0;
+    result.taps = read_texts(dto.taps, dto.tap_count, "taps");
+    result.keep_originals = dto.keep_originals != 0;
     result.on_notice = dto.on_notice;
     result.notice_user_data = dto.notice_user_data;
     return result;
@@ -61,5 +89,26 @@ clgraft_status clgraft_onnx_from_bytes(const void* bytes, size_t size, const clg
         check_array(bytes, size, "bytes");
         return new clgraft_topology(std::make_shared<formats::document>(
             formats::onnx::import_bytes({static_cast<const std::byte*>(bytes), size}, read_options(options))));
+    });
+}
+
+clgraft_status clgraft_topology_describe_grafts(const clgraft_topology* topology, char** json) {
+    return produce(json,
+                   [&] { return copy_string(study::describe_grafts(required(topology, "topology").object->grafts)); });
+}
+
+clgraft_status clgraft_network_survey(clgraft_network* network, char** report) {
+    return produce(report, [&] { return copy_string(study::survey(*required(network, "network").object)); });
+}
+
+clgraft_status clgraft_network_compare(clgraft_network* network, char** report) {
+    return produce(report, [&] { return copy_string(study::compare(*required(network, "network").object)); });
+}
+
+clgraft_status clgraft_network_extract(clgraft_network* network, const char* path, const clgraft_onnx_group* group,
+                                       const char* folder, char** report) {
+    return produce(report, [&] {
+        return copy_string(study::extract(*required(network, "network").object, required_text(path, "path"),
+                                          read_group(group), required_text(folder, "folder")));
     });
 }

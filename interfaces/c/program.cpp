@@ -16,7 +16,8 @@ clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topo
                                      given.check != 0};
         return new clgraft_program(std::make_shared<core::program>(
             required(engine, "engine").object,
-            core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults), chosen));
+            core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults), chosen,
+            source.grafts));
     });
 }
 

@@ -29,28 +29,10 @@ std::vector<double> time_runs(network& net, size_t runs) {
 }
 
 /// Profiling slows launches down, so it has runs of its own.
-std::vector<profile> profile_runs(const loaded_model& model, size_t runs) {
+profile profile_run(const loaded_model& model) {
     network net = model.make_network({.profiling = true});
     net.enqueue().wait();
-    std::vector<profile> profiles(runs);
-    for (profile& run : profiles) run = net.enqueue().profile();
-    return profiles;
-}
-
-/// Slowest first.
-std::vector<std::pair<std::string, double>> median_by_node(const std::vector<profile>& profiles) {
-    std::map<std::string, std::vector<double>> times;
-    for (size_t run = 0; run < profiles.size(); ++run) {
-        for (const profile_entry& entry : profiles[run]) {
-            times.try_emplace(entry.node, profiles.size()).first->second[run] +=
-                static_cast<double>(entry.end_ns - entry.start_ns) * 1e-6;
-        }
-    }
-    std::vector<std::pair<std::string, double>> medians;
-    medians.reserve(times.size());
-    for (const auto& [node, samples] : times) medians.emplace_back(node, quantile(samples, 0.5));
-    std::stable_sort(medians.begin(), medians.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
-    return medians;
+    return net.enqueue().profile();
 }
 
 void write_trace(const std::string& path, const profile& run) {
@@ -80,8 +62,6 @@ void write_trace(const std::string& path, const profile& run) {
 } // namespace
 
 exit_code bench(const options& given) {
-    constexpr size_t profiled_runs = 9;
-    constexpr size_t listed_nodes = 20;
     const console out(given.json);
     const loaded_model model(given, true);
     refuse_replacing(given.trace);
@@ -98,17 +78,11 @@ exit_code bench(const options& given) {
                        fmt::format("median {:.4g} ms over {} runs (10% to 90%: {:.4g} to {:.4g} ms)\n",
                                    quantile(times, 0.5), times.size(), quantile(times, 0.1), quantile(times, 0.9));
 
-    const std::vector<profile> profiles = profile_runs(model, std::min(times.size(), profiled_runs));
-    const auto nodes = median_by_node(profiles);
-    report["nodes"] = json::array();
-    text += "device time by node:\n";
-    for (const auto& [node, time] : nodes) {
-        report["nodes"].push_back({{"node", node}, {"median_ms", time}});
-        if (report["nodes"].size() <= listed_nodes) text += fmt::format("  {:10.4f} ms  {}\n", time, node);
-    }
-    if (nodes.size() > listed_nodes)
-        text += fmt::format("  and {} more, which --json lists\n", nodes.size() - listed_nodes);
-    if (!given.trace.empty()) write_trace(given.trace, profiles.back());
+    json survey = json::parse(survey_network(net));
+    text += survey["text"].get<std::string>();
+    survey.erase("text");
+    report.update(survey);
+    if (!given.trace.empty()) write_trace(given.trace, profile_run(model));
     out.report(report, text);
     return success;
 }

@@ -57,6 +57,7 @@ struct options {
     std::vector<std::string> dimensions;
     std::vector<std::string> parameters;
     std::vector<std::string> expected;
+    std::vector<std::string> taps;
 
     kernel_options kernel;
 
@@ -72,6 +73,11 @@ struct options {
 
     std::string trace;
     size_t runs = 0;
+
+    bool compares = false;
+    /// The tensors at the ends of the group to extract.
+    std::vector<std::string> from;
+    std::vector<std::string> to;
 
     bool only_plans = false;
     bool dot = false;
@@ -100,6 +106,8 @@ exit_code run(const options& given);
 /// After a crash: runs the model of `run` or `bench` once, and prints only what the checks find.
 exit_code find_fault(const options& given);
 exit_code bench(const options& given);
+exit_code compare(const options& given);
+exit_code extract(const options& given);
 exit_code plan(const options& given);
 exit_code tune(const options& given);
 exit_code tuning(const options& given);

@@ -37,14 +37,26 @@ program_options options_of(const options& given) {
     return chosen;
 }
 
+/// An ONNX model gets its taps from the importer, which must keep those tensors.
+kernel_model with_taps(kernel_model source, const engine& owner, const options& given) {
+    if (given.taps.empty()) return source;
+    std::vector<std::string> outputs = program(owner, source.graph, options_of(given)).outputs();
+    for (const std::string& name : given.taps) {
+        if (std::ranges::count(outputs, name) == 0) outputs.push_back(name);
+    }
+    source.graph.set_outputs(outputs);
+    return source;
+}
+
 kernel_model load_source(const engine& owner, const options& given) {
     if (given.onnx != onnx_flags() && !is_onnx_file(given.model))
         refuse("flags such as --bindings and --custom-layers are for an .onnx model");
-    if (is_kernel_file(given.model)) return load_kernel_file(owner, given);
+    if (is_kernel_file(given.model)) return with_taps(load_kernel_file(owner, given), owner, given);
     if (given.kernel != kernel_options())
         refuse("flags such as --arg, --gws and -D are for a lone kernel file; {} must say such things itself",
                given.model);
-    return {is_onnx_file(given.model) ? load_onnx_file(given) : topology::load(given.model)};
+    return is_onnx_file(given.model) ? kernel_model{load_onnx_file(given)}
+                                     : with_taps({topology::load(given.model)}, owner, given);
 }
 
 /// The flags name a lone kernel's parameters.
@@ -96,14 +108,18 @@ json loaded_model::first_run(network& network) const {
     return {{"device", engine_.device().name},
             {"cache", {{"hits", stats.hits}, {"compiles", stats.compiles}}},
             {"launches", json::parse(network.describe_plan(plan_format::json)).at("launches")},
-            {"first_result_ms", elapsed}};
+            {"first_result_ms", elapsed},
+            {"grafts", json::parse(describe_grafts(source_.graph))}};
 }
 
 std::string describe_first_run(const json& report) {
-    return fmt::format("{}: first result in {:.1f} ms (launches: {}, compiled: {}, from the cache: {})\n",
-                       report["device"].get<std::string>(), report["first_result_ms"].get<double>(),
-                       report["launches"].get<int>(), report["cache"]["compiles"].get<int>(),
-                       report["cache"]["hits"].get<int>());
+    std::string grafts;
+    for (const json& item : report["grafts"])
+        grafts += fmt::format("{} (sites: {})\n", item["binding"].get<std::string>(), item["sites"].get<int>());
+    return grafts + fmt::format("{}: first result in {:.1f} ms (launches: {}, compiled: {}, from the cache: {})\n",
+                                report["device"].get<std::string>(), report["first_result_ms"].get<double>(),
+                                report["launches"].get<int>(), report["cache"]["compiles"].get<int>(),
+                                report["cache"]["hits"].get<int>());
 }
 
 } // namespace cli

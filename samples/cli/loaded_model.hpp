@@ -42,7 +42,7 @@ private:
     std::map<std::string, clgraft::memory> inputs_;
 };
 
-/// One line for a person, from the keys of first_run.
+/// For a person, from the keys of first_run.
 std::string describe_first_run(const json& report);
 
 } // namespace cli

@@ -86,6 +86,7 @@ void add_model_options(CLI::App& app, cli::options& given) {
     app.add_option("model", given.model, "A .json topology, an .onnx model or a .cl or .cu kernel")->required();
     add_kernel_options(app, given.kernel);
     add_list(app, "-i,--input", given.inputs, "NAME=FILE.npy", "An input; NAME= may be left out if there is only one");
+    add_list(app, "--tap", given.taps, "TENSOR", "Make this tensor an output too");
     add_list(app, "--set", given.parameters, "NODE.NAME=VALUE", "A run-time parameter");
     app.add_option(
         "-d,--device", given.device,
@@ -142,6 +143,21 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
         ->check(CLI::Range(1, 100000000));
     bench.add_option("--trace", given.trace, "Write a Chrome/Perfetto trace of one run")->type_name("FILE.json");
 
+    CLI::App& compare = add("compare", "Set each binding's results and time against those of what it replaces",
+                            "compare model.onnx --bindings mine.json --input x=in.npy", cli::compare);
+    add_model_options(compare, given);
+    add_dimension_option(compare, given);
+    compare.callback([&] { given.compares = true; });
+
+    CLI::App& extract =
+        add("extract", "Write a group of an ONNX model's nodes as a small model, with a kernel's skeleton",
+            "extract model.onnx --from x --from w --to y --input x=in.npy --output-dir norm", cli::extract);
+    add_model_options(extract, given);
+    add_dimension_option(extract, given);
+    add_list(extract, "--from", given.from, "TENSOR", "An input of the group")->required();
+    add_list(extract, "--to", given.to, "TENSOR", "An output of the group")->required();
+    extract.add_option("-o,--output-dir", given.output_dir, "The folder to write")->required();
+
     CLI::App& plan = add("plan", "Print a model's streams, steps, buffers and peak memory",
                          "plan net.json --streams 2 --dot | dot -Tsvg > plan.svg", cli::plan);
     add_model_options(plan, given);
@@ -192,6 +208,7 @@ int report_errors(const std::function<int()>& action) {
         std::cerr << "clgraft: " << failure.what() << '\n';
         if (!failure.build_log().empty()) std::cerr << "build log:\n" << failure.build_log();
         const status code = failure.code();
+        if (code == status::mismatch) return cli::mismatch;
         return code == status::no_device || code == status::device_failed || code == status::out_of_memory
                    ? cli::device_problem
                    : cli::bad_input;
@@ -218,7 +235,7 @@ int start(command action, const cli::options& given, int argc, char** argv) {
     cli::watch_reads(given);
     for (const std::string& written : {given.kernel.saved_topology, given.trace, given.lowered_file})
         refuse_slip(written, given);
-    if (action != cli::run && action != cli::bench && action != cli::tune) return action(given);
+    if (given.model.empty() || given.only_plans) return action(given);
     if (given.check == "deep" && !given.simulated) cli::restart_in_oclgrind(argc, argv);
     const auto guarded = [](command inner) {
         return [inner](const cli::options& chosen) { return report_errors([&] { return inner(chosen); }); };

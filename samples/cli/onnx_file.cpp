@@ -21,7 +21,9 @@ topology load_onnx_file(const options& given) {
                         .custom_layer_files = given.onnx.custom_layers,
                         .allow_embedded_kernels = given.onnx.allow_embedded_kernels,
                         .on_notice = [](void* /*user_data*/, const char* message) { notice(message); },
-                        .rewrites = !given.onnx.no_rewrites};
+                        .rewrites = !given.onnx.no_rewrites,
+                        .taps = given.taps,
+                        .keep_originals = given.compares};
     for (const std::string& item : given.onnx.layer_outputs) {
         const size_t equals = item.find('=');
         if (equals == std::string::npos) refuse("--layer-output {}: expected NAME=[TYPE:]SIZES", item);

@@ -211,3 +211,27 @@ TEST_CASE("the command takes a file of bindings, whose paths are relative to it"
     work.check_exit(0, {"run", "--bindings", "kernels/b.json", "m.onnx", "-i", "x.npy", "--expect", "y.npy"}, {});
     work.check_exit(2, {"run", "net.json", "--bindings", "kernels/b.json", "-i", "x.npy"}, {"for an .onnx model"});
 }
+
+TEST_CASE("a group is replaced, proved and compared from C++") {
+    model_builder model;
+    model.node("Neg", {model.input("x", {"N", 2})}, {"inner"});
+    model.node("Relu", {"inner"}, {"y"});
+    model.output("y");
+    onnx_binding binding{
+        .nodes = {pack(elementwise("low", {"x0"}, "min(x0, 0)")), pack(elementwise("size", {"low"}, "abs(x0)"))},
+        .between = onnx_group{{"x"}, {"y"}}};
+    CHECK(result_of(model, {.bindings = {binding}}) == floats{0, 2, 0, 4});
+    CHECK(json::parse(describe_grafts(model.load({.bindings = {binding}})))[0]["sites"] == 1);
+
+    binding.results = {"low"};
+    check_fails([&] { result_of(model, {.bindings = {binding}}); }, {"\"y\"", "[1, 1]: expected 4, got -4"},
+                status::mismatch);
+    const engine device;
+    network net(device, model.load({.bindings = {binding}, .taps = {"inner"}}));
+    const memory x = memory::allocate(device, {data_type::f32, {1, 2}});
+    x.write(floats{3, -5});
+    net.set_input_data("x", x);
+    const json report = json::parse(compare_grafts(net));
+    CHECK(report["sites"][0]["outputs"][0]["largest_error"] == 10);
+    CHECK(report["outputs"][1]["tensor"] == "inner");
+}

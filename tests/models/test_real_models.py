@@ -85,3 +85,29 @@ def test_the_tutorial(model_file, tmp_path):
     assert follow(files["c"]) == 0
     assert "self/Softmax" in (tmp_path / "trace.json").read_text()
     assert follow(files["c"].replace("1 / sum", "0.99f / sum")) == 1
+
+
+def test_the_graft_tutorial(tmp_path, monkeypatch):
+    transformers = pytest.importorskip("transformers", reason="it needs PyTorch: scripts/test-python --all")
+    try:
+        export.download(lambda: transformers.AutoConfig.from_pretrained("google-t5/t5-small"))
+    except export.UnavailableError as cause:
+        pytest.skip(f"t5-small cannot be downloaded: {cause}")
+    page = (Path(__file__).parents[2] / "docs/graft-tutorial.md").read_text(encoding="utf-8")
+    *steps, (_, mistake) = blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
+    assert sum(text.count("\n") for kind, text in blocks if kind == "python") <= 15
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for kind, text in steps:
+        if kind == "python":
+            exec(text, names)
+        else:
+            assert "global const float* x1, global float* y0" in Path("norm/kernel.cl").read_text()
+            Path("norm/kernel.cl").write_text(text)
+    report = names["comparison"]
+    assert report["matches"] and len(report["sites"]) == 13 and len(report["shapes_tried"]) >= 10
+    assert all(item["before_ms"] > 0 and item["after_ms"] > 0 for item in [report, *report["sites"]])
+    assert report["outputs"][0]["largest_error"] < 1e-5
+    with pytest.raises(clgraft.Error, match="at site 1 of 13") as raised:
+        exec(mistake, names)
+    assert raised.value.node == names["norm"]["outputs"][0]

@@ -44,7 +44,8 @@ enum {
     CLGRAFT_STATUS_DEVICE_FAILED = 7,
     CLGRAFT_STATUS_OUT_OF_MEMORY = 8,
     CLGRAFT_STATUS_CANCELLED = 9,
-    CLGRAFT_STATUS_INTERNAL_ERROR = 10
+    CLGRAFT_STATUS_INTERNAL_ERROR = 10,
+    CLGRAFT_STATUS_MISMATCH = 11 /* a binding does not give what it replaces */
 };
 
 /* No string in it is null. */
@@ -652,8 +653,8 @@ CLGRAFT_API clgraft_status clgraft_network_describe_plan(clgraft_network* networ
  * are set, and the values of any input that the plan is specialised for. There, it gives the same bits. */
 CLGRAFT_API clgraft_status clgraft_network_get_lowered(clgraft_network* network, clgraft_topology** topology);
 /* Submits one run, ordered after wait_for and the network's earlier runs, and returns without waiting for the device,
- * unless a host operator, a copy between devices or the check of a guess does. done may be null. After a failure or a
- * cancel, all queues have drained, the first error is returned and the network can run again. */
+ * unless a host operator, a copy between devices, the check of a guess or the proof of a graft does. done may be null.
+ * After a failure or a cancel, all queues have drained, the first error is returned and the network can run again. */
 CLGRAFT_API clgraft_status clgraft_network_execute(clgraft_network* network, clgraft_event* const* wait_for,
                                                    size_t wait_count, clgraft_event** done);
 /* The latest run's output. Later runs leave it unchanged while the handle is held, unless the caller bound it. */

@@ -8,4 +8,5 @@
 #include <clgraft/onnx.hpp>
 #include <clgraft/primitives.hpp>
 #include <clgraft/signature.hpp>
+#include <clgraft/study.hpp>
 #include <clgraft/tuning.hpp>

@@ -20,6 +20,7 @@ enum class status : clgraft_status {
     out_of_memory = CLGRAFT_STATUS_OUT_OF_MEMORY,
     cancelled = CLGRAFT_STATUS_CANCELLED,
     internal_error = CLGRAFT_STATUS_INTERNAL_ERROR,
+    mismatch = CLGRAFT_STATUS_MISMATCH,
 };
 
 /// What the C++ API throws. what() is complete: it names the node, where there is one.

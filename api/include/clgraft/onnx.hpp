@@ -18,6 +18,11 @@ struct onnx_define {
     std::optional<clgraft::attribute> default_value = {};
 };
 
+struct onnx_group {
+    std::vector<std::string> inputs = {};
+    std::vector<std::string> outputs = {};
+};
+
 struct onnx_binding {
     std::string op_type = {};
     std::string node = {};
@@ -27,6 +32,15 @@ struct onnx_binding {
     std::map<std::string, attribute> when = {};
     std::vector<std::string> ignored = {};
     std::vector<size_t> inputs = {};
+    std::vector<size_t> outputs = {};
+    std::vector<std::string> required = {};
+    /// If there are any, they take the place of `implementation`.
+    std::vector<any_primitive> nodes = {};
+    std::vector<std::string> results = {};
+    std::optional<onnx_group> between = {};
+    bool every_match = false;
+    double tolerance = 0;
+    bool differs = false;
 };
 
 struct onnx_options {
@@ -41,17 +55,33 @@ struct onnx_options {
     clgraft_notice_callback on_notice = nullptr;
     void* notice_user_data = nullptr;
     bool rewrites = true;
+    std::vector<std::string> taps = {};
+    bool keep_originals = false;
 };
+
+inline const clgraft_onnx_group* to_dto(const onnx_group& group, dto_storage& storage) {
+    return storage.keep(clgraft_onnx_group{sizeof(clgraft_onnx_group), storage.texts(group.inputs), group.inputs.size(),
+                                           storage.texts(group.outputs), group.outputs.size()});
+}
 
 inline const clgraft_onnx_binding* to_dto(const onnx_binding& binding, dto_storage& storage) {
     auto dto = detail::sized<clgraft_onnx_binding>();
     dto.op_type = storage.text(binding.op_type);
     dto.node = storage.text(binding.node);
-    if (const auto* kernel = std::get_if<custom_gpu_primitive>(&binding.implementation)) {
-        dto.kernel = to_dto(*kernel, storage);
-    } else {
-        dto.primitive = to_dto(std::get<primitive>(binding.implementation), storage);
+    const auto as_node = [&](const any_primitive& item) {
+        const auto* kernel = std::get_if<custom_gpu_primitive>(&item);
+        return clgraft_onnx_node{sizeof(clgraft_onnx_node), kernel != nullptr ? to_dto(*kernel, storage) : nullptr,
+                                 kernel == nullptr ? to_dto(std::get<primitive>(item), storage) : nullptr};
+    };
+    if (binding.nodes.empty()) {
+        const clgraft_onnx_node only = as_node(binding.implementation);
+        dto.kernel = only.kernel;
+        dto.primitive = only.primitive;
     }
+    dto.nodes = storage.array(binding.nodes, as_node);
+    dto.node_count = binding.nodes.size();
+    dto.results = storage.texts(binding.results);
+    dto.result_count = binding.results.size();
     dto.defines = storage.array(binding.defines, [&](const onnx_define& item) {
         return clgraft_onnx_define{sizeof(clgraft_onnx_define), storage.text(item.name), storage.text(item.attribute),
                                    item.default_value ? storage.keep(to_dto("", *item.default_value, storage))
@@ -64,6 +94,14 @@ inline const clgraft_onnx_binding* to_dto(const onnx_binding& binding, dto_stora
     dto.ignored_count = binding.ignored.size();
     dto.inputs = storage.array(binding.inputs);
     dto.input_count = binding.inputs.size();
+    dto.outputs = storage.array(binding.outputs);
+    dto.output_count = binding.outputs.size();
+    dto.required = storage.texts(binding.required);
+    dto.required_count = binding.required.size();
+    dto.between = binding.between ? to_dto(*binding.between, storage) : nullptr;
+    dto.every_match = binding.every_match ? 1 : 0;
+    dto.tolerance = binding.tolerance;
+    dto.differs = binding.differs ? 1 : 0;
     return storage.keep(dto);
 }
 
@@ -77,6 +115,8 @@ inline const clgraft_onnx_options* to_dto(const onnx_options& options, dto_stora
     list(options.binding_texts, dto.binding_texts, dto.binding_text_count);
     list(options.custom_layer_files, dto.custom_layer_files, dto.custom_layer_file_count);
     list(options.custom_layer_texts, dto.custom_layer_texts, dto.custom_layer_text_count);
+    list(options.taps, dto.taps, dto.tap_count);
+    dto.keep_originals = options.keep_originals ? 1 : 0;
     dto.bindings = storage.array(options.bindings, [&](const onnx_binding& item) { return to_dto(item, storage); });
     dto.binding_count = options.bindings.size();
     dto.output_layouts = storage.array(options.output_layouts,

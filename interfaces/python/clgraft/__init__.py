@@ -8,6 +8,7 @@ from .kernel import Kernel
 from .model import Model
 from .onnx_import import load_onnx
 from .reports import CheckEntry, CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
+from .studies import Report, bench, compare, extract
 from .topology import NodeInfo, TensorInfo, Topology, describe_primitives
 
 __version__ = _library.decode(_library.lib.clgraft_version())
@@ -16,4 +17,5 @@ __all__ = [
     "CacheStats", "CheckEntry", "CheckKind", "CheckReport", "Device", "Engine", "Error", "Kernel", "Model", "NodeInfo",
     "Notice", "Plan", "ProfileEntry", "Status", "TensorInfo", "Topology", "TuningProgress", "describe_primitives",
     "devices", "empty", "load_onnx",
+    "Report", "bench", "compare", "extract",
 ]  # fmt: skip

@@ -136,7 +136,12 @@ class OnnxOptions(Sized):
         (POINTER(Attribute), "output_layouts"), (c_size_t, "output_layout_count"),
         (c_char_p, "base_dir"), (c_int64, "allow_embedded_kernels"), (NoticeCallback, "on_notice"),
         (c_void_p, "notice_user_data"), (c_int64, "disable_rewrites"),
+        (Texts, "taps"), (c_size_t, "tap_count"), (c_int64, "keep_originals"),
     )  # fmt: skip
+
+
+class OnnxGroup(Sized):
+    _fields_ = _fields((Texts, "inputs"), (c_size_t, "input_count"), (Texts, "outputs"), (c_size_t, "output_count"))
 
 
 class NodeInfo(Sized):

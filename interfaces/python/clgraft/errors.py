@@ -14,6 +14,7 @@ class Status(IntEnum):
     OUT_OF_MEMORY = 8
     CANCELLED = 9
     INTERNAL_ERROR = 10
+    MISMATCH = 11
 
 
 class Error(Exception):

@@ -6,38 +6,55 @@ from ctypes import byref, c_char_p, c_size_t, pointer
 from typing import Any
 
 from . import _structs
-from ._library import StrPath, decode, lib, listed, paths
+from ._implementation import as_implementation
+from ._library import StrPath, decode, lib, listed, paths, texts
 from .arrays import Sizes, make_layout, notify
+from .kernel import Kernel
 from .topology import Topology, to_document, topology_handle
 
 Node = Mapping[str, Any]
+Implementation = str | Node | Kernel
+
+
+def _written(binding: Node) -> Node:
+    """The binding as a file has it."""
+    code = binding.get("implementation")
+    if isinstance(code, Kernel):
+        node, open_scalars = as_implementation(code)
+        return {**binding, "implementation": node, "required": [*binding.get("required", ()), *open_scalars]}
+    if isinstance(code, str):
+        return {**binding, "implementation": {"type": "elementwise", "expression": code}}
+    if code is not None and not isinstance(code, Mapping):
+        raise TypeError(f"an implementation is a snippet, a Kernel or a node as a dict, not a {type(code).__name__}")
+    return binding
 
 
 def load_onnx(
     model: StrPath | bytes,
     *,
-    replace: Mapping[str, str | Node] | None = None,
+    replace: Mapping[str, Implementation] | None = None,
     bindings: Sequence[Node | StrPath] | Node | StrPath = (),
     custom_layers: Sequence[StrPath] | StrPath = (),
     output_shapes: Mapping[str, Sizes] | None = None,
     base_dir: StrPath = "",
     allow_embedded_kernels: bool = False,
     rewrites: bool = True,
+    taps: Sequence[str] | str = (),
+    keep_originals: bool = False,
 ) -> Topology:
     """Imports a file, or a serialised model.
 
-    `replace` gives operator types their implementations: a snippet over x0, x1 and so on, or a node as in a topology
-    file. Each of `bindings` is one binding in full, or a file of them. `custom_layers` are OpenVINO's XML files, and
-    `output_shapes` is for bound outputs whose shape the model lacks. `base_dir` is the folder for the paths in bindings
-    given here, and for the files of a serialised model. Without `rewrites`, spelled-out operators stay as they are.
+    `replace` gives operator types their implementations: a Kernel, a snippet over x0, x1 and so on, or a node as in a
+    topology file. Each of `bindings` is one binding in full, with such an implementation, or a file of bindings.
+    `custom_layers` are OpenVINO's XML files, and `output_shapes` is for bound outputs whose shape the model lacks.
+    `base_dir` is the folder for the paths in bindings given here, and for the files of a serialised model. Without
+    `rewrites`, spelled-out operators stay as they are. `taps` are tensors that become outputs too. `keep_originals` is
+    what `compare` sets.
     """
     all_bindings = listed(bindings)
-    given: list[Node] = [item for item in all_bindings if isinstance(item, Mapping)]
-    for op_type, code in (replace or {}).items():
-        node = {"type": "elementwise", "expression": code} if isinstance(code, str) else code
-        if not isinstance(node, Mapping):
-            raise TypeError(f"replace takes a snippet or a node as a dict, but {op_type!r} has a {type(node).__name__}")
-        given.append({"op_type": op_type, "implementation": node})
+    all_bindings += [{"op_type": op_type, "implementation": code} for op_type, code in (replace or {}).items()]
+    given = [_written(item) for item in all_bindings if isinstance(item, Mapping)]
+    tapped = texts(listed(taps))
     documents = _structs.array_of(c_char_p, [to_document(bindings=given)] if given else [])
     files = paths(item for item in all_bindings if not isinstance(item, Mapping))
     layers = paths(listed(custom_layers))
@@ -59,6 +76,9 @@ def load_onnx(
         base_dir=os.fsencode(base_dir),
         allow_embedded_kernels=allow_embedded_kernels,
         disable_rewrites=not rewrites,
+        taps=tapped,
+        tap_count=len(tapped),
+        keep_originals=keep_originals,
         on_notice=_structs.NoticeCallback(lambda _, message: notices.append(message)),
     )
     if isinstance(model, bytes):
