@@ -3,6 +3,7 @@
 import json
 import statistics
 import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 
@@ -27,7 +28,25 @@ def _model(nodes: int) -> Callable[[], clgraft.Topology]:
     return partial(clgraft.load_onnx, model.SerializeToString())
 
 
+def _time_matching(nodes: int) -> Callable[[], float]:
+    """Each five nodes are a copy of one group."""
+    steps = (("Mul", "ii"), ("Exp", "a"), ("Add", "bi"), ("Tanh", "c"), ("Sub", "da"))
+    chain = []
+    for copy in range(nodes // len(steps)):
+        names = {"i": f"e{copy}", **{letter: f"{letter}{copy + 1}" for letter in "abcde"}}
+        for (kind, inputs), output in zip(steps, "abcde", strict=True):
+            chain.append(onnx.helper.make_node(kind, [names[letter] for letter in inputs], [names[output]]))
+    first, last = (onnx.helper.make_tensor_value_info(name, 1, [2, 3]) for name in ("e0", chain[-1].output[0]))
+    model = onnx.helper.make_model(onnx.helper.make_graph(chain, "chain", [first], [last])).SerializeToString()
+    code = "tanh(exp(x0 * x0) + x0) - x0 * x0"
+    binding = {"between": {"inputs": ["e0"], "outputs": ["e1"]}, "every_match": True, "implementation": code}
+    return lambda: timeit.timeit(partial(clgraft.load_onnx, model, bindings=binding), number=1)
+
+
 def main() -> None:
+    few, many = _time_matching(1_000), _time_matching(10_000)
+    usual, large = map(statistics.median, zip(*((few(), many()) for _ in range(9)), strict=True))
+    print(f"every_match: 1000 nodes in {usual:.3f} s; ten times as many take {large / usual:.1f} times as long")
     for name, make in (("topology", _topology), ("ONNX", _model)):
         readers = make(USUAL), make(10 * USUAL)
         turns = []
