@@ -24,6 +24,29 @@ bool knows_of_halves(const kernel_call& call, const expanded_source& source) {
            std::ranges::any_of(call.arguments, &kernel_argument::reinterpret);
 }
 
+/// The cache does not keep failures, and PoCL prints a line for each.
+class failed_builds {
+public:
+    static failed_builds& of_process() {
+        static auto& all = *new failed_builds;
+        return all;
+    }
+
+    bool contains(const digest& key) {
+        const std::lock_guard lock(mutex_);
+        return keys_.contains(key);
+    }
+
+    void insert(const digest& key) {
+        const std::lock_guard lock(mutex_);
+        keys_.insert(key);
+    }
+
+private:
+    std::mutex mutex_;
+    std::set<digest> keys_;
+};
+
 } // namespace
 
 data_type trial_builds::complete(kernel_call& call, backend kind) {
@@ -65,14 +88,14 @@ data_type trial_builds::type_to_widen(const kernel_call& given, const driver::de
 
     const kernel_source source = make_kernel_source(call, call.descriptor.id, device, sources_);
     try {
-        if (!failed_.contains(source.key)) {
+        if (!failed_builds::of_process().contains(source.key)) {
             const std::shared_ptr<driver::module> built = kernels.get({source}).front().module;
             const bool is_template = !built->kernels.empty() && built->kernels.begin()->second.is_template;
             return is_template && of_template == data_type::bf16 ? data_type::bf16 : data_type::unset;
         }
     } catch (const error& failure) {
         if (failure.code() != status::build_failed) throw;
-        failed_.insert(source.key);
+        failed_builds::of_process().insert(source.key);
     }
     // A source that is at fault in another way fails again, with that error.
     return tries_f16 ? data_type::f16 : data_type::bf16;

@@ -24,8 +24,6 @@ private:
     data_type complete(kernel_call& call, backend kind);
 
     source_library& sources_;
-    /// The cache does not keep failures.
-    std::set<digest> failed_;
 };
 
 } // namespace clgraft::core

@@ -71,6 +71,22 @@ checked_topology grafted_topology::side_by_side() const {
     return validate(whole.nodes, {names.begin(), names.end()}, whole.defaults);
 }
 
+checked_topology grafted_topology::for_proof() const {
+    std::set<std::string> proved;
+    for (const graft& item : grafts) {
+        for (size_t i = 0; item.is_proved && i < item.sites.size(); ++i)
+            proved.insert(item.sites[i].nodes.begin(), item.sites[i].nodes.end());
+    }
+    checked_topology both = side_by_side();
+    for (node& item : both.nodes) {
+        if (!item.kernel || !proved.contains(item.id)) continue;
+        auto marked = std::make_shared<custom_gpu_primitive>(*item.kernel);
+        for (size_t i = 0; i < marked->output_count(); ++i) marked->mark_guessed(i, std::string(proof_mark), true);
+        if (!item.kernel->has_guess()) item.kernel = std::move(marked);
+    }
+    return both;
+}
+
 checked_topology grafted_topology::as_before() const {
     std::map<std::string, std::string> originals;
     for_each_pair(grafts, [&](const graft_site& /*site*/, const graft_site::output& output) {

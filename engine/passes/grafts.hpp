@@ -34,6 +34,10 @@ struct graft {
     std::vector<graft_site> sites = {};
 };
 
+/// As the advice of a guess, it has a kernel checked for a proof. A comparison alone would miss what depends on the
+/// memory around the kernel: elements that it leaves unwritten, and inputs that it changes.
+inline constexpr std::string_view proof_mark = "it is being proved";
+
 struct grafted_topology {
     checked_topology whole;
     std::vector<graft> grafts;
@@ -42,6 +46,8 @@ struct grafted_topology {
     checked_topology without_originals() const;
     /// Its outputs are those of the sites that have originals, and those of the originals.
     checked_topology side_by_side() const;
+    /// The same, with `proof_mark` on the kernels of the sites that are to be proved.
+    checked_topology for_proof() const;
     /// The originals take the sites' places. The outputs keep their order.
     checked_topology as_before() const;
     /// By the id of each node that runs only for a site or its original: the site, and whether it is the original's.

@@ -1,6 +1,7 @@
 #include "plan/images.hpp"
 
 #include "ir/errors.hpp"
+#include "passes/grafts.hpp"
 
 namespace clgraft::core {
 namespace {
@@ -47,7 +48,7 @@ driver::image_view view_as_image(const call_argument& argument, const layout& te
     if (is_output ? declared.points_to_const : declared.is_write_only)
         refuse("the image is {}", is_output ? "read_only" : "write_only");
     // A write past the edge of an image could go unseen.
-    if (!argument.guessed.empty() && !argument.from_input)
+    if (!argument.guessed.empty() && argument.guessed != proof_mark && !argument.from_input)
         refuse("the size of an image cannot be left to a guess: {}", argument.guessed);
     const std::vector<int64_t> sizes = tensor.dims();
     const size_t rank = limits.size();

@@ -25,6 +25,9 @@ double element_at(std::string_view bytes, data_type type, size_t index) {
 }
 
 double typical_magnitude(std::string_view bytes, data_type type, double share) {
+    // Attention masks are -10000 or beyond.
+    constexpr double least_mask = 9000;
+    constexpr double mask_gap = 100;
     const size_t count = bytes.size() / size_of(type);
     std::vector<double> magnitudes;
     for (size_t i = 0; i < count; i += (count / 4096) | 1U) {
@@ -32,9 +35,11 @@ double typical_magnitude(std::string_view bytes, data_type type, double share) {
         if (std::isnormal(value)) magnitudes.push_back(std::fabs(value));
     }
     if (magnitudes.empty()) return 0;
-    const auto place = magnitudes.begin() + static_cast<ptrdiff_t>(static_cast<double>(magnitudes.size() - 1) * share);
-    std::nth_element(magnitudes.begin(), place, magnitudes.end());
-    return *place;
+    std::ranges::sort(magnitudes);
+    const auto masks = std::ranges::lower_bound(magnitudes, least_mask);
+    if (masks != magnitudes.begin() && masks != magnitudes.end() && *masks > mask_gap * masks[-1])
+        magnitudes.erase(masks, magnitudes.end());
+    return magnitudes[static_cast<size_t>(static_cast<double>(magnitudes.size() - 1) * share)];
 }
 
 bool is_flat(std::string_view bytes, data_type type) {
@@ -64,8 +69,10 @@ difference find_difference(memory& actual, memory& expected, double tolerance) {
     difference found{.is_blind = is_flat(wanted, type)};
     const bool is_exact = tolerance == 0 && !is_floating(type);
     if (tolerance == 0 && !is_exact) tolerance = default_tolerance(type);
-    // Not the median: half of a masked tensor may be huge.
-    const double scale = typical_magnitude(wanted, type, 0.25);
+    // Zeros have no scale. They come of flat inputs, on which a normalisation magnifies every rounding.
+    constexpr double scale_of_zeros = 10;
+    const double typical = typical_magnitude(wanted, type, 0.25);
+    const double scale = typical == 0 && found.is_blind && is_floating(type) ? scale_of_zeros : typical;
     constexpr size_t listed = 5;
     std::set<std::pair<double, size_t>> worst;
     size_t failures = 0;

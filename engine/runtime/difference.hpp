@@ -9,7 +9,8 @@ namespace clgraft::core {
 
 double element_at(std::string_view bytes, data_type type, size_t index);
 
-/// Among the magnitudes that are not zero, the one that this share of them lies below.
+/// Among the magnitudes that are not zero, the one that this share of them lies below. Huge ones that stand far apart
+/// from the rest do not count.
 double typical_magnitude(std::string_view bytes, data_type type, double share);
 
 /// Whether it has no elements, or several that are all equal. Most faults would not show on such a tensor.

@@ -20,6 +20,7 @@ public:
         /// Held during a proof, so that no other thread's run gets ahead of it.
         std::mutex mutex;
         std::atomic<bool> is_due = false;
+        std::optional<error> failure;
         /// The inputs on which a proof showed too little, and how often one of them has come again.
         std::set<digest> tried;
         size_t repeats = 0;

@@ -20,11 +20,10 @@ std::optional<std::string> first_finding(const network& checked) {
     return found != entries.end() ? std::optional(found->message) : std::nullopt;
 }
 
-void prove_grafts(const network& source) {
-    program& compiled = source.compiled();
-    program::proof_state& state = compiled.proof();
-    const std::lock_guard lock(state.mutex);
-    if (!state.is_due) return;
+namespace {
+
+void attempt_proof(const network& source, program::proof_state& state) {
+    const program& compiled = source.compiled();
     // Warm-up runs on zeros prove little, so later inputs are tried too. Those that never vary must not cost every run.
     constexpr size_t most_attempts = 8;
     constexpr size_t most_repeats = 100;
@@ -38,7 +37,7 @@ void prove_grafts(const network& source) {
     if (state.tried.contains(inputs.result())) return void(state.is_due = ++state.repeats < most_repeats);
 
     const grafted_topology& grafted = *compiled.grafted();
-    const auto both = source.sibling(grafted.side_by_side(), compiled.recipe().options, false);
+    const auto both = source.sibling(grafted.for_proof(), compiled.recipe().options, false);
     both->execute({})->native->wait();
     // The network's own run reports it, which tells more than a difference does.
     if (first_finding(*both)) return;
@@ -68,6 +67,20 @@ void prove_grafts(const network& source) {
     }
     state.tried.insert(inputs.result());
     state.is_due = is_blind && state.tried.size() < most_attempts;
+}
+
+} // namespace
+
+void prove_grafts(const network& source) {
+    program::proof_state& state = source.compiled().proof();
+    const std::lock_guard lock(state.mutex);
+    if (state.failure) throw error(*state.failure);
+    try {
+        if (state.is_due) attempt_proof(source, state);
+    } catch (const error& failure) {
+        if (failure.code() == status::mismatch) state.failure = failure;
+        throw;
+    }
 }
 
 } // namespace clgraft::core

@@ -13,7 +13,7 @@ std::vector<difference> differences_at(const graft_site& site, double tolerance,
 std::optional<std::string> first_finding(const network& checked);
 
 /// Runs the program's unproved sites beside their originals, on the inputs and parameters that the network has. Fails
-/// if one differs. Nothing of that run is kept.
+/// if one differs, and from then on. Nothing of that run is kept.
 void prove_grafts(const network& source);
 
 } // namespace clgraft::core

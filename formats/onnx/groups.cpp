@@ -76,6 +76,8 @@ public:
     /// The ends of a copy whose last node is this one.
     std::optional<onnx_group> at(size_t anchor) {
         undo_to(0);
+        // The host works out shapes, and must go on doing so.
+        if (finder_.kinds_[anchor] != finder_.kinds_[steps_.front().node]) return {};
         // A pattern with many symmetries could otherwise take for ever to fail.
         tries_left_ = 4096 + 64 * steps_.size();
         if (!place(0, anchor)) return {};
@@ -109,9 +111,24 @@ private:
             return found == wanted || (found != nullptr && found->problem.empty() && found->layout == wanted->layout &&
                                        found->values == wanted->values);
         }
+        const data_type wanted_type = finder_.types_->of(own).type;
+        const data_type found_type = finder_.types_->of(other).type;
+        if (wanted_type != found_type && wanted_type != data_type::unset && found_type != data_type::unset)
+            return false;
         const auto [known, is_new] = places_.try_emplace(own, other);
         if (is_new) trail_.push_back(own);
         return known->second == other;
+    }
+
+    /// How alike two tensors are. It tells which operand of a product is the weight, where the structure does not.
+    int likeness(const std::string& own, const std::string& other) const {
+        const layout a = finder_.types_->layout_of(own);
+        const layout b = finder_.types_->layout_of(other);
+        const auto is_single = [](const expr& size) { return size == expr(1); };
+        const bool is_ranked_alike = a.source == b.source && a.rank() == b.rank();
+        const bool broadcasts_alike = is_ranked_alike && std::ranges::equal(a.shape, b.shape, {}, is_single, is_single);
+        return (is_ranked_alike ? 4 : 0) + (broadcasts_alike ? 2 : 0) +
+               (finder_.kind_of(own) == finder_.kind_of(other) ? 1 : 0);
     }
 
     bool place(size_t at, size_t candidate) {
@@ -119,10 +136,14 @@ private:
         const node& other = nodes_[candidate];
         if (finder_.is_taken_[candidate] || !is_same_operator(own, other)) return false;
         const auto same = [&](const std::string& a, const std::string& b) { return unify(a, b); };
+        const auto fit = [&](size_t first) {
+            return likeness(own.inputs[0], other.inputs[first]) + likeness(own.inputs[1], other.inputs[1 - first]);
+        };
+        const size_t straight_turn = commutes(own) && fit(1) > fit(0) ? 1 : 0;
         const size_t before = trail_.size();
         for (size_t turn = 0; turn < (commutes(own) ? 2U : 1U) && tries_left_ > 0; ++turn) {
             --tries_left_;
-            const bool reads_alike = turn == 0
+            const bool reads_alike = turn == straight_turn
                                          ? std::ranges::equal(own.inputs, other.inputs, same)
                                          : same(own.inputs[0], other.inputs[1]) && same(own.inputs[1], other.inputs[0]);
             if (reads_alike && std::ranges::equal(own.outputs, other.outputs, same) && place_next(at + 1)) return true;
@@ -152,19 +173,32 @@ private:
 };
 
 group_finder::group_finder(const model& source)
-    : source_(source), order_(in_order(source)), places_(order_.size()), is_fixed_(order_.size()),
-      is_taken_(order_.size()) {
+    : source_(source), order_(in_order(source)), places_(order_.size()), kinds_(order_.size()),
+      is_taken_(order_.size()), earliest_(order_.size()) {
     for (size_t place = 0; place < order_.size(); ++place) {
         const size_t index = order_[place];
         const node& item = source.nodes[index];
-        places_[index] = place;
-        is_fixed_[index] = std::ranges::all_of(item.inputs, [&](const std::string& name) {
-            return name.empty() || source.constants.contains(name) ||
-                   (writer_of(name) != nullptr && is_fixed_[*writer_of(name)]);
-        });
+        places_[index] = earliest_[place] = place;
+        for (const std::string& name : item.inputs) kinds_[index] = std::max(kinds_[index], kind_of(name));
+        if (item.is("Shape") || item.is("Size")) kinds_[index] = std::min(kinds_[index], source_kind::shapes);
         for (const std::string& name : item.inputs) readers_[name].push_back(index);
         for (const std::string& name : item.outputs) writers_[name] = index;
         writers_.erase("");
+    }
+}
+
+group_finder::source_kind group_finder::kind_of(const std::string& name) const {
+    if (const size_t* writer = writer_of(name)) return kinds_[*writer];
+    return name.empty() || source_.constants.contains(name) ? source_kind::constants : source_kind::data;
+}
+
+void group_finder::infer_types() {
+    types_.emplace(source_);
+    for (const size_t index : order_) {
+        const node& item = source_.nodes[index];
+        std::optional<translation> made;
+        if (item.domain.empty() && is_built_in(item) && is_accepted(item)) made = translate_operator(item);
+        types_->add(index, made ? &*made : nullptr);
     }
 }
 
@@ -176,7 +210,7 @@ const size_t* group_finder::writer_of(const std::string& name) const {
 const tensor* group_finder::constant_behind(std::string name) const {
     for (const size_t* writer = writer_of(name); writer != nullptr; writer = writer_of(name)) {
         const node& item = source_.nodes[*writer];
-        if (!is_fixed_[*writer] || !item.is("Identity") || item.inputs.empty()) return nullptr;
+        if (kinds_[*writer] != source_kind::constants || !item.is("Identity") || item.inputs.empty()) return nullptr;
         name = item.inputs.front();
     }
     const auto found = source_.constants.find(name);
@@ -250,7 +284,8 @@ void group_finder::check_closed(const group& found) const {
 void group_finder::check_acyclic(const onnx_group& ends) const {
     size_t earliest = order_.size();
     for (const std::string& name : ends.outputs) earliest = std::min(earliest, places_[*writer_of(name)]);
-    std::set<size_t> seen;
+    while (earliest_[earliest] != earliest) earliest = earliest_[earliest];
+    std::set<std::string> seen;
     for (const std::string& input : ends.inputs) {
         for (std::vector<std::string> pending{input}; !pending.empty();) {
             const std::string name = std::move(pending.back());
@@ -258,8 +293,11 @@ void group_finder::check_acyclic(const onnx_group& ends) const {
             if (std::ranges::count(ends.outputs, name) != 0)
                 refuse("the group would make a cycle: its input \"{}\" follows from its output \"{}\"", input, name);
             const size_t* writer = writer_of(name);
-            if (writer == nullptr || places_[*writer] <= earliest || !seen.insert(*writer).second) continue;
-            pending.insert(pending.end(), source_.nodes[*writer].inputs.begin(), source_.nodes[*writer].inputs.end());
+            if (writer == nullptr || places_[*writer] < earliest || !seen.insert(name).second) continue;
+            const auto joined = joined_inputs_.find(name);
+            const std::vector<std::string>& read =
+                joined != joined_inputs_.end() ? joined->second : source_.nodes[*writer].inputs;
+            pending.insert(pending.end(), read.begin(), read.end());
         }
     }
 }
@@ -268,11 +306,19 @@ void group_finder::take(const group& found) {
     const auto taken = std::ranges::find_if(found.nodes, [&](size_t index) { return is_taken_[index]; });
     if (taken != found.nodes.end())
         refuse("the tensor \"{}\" is in another binding's group too", source_.nodes[*taken].outputs.front());
-    for (const size_t index : found.nodes) is_taken_[index] = !is_fixed_[index];
+    for (const size_t index : found.nodes) is_taken_[index] = kinds_[index] != source_kind::constants;
     for (const std::string& name : found.ends.outputs) is_taken_[*writer_of(name)] = true;
+    if (found.ends.outputs.size() == 1) return;
+    const size_t last = places_[found.nodes.back()];
+    for (const std::string& name : found.ends.outputs) {
+        joined_inputs_[name] = found.ends.inputs;
+        const size_t first = places_[*writer_of(name)];
+        for (size_t place = first; place <= last; ++place) earliest_[place] = std::min(earliest_[place], first);
+    }
 }
 
 std::vector<group> group_finder::take_copies(const group& pattern) {
+    if (!types_) infer_types();
     std::vector<group> all{pattern};
     copy_search search(*this, pattern);
     for (const size_t anchor : order_) {

@@ -24,6 +24,7 @@ public:
     void add(const node& item);
 
     facts of(const std::string& name) const;
+    layout layout_of(const std::string& name) const { return types_.describe(find(name)); }
     /// The type of output 0 of a node that is not in the model. Unset if it cannot be inferred.
     data_type type_given_by(const node& item);
 

@@ -1,5 +1,6 @@
 #include "handles.hpp"
 #include "runtime/check/entries.hpp"
+#include "runtime/proof.hpp"
 #include "tune/confirm.hpp"
 #include "json/lowered_topology.hpp"
 
@@ -80,6 +81,8 @@ clgraft_status clgraft_network_describe_plan(clgraft_network* network, clgraft_p
 clgraft_status clgraft_network_get_lowered(clgraft_network* network, clgraft_topology** topology) {
     return produce(topology, [&] {
         const core::program& compiled = network_of(network).compiled();
+        // The result has no originals, so this is the last chance.
+        core::prove_grafts(network_of(network));
         return new clgraft_topology(std::make_shared<formats::document>(formats::lowered_topology(
             network_of(network).standalone_graph(), compiled.topology().output_names, compiled.device_specs())));
     });

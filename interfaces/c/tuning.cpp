@@ -1,4 +1,5 @@
 #include "handles.hpp"
+#include "runtime/proof.hpp"
 #include "tune/tuner.hpp"
 
 using namespace clgraft;
@@ -43,6 +44,7 @@ clgraft_status clgraft_network_tune(clgraft_network* network, const clgraft_tuni
     return produce(report, [&] {
         core::network& tuned = *required(network, "network").object;
         const tuning_options given = from_dto(read_optional(options, "the tuning options"));
+        core::prove_grafts(tuned);
         return copy_string(core::tune(tuned.compiled(), tuned.ready_inputs(), tuned.parameters(), given));
     });
 }

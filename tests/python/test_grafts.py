@@ -153,7 +153,7 @@ def test_only_the_first_run_that_can_show_a_fault_is_proved():
     )
     model(X)
     assert not model(x=random(5, 8))["n1"][3:].any()
-    assert "original" not in str(model.plan(X))
+    assert [entry.node for entry in model.profile(X)] == ["n1"]
 
 
 def test_a_single_node_is_proved_only_with_a_tolerance():
@@ -303,7 +303,89 @@ def test_the_command_reports_sites_and_exits_with_one_on_a_difference(tmp_path):
         tmp_path, "run m.onnx --input x.npy --bindings wrong.json --output-dir out", 1
     )
     assert not list(tmp_path.glob("out/*"))
+    run_command(tmp_path, "plan m.onnx --bindings wrong.json --lowered", 1)
     assert "[yours]" in run_command(tmp_path, "bench m.onnx --bindings right.json --runs 2")
     run_command(tmp_path, "compare m.onnx --bindings right.json")
     assert "too far" in run_command(tmp_path, "compare m.onnx --input x.npy --bindings wrong.json", 1)
     assert "nothing to compare" in run_command(tmp_path, "compare m.onnx", 2)
+
+
+def test_a_failed_proof_is_not_forgotten():
+    model = make_model([op("Relu", "x", "y")], {"x": [3, 8]}, "y")
+    running = clgraft.Model(clgraft.load_onnx(model, bindings={"between": ends("x", "y"), "implementation": "x0"}))
+    for x in (X["x"], abs(X["x"])):
+        for run in (running, running.tune):
+            with pytest.raises(clgraft.Error, match='"y" differs'):
+                run({"x": x})
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("if (x[i] > 0) y[i] = x[i];", "leaves elements unwritten"),
+        ("y[i] += fmax(x[i], 0);", "(unwritten|undefined)"),
+        ("y[i] = fmax(x[i], 0); x[i] = 0;", "input"),
+        ("y[i] = y[i + (i + 1 == get_global_size(0))] = fmax(x[i], 0);", "past the end"),
+    ],
+)
+def test_a_kernel_that_is_right_only_in_clean_memory_fails(body, words):
+    kernel = {
+        "kernels_code": f"kernel void k(global float* x, global float* y) {{ int i = get_global_id(0); {body} }}",
+        "kernel_entry_point": "k",
+        "kernel_arguments": [{"input": 0}, {"output": 0}],
+        "output_layouts": [{}],
+    }
+    model = make_model([op("Neg", "x", "t"), op("Relu", "t", "r"), op("Add", "t,r", "y")], {"x": ["N", 8]}, "y")
+    running = clgraft.Model(clgraft.load_onnx(model, bindings={"between": ends("t", "r"), "implementation": kernel}))
+    with pytest.raises(clgraft.Error, match=f"(?s)cannot stand for what it replaces.*{words}") as raised:
+        running(x=random(40_000, 8))
+    assert (raised.value.status, raised.value.node) == (clgraft.Status.MISMATCH, "r")
+
+
+def test_a_mask_hides_no_difference_and_zeros_raise_no_alarm():
+    mask = np.where(np.arange(8) < 1, 0, -1e9).astype(np.float32)
+    model = make_model([op("Add", "x,mask", "y")], {"x": [3, 8]}, "y", {"mask": mask})
+    with pytest.raises(clgraft.Error, match="differs in 3 of 24"):
+        clgraft.Model(clgraft.load_onnx(model, bindings={"between": ends("x,mask", "y"), "implementation": "x1"}))(X)
+    model = make_model([op("Sub", "x,x", "y")], {"x": [3, 8]}, "y")
+    check_agrees(model, X, bindings={"between": ends("x", "y"), "implementation": "x0 * 1e-8f"})
+
+
+@pytest.mark.parametrize("weights_are_inputs", [False, True])
+def test_swapped_operands_reach_the_kernel_in_the_patterns_order(weights_are_inputs):
+    weights = {"w1": random(8), "w2": random(8, seed=1)}
+    given = weights if weights_are_inputs else {}
+    nodes = [op("Mul", "x,w1", "a"), op("Neg", "a", "h"), op("Mul", "w2,h", "b"), op("Neg", "b", "y")]
+    model = make_model(nodes, {"x": ["N", 8], **dict.fromkeys(given, [8])}, "y", {} if given else weights)
+    code = "kernel void k(global const float* x, global const float* w, global float* y) { int i = get_global_id(0);"
+    kernel = clgraft.Kernel(code + "y[i] = -x[i] * w[i % 8]; }")
+    binding = {"between": ends("x,w1", "h"), "every_match": True, "implementation": kernel}
+    assert sites_of(check_agrees(model, X | given, bindings=binding)) == [["h", "y"]]
+
+
+def test_other_types_and_arithmetic_on_shapes_are_no_match():
+    nodes = [
+        op("Abs", "x", "a"),
+        op("Shape", "a", "s"),
+        op("Cast", "s", "f", to=1),
+        op("Abs", "f", "g"),
+        op("Cast", "g", "t", to=7),
+    ]
+    nodes += [op("Cast", "x", "i", to=6), op("Abs", "i", "j"), op("Reshape", "j,t", "y")]
+    binding = {"between": ends("x", "a"), "every_match": True, "implementation": "abs(x0)"}
+    assert sites_of(check_agrees(make_model(nodes, {"x": ["N", 8]}, "y,a"), X, bindings=binding)) == [["a"]]
+
+
+def test_two_copies_that_feed_each_other_are_not_both_taken():
+    nodes = [op("Neg", "x", "a1"), op("Neg", "z", "a2"), op("Sub", "x,a2", "b1"), op("Sub", "z,a1", "b2")]
+    steps = [
+        {"id": "a", "type": "elementwise", "expression": "-x0", "inputs": ["x0"]},
+        {"id": "b", "type": "eltwise", "mode": "sub", "inputs": ["x0", "x1"]},
+    ]
+    binding = {
+        "between": ends("x,a2", "a1,b1"),
+        "every_match": True,
+        "implementation": {"nodes": steps, "outputs": ["a", "b"]},
+    }
+    model = make_model(nodes, {"x": [3, 8], "z": [3, 8]}, "b1,b2")
+    assert sites_of(check_agrees(model, {**X, "z": random(3, 8, seed=1)}, bindings=binding)) == [["a1"]]

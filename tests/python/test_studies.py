@@ -123,3 +123,18 @@ def test_names_stay_text_in_what_extract_writes(tmp_path):
     with pytest.raises(clgraft.Error, match="not closed"):
         clgraft.extract(tmp_path / "m.onnx", X, {"inputs": [], "outputs": "y"}, tmp_path / "other")
     assert not (tmp_path / "other").exists()
+
+
+def test_generated_inputs_keep_to_the_range_of_the_given_ones():
+    model = make_model([op("Log", "x", "t"), op("ReduceSum", "t,axes", "y")], {"x": ["N", 64]}, "y", {"axes": [1]})
+    code = "kernel void k(global const float* x, global float* y) { float s = 0; for (int i = 0; i < 64; ++i) s += log(x[i]);"
+    binding = {"between": ends("x", "y"), "implementation": clgraft.Kernel(code + "y[get_global_id(0)] = s; }")}
+    assert clgraft.compare(model, {"x": abs(random(1, 64))}, bindings=binding)["smallest_failure"]["dimensions"] == {
+        "N": 2
+    }
+
+
+def test_what_extract_expects_is_not_what_a_binding_gives(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(make_model([op("Relu", "x", "y")], {"x": [3, 8]}, "y"))
+    clgraft.extract(tmp_path / "m.onnx", X, ends("x", "y"), tmp_path, replace={"Relu": "x0"})
+    assert_allclose(np.load(tmp_path / "y0.npy"), np.maximum(X["x"], 0))

@@ -1,6 +1,7 @@
 #include "runtime/check/guess_check.hpp"
 
 #include "ir/errors.hpp"
+#include "passes/grafts.hpp"
 #include "plan/node_scalars.hpp"
 #include "runtime/check/task_check.hpp"
 
@@ -30,11 +31,15 @@ void check_guess(const task& planned, bound_task& bound, driver::device& device,
     }
     std::vector<check_entry> report;
     check_task(planned, bound, device, nullptr, values, report, false);
+    const bool is_proof = std::ranges::count(advice, proof_mark) != 0;
     std::string findings;
     for (const check_entry& entry : report) {
-        if (entry.kind != check_kind::results_differ && entry.kind != check_kind::input_changed)
+        if (entry.kind != check_kind::results_differ &&
+            (is_proof ? is_finding(entry.kind) : entry.kind != check_kind::input_changed))
             findings += "\n  " + entry.message;
     }
+    if (is_proof && !findings.empty())
+        fail(status::mismatch, "the kernel cannot stand for what it replaces:{}", findings);
     if (!findings.empty()) {
         refuse("the kernel is faulty, or does not fit the shape or work size that was guessed for it: {}{}",
                fmt::join(advice, "; "), findings);

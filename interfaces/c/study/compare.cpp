@@ -30,19 +30,28 @@ std::string sizes_text(const size_table& sizes) {
     return items.empty() ? "the model's own shapes" : fmt::format("{}", fmt::join(items, ", "));
 }
 
-/// Floats are random. Integers are often indices or masks, so they repeat the given ones.
+/// The given elements have the range that the model is meant for, so floats are drawn from them, unless they are
+/// flat. Integers are often indices or masks, so they repeat in their order.
 std::shared_ptr<core::memory> generate(const layout& described, core::memory& given, std::mt19937& random) {
-    const blob known = is_floating(described.data_type) ? blob() : core::read_elements(given);
+    const blob values = core::read_elements(given);
+    const data_type type = described.data_type;
+    const size_t size = size_of(type);
+    const size_t count = values.size() / size;
+    const bool is_made_up = count == 0 || (is_floating(type) && core::is_flat(values.text(), type));
     std::uniform_real_distribution<double> reals(-1, 1);
     std::string bytes;
-    for (const size_t wanted = core::dense_bytes(described); bytes.size() < wanted;) {
-        const bool is_made = known.size() == 0;
-        bytes += is_made
-                     ? core::encode_element(described.data_type, is_floating(described.data_type) ? reals(random) : 0.0)
-                     : std::string(known.text());
+    for (size_t i = 0; i < static_cast<size_t>(described.count()); ++i) {
+        if (!is_floating(type)) {
+            is_made_up ? bytes.append(size, '\0') : bytes.append(values.text().substr(i % count * size, size));
+        } else {
+            const double share = reals(random);
+            const double drawn = is_made_up ? share : core::element_at(values.text(), type, random() % count);
+            // The factor keeps the sign, and makes each element differ from the others.
+            bytes += core::encode_element(type, drawn * (1 - std::fabs(share) / 8));
+        }
     }
     auto made = core::memory::allocate(given.owner(), described);
-    made->write(bytes.data(), core::dense_bytes(described));
+    made->write(bytes.data(), bytes.size());
     return made;
 }
 

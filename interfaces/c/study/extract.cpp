@@ -4,9 +4,11 @@
 #include "ir/kernel_types.hpp"
 #include "npy/npy.hpp"
 #include "onnx/cut_out.hpp"
+#include "onnx/import.hpp"
 #include "passes/infer.hpp"
 #include "study/measures.hpp"
 #include "study/study.hpp"
+#include "tune/confirm.hpp"
 
 namespace clgraft::study {
 namespace {
@@ -33,6 +35,23 @@ layout_table open_layouts(const core::network& tapped) {
             described.shape[axis] = found.rank() == actual.rank() ? found.shape[axis] : "?";
     }
     return layouts;
+}
+
+/// The small model after a run on the group's inputs, so that no binding of the whole has a part in what is expected.
+/// Null if it has an operator that only a binding can run.
+std::unique_ptr<core::network> run_alone(const std::string& model, const onnx_group& ends,
+                                         const core::network& tapped) try {
+    const formats::document graph = formats::onnx::import_bytes(std::as_bytes(std::span(model)), {});
+    auto alone = std::make_unique<core::network>(
+        std::make_shared<core::program>(tapped.compiled().owner(),
+                                        core::validate({graph.nodes().begin(), graph.nodes().end()}, graph.outputs, {}),
+                                        program_options()),
+        network_config(), core::confirm_winners);
+    for (const std::string& name : ends.inputs) alone->set_input(name, tapped.output(name));
+    alone->execute({})->native->wait();
+    return alone;
+} catch (const error&) {
+    return nullptr;
 }
 
 /// The kernel's source, and its binding.
@@ -79,21 +98,27 @@ std::pair<std::string, std::string> write_skeleton(const onnx_group& ends, const
 std::string extract(core::network& tapped, const fs::path& path, const onnx_group& ends, const fs::path& folder) {
     if (folder.empty()) core::refuse("the folder has no name");
     tapped.execute({})->native->wait();
+    // This refuses a name that is no tap.
+    for (const auto* names : {&ends.inputs, &ends.outputs}) {
+        for (const std::string& name : *names) tapped.output(name);
+    }
+    const layout_table layouts = open_layouts(tapped);
+    formats::onnx::small_model cut = formats::onnx::cut_out(path, ends, layouts);
+    const std::unique_ptr<core::network> alone = run_alone(cut.bytes, ends, tapped);
     std::map<std::string, std::string> files;
     std::string command = fmt::format("clgraft run {} --bindings {}", shell_word(folder / "model.onnx"),
                                       shell_word(folder / "bindings.json"));
-    const auto add_arrays = [&](const std::vector<std::string>& names, char letter, const char* flag) {
+    const auto add_arrays = [&](const core::network& source, const std::vector<std::string>& names, char letter,
+                                const char* flag) {
         for (size_t i = 0; i < names.size(); ++i) {
-            const std::shared_ptr<core::memory> held = tapped.output(names[i]);
+            const std::shared_ptr<core::memory> held = source.output(names[i]);
             const std::string file = fmt::format("{}{}.npy", letter, i);
             files[file] = formats::npy_header(held->get_layout()).append(core::read_elements(*held).text());
             command += fmt::format(" {}={}", flag, shell_word(names[i] + '=' + (folder / file).string()));
         }
     };
-    add_arrays(ends.inputs, 'x', "--input");
-    add_arrays(ends.outputs, 'y', "--expect");
-    const layout_table layouts = open_layouts(tapped);
-    formats::onnx::small_model cut = formats::onnx::cut_out(path, ends, layouts);
+    add_arrays(tapped, ends.inputs, 'x', "--input");
+    add_arrays(alone ? *alone : tapped, ends.outputs, 'y', "--expect");
     files["model.onnx"] = std::move(cut.bytes);
     std::tie(files["kernel.cl"], files["bindings.json"]) = write_skeleton(ends, layouts, cut.operators);
 

@@ -76,11 +76,12 @@ total_table total_launches(core::network& profiled, const node_facts& facts) {
 
 total_table total_operators(const total_table& launches, const node_facts& facts) {
     total_table operators;
+    std::set<std::optional<size_t>> counted;
     for (const auto& [label, launch] : launches) {
         const std::string name = launch.node ? facts.operator_of(*launch.node) : "copy";
         total& row = operators[name];
         row.add(launch);
-        row.text = fmt::format("{} x {}", ++row.count, name);
+        row.text = fmt::format("{} x {}", row.count += counted.insert(launch.node).second ? 1 : 0, name);
         row.keys = {{"operator", name}, {"count", row.count}};
     }
     return operators;
@@ -95,6 +96,7 @@ total_table total_groups(const total_table& launches, const node_facts& facts) {
     for (const node_facts::cone& found : facts.cones()) {
         std::vector<std::string> operators;
         for (const size_t member : found.members) operators.push_back(facts.operator_of(member));
+        std::erase(operators, "Identity");
         const std::string name = fmt::format("{}", fmt::join(operators, " + "));
         total& row = groups[fmt::format("{} of {}", name, found.inputs.size())];
         for (const size_t member : found.members) {
