@@ -85,7 +85,7 @@ def test_pytorch_views_have_their_own_values(passed):
     assert_array_equal(passed(negative), -x)
     assert_array_equal(passed(list(negative)), -x)
     with pytest.raises(clgraft.Error, match="detach"):
-        passed(torch.ones(2, requires_grad=True))
+        passed([torch.ones(2, requires_grad=True)])
 
 
 def scaled(x, factor):

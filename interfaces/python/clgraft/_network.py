@@ -1,6 +1,7 @@
 """A program, and the networks that move arrays through it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from ctypes import POINTER, byref, c_char, c_double, c_int64, c_size_t, c_uint64, c_void_p
 from functools import lru_cache
 from typing import Any
@@ -10,19 +11,25 @@ import numpy as np
 from . import _structs
 from ._library import Handle, check, decode, lib
 from ._types import DTYPES, NAMES
-from .arrays import Array, as_number, dense, empty, make_layout
+from .arrays import Array, address, as_number, dense, detached, empty, make_layout, numbers_in, stored_form
+from .device_array import DeviceArray
 from .engine import Engine
 from .errors import Error, Status
 
 Parameters = Mapping[tuple[str, str], float]
-Updated = Mapping[str, str]
-"""By output, the input whose array a run may write it into."""
-_NONE: Updated = {}
+Operand = Array | DeviceArray
+Targets = Mapping[str, Operand]
+"""By output, what takes its values. They are writable and do not overlap each other, but may overlap inputs."""
+Places = tuple[list[tuple[int, str]], list[tuple[int, list[tuple[str, str]]]]]
+"""Where a call's values have each input, and each scalar, vector or struct, with the parameters that it holds."""
+_NONE: Targets = {}
 
 # Copying less than this takes no longer than making a buffer.
 _LEAST_SHARED_BYTES = 1 << 16
 _READ = 1
 _ZERO = c_size_t()
+_PLAIN_VALUES = int, float, np.generic, tuple, list
+_bytes_of: Any = c_char.from_buffer
 _SET_SIGNED: Any = lib.clgraft_network_set_integer_parameter, c_int64
 _SET_UNSIGNED: Any = lib.clgraft_network_set_unsigned_parameter, c_uint64
 # The many inputs of a decoder have few shapes.
@@ -31,14 +38,6 @@ _dense_layout = lru_cache(maxsize=64)(make_layout)
 
 def _memory(function: Any, *arguments: Any) -> Handle:
     return Handle(lib.clgraft_memory_release, function, *arguments)
-
-
-def _address(array: Any) -> object:
-    # The first way takes a third of the time, but is not for every array.
-    try:
-        return byref(c_char.from_buffer(array))
-    except (TypeError, ValueError):
-        return c_void_p(array.ctypes.data)
 
 
 def _is_dense(layout: _structs.Layout) -> bool:
@@ -62,14 +61,29 @@ class Program:
         self.outputs = {decode(name): name for name in outputs[: count.value]}
         self._idle: list[Network] = []
 
-    def arrays(self, given: Mapping[str, object]) -> dict[str, Array]:
+    def arrays(self, given: Mapping[str, object], keeps_device: bool = False) -> dict[str, Any]:
+        """Dense arrays of the inputs' types. With `keeps_device`, also the DeviceArrays that need no conversion."""
         if given.keys() != self.dtypes.keys():
             status = Status.INVALID_VALUE if given.keys() - self.dtypes.keys() else Status.ATTRIBUTE_NOT_SET
             raise Error(f"the inputs are {list(self.dtypes)}, got {list(given)}", status)
-        arrays = {}
+        arrays: dict[str, Operand] = {}
         for name, dtype in self.dtypes.items():
-            arrays[name] = dense(given[name], dtype, name)
+            value = given[name]
+            if type(value) is np.ndarray:
+                arrays[name] = dense(value, dtype, name)
+            elif keeps_device and isinstance(value, DeviceArray) and self._takes(name, value):
+                arrays[name] = value
+            else:
+                arrays[name] = dense(detached(value), dtype, name)
         return arrays
+
+    def _takes(self, name: str, array: DeviceArray) -> bool:
+        self.check_engine(name, array)
+        return stored_form(array)[0] == self.dtypes[name] and _is_dense(self.inputs[name])
+
+    def check_engine(self, name: str, array: DeviceArray) -> None:
+        if array.engine is not self.engine:
+            raise Error(f'"{name}" belongs to another engine; DeviceArray(array, engine) copies it', node=name)
 
     def allocate(self, name: str, array: Array) -> Handle:
         """A memory for the input, in its declared order and padding."""
@@ -81,14 +95,26 @@ class Program:
                 setattr(layout, field + "_count", getattr(declared, field + "_count"))
         return _memory(lib.clgraft_memory_allocate, self.engine._handle, byref(layout))
 
-    def run(self, given: Mapping[str, object], parameters: Parameters, updated: Updated = _NONE) -> dict[str, Array]:
-        """Each thread takes a network for itself."""
-        arrays = self.arrays(given)
+    def run(
+        self, given: Mapping[str, object], parameters: Parameters, targets: Targets = _NONE, on_device: bool = False
+    ) -> dict[str, Operand]:
+        """Each thread takes a network for itself. The run has ended when this returns."""
+        arrays = self.arrays(given, on_device)
         try:
             network = self._idle.pop()
         except IndexError:
             network = Network(self)
-        outputs = network.run(self, arrays, parameters, updated)
+        outputs = network.run(self, arrays, parameters, targets, on_device)
+        self._idle.append(network)
+        return outputs
+
+    def repeat(self, values: Sequence[Any], places: Places) -> Any:
+        """As Network.repeat."""
+        try:
+            network = self._idle.pop()
+        except IndexError:
+            return None
+        outputs = network.repeat(values, places)
         self._idle.append(network)
         return outputs
 
@@ -101,7 +127,10 @@ class Network:
         self.handle = Handle(lib.clgraft_network_release, lib.clgraft_network_create, program.handle, byref(config))
         self._engine = program.engine._handle
         self._shares = program.engine.device.shares_host_memory
-        self._staged: dict[str, tuple[tuple[int, ...], Handle, c_size_t]] = {}
+        self._outputs = list(program.outputs.values())
+        self._staged: dict[str, tuple[tuple[int, ...], np.dtype[Any], Handle, c_size_t]] = {}
+        # During a run: the arrays that it uses where they are, and their memories.
+        self._wrapped: list[tuple[Array, Handle]] = []
         # The latest run had small outputs, and the inputs still have their shapes.
         self._expects_small = False
         self._layout = POINTER(_structs.Layout)()
@@ -127,97 +156,175 @@ class Network:
         staged = self._staged.get(name)
         if staged is None or staged[0] != array.shape:
             self._expects_small = False
-            staged = array.shape, program.allocate(name, array), c_size_t(array.nbytes)
-            check(lib.clgraft_network_set_input(self.handle, name.encode(), staged[1]))
+            staged = array.shape, array.dtype, program.allocate(name, array), c_size_t(array.nbytes)
+            check(lib.clgraft_network_set_input(self.handle, name.encode(), staged[2]))
             self._staged[name] = staged
-        check(lib.clgraft_memory_write(staged[1], _address(array), staged[2]))
+        check(lib.clgraft_memory_write(staged[2], address(array), staged[3]))
 
-    def _wrap(self, array: Array) -> Handle:
-        layout, data = _dense_layout(array.dtype, array.shape), _address(array)
-        return _memory(lib.clgraft_memory_wrap_host, self._engine, byref(layout), data, c_size_t(array.nbytes))
+    def _in_place(self, program: Program, operand: Operand) -> Handle | None:
+        """A memory through which the run uses the operand where it is, if that is possible and worth it."""
+        array, least = (operand._storage, 1) if isinstance(operand, DeviceArray) else (operand, _LEAST_SHARED_BYTES)
+        if isinstance(array, Handle):
+            return array
+        if not self._shares or array.nbytes < least:
+            return None
+        start, form = array.ctypes.data, stored_form(array)
+        # A driver may pin the pages for writing.
+        if start % program.alignment or not (
+            array.flags.writeable and array.flags.c_contiguous and array.dtype.isnative
+        ):
+            return None
+        # Two buffers may not have the same storage.
+        for other, memory in self._wrapped:
+            if np.may_share_memory(array, other):
+                return memory if (start, form) == (other.ctypes.data, stored_form(other)) else None
+        layout, size = byref(_dense_layout(*form)), c_size_t(array.nbytes)
+        memory = _memory(lib.clgraft_memory_wrap_host, self._engine, layout, c_void_p(start), size)
+        self._wrapped.append((array, memory))
+        return memory
 
-    def _set_inputs(self, program: Program, arrays: dict[str, Array]) -> dict[str, Handle]:
-        """Returns the memories of those that are read in place."""
-        wrapped: dict[str, Handle] = {}
+    def _set_inputs(self, program: Program, arrays: Mapping[str, Operand]) -> list[bytes]:
+        """Returns the names of those that are read in place."""
+        placed = []
         for name, array in arrays.items():
-            if (
-                self._shares
-                and array.nbytes >= _LEAST_SHARED_BYTES
-                and array.ctypes.data % program.alignment == 0
-                and _is_dense(program.inputs[name])
-                # A driver may pin the pages for writing, and two buffers may not have the same storage.
-                and array.flags.writeable
-                and not any(np.may_share_memory(array, arrays[other]) for other in wrapped)
-            ):
-                self._staged.pop(name, None)
-                wrapped[name] = self._wrap(array)
-                check(lib.clgraft_network_set_input(self.handle, name.encode(), wrapped[name]))
-            else:
+            if type(array) is np.ndarray and array.nbytes < _LEAST_SHARED_BYTES:
                 self.stage(program, name, array)
-        return wrapped
+            elif _is_dense(program.inputs[name]) and (memory := self._in_place(program, array)):
+                self._staged.pop(name, None)
+                placed.append(name.encode())
+                check(lib.clgraft_network_set_input(self.handle, placed[-1], memory))
+            else:
+                self.stage(program, name, dense(array, program.dtypes[name], name))
+        return placed
 
-    def _empty_output(self, name: bytes) -> tuple[Array, _structs.Layout]:
+    def _output_form(self, name: bytes) -> tuple[np.dtype[Any], list[int], _structs.Layout]:
         check(lib.clgraft_network_get_output_layout(self.handle, name, self._layout_address))
         layout = self._layout[0]
-        sizes = [size.value for size in layout.shape[: layout.rank]]
-        return np.empty(sizes, DTYPES[NAMES[layout.data_type]]), layout
+        return DTYPES[NAMES[layout.data_type]], [size.value for size in layout.shape[: layout.rank]], layout
 
     def read_output(self, name: bytes) -> Array:
         """Waits for the latest run."""
-        array, _ = self._empty_output(name)
-        data, size, memory = _address(array), c_size_t(array.nbytes), c_void_p()
+        dtype, shape, _ = self._output_form(name)
+        array = np.empty(shape, dtype)
+        data, size, memory = address(array), c_size_t(array.nbytes), c_void_p()
         try:
             check(lib.clgraft_network_get_output(self.handle, name, byref(memory)))
-            check(lib.clgraft_memory_read(memory, data, size))
+            if status := lib.clgraft_memory_read(memory, data, size):
+                check(status)
         finally:
             lib.clgraft_memory_release(memory)
         return array
 
-    def _share_output(self, name: bytes, into: tuple[Array, Handle] | None) -> tuple[Array, Handle] | None:
-        """An array that the run writes in place, if that is possible and worth it."""
-        if into is None:
-            array, layout = self._empty_output(name)
-            if not (self._shares and array.nbytes >= _LEAST_SHARED_BYTES and _is_dense(layout)):
+    def _set_output(
+        self, program: Program, key: str, target: Operand | None, on_device: bool
+    ) -> tuple[Operand, Handle] | None:
+        """What the run writes in place: the target, or without one a new array, if that is possible and worth it."""
+        dtype, shape, layout = self._output_form(program.outputs[key])
+        if target is None:
+            if not (self._shares and (on_device or math.prod(shape) * dtype.itemsize >= _LEAST_SHARED_BYTES)):
                 return None
+            target = empty(shape, dtype)
+            if on_device:
+                target = DeviceArray._of(target, dtype, target.shape, program.engine)
+        elif stored_form(target) != (dtype, tuple(shape)):
+            found = f"it is {target.dtype} {list(target.shape)}, and the output is {dtype} {shape}"
+            raise Error(f'"{key}" cannot be updated: {found}', node=key)
+        elif isinstance(target, DeviceArray):
+            program.check_engine(key, target)
+        if not (_is_dense(layout) and (memory := self._in_place(program, target))):
+            return None
+        check(lib.clgraft_network_set_output(self.handle, program.outputs[key], memory))
+        return target, memory
 
-            array = empty(array.shape, array.dtype)
-            into = array, self._wrap(array)
-        check(lib.clgraft_network_set_output(self.handle, name, into[1]))
-        return into
-
-    def _finish_shared(self, name: bytes, array: Array, memory: Handle) -> Array:
-        # Mapping waits for the run, and brings the array up to date where the driver keeps a copy.
-        mapped = c_void_p()
-        check(lib.clgraft_memory_map(memory, _READ, byref(mapped)))
-        check(lib.clgraft_memory_unmap(memory, mapped))
+    def _finish_in_place(self, name: bytes, target: Operand, memory: Handle) -> Operand:
+        if self._shares:
+            # This waits for the run, and brings the array up to date where the driver keeps a copy.
+            mapped = c_void_p()
+            check(lib.clgraft_memory_map(memory, _READ, byref(mapped)))
+            check(lib.clgraft_memory_unmap(memory, mapped))
         check(lib.clgraft_network_set_output(self.handle, name, None))
-        return array
+        return target
+
+    def _fetch(self, program: Program, name: bytes, target: Operand | None) -> Operand:
+        """An output that the run wrote to the network's own memory, in the target or else as a DeviceArray."""
+        if isinstance(target, DeviceArray):
+            target._write(self.read_output(name))
+        elif target is not None:
+            np.copyto(target[..., None].view(np.uint8) if target.dtype.names else target, self.read_output(name))
+        else:
+            dtype, shape, layout = self._output_form(name)
+            if self._shares or not _is_dense(layout):
+                return DeviceArray(self.read_output(name), program.engine)
+            # Later runs leave this memory alone while it is held.
+            memory = _memory(lib.clgraft_network_get_output, self.handle, name)
+            return DeviceArray._of(memory, dtype, tuple(shape), program.engine)
+        return target
 
     def run(
-        self, program: Program, arrays: dict[str, Array], parameters: Parameters, updated: Updated
-    ) -> dict[str, Array]:
+        self, program: Program, arrays: Mapping[str, Operand], parameters: Parameters, targets: Targets, on_device: bool
+    ) -> dict[str, Operand]:
         """After an exception the network is closed."""
         try:
             self.set_parameters(parameters)
-            wrapped = self._set_inputs(program, arrays)
-            names = program.outputs
-            shared = {}
+            placed = self._set_inputs(program, arrays)
+            direct = {}
             # The arrays of small outputs are made later, while the device is at work.
-            if wrapped or not self._expects_small:
-                into = {key: (arrays[name], wrapped[name]) for key, name in updated.items() if name in wrapped}
-                shared = {
-                    name: made for key, name in names.items() if (made := self._share_output(name, into.get(key)))
-                }
-            check(lib.clgraft_network_execute(self.handle, None, _ZERO, None))
-            outputs = {
-                key: self._finish_shared(name, *shared[name]) if name in shared else self.read_output(name)
-                for key, name in names.items()
-            }
-            self._expects_small = not shared
-            for name in wrapped:
-                check(lib.clgraft_network_set_input(self.handle, name.encode(), None))
+            if placed or targets or on_device or not self._expects_small:
+                for key in program.outputs:
+                    if made := self._set_output(program, key, targets.get(key), on_device):
+                        direct[key] = made
+            if self._shares or not (direct or on_device):
+                check(lib.clgraft_network_execute(self.handle, None, _ZERO, None))
+            else:
+                # No read waits for this run, and a fault belongs to this call.
+                check(lib.clgraft_event_wait(self.execute()))
+            outputs = {}
+            for key, name in program.outputs.items():
+                if key in direct:
+                    outputs[key] = self._finish_in_place(name, *direct[key])
+                elif on_device or key in targets:
+                    outputs[key] = self._fetch(program, name, targets.get(key))
+                else:
+                    outputs[key] = self.read_output(name)
+            self._expects_small = not (direct or targets)
+            for name in placed:
+                check(lib.clgraft_network_set_input(self.handle, name, None))
+            self._wrapped.clear()
             return outputs
         except BaseException:
             # This waits for the run, which may be using the arrays.
             self.handle.close()
             raise
+
+    def execute(self) -> Handle:
+        return Handle(lib.clgraft_event_release, lib.clgraft_network_execute, self.handle, None, _ZERO)
+
+    def repeat(self, values: Sequence[Any], places: Places) -> Any:
+        """As `run`, for numbers and for small dense arrays like those of the run before. Else it gives None.
+
+        It returns the output, or a tuple of several. Such a run takes microseconds, so every call of Python's shows.
+        """
+        if not self._expects_small:
+            return None
+        for place, name in places[0]:
+            array = values[place]
+            try:
+                shape, dtype, memory, size = self._staged[name]
+                if type(array) is not np.ndarray or array.dtype is not dtype or array.shape != shape:
+                    return None
+                data = byref(_bytes_of(array))
+            except (KeyError, TypeError, ValueError):
+                return None
+            if status := lib.clgraft_memory_write(memory, data, size):
+                check(status)
+        for place, keys in places[1]:
+            value = values[place]
+            if len(keys) == 1 and value is self._parameters.get(keys[0], self):
+                continue
+            if not isinstance(value, _PLAIN_VALUES) or len(numbers := numbers_in(value, keys[0][1])) != len(keys):
+                return None
+            self.set_parameters(dict(zip(keys, numbers)))  # noqa: B905
+        if status := lib.clgraft_network_execute(self.handle, None, _ZERO, None):
+            check(status)
+        names = self._outputs
+        return self.read_output(names[0]) if len(names) == 1 else tuple(map(self.read_output, names))

@@ -25,7 +25,7 @@ def loaded(program: Program, inputs: Inputs, parameters: Parameters, profiling: 
 
 
 def execute(network: Network) -> Handle:
-    return Handle(lib.clgraft_event_release, lib.clgraft_network_execute, network.handle, None, c_size_t())
+    return network.execute()
 
 
 def checked_run(program: Program, inputs: Inputs, parameters: Parameters) -> CheckReport:

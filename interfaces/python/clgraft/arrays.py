@@ -3,9 +3,11 @@
 import itertools
 import math
 import re
+import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from ctypes import byref, c_char, c_void_p
 from typing import Any
 
 import numpy as np
@@ -27,8 +29,40 @@ _ALIGNMENT = 128
 _NUMBERS = frozenset((bool, int, float))
 
 
+class Readable:
+    """Its __array__ gives its values, wherever they are."""
+
+
+def is_tensor(value: object) -> bool:
+    """A program that has a tensor has imported PyTorch."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def detached(value: Any) -> Any:
+    return value.detach() if is_tensor(value) and value.requires_grad else value
+
+
 def is_structured(dtype: DTypeLike) -> bool:
     return not (isinstance(dtype, str) and dtype in CODES) and np.dtype(dtype).names is not None
+
+
+def element_type(dtype: DTypeLike) -> np.dtype[Any]:
+    return np.dtype(dtype) if is_structured(dtype) else DTYPES[type_name(dtype)]
+
+
+def stored_form(array: Any) -> tuple[np.dtype[Any], tuple[int, ...]]:
+    """The type and shape that the engine sees. Records become a last axis of bytes."""
+    if array.dtype.names:
+        return DTYPES["u8"], (*array.shape, array.dtype.itemsize)
+    return array.dtype if array.dtype.isnative else array.dtype.newbyteorder("="), array.shape
+
+
+def address(array: Any) -> object:
+    # The first way takes a third of the time, but is not for every array.
+    try:
+        return byref(c_char.from_buffer(array))
+    except (TypeError, ValueError):
+        return c_void_p(array.ctypes.data)
 
 
 def make_layout(dtype: np.dtype[Any] | None, shape: Sizes) -> Layout:
@@ -40,7 +74,7 @@ def make_layout(dtype: np.dtype[Any] | None, shape: Sizes) -> Layout:
 
 def empty(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     """As numpy.empty, but so aligned that any kernel can use the array in place."""
-    element = np.dtype(dtype) if is_structured(dtype) else DTYPES[type_name(dtype)]
+    element = element_type(dtype)
     storage = np.empty(math.prod(shape) * element.itemsize + _ALIGNMENT, np.uint8)
     return np.ndarray(shape, element, storage, -storage.ctypes.data % _ALIGNMENT)
 
@@ -49,14 +83,18 @@ def _readable(value: Any, name: str) -> Any:
     """The value with an array in place of each tensor. NumPy would read the storage, and miss a mask or a sign."""
     if isinstance(value, Sequence) and not isinstance(value, str | bytes | memoryview):
         return value if _NUMBERS.issuperset(map(type, value)) else [_readable(item, name) for item in value]
-    if hasattr(value, "resolve_neg"):
+    if is_tensor(value):
         try:
             # A view of PyTorch's may stand for the negative or the conjugate of its storage. DLPack does not tell.
             plain = value.resolve_conj().resolve_neg()
-            return from_dlpack(plain) if str(plain.dtype).endswith("bfloat16") else plain.numpy()
+            torch = sys.modules["torch"]
+            # numpy() refuses to lose a gradient, but a view of another type has lost it by then.
+            if plain.dtype != torch.bfloat16 or (plain.requires_grad and torch.is_grad_enabled()):
+                return plain.numpy()
+            return plain.view(torch.int16).numpy().view(DTYPES["bf16"])
         except (BufferError, RuntimeError, TypeError) as cause:
             raise Error(f'"{name}" cannot be read: {cause}', node=name) from cause
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | Readable):
         return from_dlpack(value)
     if not hasattr(value, "__array__"):
         return value
@@ -89,15 +127,22 @@ def as_array(value: object, name: str = "an input", floats: np.dtype[Any] = DTYP
     return array
 
 
+def is_own_storage(array: Array, value: object) -> bool:
+    """Whether writing to what as_array gave changes the value. A list is read through a copy, as is a negative view."""
+    return array.flags.writeable and (array is value or not array.size or np.may_share_memory(array, as_array(value)))
+
+
 def as_number(value: Any, name: str) -> Any:
     """One of Python's own numbers, which cannot change later, for a scalar of NumPy's or a tensor of one element."""
-    return value if type(value) in _NUMBERS else as_array(value, name).item()
+    return value if type(value) in _NUMBERS else as_array(detached(value), name).item()
 
 
 def numbers_in(value: Any, name: str) -> list[Any]:
     """The numbers of a vector or a struct, however they are nested. PyOpenCL's types have fields for their padding."""
     if type(value) in _NUMBERS:
         return [value]
+    if isinstance(value, np.integer | np.floating):
+        return [value.item()]
     if isinstance(value, list | tuple):
         return [number for item in value for number in numbers_in(item, name)]
     array = as_array(value, name)

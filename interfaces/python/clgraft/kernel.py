@@ -13,9 +13,12 @@ from numpy.typing import DTypeLike
 
 from . import _tools
 from ._binding import ByParameter, Names, bind, describe_record, with_lists
+from ._calls import Records, by_output, call, is_traced, untraced
 from ._library import listed
+from ._network import Places, Program
 from ._types import type_name
-from .arrays import Array, Sizes, as_array, is_structured, numbers_in
+from .arrays import Sizes, as_array, detached, is_structured, numbers_in
+from .device_array import DeviceArray
 from .engine import Engine, Settings, shared_engine
 from .errors import Error
 from .model import NARROW_ALIGNMENT, Model
@@ -23,8 +26,8 @@ from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
 from .topology import Topology
 
 Scalars = dict[tuple[str, str], float]
-Bound = tuple[Model, list[np.dtype[Any] | None] | None]
-"""A model, and for each output the type of its records, if any has them."""
+Arrays = dict[str, Any]
+Bound = tuple[Model, Records]
 
 _COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 # Source with none of these cannot name a type that needs more alignment than NumPy gives. No compiler reports that, and
@@ -41,8 +44,10 @@ class Kernel:
 
     A call takes the inputs and scalars, in order or by name, and returns the output, or a tuple of several. It may
     also give an array for a pointer that is not const. With no other output, the kernel then updates a copy of that,
-    which the call returns. The other settings go by parameter name; sizes may be expressions such as "dim(x, -1)" and
-    "count(x)".
+    which the call returns. Results are of the inputs' kind: DeviceArrays, else tensors, else NumPy's. Unless a
+    parameter has that name, `out` gives arrays to write instead: one alone, in order, or by name.
+
+    The other settings go by parameter name; sizes may be expressions such as "dim(x, -1)" and "count(x)".
 
     shapes        each output's sizes, or the name of an input that has them. Default: those that all inputs have
     dtypes        the element type of a pointer that does not tell it, such as one to a struct. Default: its array's
@@ -126,29 +131,49 @@ class Kernel:
         self._names = names = bind(self.engine, self._keys, {**self._by_parameter, "names_only": {"": ""}}, {})[0]
         self._input_ids = list(zip(names.inputs, names.input_ids, strict=True))
         counts = zip(names.call_parameters, names.member_counts, strict=True)
-        self._open_values = [(name, count) for name, count in counts if name not in names.inputs]
+        # Each scalar, vector or struct: its name, its count of members, and the network's parameters for it.
+        self._open_values = [
+            (name, count, [(names.node, f"{name}[{place}]") for place in range(count)] or [(names.node, name)])
+            for name, count in counts
+            if name not in names.inputs
+        ]
         self._models: dict[tuple[Any, ...], Bound] = {}
         self._by_shapes: dict[tuple[Any, ...], Bound] = {}
         # By the outputs for which a call gives arrays.
         self._forms: dict[tuple[str, ...], Kernel] = {}
+        # By a call's count of positional arguments and its keywords: what served the latest such call.
+        self._latest: dict[object, tuple[Program, Places]] = {}
 
     @property
     def engine(self) -> Engine:
         return self._engine or shared_engine(self._settings)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
+        style = (len(arguments), *named) if named else len(arguments)
+        values = (*arguments, *named.values()) if named else arguments
+        latest = self._latest.get(style)
+        if latest and (outputs := latest[0].repeat(values, latest[1])) is not None:
+            return outputs
+        if is_traced():
+            return untraced(self.__call__)(*arguments, **named)
+        out = self._take_out(named)
         form, arrays, scalars = self._bind(arguments, named)
         model, records = form._model(arrays)
-        outputs = tuple(model._program().run(arrays, scalars).values())
-        if records:
-            outputs = tuple(map(_as_records, outputs, records))
-        return outputs if len(outputs) > 1 else outputs[0]
+        program = model._program()
+        if len(values) != len(arguments) + len(named):
+            values = (*arguments, *named.values())
+        elif not (latest and latest[0] is program or records):
+            self._remember(style, form, program, arrays, [*form._names.call_parameters[: len(arguments)], *named])
+        return _returned(call(program, arrays, scalars, values, by_output(out, program.outputs), records))
 
     def update(self, *arguments: Any, **named: Any) -> Any:
         """As a call, but the kernel updates the caller's own arrays, which must have its types.
 
         They may be partly updated if it raises.
         """
+        if is_traced():
+            return untraced(self.update)(*arguments, **named)
+        out = self._take_out(named)
         form, arrays, scalars = self._bind(arguments, named)
         model, records = form._model(arrays)
         program = model._program()
@@ -156,18 +181,23 @@ class Kernel:
         if not updated:
             raise TypeError(f"{form._names.entry_point} updates none of the arrays that it is given")
         given = dict(zip(form._names.call_parameters, arguments), **named)  # noqa: B905
+        targets = {} if out is None else by_output(out, [name for name in program.outputs if name not in updated])
         for name, id in updated.items():
-            _check_updatable(name, given[name], arrays[id], program.dtypes[id])
-            if any(np.shares_memory(arrays[id], arrays[other]) for other in updated.values() if other != id):
-                raise Error(f'"{name}" overlaps another array that the kernel updates', node=name)
-        results = program.run(arrays, scalars, updated)
-        outputs = []
-        for (name, result), record in zip(results.items(), records or [None] * len(results), strict=True):
-            output = _as_records(result, record)
-            if name in updated and not np.may_share_memory(output, arrays[updated[name]]):
-                np.copyto(arrays[updated[name]], output)
-            outputs.append(given[name] if name in updated else output)
-        return tuple(outputs) if len(outputs) > 1 else outputs[0]
+            own, taken = arrays[id].dtype, program.dtypes[id]
+            if own != taken and not own.names and own.newbyteorder("=") != taken:
+                raise Error(f'"{name}" cannot be updated: it is {own}, and the kernel takes {taken}', node=name)
+            targets[name] = given[name]
+        return _returned(call(program, arrays, scalars, given.values(), targets, records))
+
+    def torch_op(self, name: str, backward: "Kernel | Model | None" = None) -> Any:
+        """Defines the torch.library operator "NAMESPACE::NAME", which takes and returns what a call does.
+
+        `backward` takes any of this kernel's inputs, scalars and outputs by their names, and "grad_OUTPUT". It gives
+        "grad_INPUT". docs/pytorch.md has the rules.
+        """
+        from ._operator import define
+
+        return define(name, self, backward)
 
     def check(self, *arguments: Any, **named: Any) -> CheckReport:
         """As Model.check, with the arguments of a call."""
@@ -203,11 +233,22 @@ class Kernel:
         finally:
             for known, _ in form._models.values():
                 known._programs = {}
+            self._latest = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_engine": None, "_models": {}, "_by_shapes": {}, "_forms": {}}
+        return {**vars(self), "_engine": None, "_models": {}, "_by_shapes": {}, "_forms": {}, "_latest": {}}
 
-    def _bind(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple["Kernel", dict[str, Array], Scalars]:
+    def _take_out(self, named: dict[str, Any]) -> object:
+        return named.pop("out") if "out" in named and "out" not in self._names.parameters else None
+
+    def _remember(self, style: object, form: "Kernel", program: Program, arrays: Arrays, order: list[str]) -> None:
+        """Lets later calls in this style skip the binding. An array of another type might need another program."""
+        if all(array.dtype == program.dtypes[id] for id, array in arrays.items()):
+            inputs = [(order.index(name), id) for name, id in form._input_ids]
+            scalars = [(order.index(name), keys) for name, _, keys in form._open_values]
+            self._latest[style] = program, (inputs, scalars)
+
+    def _bind(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple["Kernel", Arrays, Scalars]:
         """The kernel for this form of call, its inputs by their ids, and its parameters."""
         names = self._names
         taken = names.call_parameters
@@ -218,17 +259,18 @@ class Kernel:
         # Loops, since this is on the path of every call and a comprehension is a call of its own.
         arrays, scalars = {}, {}
         for name, id in self._input_ids:
-            arrays[id] = as_array(given[name])
-        for name, count in self._open_values:
+            value = given[name]
+            is_ready = type(value) is np.ndarray or isinstance(value, DeviceArray)
+            arrays[id] = value if is_ready else as_array(detached(value), name)
+        for name, count, keys in self._open_values:
             value = given[name]
             if not count:
-                scalars[names.node, name] = value.item() if isinstance(value, np.generic) else value
+                scalars[keys[0]] = value.item() if isinstance(value, np.generic) else value
                 continue
-            numbers = numbers_in(value, name)
+            numbers = numbers_in(detached(value), name)
             if len(numbers) != count:
                 raise Error(f'"{name}" holds {count} numbers, got {len(numbers)}', node=names.node)
-            for place, number in enumerate(numbers):
-                scalars[names.node, f"{name}[{place}]"] = number
+            scalars.update(zip(keys, numbers, strict=True))
         return self, arrays, scalars
 
     def _form_for(self, positional: int, named: Mapping[str, Any]) -> "Kernel":
@@ -250,10 +292,10 @@ class Kernel:
             self._forms[extra] = form
         return self._forms[extra]
 
-    def _topology(self, arrays: dict[str, Array]) -> tuple[Names, Topology]:
+    def _topology(self, arrays: Arrays) -> tuple[Names, Topology]:
         return bind(self.engine, self._keys, self._by_parameter, {name: arrays[id] for name, id in self._input_ids})
 
-    def _model(self, arrays: dict[str, Array]) -> Bound:
+    def _model(self, arrays: Arrays) -> Bound:
         """One serves all shapes of the same ranks, but a default shape is only for inputs that share theirs."""
         shapes = tuple(map(_SHAPE_AND_TYPE, arrays.values()))
         if known := self._by_shapes.get(shapes):
@@ -265,18 +307,12 @@ class Kernel:
             model = Model(topology, self.engine)
             if self._is_narrow:
                 model._alignment = model._program().alignment = NARROW_ALIGNMENT
-            self._models[key] = model, names.records if any(item is not None for item in names.records) else None
+            records = zip(names.outputs, names.records, strict=True)
+            self._models[key] = model, {name: record for name, record in records if record is not None}
         self._by_shapes[shapes] = self._models[key]
         return self._models[key]
 
 
-def _as_records(output: Array, record: np.dtype[Any] | None) -> Array:
-    return output if record is None else output.view(record)[..., 0]
-
-
-def _check_updatable(name: str, given: object, array: Array, dtype: np.dtype[Any]) -> None:
-    # A list is read through a copy, and so is a view of PyTorch's that stands for the negative of its storage.
-    if array.size and not np.may_share_memory(array, as_array(given)) or not array.flags.writeable:
-        raise Error(f'"{name}" cannot be updated: it must be a writable array or tensor', node=name)
-    if not array.dtype.names and array.dtype.newbyteorder("=") != dtype:
-        raise Error(f'"{name}" cannot be updated: it is {array.dtype}, and the kernel takes {dtype}', node=name)
+def _returned(outputs: dict[str, Any]) -> Any:
+    results = tuple(outputs.values())
+    return results if len(results) > 1 else results[0]

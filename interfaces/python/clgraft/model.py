@@ -2,17 +2,21 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _structs, _tools
+from ._calls import by_output, call, is_traced, untraced
 from ._library import StrPath, listed, texts
 from ._network import Network, Program
 from ._tools import Inputs
-from .arrays import Array, as_number
+from .arrays import as_number
 from .engine import Engine, Settings, shared_engine
 from .errors import Error
 from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
 from .topology import Topology, topology_lock
+
+if TYPE_CHECKING:
+    from .kernel import Kernel
 
 _STYLES = {"device": 0, "cpu": 1, "gpu": 2}
 # What NumPy gives, and what a CPU's widest loads may assume.
@@ -23,8 +27,8 @@ WIDE_ALIGNMENT = 64
 class Model:
     """Runs a topology, or a topology or ONNX file. Threads may share it, and it pickles as its description.
 
-    Inputs are NumPy arrays or CPU DLPack tensors, given by keyword or in a mapping. `choices` selects variants, by
-    "NAME" or "NODE.NAME", and `kernel_style` forces a family of built-in kernels.
+    Inputs are NumPy arrays, CPU tensors or DeviceArrays, given by keyword or in a mapping. `choices` selects variants,
+    by "NAME" or "NODE.NAME", and `kernel_style` forces a family of built-in kernels.
     """
 
     def __init__(
@@ -80,9 +84,23 @@ class Model:
                 self._programs[checked] = Program(self.engine, self._topology._handle, options, self._alignment)
             return self._programs[checked]
 
-    def __call__(self, inputs: Inputs | None = None, /, **named: object) -> dict[str, Array]:
-        """Runs once, without the GIL. The outputs are new arrays, by name."""
-        return self._program().run(_joined(inputs, named), self._parameters)
+    def __call__(self, inputs: Inputs | None = None, /, **named: object) -> dict[str, Any]:
+        """Runs once, without the GIL. The outputs come by name, as new arrays of the inputs' kind.
+
+        Unless an input has that name, `out` gives arrays to write instead: by name, in order, or one alone.
+        """
+        if is_traced():
+            return dict(untraced(self.__call__)(inputs, **named))
+        program = self._program()
+        out = by_output(named.pop("out"), program.outputs) if "out" in named and "out" not in program.inputs else {}
+        given = _joined(inputs, named)
+        return call(program, given, self._parameters, given.values(), out, {})
+
+    def torch_op(self, name: str, backward: "Kernel | Model | None" = None) -> Any:
+        """As Kernel.torch_op, with the order of `input_names` and `output_names`. It does not export to ONNX."""
+        from ._operator import define
+
+        return define(name, self, backward)
 
     def set_parameter(self, node: str, name: str, value: float) -> None:
         """Changes a named scalar argument, or a snippet's parameter, for later runs and searches."""
