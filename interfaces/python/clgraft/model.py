@@ -2,14 +2,14 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _structs, _tools
 from ._calls import by_output, call, is_traced, untraced
 from ._library import StrPath, listed, texts
 from ._network import Network, Program
 from ._tools import Inputs
-from .arrays import as_number
+from .arrays import Array, as_number
 from .engine import Engine, Settings, shared_engine
 from .errors import Error
 from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
@@ -84,6 +84,10 @@ class Model:
                 self._programs[checked] = Program(self.engine, self._topology._handle, options, self._alignment)
             return self._programs[checked]
 
+    @overload
+    def __call__(self, inputs: Mapping[str, Array] | None = None, /, **named: Array) -> dict[str, Array]: ...
+    @overload
+    def __call__(self, inputs: Inputs | None = None, /, **named: object) -> dict[str, Any]: ...
     def __call__(self, inputs: Inputs | None = None, /, **named: object) -> dict[str, Any]:
         """Runs once, without the GIL. The outputs come by name, as new arrays of the inputs' kind.
 
