@@ -127,7 +127,8 @@ def test_names_stay_text_in_what_extract_writes(tmp_path):
 
 def test_generated_inputs_keep_to_the_range_of_the_given_ones():
     model = make_model([op("Log", "x", "t"), op("ReduceSum", "t,axes", "y")], {"x": ["N", 64]}, "y", {"axes": [1]})
-    code = "kernel void k(global const float* x, global float* y) { float s = 0; for (int i = 0; i < 64; ++i) s += log(x[i]);"
+    code = "kernel void k(global const float* x, global float* y) { float s = 0;"
+    code += "for (int i = 0; i < 64; ++i) s += log(x[i]);"
     binding = {"between": ends("x", "y"), "implementation": clgraft.Kernel(code + "y[get_global_id(0)] = s; }")}
     assert clgraft.compare(model, {"x": abs(random(1, 64))}, bindings=binding)["smallest_failure"]["dimensions"] == {
         "N": 2

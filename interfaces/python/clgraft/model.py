@@ -1,6 +1,7 @@
 """A topology, compiled and ready for arrays."""
 
 import copy
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -11,7 +12,7 @@ from ._network import Network, Program
 from ._tools import Inputs
 from .arrays import Array, as_number
 from .engine import Engine, Settings, shared_engine
-from .errors import Error
+from .errors import Error, Status
 from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
 from .topology import Topology, topology_lock
 
@@ -148,7 +149,9 @@ class Model:
         try:
             return _tools.tune(self._program(), inputs, self._parameters, options, listed(nodes), on_progress)
         finally:
-            self._programs = {}
+            # A new program would forget that a proof has failed.
+            if getattr(sys.exc_info()[1], "status", None) != Status.MISMATCH:
+                self._programs = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """The device is opened again, and the kernels compiled or fetched, at the copy's first use."""
