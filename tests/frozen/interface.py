@@ -112,11 +112,12 @@ class PythonManual:
     """What the docs show of the package. Names are matched without types, so `tune` stands for that of every class."""
 
     def __init__(self, docs):
-        blocks = re.findall(r"```python\n(.*?)```", docs["README.md"] + docs["python.md"], re.DOTALL)
+        python_pages = "".join(docs[name] for name in ("python.md", "pytorch.md", "graft-tutorial.md"))
+        blocks = re.findall(r"```python\n(.*?)```", docs["README.md"] + python_pages, re.DOTALL)
         nodes = [node for block in blocks for node in ast.walk(ast.parse(block))]
         self.calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)]
         self.used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
-        self.quoted = quoted_names(docs["python.md"])
+        self.quoted = quoted_names(python_pages)
         self.of_checks = quoted_names(docs["checking.md"])
 
     def members(self, item):

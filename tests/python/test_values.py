@@ -229,3 +229,11 @@ def test_a_new_array_of_structs_may_leave_its_padding_unwritten():
     assert clgraft.Kernel(code, "make", shapes={"q": [4]}, gws=4).check().findings
     with pytest.raises(clgraft.Error, match=r"are 15 bytes with u8, f32, f32, f32, u16, but particle is 48 bytes"):
         kernel(np.zeros(3, [*FIELDS[:2], ("id", "u2")]))
+
+
+def test_a_parameter_may_have_the_name_of_a_built_in_function():
+    code = "kernel void mix(global const float* length, global float* sign, float step) {"
+    kernel = clgraft.Kernel(
+        code + "sign[get_global_id(0)] = step * length[get_global_id(0)]; }", shapes={"sign": "length"}
+    )
+    assert_array_equal(kernel(step=2, length=random(3, 5)), 2 * random(3, 5))

@@ -22,9 +22,12 @@ auto group_info(const cl::Kernel& code, const cl::Device& target) {
     return value;
 }
 
+/// PoCL renames whatever is called after a built-in function, such as a kernel "mix" or a parameter "step".
+std::string own_name(const std::string& reported) { return reported.substr(reported.starts_with("_cl_") ? 4 : 0); }
+
 parameter describe_parameter(const cl::Kernel& code, cl_uint index) {
     parameter result;
-    result.name = argument_info<CL_KERNEL_ARG_NAME>(code, index);
+    result.name = own_name(argument_info<CL_KERNEL_ARG_NAME>(code, index));
     result.type = argument_info<CL_KERNEL_ARG_TYPE_NAME>(code, index);
     result.type = std::string(core::trimmed(result.type.substr(0, result.type.find('*'))));
     if (result.type.starts_with("unsigned ")) result.type.replace(0, 9, "u");
@@ -125,8 +128,7 @@ std::shared_ptr<module> build_module(const device_context& owner, const std::str
     check(result->program.createKernels(&all), "clCreateKernelsInProgram");
     for (const cl::Kernel& one : all) {
         kernel_signature signature = describe_kernel(one, owner.device);
-        // PoCL renames a kernel that is called after a built-in function, such as "mix" or "normalize".
-        const std::string name = signature.symbol.substr(signature.symbol.starts_with("_cl_") ? 4 : 0);
+        const std::string name = own_name(signature.symbol);
         result->kernels.emplace(name, std::move(signature));
     }
     return result;
