@@ -223,7 +223,7 @@ def test_a_node_needs_its_descriptor():
     ("descriptor", "dtype", "message"),
     [
         (unary("nonsense"), np.float32, '(?s)node "mine".*nonsense'),
-        (unary("1"), np.float64, "input 0 must be of float,"),
+        (unary("1"), np.float64, '(?s)node "mine".*f64'),
         (unary("1"), np.int32, '(?s)node "mine".*i32'),
     ],
 )
