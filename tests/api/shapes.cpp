@@ -148,7 +148,7 @@ TEST_CASE("an engine says whether it can run one node, and why not") {
     CHECK(why(pack(gemm()), {f32({"N", "K"}), f32({"L", 4})}).empty());
     check_contains(why(pack(gemm()), {f32({"N", 3}), f32({5, 4})}), {"[N, 3]", "[5, 4]"});
     check_contains(why(pack(gemm()), {f32({2, 3})}), {"at least 2 inputs"});
-    check_contains(why(pack(softmax()), {i32({"N"})}), {"f32, f16 or bf16"});
+    check_contains(why(pack(softmax()), {i32({"N"})}), {"it takes floats"});
     CHECK(why(primitive{{}, "onnx.Reshape", {{"opset", 17}}}, {f32({"N", 6}), {data_type::i64, {3}}}).empty());
     check_contains(why(primitive{{}, "onnx.Relu", {{"opset", 17}, {"alpha", 1.0}}}, {f32({2})}), {"alpha"});
     check_contains(why(primitive{{}, "onnx.Einsum", {{"opset", 17}}}, {f32({2})}), {"unknown type"});

@@ -119,7 +119,8 @@ TEST_CASE("bench writes a trace with a lane for each stream, and gives the time 
         CHECK(spans[branch]["ts"].get<double>() + spans[branch]["dur"].get<double>() <=
               spans["sum"]["ts"].get<double>());
     }
-    check_contains(clgraft_with({"bench", branches(), "--runs", "1"}).out, {"time by node", "ms  left"});
+    check_contains(clgraft_with({"bench", branches(), "--runs", "1"}).out,
+                   {"time by node", "left (smooth f32[1000000]"});
     check_contains(clgraft_with({"bench", branches(), "--runs", "1", "--trace", folder.path("no/trace.json")}, 2).err,
                    {"cannot write the trace"});
 }
