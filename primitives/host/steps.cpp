@@ -120,9 +120,12 @@ value_id compute(lowering& builder, const Primitive& described, const value_list
         if (found && holds_all(result.data_type, *found)) return builder.add_elements(result, *found);
     }
     const auto work_out = [described](const constant_list& operands, const layout& sized, const integers& sizes) {
-        Primitive in_numbers = described;
-        if constexpr (std::is_same_v<Primitive, slice>) in_numbers.starts = sizes;
-        return evaluate(in_numbers, operands, sized);
+        if constexpr (std::is_same_v<Primitive, slice>) {
+            slice in_numbers = described;
+            in_numbers.starts = sizes;
+            return evaluate(in_numbers, operands, sized);
+        }
+        return evaluate(described, operands, sized);
     };
     return builder.add(result, {inputs, std::move(starts), work_out});
 }

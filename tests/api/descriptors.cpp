@@ -72,6 +72,7 @@ struct byte_uses {
     void add(Value Dto::*member) {
         const Dto dto{};
         const auto first = reinterpret_cast<const char*>(&(dto.*member)) - reinterpret_cast<const char*>(&dto);
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): a member may be a pointer.
         for (int& count : std::span(uses).subspan(first, sizeof(Value))) ++count;
     }
 

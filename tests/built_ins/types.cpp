@@ -8,7 +8,7 @@ TEST_CASE("sums, products and snippets of each type", "[table]") {
     std::vector<table_case> cases;
     for (const data_type type : {data_type::i16, data_type::u32, data_type::u64, data_type::f64, data_type::bf16}) {
         std::vector<double> values(35);
-        for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i * i % 11 / 2);
+        for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>((i * i % 11) >> 1U);
         const input_spec a = input_spec({5, 7}, type).with_values(values);
         const auto each = [type](const extents& shape, auto value) {
             return [=](const host_tensors& x) {

@@ -61,7 +61,7 @@ TEST_CASE("a rough quotient or root is corrected to the nearest float") {
     const auto any_float = [&] { return std::bit_cast<float>(static_cast<uint32_t>(random())); };
     for (int i = 1; i < 100'000; ++i) {
         const auto whole = static_cast<float>(i % 4000 + 1);
-        add(whole * static_cast<float>(i / 4000 + 1), whole);
+        add(whole * std::floor(static_cast<float>(i) / 4000 + 1), whole);
         add(whole * whole, whole);
         add(any_float(), any_float());
         // Subnormal results, which are rounded twice.

@@ -17,7 +17,8 @@ EACH = 10
 
 def run_unchanged(launch, engine):
     def named(*kinds):
-        return {name: value for name, kind, value in launch["arguments"] if kind in kinds}
+        # PyOpenCL has the names as PoCL changed them.
+        return {name.removeprefix("_cl_"): value for name, kind, value in launch["arguments"] if kind in kinds}
 
     kernel = clgraft.Kernel(
         launch["path"],

@@ -112,7 +112,7 @@ class PythonManual:
     """What the docs show of the package. Names are matched without types, so `tune` stands for that of every class."""
 
     def __init__(self, docs):
-        python_pages = "".join(docs[name] for name in ("python.md", "pytorch.md", "graft-tutorial.md"))
+        python_pages = "".join(docs.get(name, "") for name in ("python.md", "pytorch.md", "graft-tutorial.md"))
         blocks = re.findall(r"```python\n(.*?)```", docs["README.md"] + python_pages, re.DOTALL)
         nodes = [node for block in blocks for node in ast.walk(ast.parse(block))]
         self.calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)]

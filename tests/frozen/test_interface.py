@@ -52,7 +52,7 @@ def test_a_dropped_symbol_is_caught(tmp_path):
 
 def test_a_flag_is_frozen_once_the_docs_show_it():
     assert interface.command_facts({"cli.md": "Give `--no-fusion`."}) == {
-        f"flag {command} --no-fusion" for command in ("run", "bench", "plan", "tune")
+        f"flag {command} --no-fusion" for command in ("run", "bench", "compare", "extract", "plan", "tune")
     }
 
 

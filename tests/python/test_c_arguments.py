@@ -97,6 +97,13 @@ class World:
         }  # fmt: skip
         if "unsupported" in function:
             self.values |= {"primitive": None, "inputs": ctypes.pointer(ctypes.pointer(self.values["layout"]))}
+        if function in ("network_compare", "network_extract"):
+            loaded = clgraft.load_onnx(model, replace={"Neg": "-x0"}, taps=["x"], keep_originals=True)
+            self.model = clgraft.Model(loaded, program.engine)
+            self.network = _tools.loaded(self.model._program(), {"x": x[0, :2]}, {})
+            group = _structs.OnnxGroup(inputs=texts(["x"]), input_count=1, outputs=texts(["y"]), output_count=1)
+            self.values |= {"network": self.network.handle, "path": bytes(folder / "m.onnx"), "group": group}
+            self.values["folder"] = bytes(folder / "group")
         self.graph = graph
 
 

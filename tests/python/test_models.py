@@ -186,8 +186,8 @@ def test_onnx_bindings(tmp_path):
     (tmp_path / "relu.json").write_text(json.dumps({"version": 1, "bindings": [binding]}))
     graph = clgraft.load_onnx(model, replace={"Scale": snippet}, bindings=tmp_path.glob("*.json"))
     assert_array_equal(clgraft.Model(graph)(x=x)["y"], 3 * (x + 2))
-    with pytest.raises(TypeError, match="'Scale' has a Kernel"):
-        clgraft.load_onnx(model, replace={"Scale": clgraft.Kernel(SCALE)})
+    with pytest.raises(TypeError, match="a snippet, a Kernel or a node"):
+        clgraft.load_onnx(model, replace={"Scale": 3})
 
     model = serialised("t = my.Scale<factor = 3.0>(x) y = Neg(t)")
     unshaped = {"Scale": {**kernel, "output_layouts": [{}]}}
