@@ -21,6 +21,32 @@ CLGRAFT_FUNCTION __attribute__((overloadable)) float16 clgraft_load16(long index
     return vloada_half16(index, (global const half*)from);
 }
 
+// exp(x) for x <= 0, as in clgraft_exp, but zero where the result would be subnormal.
+CLGRAFT_FUNCTION float16 clgraft_decay(float16 x) {
+    // The sum's last bits are the nearest integer to x / ln(2), with the bias of an exponent.
+    const float rounder = 0x1.8p23f + 127.0f;
+    const float16 rounded = x * 1.44269504f + rounder;
+    const float16 n = rounded - rounder;
+    const float16 r = (x - n * 0.693359375f) + n * 2.12194440e-4f;
+    const float16 p =
+        4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
+    const float16 y = (1.0f + r * (1.0f + r * p)) * as_float16(as_uint16(rounded) << 23);
+    return x < -87.3f ? (float16)0.0f : y;
+}
+
+#define CLGRAFT_FOLD(name, combine)                                                                                    \
+    CLGRAFT_FUNCTION float name(float16 lanes) {                                                                       \
+        const float8 eight = combine(lanes.lo, lanes.hi);                                                              \
+        const float4 four = combine(eight.lo, eight.hi);                                                               \
+        const float2 two = combine(four.lo, four.hi);                                                                  \
+        return combine(two.x, two.y);                                                                                  \
+    }
+#define CLGRAFT_SUM(a, b) ((a) + (b))
+// It passes over a `b` of NaN.
+#define CLGRAFT_GREATER(a, b) ((b) > (a) ? (b) : (a))
+CLGRAFT_FOLD(clgraft_add_lanes, CLGRAFT_SUM)
+CLGRAFT_FOLD(clgraft_greatest_lane, CLGRAFT_GREATER)
+
 // The work-items divide `units` evenly: this one takes those from CLGRAFT_SHARE(units, 0) up to CLGRAFT_SHARE(units,
 // 1).
 #define CLGRAFT_SHARE(units, end) ((units) * (long)(get_global_id(0) + (end)) / (long)get_global_size(0))

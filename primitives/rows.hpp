@@ -56,5 +56,6 @@ primitive_kind row(size_t least_inputs, size_t most_inputs, std::string_view sum
 std::vector<primitive_kind> linear_kinds();
 std::vector<primitive_kind> reduction_kinds();
 std::vector<primitive_kind> movement_kinds();
+std::vector<primitive_kind> language_kinds();
 
 } // namespace clgraft::primitives

@@ -43,7 +43,7 @@ void check_lowered(const lowering& builder, value_id made, const tensor_layout& 
 std::span<const primitive_kind> all_kinds() {
     static const std::vector<primitive_kind> kinds = [] {
         std::vector<primitive_kind> all;
-        for (const auto family : {basic_kinds, linear_kinds, reduction_kinds, movement_kinds}) {
+        for (const auto family : {basic_kinds, linear_kinds, reduction_kinds, movement_kinds, language_kinds}) {
             for (primitive_kind& kind : family()) all.push_back(std::move(kind));
         }
         return all;

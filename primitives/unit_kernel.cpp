@@ -1,5 +1,7 @@
 #include "unit_kernel.hpp"
 
+#include <numeric>
+
 #include "ir/kernel_types.hpp"
 
 #include <embedded_files.hpp>
@@ -13,7 +15,9 @@ unit_kernel::unit_kernel(lowering& builder, std::string_view file, std::string e
 }
 
 unit_kernel& unit_kernel::define(const std::string& name, std::string value) {
-    call_.descriptor.defines.push_back({name, std::move(value)});
+    clgraft::define added{name, std::move(value)};
+    std::vector<clgraft::define>& all = call_.descriptor.defines;
+    if (std::ranges::find(all, added) == all.end()) all.push_back(std::move(added));
     return *this;
 }
 
@@ -67,6 +71,12 @@ unit_kernel& unit_kernel::writes_only(const dim& elements) {
     return *this;
 }
 
+unit_kernel& unit_kernel::starting_as(value_id id) {
+    call_.arguments.back().from_input = inputs_.size();
+    inputs_.push_back(id);
+    return *this;
+}
+
 unit_kernel& unit_kernel::ints(std::initializer_list<dim> values) {
     for (const dim& value : values) {
         if (value < std::numeric_limits<int32_t>::min() || value > std::numeric_limits<int32_t>::max())
@@ -99,6 +109,16 @@ value_id add_zeros(lowering& builder, data_type type, const dim_list& shape) {
         return core::make_constant(result, std::vector<std::byte>(result.bytes()));
     };
     return builder.add({type, shape}, {{}, {}, zeros});
+}
+
+value_id add_counting(lowering& builder, const dim& first, const dim_list& shape) {
+    const auto count = [](const core::constant_list& /*operands*/, const layout& result,
+                          const std::vector<int64_t>& sizes) {
+        std::vector<int64_t> values(static_cast<size_t>(result.count()));
+        std::iota(values.begin(), values.end(), sizes.front());
+        return core::make_constant(result, blob::copy_of(values));
+    };
+    return builder.add({data_type::i64, shape}, {{}, {first}, count});
 }
 
 int64_t power_of_two_within(const dim& limit) {

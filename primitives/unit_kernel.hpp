@@ -12,8 +12,8 @@ namespace clgraft::primitives {
 /// others, and CUDA devices get the same text: see <clgraft/portable.h>. Each distinct set of defines is compiled, so
 /// sizes that can change are arguments.
 ///
-/// A tensor named T defines T_TYPE, what its buffer holds (ushort for f16 and bf16); T_VALUE, what one computes with
-/// (float for those); and the conversions T_LOAD(stored) and T_STORE(value).
+/// Several tensors of one type may share a name. A tensor named T defines T_TYPE, what its buffer holds (ushort for f16
+/// and bf16); T_VALUE, what one computes with (float for those); and the conversions T_LOAD(stored) and T_STORE(value).
 class unit_kernel {
 public:
     unit_kernel(lowering& builder, std::string_view file, std::string entry_point);
@@ -30,6 +30,8 @@ public:
     unit_kernel& hooked_output(const std::string& name, const tensor_layout& described);
     /// Follows an output. If that has more elements than these, a checked run allows the rest to stay undefined.
     unit_kernel& writes_only(const dim& elements);
+    /// Follows an output, which then starts as this tensor: see `from_input`.
+    unit_kernel& starting_as(value_id id);
     /// Parameters of type int.
     unit_kernel& ints(std::initializer_list<dim> values);
     /// Parameters of type long.
@@ -65,6 +67,9 @@ value_id add_table(lowering& builder, const layout& described, const std::vector
 
 /// A dense tensor of zeros.
 value_id add_zeros(lowering& builder, data_type type, const dim_list& shape);
+
+/// The integers from `first` on, as i64.
+value_id add_counting(lowering& builder, const dim& first, const dim_list& shape);
 
 /// The greatest power of two that is no more than the limit, and at least one.
 int64_t power_of_two_within(const dim& limit);

@@ -3,7 +3,7 @@
 // work-items read along whichever axis of a matrix is contiguous.
 //
 // `batches` has three entries for each product: where A, B and the output start. With WINDOW, row i of A is what the
-// window sees at pixel i, tap by tap.
+// window sees at pixel i, tap by tap. With WEIGHT_BITS, B is block-quantised, and its strides count values.
 #include <clgraft/portable.h>
 #include <clgraft/window.h>
 
@@ -16,6 +16,18 @@
 #define ACROSS(along_depth, i) ((along_depth) ? (item + (i)*ITEMS) / DEPTH : (item + (i)*ITEMS) % TILE)
 #define STEP(along_depth, i) ((along_depth) ? item % DEPTH : (item + (i)*ITEMS) / TILE)
 
+#ifdef ZEROS_TYPE
+#define ZERO_AT(at) (float)ZEROS_LOAD(zeros[(at) / BLOCK])
+#else
+#define ZERO_AT(at) (float)(1 << (WEIGHT_BITS - 1))
+#endif
+#ifdef WEIGHT_BITS
+#define B_VALUE_AT(at) (b[(at)*WEIGHT_BITS / 8] >> (uint)((at)*WEIGHT_BITS % 8) & ((1 << WEIGHT_BITS) - 1))
+#define B_AT(at) (((float)B_VALUE_AT(at) - ZERO_AT(at)) * SCALES_LOAD(scales[(at) / BLOCK]))
+#else
+#define B_AT(at) B_LOAD(b[at])
+#endif
+
 CLGRAFT_KERNEL void unit_product(CLGRAFT_GLOBAL const A_TYPE* CLGRAFT_RESTRICT a,
                                  CLGRAFT_GLOBAL const B_TYPE* CLGRAFT_RESTRICT b,
                                  CLGRAFT_GLOBAL const long* CLGRAFT_RESTRICT batches, CLGRAFT_OUTPUT, int row_count,
@@ -23,6 +35,12 @@ CLGRAFT_KERNEL void unit_product(CLGRAFT_GLOBAL const A_TYPE* CLGRAFT_RESTRICT a
                                  long output_stride
 #if WINDOW
                                  , int channels, CLGRAFT_WINDOW
+#endif
+#ifdef WEIGHT_BITS
+                                 , CLGRAFT_GLOBAL const SCALES_TYPE* CLGRAFT_RESTRICT scales
+#endif
+#ifdef ZEROS_TYPE
+                                 , CLGRAFT_GLOBAL const ZEROS_TYPE* CLGRAFT_RESTRICT zeros
 #endif
 ) {
     CLGRAFT_LOCAL CLGRAFT_ALIGNED(16) SUM a_tile[DEPTH][TILE + 4];
@@ -72,7 +90,7 @@ CLGRAFT_KERNEL void unit_product(CLGRAFT_GLOBAL const A_TYPE* CLGRAFT_RESTRICT a
             a_next[i] = a_k < depth ? A_LOAD(a[a_starts[i] + a_k * a_step]) : 0;
 #endif
             const int b_k = start + STEP(B_ALONG_DEPTH, i);
-            b_next[i] = b_k < depth ? B_LOAD(b[b_starts[i] + b_k * b_step]) : 0;
+            b_next[i] = b_k < depth ? B_AT((ulong)(b_starts[i] + b_k * b_step)) : 0;
         }
         // Local memory holds the steps before `start`.
         if (start > 0) {

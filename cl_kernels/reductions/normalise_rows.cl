@@ -48,19 +48,6 @@ CLGRAFT_FUNCTION unit_fit unit_finish(float sum, float residue, int length, floa
 #ifdef BUFFER
 #include <clgraft/cpu.h>
 
-// exp(x) for x <= 0, as in clgraft_exp, but zero where the result would be subnormal.
-CLGRAFT_FUNCTION float16 unit_exp(float16 x) {
-    // The sum's last bits are the nearest integer to x / ln(2), with the bias of an exponent.
-    const float rounder = 0x1.8p23f + 127.0f;
-    const float16 rounded = x * 1.44269504f + rounder;
-    const float16 n = rounded - rounder;
-    const float16 r = (x - n * 0.693359375f) + n * 2.12194440e-4f;
-    const float16 p =
-        4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
-    const float16 y = (1.0f + r * (1.0f + r * p)) * as_float16(as_uint16(rounded) << 23);
-    return x < -87.3f ? (float16)0.0f : y;
-}
-
 CLGRAFT_FUNCTION float16 unit_load(global const X_TYPE* from) {
 #ifdef FROM_HALF
     return vload_half16(0, (global const half*)from);
@@ -84,24 +71,16 @@ CLGRAFT_FUNCTION float16 unit_first(int count, float16 lanes, float otherwise) {
     return (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15) < count ? lanes : (float16)otherwise;
 }
 
-#define FOLD(name, combine)                                                                                            \
-    CLGRAFT_FUNCTION float name(float16 lanes) {                                                                       \
-        const float8 eight = combine(lanes.lo, lanes.hi);                                                              \
-        const float4 four = combine(eight.lo, eight.hi);                                                               \
-        const float2 two = combine(four.lo, four.hi);                                                                  \
-        return combine(two.x, two.y);                                                                                  \
-    }
-FOLD(unit_gather_lanes, GATHER)
-FOLD(unit_add_lanes, ADD)
+CLGRAFT_FOLD(unit_gather_lanes, GATHER)
 
 #ifdef EXPONENTIAL
-#define TERM(difference) unit_exp(difference)
+#define TERM(difference) clgraft_decay(difference)
 #else
 #define TERM(difference) ((difference) * (difference))
 #endif
 
 #ifdef SOFTMAX
-#define RESULT(lanes) (unit_exp((lanes) - centre) * fit.scale)
+#define RESULT(lanes) (clgraft_decay((lanes) - centre) * fit.scale)
 #else
 #define RESULT(lanes) (((lanes) - centre - fit.shift) * fit.scale)
 #endif
@@ -159,7 +138,7 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
             sums += block_sums;
             residues += block_residues;
         }
-        const unit_fit fit = unit_finish(unit_add_lanes(sums), unit_add_lanes(residues), length, epsilon);
+        const unit_fit fit = unit_finish(clgraft_add_lanes(sums), clgraft_add_lanes(residues), length, epsilon);
 #ifdef MEANS_TYPE
         means[row] = centre + fit.shift;
         scales[row] = fit.scale;

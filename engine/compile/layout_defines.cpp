@@ -123,7 +123,7 @@ std::string spelled_for(backend kind, std::string_view type) {
 std::vector<define> used_layout_defines(const kernel_call& call, std::span<const tensor_layout> inputs,
                                         const expanded_source& source, backend kind) {
     define_collector collector(call.descriptor, source, kind);
-    collector.add("NUM_INPUTS", std::to_string(inputs.size()));
+    collector.add("NUM_INPUTS", std::to_string(call.generated ? inputs.size() : call.inputs.size()));
     collector.add("NUM_OUTPUTS", std::to_string(call.outputs.size()));
     if (collector.may_use("GLOBAL_WORKSIZE")) collector.add_array("GLOBAL_WORKSIZE", "ulong", call.gws);
     if (collector.may_use("LOCAL_WORKSIZE")) collector.add_array("LOCAL_WORKSIZE", "ulong", call.lws);

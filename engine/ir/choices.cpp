@@ -45,6 +45,12 @@ const std::string* lowering::selected(const std::string& name) const {
     return found != setup_.choices.end() ? &found->second : nullptr;
 }
 
+bool lowering::is_selected(const std::string& choice, const std::string& option) const {
+    const std::string* found = selected(choice);
+    if (found == nullptr && preferred_ != nullptr && preferred_->contains(choice)) found = &preferred_->at(choice);
+    return found != nullptr && *found == option;
+}
+
 std::string lowering::choose_among(const std::string& name, option_names usable, const std::vector<option>& others) {
     choice made{id_, name, usable, usable->front()};
     const auto take = [&](const selection& from, const std::string& key) {

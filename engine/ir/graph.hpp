@@ -53,6 +53,8 @@ struct value {
     std::shared_ptr<const host_recipe> recipe = {};
     /// Its padding is the rest of the tensor that it is a part of.
     bool is_window = false;
+    /// Set for a carried input that grows.
+    std::optional<size_t> growing_axis = {};
 
     bool is_on_host() const { return data || recipe; }
     bool is_constant() const { return data && !recipe; }

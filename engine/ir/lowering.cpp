@@ -91,9 +91,14 @@ size_t lowering::as_rank(const dim& size) const {
     return static_cast<size_t>(size.value());
 }
 
-value_id lowering::add_input(const tensor_layout& described) {
-    graph_.values.push_back({id_, described});
+value_id lowering::add_input(const tensor_layout& described, std::optional<size_t> growing_axis) {
+    graph_.values.push_back({.name = id_, .layout = described, .growing_axis = growing_axis});
     return graph_.values.size() - 1;
+}
+
+value_id lowering::once(const std::string& name, value_id source, const std::function<value_id()>& make) {
+    const auto known = made_once_.find({name, source});
+    return known != made_once_.end() ? known->second : made_once_[{name, source}] = make();
 }
 
 value_id lowering::on_device(value_id source) {
@@ -102,6 +107,7 @@ value_id lowering::on_device(value_id source) {
     if (!is_new) return copy->second;
     value moved = graph_.values[source];
     moved.device = device_;
+    moved.growing_axis.reset();
     if (!moved.is_on_host()) graph_.operations.push_back({{id_}, device_, {source}, {copy->second}, transfer{}});
     graph_.values.push_back(std::move(moved));
     return copy->second;

@@ -30,6 +30,10 @@ struct node : node_base {
     /// It takes inputs in any order and padding, and may give outputs in any order. Users still see them as dense and
     /// in logical order: nodes without this flag, and the graph's outputs, get a copy where they are not.
     bool free_layouts = false;
+    /// For a carried input: the axis along which it grows, if any.
+    std::optional<size_t> growing_axis = {};
+    /// By output: the order that it has as an output of the graph, if that is not the usual one.
+    std::map<size_t, axis_order> output_orders = {};
     /// For any other node: a pure function of its fields, input layouts and device. It returns the node's outputs. With
     /// a builder that only infers, it needs no device and makes no kernel.
     std::function<value_list(lowering&, const value_list& inputs)> lower = {};
@@ -130,11 +134,13 @@ public:
     /// The first usable option, unless the user or tuning has selected another that is usable. The plan lists the
     /// choice.
     std::string choose(const std::string& name, const std::vector<option>& options);
+    /// Whether the user has selected this option for the current node.
+    bool is_selected(const std::string& choice, const std::string& option) const;
     /// Refuses a selection of the user's whose choice or option no node has had.
     void check_selections() const;
 
     /// A tensor that no operation makes.
-    value_id add_input(const tensor_layout& described);
+    value_id add_input(const tensor_layout& described, std::optional<size_t> growing_axis = {});
     value_id add(constant_ptr data);
     /// A dense tensor of the host's. It is worked out now, and again whenever a size that it depends on changes.
     value_id add(const tensor_layout& result, host_recipe recipe);
@@ -165,6 +171,26 @@ public:
     /// The part of this shape that starts at `first`, without a copy: the rest of the tensor becomes its padding.
     value_id window(value_id source, const dim_list& first, const dim_list& shape);
 
+    /// As `reshape` and `permute`, but a window stays one where it can.
+    value_id reshape_part(value_id source, const dim_list& shape);
+    value_id permute_part(value_id source, const std::vector<int64_t>& axes);
+
+    /// Whether it is a carried input whose buffer has room for more along this axis, which is its outermost.
+    bool grows_along(value_id id, size_t axis) const { return graph_.values[id].growing_axis == axis; }
+
+    /// Says how a tensor comes about, for a reader that would rather work it out than wait for a launch. The views of
+    /// the whole tensor have the same origin.
+    void set_origin(value_id id, std::any origin) { origins_[id] = std::move(origin); }
+    template <class Origin>
+    std::optional<Origin> origin_of(value_id id) const {
+        const auto known = origins_.find(id);
+        const Origin* found = known != origins_.end() ? std::any_cast<Origin>(&known->second) : nullptr;
+        return found != nullptr ? std::optional(*found) : std::nullopt;
+    }
+
+    /// What `make` gives, which is called only for the first node that asks with this name and source.
+    value_id once(const std::string& name, value_id source, const std::function<value_id()>& make);
+
     /// The value itself if it is on the current device, else its one copy there.
     value_id on_device(value_id source);
 
@@ -181,6 +207,9 @@ private:
     value_list add_operation(value_list inputs, const std::vector<tensor_layout>& outputs,
                              decltype(operation::body) body);
     value_id add_view(value_id source, const tensor_layout& described);
+    value_id add_window(value_id source, const tensor_layout& described);
+    /// Gives each output that starts from a shorter input a source that is its first bytes.
+    void lengthen_sources(kernel_call& call, value_list& inputs);
     tensor_layout resolve_output(size_t index, const layout& declared, const expression_scope& scope) const;
 
     graph& graph_;
@@ -188,6 +217,8 @@ private:
     std::map<std::pair<value_id, size_t>, value_id> copies_;
     /// By source, type and order.
     std::map<std::tuple<value_id, data_type, std::vector<int64_t>>, value_id> arranged_;
+    std::map<std::pair<std::string, value_id>, value_id> made_once_;
+    std::map<value_id, std::any> origins_;
     /// For each result of permute, its arguments.
     std::map<value_id, std::pair<value_id, std::vector<int64_t>>> permuted_;
     /// By global size and the largest group.

@@ -14,7 +14,6 @@
 namespace clgraft::core {
 namespace {
 
-constexpr size_t least_total_bytes = size_t{256} << 20U;
 constexpr size_t least_bytes = size_t{64} << 10U;
 
 size_t page_size() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
@@ -57,7 +56,7 @@ bool write_all(int file, const blob& bytes, size_t offset) {
 
 } // namespace
 
-void page_out(const std::vector<blob*>& all) {
+void page_out(const std::vector<blob*>& all, size_t least_total_bytes) {
     size_t total = 0;
     for (const blob* item : all) total += item->size() >= least_bytes ? in_whole_pages(item->size()) : 0;
     if (total < least_total_bytes) return;

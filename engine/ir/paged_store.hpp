@@ -8,9 +8,9 @@
 
 namespace clgraft::core {
 
-/// If the blobs have 256 MiB or more in all, replaces the large ones with equal ones in such a file, in $TMPDIR or
-/// /var/tmp. They stay in memory where that folder has no room.
-void page_out(const std::vector<blob*>& all);
+/// If the blobs have `least_total_bytes` or more in all, replaces the large ones with equal ones in such a file, in
+/// $TMPDIR or /var/tmp. They stay in memory where that folder has no room.
+void page_out(const std::vector<blob*>& all, size_t least_total_bytes);
 
 /// Tells the system that these bytes will not be read again soon. It does nothing unless they are in such a file.
 void release_pages(const std::byte* first, size_t size);

@@ -6,13 +6,27 @@
 namespace clgraft::core {
 namespace {
 
+/// Whether the output is the source, with more elements along at most one axis.
+bool extends(const tensor_layout& output, const tensor_layout& source) {
+    if (output == source) return true;
+    if (output.data_type != source.data_type || output.order != source.order || output.rank() != source.rank() ||
+        !output.padding.empty() || !source.padding.empty())
+        return false;
+    size_t longer = 0;
+    for (size_t axis = 0; axis < output.rank(); ++axis) {
+        if (output.shape[axis] < source.shape[axis]) return false;
+        longer += output.shape[axis] != source.shape[axis] ? 1 : 0;
+    }
+    return longer == 1;
+}
+
 void check_sources(kernel_call& call) {
     for (call_argument& argument : call.arguments) {
         if (!argument.from_input) continue;
         const tensor_layout& source = call.inputs[*argument.from_input];
-        if (call.outputs[argument.index] != source) {
-            refuse("output {} starts from input {}, so it must be {}, but it is {}", argument.index,
-                   *argument.from_input, to_string(source), to_string(call.outputs[argument.index]));
+        if (!extends(call.outputs[argument.index], source)) {
+            refuse("output {} starts from input {}, so it must be {}, or longer along one axis, but it is {}",
+                   argument.index, *argument.from_input, to_string(source), to_string(call.outputs[argument.index]));
         }
         // It need not change every element.
         argument.partial = argument.partial || !argument.guessed.empty();
@@ -72,6 +86,25 @@ void evaluate_launch(kernel_call& call, const expression_scope& scope) {
     if (call.gws.empty()) call.gws = {call.outputs.front().count()};
 }
 
+void lowering::lengthen_sources(kernel_call& call, value_list& inputs) {
+    for (call_argument& argument : call.arguments) {
+        if (!argument.from_input) continue;
+        const value_id source = inputs[*argument.from_input];
+        const tensor_layout& output = call.outputs[argument.index];
+        tensor_layout spaced = layout_of(source);
+        const dim_list pitches = spaced.pitches();
+        const dim_list wanted = output.pitches();
+        bool is_start = true;
+        for (size_t axis = 0; axis < spaced.rank(); ++axis) {
+            is_start = is_start && (pitches[axis] == wanted[axis] || spaced.shape[axis] == 1);
+            spaced.padding.upper.push_back(output.shape[axis] - spaced.shape[axis]);
+        }
+        if (is_start) continue;
+        argument.from_input = inputs.size();
+        inputs.push_back(add_view(convert(source, spaced), output));
+    }
+}
+
 value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inputs) {
     std::vector<tensor_layout> seen = graph_.layouts(inputs);
     const expression_scope scope{&setup_.dimensions, seen, &descriptor.attributes};
@@ -100,11 +133,11 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     check_sources(call);
 
     const data_type narrow = setup_.type_to_widen ? setup_.type_to_widen(call, device()) : data_type::unset;
-    if (narrow == data_type::unset) return add_call(std::move(call), std::move(inputs));
-    widen(call, narrow);
+    if (narrow != data_type::unset) widen(call, narrow);
     for (size_t i = 0; i < inputs.size(); ++i) {
         if (seen[i].data_type == narrow) inputs[i] = convert(inputs[i], call.inputs[i]);
     }
+    lengthen_sources(call, inputs);
     value_list results = add_call(std::move(call), std::move(inputs));
     for (size_t i = 0; i < results.size(); ++i) {
         if (outputs[i].data_type == narrow) results[i] = convert(results[i], outputs[i]);

@@ -54,6 +54,19 @@ std::optional<axis_order> reshaped_order(const tensor_layout& source, const dim_
     return order;
 }
 
+tensor_layout permuted(const tensor_layout& source, const std::vector<int64_t>& axes) {
+    tensor_layout result(source.data_type, {});
+    for (const int64_t axis : axes) {
+        const auto from = static_cast<size_t>(axis);
+        result.shape.push_back(source.shape[from]);
+        result.padding.lower.push_back(source.padding.before(from));
+        result.padding.upper.push_back(source.padding.after(from));
+    }
+    for (const int64_t axis : source.memory_order())
+        result.order.push_back(std::find(axes.begin(), axes.end(), axis) - axes.begin());
+    return result;
+}
+
 constant_ptr under_layout(const constant_list& operands, const layout& dense, const std::vector<int64_t>& /*sizes*/) {
     const digest identity = hasher().add(operands[0]->identity).add(to_string(dense)).result();
     return std::make_shared<const constant>(constant{dense, operands[0]->values, identity});
@@ -65,6 +78,8 @@ value_id lowering::add_view(value_id source, const tensor_layout& described) {
     if (described == graph_.values[source].layout) return source;
     const size_t device = graph_.values[source].device;
     graph_.values.push_back({id_, described, device});
+    if (origins_.contains(source) && described.padding.empty())
+        origins_[graph_.values.size() - 1] = origins_.at(source);
     graph_.operations.push_back({{id_}, device, {source}, {graph_.values.size() - 1}, view{}});
     return graph_.values.size() - 1;
 }
@@ -109,16 +124,10 @@ value_id lowering::reshape(value_id source, const dim_list& shape) {
 
 value_id lowering::permute(value_id source, const std::vector<int64_t>& axes) {
     if (!layout_of(source).padding.empty()) source = arrange(source, layout_of(source).order);
-    const tensor_layout current = layout_of(source);
-    const std::vector<int64_t> in_memory = current.memory_order();
     if (std::is_sorted(axes.begin(), axes.end())) return source;
-    tensor_layout result(current.data_type, {});
-    for (const int64_t axis : axes) result.shape.push_back(current.shape[static_cast<size_t>(axis)]);
-    for (const int64_t axis : in_memory)
-        result.order.push_back(std::find(axes.begin(), axes.end(), axis) - axes.begin());
-    const value_id permuted = add_view(source, normalised(result));
-    permuted_[permuted] = {source, axes};
-    return permuted;
+    const value_id made = add_view(source, normalised(permuted(layout_of(source), axes)));
+    permuted_[made] = {source, axes};
+    return made;
 }
 
 value_id lowering::window(value_id source, const dim_list& first, const dim_list& shape) {
@@ -128,9 +137,35 @@ value_id lowering::window(value_id source, const dim_list& first, const dim_list
         part.padding.lower.push_back(whole.padding.before(axis) + first[axis]);
         part.padding.upper.push_back(whole.padding.after(axis) + whole.shape[axis] - first[axis] - shape[axis]);
     }
-    const value_id made = add_view(source, normalised(std::move(part)));
+    return add_window(source, part);
+}
+
+value_id lowering::add_window(value_id source, const tensor_layout& described) {
+    const value_id made = add_view(source, normalised(described));
     if (made != source) graph_.values[made].is_window = true;
     return made;
+}
+
+value_id lowering::reshape_part(value_id source, const dim_list& shape) {
+    // Columns of a wider matrix can be split into heads, if the columns beside them make whole heads too.
+    tensor_layout part = layout_of(source);
+    const size_t last = part.rank() - 1;
+    const auto is_whole_heads = [&](const dim& columns) { return columns % shape.back() == 0; };
+    if (!graph_.values[source].is_window || !part.order.empty() || part.padding.empty() || shape.size() != last + 2 ||
+        shape.part(0, last) != part.shape.part(0, last) || shape[last] * shape.back() != part.shape[last] ||
+        shape.back() <= 0 || !is_whole_heads(part.padding.before(last)) || !is_whole_heads(part.padding.after(last)))
+        return reshape(source, shape);
+    part.shape = shape;
+    for (dim_list* side : {&part.padding.lower, &part.padding.upper}) {
+        side->back() /= shape.back();
+        side->emplace_back(0);
+    }
+    return add_window(source, part);
+}
+
+value_id lowering::permute_part(value_id source, const std::vector<int64_t>& axes) {
+    if (!graph_.values[source].is_window) return permute(source, axes);
+    return add_window(source, permuted(layout_of(source), axes));
 }
 
 } // namespace clgraft::core

@@ -22,8 +22,9 @@ public:
     /// The inputs come first, so the id of each is its index.
     void add_inputs(const std::vector<tensor_layout>& inputs, const known_inputs& known) {
         for (size_t i = 0; i < inputs.size(); ++i) {
-            builder_.begin(topology_.nodes[topology_.inputs[i]].id, 0, {});
-            result_.inputs.push_back(builder_.add_input(inputs[i]));
+            const node& input = topology_.nodes[topology_.inputs[i]];
+            builder_.begin(input.id, 0, {});
+            result_.inputs.push_back(builder_.add_input(inputs[i], input.growing_axis));
             produced_[topology_.inputs[i]] = {result_.inputs.back()};
         }
         for (const auto& [index, data] : known) {
@@ -38,8 +39,11 @@ public:
             const node& current = topology_.nodes[i];
             if (current.declared_input) continue;
             value_list arguments;
-            for (const port& source : topology_.sources[i])
-                arguments.push_back(current.free_layouts ? produced(source) : as_declared(source));
+            for (const port& source : topology_.sources[i]) {
+                const bool is_as_wanted =
+                    current.free_layouts || asks_for_order(current, arguments.size(), produced(source));
+                arguments.push_back(is_as_wanted ? produced(source) : as_declared(source));
+            }
             builder_.begin(current.id, node_devices[i], std::move(is_graph_output[i]));
             try {
                 produced_[i] = with_node(current.id, [&] {
@@ -58,7 +62,7 @@ public:
         builder_.check_selections();
         value_list ids;
         for (const port& output : topology_.outputs) {
-            const value_id id = as_declared(output);
+            const value_id id = as_output(output);
             builder_.begin(topology_.nodes[output.node].id, 0, {});
             ids.push_back(builder_.on_device(id));
         }
@@ -95,6 +99,21 @@ private:
             }
         }
         return {};
+    }
+
+    /// Whether the node is a kernel that wants this input in the very order that it has.
+    bool asks_for_order(const node& reader, size_t input, value_id id) const {
+        const tensor_layout& given = result_.values[id].layout;
+        return reader.kernel && input < reader.kernel->input_layouts.size() && given.padding.empty() &&
+               reader.kernel->input_layouts[input].order == given.order;
+    }
+
+    value_id as_output(const port& source) {
+        const node& producer = topology_.nodes[source.node];
+        const auto order = producer.output_orders.find(source.output);
+        if (order == producer.output_orders.end()) return as_declared(source);
+        builder_.begin(producer.id, result_.values[produced(source)].device, {});
+        return builder_.arrange(produced(source), order->second);
     }
 
     /// The value as users must see it. The copy, if it takes one, is its producer's work.

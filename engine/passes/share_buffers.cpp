@@ -26,9 +26,11 @@ void share_buffers(graph& target) {
                 return other.from_input == port || (other.kind == argument_kind::input && other.index == *port);
             };
             value_id& source = op->inputs[*port];
+            const value_id output = op->outputs[call->arguments[i].index];
             if (is_intermediate[source] && readers[source] == 1 &&
-                std::ranges::count_if(call->arguments, reads_it) == 1)
-                source = holder[source] = op->outputs[call->arguments[i].index];
+                std::ranges::count_if(call->arguments, reads_it) == 1 &&
+                target.values[source].layout.bytes() == target.values[output].layout.bytes())
+                source = holder[source] = output;
         }
     }
 }

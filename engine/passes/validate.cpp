@@ -206,6 +206,10 @@ named_sizes bind_dimensions(const checked_topology& topology, const std::vector<
         }
     });
     for_each_input([&](const std::string& /*id*/, const layout& declared, const layout& given) {
+        // Numbers and names have been compared.
+        if (std::ranges::all_of(declared.shape,
+                                [](const expr& size) { return size.is_number() || dimension_name(size); }))
+            return;
         if (const layout expected = resolve_layout(declared, {&dimensions}).value(); expected != given) {
             refuse("expected {}, which is {}, got {}", to_string(declared), to_string(expected), to_string(given));
         }

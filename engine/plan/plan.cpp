@@ -50,7 +50,7 @@ std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
     }
     std::vector<task::fill> fills;
     const auto add = [&](task::fill made) {
-        const dim bytes = owner.values[made.target].layout.bytes();
+        const dim bytes = owner.values[made.source.value_or(made.target)].layout.bytes();
         made.bytes = static_cast<size_t>(bytes.sample());
         if (bytes != 0) fills.push_back(std::move(made));
     };

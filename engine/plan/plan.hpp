@@ -16,7 +16,7 @@ struct task {
         value_id target = 0;
         std::string pattern;
         size_t bytes = 0;
-        /// If set, its bytes are copied, and there is no pattern.
+        /// If set, its bytes are copied, and there is no pattern. The target may have more.
         std::optional<value_id> source = {};
     };
     struct fault_report {

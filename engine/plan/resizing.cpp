@@ -11,7 +11,7 @@ namespace {
 /// The sizes in bytes that follow from the values' layouts.
 void measure_again(plan& target) {
     for (task& item : target.tasks) {
-        for (task::fill& fill : item.fills) fill.bytes = target.values[fill.target].bytes;
+        for (task::fill& fill : item.fills) fill.bytes = target.values[fill.source.value_or(fill.target)].bytes;
     }
     std::vector<schedule::buffer>& buffers = target.schedule.buffers;
     for (schedule::buffer& buffer : buffers) buffer.bytes = 0;

@@ -31,8 +31,10 @@ void add_arguments(const kernel_call& call, size_t input_count, std::vector<task
             continue;
         }
         task_details::buffer& passed = buffers[index];
-        passed.is_filled = passed.is_filled || argument.fill != fill_kind::none || argument.from_input ||
-                           argument.kind == argument_kind::fault;
+        const bool is_copied =
+            argument.from_input && buffers[*argument.from_input].layout.bytes() >= passed.layout.bytes();
+        passed.is_filled =
+            passed.is_filled || argument.fill != fill_kind::none || is_copied || argument.kind == argument_kind::fault;
         passed.is_partial = passed.is_partial || argument.partial;
         if (!argument.guessed.empty()) passed.guessed = argument.guessed;
         if (passed.launch_argument) continue;

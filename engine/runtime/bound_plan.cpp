@@ -197,8 +197,10 @@ void bound_plan::fill_outputs(bool are_idle) {
 }
 
 void bound_plan::detach(const memory& attached) {
-    for (const auto& [id, users] : users_) {
-        if (buffers_[id] == attached.buffer()) buffers_[id].reset();
+    for (const std::vector<value_id>* ids : {&plan_->inputs, &plan_->outputs}) {
+        for (const value_id id : *ids) {
+            if (buffers_[id] == attached.buffer()) buffers_[id].reset();
+        }
     }
 }
 

@@ -42,11 +42,16 @@ void fault_records::lend(const std::function<void(value_id, const std::shared_pt
 }
 
 void fault_records::collect() {
-    std::map<size_t, std::vector<std::byte>> contents;
-    for (auto& [device, part] : parts_)
-        contents[device] = read_buffer<std::vector<std::byte>>(*part.queue, *part.whole, part.bytes);
-    for (const record& item : records_)
-        throw_if_reported(*item.reporter, std::span(contents[item.reporter->device]).subspan(item.offset));
+    std::map<size_t, std::vector<std::byte>> copies;
+    for (auto& [device, part] : parts_) {
+        if (part.whole->host == nullptr)
+            copies[device] = read_buffer<std::vector<std::byte>>(*part.queue, *part.whole, part.bytes);
+    }
+    for (const record& item : records_) {
+        const auto* own = static_cast<const std::byte*>(item.buffer->host);
+        throw_if_reported(*item.reporter,
+                          {own != nullptr ? own : &copies[item.reporter->device][item.offset], fault_bytes});
+    }
     are_zeros_ = true;
 }
 

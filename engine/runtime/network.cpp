@@ -45,7 +45,8 @@ network::network(std::shared_ptr<program> compiled, const network_config& config
       resources_(program_->devices(),
                  config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
                  config.profiling),
-      inputs_(program_->topology().inputs.size()), caller_outputs_(program_->topology().outputs.size()) {
+      inputs_(program_->topology().inputs.size()), carried_(*program_, inputs_),
+      caller_outputs_(program_->topology().outputs.size()) {
     if (profiling_ && program_->is_checked()) refuse("a checked program cannot be profiled");
 }
 
@@ -63,30 +64,50 @@ network::~network() {
 
 void network::set_input(const std::string& name, std::shared_ptr<memory> input) {
     const size_t index = program_->input_index(name);
-    if (!input) {
-        let_go(inputs_[index]);
-        current_.reset();
-        return;
-    }
     with_node(name, [&] {
-        if (input->owner() != program_->owner()) refuse("the memory belongs to another engine");
-        if (!input->buffer()->readable) refuse("the memory is write-only for kernels");
-        check_input(*program_->input(index).declared_input, input->get_layout());
+        if (input && input->owner() != program_->owner()) refuse("the memory belongs to another engine");
+        if (carried_.has_input(index)) return carried().set(index, input.get());
+        if (input && !input->buffer()->readable) refuse("the memory is write-only for kernels");
+        if (input) check_input(*program_->input(index).declared_input, input->get_layout());
+        if (!input) let_go(inputs_[index]);
+        if (current_ && (!input || current_->plan().input_layouts[index] != input->get_layout())) current_.reset();
+        inputs_[index] = std::move(input);
     });
-    if (current_ && current_->plan().input_layouts[index] != input->get_layout()) current_.reset();
-    inputs_[index] = std::move(input);
+    carried_.start();
+}
+
+carried_state& network::carried() {
+    current_.reset();
+    return carried_;
+}
+
+size_t network::own_output(const std::string& name) const {
+    const size_t index = program_->output_index(name);
+    if (carried_.has_output(index))
+        refuse("the output \"{}\" is carried, so it stays on the device; get_carried gives a copy", name);
+    return index;
 }
 
 std::unique_ptr<network> network::sibling(checked_topology form, const program_options& options, bool profiling) const {
-    auto made = std::make_unique<network>(std::make_shared<program>(*program_, std::move(form), options),
-                                          network_config{profiling}, confirm_);
+    return with_same_inputs(std::make_shared<program>(*program_, std::move(form), options), profiling);
+}
+
+std::unique_ptr<network> network::profiled_twin(const program_options& options) const {
+    auto made = with_same_inputs(
+        std::make_shared<program>(*program_, program_->topology(), options, program_->carried()), true);
+    made->keeps_carried_lengths_ = true;
+    return made;
+}
+
+std::unique_ptr<network> network::with_same_inputs(std::shared_ptr<program> compiled, bool profiling) const {
+    auto made = std::make_unique<network>(std::move(compiled), network_config{profiling}, confirm_);
     for (size_t i = 0; i < inputs_.size(); ++i) made->set_input(program_->input(i).id, inputs_[i]);
     made->parameters_ = parameters_;
     return made;
 }
 
 void network::set_output(const std::string& name, std::shared_ptr<memory> output) {
-    const size_t index = program_->output_index(name);
+    const size_t index = own_output(name);
     if (output && output->owner() != program_->owner())
         refuse("the memory for the output \"{}\" belongs to another engine", name);
     if (output && !output->buffer()->writable)
@@ -139,6 +160,11 @@ void network::await_inputs(const event_list& wait_for) const {
 std::vector<presumed_winner> network::select_plan(const event_list& wait_for, winner_policy policy) {
     if (current_ && is_settled_ && policy != winner_policy::fixed) return {};
     current_.reset();
+    carried_.settle();
+    for (size_t i = 0; !carried_.empty() && i < inputs_.size(); ++i) {
+        if (!carried_.has_input(i) && !program_->fixed_layout(i)) required_input(i);
+    }
+    carried_.require_all();
     std::map<size_t, blob> values;
     const input_reader read_input = [&](size_t index) {
         if (const auto known = values.find(index); known != values.end()) return known->second;
@@ -161,6 +187,9 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
         const std::shared_ptr<const tuned_plan> planned = program_->plan_for(shapes, read_input, run, policy);
         bound = std::make_shared<prepared_plan>(planned, resources_);
         bound->tuned = planned.get();
+        for (const carried_tensor& item : program_->carried())
+            bound->carries_in_place.push_back(!program_->is_checked() &&
+                                              planned->updates_in_place(item.output, item.input));
         for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
@@ -178,7 +207,8 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
 const plan& network::prepare() {
     select_plan({}, winner_policy::presumed);
     for (size_t i = 0; i < caller_outputs_.size(); ++i) {
-        if (!caller_outputs_[i] && !current_->has_output(i)) current_->free_output(i, program_->owner());
+        if (!caller_outputs_[i] && !carried_.has_output(i) && !current_->has_output(i))
+            current_->free_output(i, program_->owner());
     }
     return current_->plan();
 }
@@ -225,6 +255,7 @@ network::memory_list network::choose_outputs() {
     const plan& current = current_->plan();
     memory_list outputs = caller_outputs_;
     for (size_t i = 0; i < outputs.size(); ++i) {
+        if (carried_.has_output(i)) continue;
         const layout& expected = current.values[current.outputs[i]].layout;
         if (!outputs[i]) {
             outputs[i] = current_->free_output(i, program_->owner());
@@ -261,9 +292,12 @@ void network::check_memories(const memory_list& outputs) const {
     };
     for (size_t i = 0; i < inputs_.size(); ++i) {
         const memory& input = required_input(i);
-        if (std::ranges::count(caller_outputs_, inputs_[i]) == 0) check(input, false, program_->input(i).id);
+        if (!carried_.has_input(i) && std::ranges::count(caller_outputs_, inputs_[i]) == 0)
+            check(input, false, program_->input(i).id);
     }
-    for (size_t i = 0; i < outputs.size(); ++i) check(*outputs[i], true, program_->topology().output_names[i]);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        if (!carried_.has_output(i)) check(*outputs[i], true, program_->topology().output_names[i]);
+    }
     refuse_overlaps(std::move(extents));
 }
 
@@ -346,9 +380,6 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
         await_inputs(wait_for);
         prove_grafts(*this);
     }
-    const memory_list targets = choose_targets(outputs);
-    std::shared_ptr<fault_records> records = program_->is_checked() ? nullptr : current_->attach(inputs_, targets);
-
     auto result = std::make_shared<event>(event{program_->owner(), nullptr});
     if (profiling_) {
         result->timings.emplace();
@@ -359,6 +390,9 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
         }
     }
     try {
+        carried_.choose_outputs(current, current_->carries_in_place, outputs);
+        const memory_list targets = choose_targets(outputs);
+        std::shared_ptr<fault_records> records = program_->is_checked() ? nullptr : current_->attach(inputs_, targets);
         const bool is_idle = order_after(wait_for, outputs);
         if (program_->is_checked()) {
             latest_entries_ = run_checked(*current_, resources_, inputs_, targets, terminate_);
@@ -375,8 +409,10 @@ std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>
         result->native = note_run(resources_.main_queue().record(false), written, std::move(records));
     } catch (...) {
         resources_.drain();
+        if (!carried_.empty()) carried().abandon(outputs);
         throw;
     }
+    if (!carried_.empty() && !keeps_carried_lengths_) carried().advance(outputs, in_flight_.back().end);
     latest_outputs_ = std::move(outputs);
     return result;
 }
@@ -388,7 +424,7 @@ const std::vector<check_entry>& network::check_entries() const {
 }
 
 std::shared_ptr<memory> network::output(const std::string& name) const {
-    const size_t index = program_->output_index(name);
+    const size_t index = own_output(name);
     if (latest_outputs_.empty())
         refuse("there is no output \"{}\" yet: the network has not run, or its latest run failed", name);
     return latest_outputs_[index];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/carried_state.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/program.hpp"
 #include "runtime/run_end.hpp"
@@ -36,8 +37,13 @@ public:
     /// All the inputs, once the host may read them.
     const memory_list& ready_inputs(const event_list& wait_for = {}) const;
     const parameter_values& parameters() const { return parameters_; }
-    /// A network with the same inputs and parameters, for another form of the model.
+    /// A network with the same inputs and parameters, for another form of the model. It carries nothing.
     std::unique_ptr<network> sibling(checked_topology form, const program_options& options, bool profiling) const;
+    /// A network with profiling, each of whose runs does the work of this one's next, on copies of the carried tensors.
+    std::unique_ptr<network> profiled_twin(const program_options& options) const;
+    /// What is done with it may change the inputs' shapes.
+    carried_state& carried();
+    const carried_state& carried() const { return carried_; }
     void cancel() { terminate_ = true; }
 
 private:
@@ -45,6 +51,8 @@ private:
         using bound_plan::bound_plan;
         /// The same object as `shared_plan()`.
         const tuned_plan* tuned = nullptr;
+        /// For each carried tensor, whether its output may be its input's buffer.
+        std::vector<bool> carries_in_place;
     };
 
     struct run_in_flight {
@@ -57,6 +65,9 @@ private:
     };
 
     memory& required_input(size_t index) const;
+    std::unique_ptr<network> with_same_inputs(std::shared_ptr<program> compiled, bool profiling) const;
+    /// Refuses one that is carried.
+    size_t own_output(const std::string& name) const;
     /// Waits until the host may read the inputs.
     void await_inputs(const event_list& wait_for) const;
     /// Sets current_. Returns its presumed winners.
@@ -82,9 +93,11 @@ private:
     winner_check confirm_;
     bool profiling_;
     bool on_caller_queue_;
+    bool keeps_carried_lengths_ = false;
     uint64_t sequence_;
     network_resources resources_;
     memory_list inputs_;
+    carried_state carried_;
     memory_list caller_outputs_;
     memory_list latest_outputs_;
     std::optional<std::vector<check_entry>> latest_entries_;

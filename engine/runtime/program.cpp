@@ -23,6 +23,7 @@ program::program(std::shared_ptr<engine> owner, checked_topology topology, const
     : owner_(std::move(owner)), recipe_{std::move(topology), options, {}, {}, &owner_->operators()},
       devices_{&owner_->primary()}, winners_(owner_->tuning().results(), !options.check),
       parts_(std::make_shared<plan_parts>()) {
+    carried_ = carry(recipe_.topology, options.carried);
     if (!grafts.empty()) {
         proof_.is_due =
             std::ranges::any_of(grafts, [](const graft& item) { return item.is_proved && !item.sites.empty(); });
@@ -32,9 +33,11 @@ program::program(std::shared_ptr<engine> owner, checked_topology topology, const
     prepare();
 }
 
-program::program(const program& other, checked_topology topology, const program_options& options)
+program::program(const program& other, checked_topology topology, const program_options& options,
+                 std::vector<carried_tensor> carried)
     : owner_(other.owner_), recipe_{std::move(topology), options, {}, {}, &owner_->operators()},
-      devices_{&owner_->primary()}, winners_(owner_->tuning().results(), !options.check), parts_(other.parts_) {
+      carried_(std::move(carried)), devices_{&owner_->primary()}, winners_(owner_->tuning().results(), !options.check),
+      parts_(other.parts_) {
     prepare();
 }
 

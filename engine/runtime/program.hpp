@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/carry.hpp"
 #include "passes/grafts.hpp"
 #include "plan/winners.hpp"
 #include "runtime/constants.hpp"
@@ -13,8 +14,9 @@ public:
     /// Reads every kernel's files. If there can be only one plan, also makes it.
     program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options,
             std::vector<graft> grafts = {});
-    /// Another form of the same model. The two share their files and their constants.
-    program(const program& other, checked_topology topology, const program_options& options);
+    /// Another form of the same model. The two share their files and their constants. `options.carried` is not read.
+    program(const program& other, checked_topology topology, const program_options& options,
+            std::vector<carried_tensor> carried = {});
 
     struct proof_state {
         /// Held during a proof, so that no other thread's run gets ahead of it.
@@ -32,6 +34,7 @@ public:
 
     const std::shared_ptr<engine>& owner() const { return owner_; }
     const checked_topology& topology() const { return recipe_.topology; }
+    const std::vector<carried_tensor>& carried() const { return carried_; }
     bool is_checked() const { return recipe_.options.check; }
     /// The engine's own first.
     const std::vector<device_slot*>& devices() const { return devices_; }
@@ -71,6 +74,7 @@ private:
     std::unique_ptr<const grafted_topology> grafted_;
     proof_state proof_;
     plan_recipe recipe_;
+    std::vector<carried_tensor> carried_;
     std::vector<device_slot*> devices_;
     /// As they were when the program was made. A checked program compares none: it runs nothing without guards.
     winner_table winners_;

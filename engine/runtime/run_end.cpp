@@ -23,7 +23,10 @@ run_end::run_end(std::shared_ptr<driver::event> done, duties left) : done_(std::
 
 void run_end::wait() {
     done_->wait();
-    if (const std::exception_ptr fault = settle()) std::rethrow_exception(fault);
+    const std::exception_ptr fault = settle();
+    if (!fault) return;
+    was_thrown_ = true;
+    std::rethrow_exception(fault);
 }
 
 bool run_end::may_have_fault() const {

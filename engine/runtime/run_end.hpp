@@ -29,6 +29,8 @@ public:
     std::exception_ptr settle();
     /// False once it is known to have none.
     bool may_have_fault() const;
+    /// Whether a wait has thrown its fault.
+    bool was_thrown() const { return was_thrown_; }
 
 private:
     /// Returns a source that must be settled first, or null when this one is.
@@ -39,6 +41,7 @@ private:
     /// Empty once it is settled, so that a memory which remembers the run keeps no plan alive.
     std::optional<duties> left_;
     std::exception_ptr fault_;
+    std::atomic<bool> was_thrown_ = false;
 };
 
 } // namespace clgraft::core

@@ -41,7 +41,7 @@ data_type binding_context::type_of(const node& source, size_t index) {
     const data_type said = facts_of(name_of_output(source, index)).type;
     if (said != data_type::unset || index != 0) return said;
     const node original = with_built_in_shapes(source);
-    if (!source.domain.empty() || !primitives::is_onnx_operator(original.type)) return data_type::unset;
+    if (!primitives::is_onnx_operator(original.full_type())) return data_type::unset;
     return typed_.type_given_by(original);
 }
 
@@ -72,12 +72,12 @@ const layout* binding_context::find_given(const node& source, size_t index) {
 
 bool binding_context::take_own_shape(layout& output, translation& made, const node& source, size_t index) {
     const bool has_originals = !source.originals.empty();
-    if ((!source.domain.empty() && !has_originals) || index >= source.outputs.size()) return false;
+    if (name_of_output(source, index).empty()) return false;
     auto& kernel = std::get<custom_gpu_primitive>(made.described);
     if (!made.companion && !has_originals) {
         node original = with_built_in_shapes(source);
         original.name += "/shape";
-        for (std::string& name : original.outputs) name = typed_.claim_name(original.name);
+        for (std::string& name : original.outputs) name = name.empty() ? "" : typed_.claim_name(original.name);
         if (!is_accepted(original)) return false;
         made.companion = std::move(original);
     }

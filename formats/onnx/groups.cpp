@@ -197,7 +197,7 @@ void group_finder::infer_types() {
     for (const size_t index : order_) {
         const node& item = source_.nodes[index];
         std::optional<translation> made;
-        if (item.domain.empty() && is_built_in(item) && is_accepted(item)) made = translate_operator(item);
+        if (is_accepted(item)) made = translate_operator(item);
         types_->add(index, made ? &*made : nullptr);
     }
 }

@@ -154,7 +154,8 @@ public:
     /// A bound node has been through `attempt`.
     translation translate(const node& item) const {
         if (item.bound == nullptr)
-            return item.domain.empty() ? translate_operator(item) : translate_runtime_operator(item, options_, folder_);
+            return is_runtime_operator(item) ? translate_runtime_operator(item, options_, folder_)
+                                             : translate_operator(item);
         if (const auto failure = failures_.find(key_of(item)); failure != failures_.end())
             std::rethrow_exception(failure->second);
         return bound_.at(key_of(item));
@@ -189,7 +190,9 @@ document import_model(model source, binder& bindings, const onnx_options& option
     replace_groups(source, bindings.all());
     std::vector<blob*> weights;
     for (auto& item : source.constants) weights.push_back(&item.second.values);
-    core::page_out(weights);
+    // Writing them costs time, but a model that has been quantised is meant to be small.
+    const bool is_quantized = std::ranges::count(source.nodes, "MatMulNBits", &node::type) != 0;
+    core::page_out(weights, size_t{is_quantized ? 32U : 256U} << 20U);
     typed_model typed(source);
     translator nodes(source, typed, options, folder);
     for (const size_t index : in_order(source)) {
@@ -198,6 +201,7 @@ document import_model(model source, binder& bindings, const onnx_options& option
     }
     std::map<std::string, tensor> of_bindings = typed.take_constants();
     if (options.rewrites) rewrite(source, typed);
+    if (options.rewrites) merge_products(source, typed);
     source.constants.merge(typed.take_constants());
     for (node& item : source.nodes) {
         if (item.origin == origin::recognised) bind(item);

@@ -213,8 +213,9 @@ expr_list sizes_or_those_of_input(const std::vector<std::optional<expr>>& sizes)
 }
 
 translation translate_operator(const node& source) {
-    if (source.opset == 0) refuse("the model imports no opset of ONNX's operators");
-    primitive made{{}, "onnx." + source.type, {}};
+    if (source.opset == 0)
+        refuse("the model imports no opset of {}", source.domain.empty() ? "ONNX's operators" : source.domain);
+    primitive made{{}, "onnx." + source.full_type(), {}};
     std::vector<std::string> inputs;
     std::vector<int64_t> absent;
     for (size_t i = 0; i < source.inputs.size(); ++i) {
@@ -234,6 +235,11 @@ translation translate_operator(const node& source) {
     made.attributes["opset"] = source.opset;
     made.attributes["output_count"] = static_cast<int64_t>(source.outputs.size());
     if (!absent.empty()) made.attributes["absent_inputs"] = absent;
+    std::vector<int64_t> unnamed;
+    for (size_t i = 0; i < source.outputs.size(); ++i) {
+        if (source.outputs[i].empty()) unnamed.push_back(static_cast<int64_t>(i));
+    }
+    if (!unnamed.empty()) made.attributes["absent_outputs"] = unnamed;
     return {std::move(made), std::move(inputs)};
 }
 

@@ -57,7 +57,7 @@ expr_list sizes_or_those_of_input(const std::vector<std::optional<expr>>& sizes)
 
 /// Whether it is an attribute that the kinds "onnx.<type>" have beside ONNX's.
 inline bool is_node_setting(std::string_view name) {
-    return name == "opset" || name == "output_count" || name == "absent_inputs";
+    return name == "opset" || name == "output_count" || name == "absent_inputs" || name == "absent_outputs";
 }
 
 /// How many outputs it has. One of ONNX's operators has `usual`, unless it says otherwise.

@@ -158,7 +158,7 @@ std::vector<binding> read_bindings_json(std::string_view text, const std::string
 }
 
 bool is_built_in(const node& item) {
-    return item.domain.empty() ? primitives::is_onnx_operator(item.type) : is_runtime_operator(item);
+    return primitives::is_onnx_operator(item.full_type()) || is_runtime_operator(item);
 }
 
 bool is_runtime_operator(const node& source) {

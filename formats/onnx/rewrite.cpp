@@ -101,6 +101,48 @@ private:
         collapse(type, std::move(inputs), {{"axis", {axis}}, {"epsilon", {epsilon}}});
     }
 
+    void put(const rewrites::spelled_attention& described) {
+        const auto is_named = [&](core::value_id id) { return !typed_.name_of(id).empty(); };
+        const auto has_names = [&](const rewrites::score_mask& item) {
+            return is_named(item.tensor) && is_named(item.filler.value_or(item.tensor));
+        };
+        if (!std::ranges::all_of(found_->inputs, is_named) || !std::ranges::all_of(described.masks, has_names)) return;
+        node& root = node_at(found_->root);
+        std::vector<std::string> inputs;
+        for (const core::value_id id : found_->inputs) inputs.push_back(typed_.name_of(id));
+        if (described.has_transposed_keys) {
+            const auto axes =
+                input(1).layout.rank() == 4 ? std::vector<int64_t>{0, 1, 3, 2} : std::vector<int64_t>{0, 2, 1};
+            inputs[1] = add_before(root, added_node(named("keys"), "Transpose", {inputs[1]}, {{"perm", {axes}}}));
+        }
+        for (const rewrites::score_mask& item : described.masks) {
+            std::string mask = typed_.name_of(item.tensor);
+            if (item.filler) {
+                const std::string filler = typed_.name_of(*item.filler);
+                const layout number(typed_.of(filler).type, {});
+                const std::string zero =
+                    typed_.add_constant(named("zero"), {number, std::vector<std::byte>(number.bytes())});
+                mask = add_before(
+                    root, added_node(named("mask"), "Where",
+                                     {mask, item.fills_where ? filler : zero, item.fills_where ? zero : filler}));
+            }
+            if (inputs.size() > 3) {
+                // The layers of a model mostly have the same ones.
+                std::string& sum = summed_masks_[{inputs[3], mask, root.is_original}];
+                if (sum.empty()) sum = add_before(root, added_node(named("masks"), "Add", {inputs[3], mask}));
+                mask = sum;
+            }
+            inputs.resize(3);
+            inputs.push_back(mask);
+        }
+        attribute_map attributes{{"scale", {described.scale}},
+                                 {"empty_rows", {described.clears_nan ? "always_zero" : "nan"}}};
+        if (described.key_heads != 0) attributes["kv_num_heads"] = {described.key_heads};
+        collapse("Attention", std::move(inputs), std::move(attributes));
+        constexpr int64_t opset_with_attention = 23;
+        root.opset = opset_with_attention;
+    }
+
     void put(const rewrites::scaled_filters& scaled) {
         node& convolution = node_at(scaled.convolution);
         const size_t filters = scaled.factors.size();
@@ -120,6 +162,7 @@ private:
     typed_model& typed_;
     const rewrites::rewrite* found_ = nullptr;
     std::map<const node*, std::vector<node>> added_;
+    std::map<std::tuple<std::string, std::string, bool>, std::string> summed_masks_;
 };
 
 } // namespace

@@ -12,7 +12,7 @@ using name_source = std::function<std::string(const std::string& wanted)>;
 bool runs_unbound(const model& owner, node item) {
     item.bound = nullptr;
     if (!is_built_in(item)) return owner.functions.contains({item.domain, item.type, item.overload});
-    return !item.domain.empty() || is_accepted(item);
+    return is_runtime_operator(item) || is_accepted(item);
 }
 
 /// Appends copies of these nodes to `added`, and sets the site's originals.

@@ -21,13 +21,14 @@ bool keeps_its_input_shape(const node& source) {
         "Elu Erf Exp Floor Gelu GroupNormalization HardSigmoid HardSwish Hardmax Identity InstanceNormalization LRN "
         "LayerNormalization LeakyRelu Log LogSoftmax LpNormalization MeanVarianceNormalization Mish Neg Not PRelu "
         "Reciprocal Relu ReverseSequence RotaryEmbedding Round Scatter ScatterElements ScatterND Selu Shrink Sigmoid "
-        "Sign Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Trilu ");
+        "Sign SimplifiedLayerNormalization Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu "
+        "Trilu ");
 }
 
 bool has_its_own_shape(const node& source) {
     if (!source.domain.empty() || keeps_its_input_shape(source)) return false;
     return primitives::is_onnx_operator(with_built_in_shapes(source).type) ||
-           is_one_of_types(source, " AffineGrid Attention BlackmanWindow CenterCropPad Col2Im Compress ConvInteger DFT "
+           is_one_of_types(source, " AffineGrid BlackmanWindow CenterCropPad Col2Im Compress ConvInteger DFT "
                                    "DeformConv Det Einsum GRU GridSample HammingWindow HannWindow LSTM MatMulInteger "
                                    "MaxRoiPool MaxUnpool MelWeightMatrix Multinomial NegativeLogLikelihoodLoss "
                                    "NonMaxSuppression NonZero OneHot QLinearConv QLinearMatMul RNN RandomNormal "

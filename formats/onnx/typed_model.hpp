@@ -54,9 +54,12 @@ private:
     name_numbers numbers_;
 };
 
-/// Puts Gelu, LayerNormalization and RMSNormalization in place of the arithmetic that spells them out, and folds a
+/// Puts Gelu, LayerNormalization, RMSNormalization and Attention in place of the nodes that spell them out, and folds a
 /// BatchNormalization into its Conv. All nodes must have been added to `typed`. What is left unread stays until the
 /// model is tidied.
 void rewrite(model& target, typed_model& typed);
+/// Makes one product of those that project one tensor to queries, keys and values, or to the halves of a gated unit. It
+/// follows `rewrite`.
+void merge_products(model& target, typed_model& typed);
 
 } // namespace clgraft::formats::onnx

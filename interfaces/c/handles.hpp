@@ -129,4 +129,5 @@ struct clgraft_network : clgraft::api::handle_to<clgraft::core::network> {
     std::map<std::string, std::pair<clgraft::layout, std::unique_ptr<clgraft::api::lazy_dtos>>> output_layouts;
     /// What clgraft_network_get_check_report last handed out.
     clgraft::dto_storage check_report;
+    clgraft::dto_storage lent_outputs;
 };

@@ -120,6 +120,23 @@ clgraft_status clgraft_network_get_check_report(clgraft_network* network, const 
     });
 }
 
+clgraft_status clgraft_network_reset_carried(clgraft_network* network) {
+    return guarded([&] { network_of(network).carried().reset(); });
+}
+
+clgraft_status clgraft_network_cut_carried(clgraft_network* network, int64_t length) {
+    return guarded([&] { network_of(network).carried().cut(length); });
+}
+
+clgraft_status clgraft_network_get_carried_length(clgraft_network* network, int64_t* length) {
+    return produce(length, [&] { return network_of(network).carried().length(); });
+}
+
+clgraft_status clgraft_network_get_carried(clgraft_network* network, const char* name, clgraft_memory** memory) {
+    return produce(
+        memory, [&] { return new clgraft_memory(network_of(network).carried().copy_of(required_text(name, "name"))); });
+}
+
 clgraft_status clgraft_network_cancel(clgraft_network* network) {
     return guarded([&] { network_of(network).cancel(); });
 }

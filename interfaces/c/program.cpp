@@ -3,6 +3,19 @@
 using namespace clgraft;
 using namespace clgraft::api;
 
+namespace {
+
+/// The indices below `count` that no carried tensor has at this end.
+std::vector<size_t> not_carried(const core::program& compiled, size_t count, size_t core::carried_tensor::*end) {
+    std::vector<size_t> indices;
+    for (size_t i = 0; i < count; ++i) {
+        if (std::ranges::count(compiled.carried(), i, end) == 0) indices.push_back(i);
+    }
+    return indices;
+}
+
+} // namespace
+
 clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topology* topology,
                                       const clgraft_program_options* options, clgraft_program** program) {
     return produce(program, [&] {
@@ -13,7 +26,8 @@ clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topo
                                      given.disable_buffer_reuse == 0,
                                      detail::read_enum(given.kernel_style, kernel_style::gpu, "kernel style"),
                                      detail::read_texts(given.choices, given.choice_count, "choice"),
-                                     given.check != 0};
+                                     given.check != 0,
+                                     detail::read_texts(given.carried, given.carried_count, "carry")};
         return new clgraft_program(std::make_shared<core::program>(
             required(engine, "engine").object,
             core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults), chosen,
@@ -27,23 +41,46 @@ void clgraft_program_release(clgraft_program* program) { release(program); }
 clgraft_status clgraft_program_get_inputs(const clgraft_program* program, const clgraft_input_info* const** inputs,
                                           size_t* count) {
     return produce(count, [&] {
-        const core::checked_topology& checked = required(program, "program").object->topology();
+        const core::program& compiled = *required(program, "program").object;
+        const std::vector<size_t> listed =
+            not_carried(compiled, compiled.topology().inputs.size(), &core::carried_tensor::input);
         required(inputs, "inputs") = program->dtos.get<const clgraft_input_info*>(0, [&](dto_storage& storage) {
-            return storage.array(checked.inputs, [&](size_t index) {
-                const core::node& input = checked.nodes[index];
+            return storage.array(listed, [&](size_t index) {
+                const core::node& input = compiled.input(index);
                 return storage.keep(clgraft_input_info{sizeof(clgraft_input_info), storage.text(input.id),
                                                        to_dto(*input.declared_input, storage)});
             });
         });
-        return checked.inputs.size();
+        return listed.size();
     });
 }
 
 clgraft_status clgraft_program_get_outputs(const clgraft_program* program, const char* const** names, size_t* count) {
     return produce(count, [&] {
-        const std::vector<std::string>& outputs = required(program, "program").object->topology().output_names;
+        const core::program& compiled = *required(program, "program").object;
+        const std::vector<std::string>& all = compiled.topology().output_names;
+        std::vector<std::string> outputs;
+        for (const size_t index : not_carried(compiled, all.size(), &core::carried_tensor::output))
+            outputs.push_back(all[index]);
         required(names, "names") =
             program->dtos.get<const char*>(1, [&](dto_storage& storage) { return storage.texts(outputs); });
         return outputs.size();
+    });
+}
+
+clgraft_status clgraft_program_get_carried(const clgraft_program* program, const clgraft_carried_info* const** carried,
+                                           size_t* count) {
+    return produce(count, [&] {
+        const core::program& compiled = *required(program, "program").object;
+        required(carried, "carried") = program->dtos.get<const clgraft_carried_info*>(2, [&](dto_storage& storage) {
+            return storage.array(compiled.carried(), [&](const core::carried_tensor& item) {
+                const core::node& input = compiled.input(item.input);
+                const layout dense(input.declared_input->data_type, input.declared_input->shape);
+                return storage.keep(clgraft_carried_info{
+                    sizeof(clgraft_carried_info), storage.text(compiled.topology().output_names[item.output]),
+                    storage.text(input.id), to_dto(dense, storage), item.axis ? static_cast<int64_t>(*item.axis) : -1});
+            });
+        });
+        return compiled.carried().size();
     });
 }

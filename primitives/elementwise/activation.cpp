@@ -2,6 +2,7 @@
 #include "built_ins.hpp"
 #include "ir/hex_float.hpp"
 #include "ir/layouts.hpp"
+#include "linear/one_row.hpp"
 #include <regex>
 
 #include <embedded_files.hpp>
@@ -179,7 +180,10 @@ tensor_layout infer(const activation& described, const lowering& builder, const 
 
 value_id lower(const activation& described, lowering& builder, const value_list& inputs,
                const tensor_layout& /*result*/) {
-    return lower_row(row_of(described), builder, inputs);
+    const value_id made = lower_row(row_of(described), builder, inputs);
+    if (described.function == "sigmoid")
+        builder.set_origin(made, row_origin{row_origin::step::sigmoid, inputs.front()});
+    return made;
 }
 
 std::string activation_details() {

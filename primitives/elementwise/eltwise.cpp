@@ -1,5 +1,6 @@
 // Functions of several inputs, as rows of snippets.
 #include "built_ins.hpp"
+#include "linear/one_row.hpp"
 #include "unit_kernel.hpp"
 
 namespace clgraft::primitives {
@@ -109,6 +110,7 @@ value_id lower(const eltwise& described, lowering& builder, const value_list& in
         total =
             builder.add(elementwise({}, {}, code, is_partial ? data_type::f32 : result.data_type), {total, inputs[i]});
     }
+    if (described.mode == "prod" && inputs.size() == 2) note_product(builder, total, inputs[0], inputs[1]);
     return total;
 }
 

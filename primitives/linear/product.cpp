@@ -1,5 +1,7 @@
 #include "linear/product.hpp"
 
+#include "linear/one_row.hpp"
+
 namespace clgraft::primitives {
 namespace {
 
@@ -17,9 +19,9 @@ value_id batch_table(lowering& builder, const product& wanted) {
 
 dim total_depth(const product& wanted) { return wanted.depth * (wanted.window ? tap_count(*wanted.window) : 1); }
 
-/// Adds the three arguments that every product starts with, and the output.
+/// Adds what follows A in every product: B, the batches and the output.
 unit_kernel& add_tensors(lowering& builder, unit_kernel& kernel, const product& wanted) {
-    kernel.input("A", wanted.a.tensor).input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
+    kernel.input("B", wanted.b.tensor).input("BATCHES", batch_table(builder, wanted));
     return kernel.hooked_output("Y", wanted.output)
         .writes_only(std::ssize(wanted.batch) * wanted.rows * wanted.columns);
 }
@@ -47,6 +49,7 @@ matrices pack(lowering& builder, const product& wanted) {
 
 value_id multiply_row(lowering& builder, const product& wanted) {
     unit_kernel kernel(builder, "product_row.cl", "unit_product_row");
+    add_row(builder, kernel, wanted.a.tensor, wanted.depth);
     add_tensors(builder, kernel, wanted).ints({std::ssize(wanted.batch), wanted.columns}).longs({wanted.depth});
     const dim units = std::ssize(wanted.batch) * ceil_div(wanted.columns, panel);
     return kernel.launch(share_count(builder, units, wanted.depth * 8), 1).front();
@@ -75,10 +78,15 @@ value_id multiply_tiled(lowering& builder, const product& wanted) {
     kernel.define("WINDOW", wanted.window ? 1 : 0);
     kernel.define("A_ALONG_DEPTH", wanted.window || wanted.a.column_stride == 1 ? 1 : 0);
     kernel.define("B_ALONG_DEPTH", wanted.b.column_stride != 1 ? 1 : 0);
-    add_tensors(builder, kernel, wanted).ints({wanted.rows, wanted.columns, total_depth(wanted)});
+    add_tensors(builder, kernel.input("A", wanted.a.tensor), wanted)
+        .ints({wanted.rows, wanted.columns, total_depth(wanted)});
     kernel.longs({wanted.a.row_stride, wanted.a.column_stride, wanted.b.column_stride, wanted.b.row_stride,
                   wanted.output_row_stride});
     if (wanted.window) add_window(kernel.ints({wanted.depth}), *wanted.window);
+    if (const std::optional<quantization>& form = wanted.quantized) {
+        kernel.define("WEIGHT_BITS", form->bits).define("BLOCK", form->block_size).input("SCALES", form->scales);
+        if (form->zeros) kernel.input("ZEROS", *form->zeros);
+    }
     return kernel.launch(tiles(tile), side * side).front();
 }
 
@@ -110,7 +118,7 @@ value_id multiply_packed(lowering& builder, const product& wanted) {
 
     unit_kernel kernel(builder, "product_packed.cl", "unit_product");
     kernel.define("WINDOW", wanted.window ? 1 : 0);
-    add_tensors(builder, kernel, wanted);
+    add_tensors(builder, kernel.input("A", wanted.a.tensor), wanted);
     kernel.ints({std::ssize(wanted.batch), wanted.rows, wanted.columns, panels_in_block});
     kernel.longs({wanted.depth, depth * panel, wanted.a.row_stride, wanted.output_row_stride});
     if (wanted.window) {

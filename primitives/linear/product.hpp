@@ -14,6 +14,14 @@ struct matrices {
     dim column_stride = 0;
 };
 
+/// What turns the values in a tensor of bytes into weights. The scales and zero points have an element for each block.
+struct quantization {
+    int64_t bits = 0;
+    int64_t block_size = 0;
+    value_id scales = 0;
+    std::optional<value_id> zeros = {};
+};
+
 /// A batch of products of `rows` x `depth` with `depth` x `columns`. No size is zero.
 struct product {
     struct member {
@@ -37,6 +45,8 @@ struct product {
     /// B then has `depth` rows for each tap.
     std::optional<window_axes> window = {};
     dim b_tap_stride = 0;
+    /// For B, where `multiply` does not pack it. Its strides then count values.
+    std::optional<quantization> quantized = {};
 };
 
 /// Whether `multiply` packs B, for a CPU. A must then be f32 with a column stride of 1, and B may have any strides.

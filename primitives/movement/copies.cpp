@@ -199,6 +199,19 @@ value_id join(lowering& builder, const value_list& parts, size_t axis) {
     return launch_shares(builder, kernel, sizes, {around.outer, length * around.inner}, 0);
 }
 
+/// Writes only the new part, after a tensor that can grow where it lies.
+value_id append(lowering& builder, value_id kept, value_id added, const tensor_layout& result) {
+    const tensor_layout before = builder.layout_of(kept);
+    const dim count = builder.layout_of(added).count();
+    const int64_t group =
+        is_cpu(builder) ? 1 : power_of_two_within(std::min<uint64_t>(128, builder.device().max_work_group_size));
+    const int64_t share = is_cpu(builder) ? 1 << 16 : 4 * group;
+    unit_kernel kernel(builder, "append.cl", "unit_append");
+    kernel.input_bits(builder.arrange(added, before.order)).output_bits({result.data_type, result.shape, before.order});
+    kernel.starting_as(kept).define("GROUP", group).longs({before.count(), count, share});
+    return kernel.launch(ceil_div(count, share), group).front();
+}
+
 } // namespace
 
 tensor_layout infer(const slice& described, const lowering& builder, const value_list& inputs) {
@@ -327,6 +340,8 @@ tensor_layout infer(const concatenation& described, const lowering& builder, con
 value_id lower(const concatenation& described, lowering& builder, const value_list& inputs,
                const tensor_layout& result) {
     const size_t axis = checked_axis(described.axis, result.rank());
+    if (inputs.size() == 2 && builder.grows_along(inputs[0], axis))
+        return append(builder, inputs[0], inputs[1], result);
     value_list parts = inputs;
     std::erase_if(parts, [&](value_id id) { return builder.layout_of(id).shape[axis] == 0; });
     if (parts.size() <= 1) return parts.empty() ? inputs.front() : parts.front();

@@ -13,23 +13,12 @@ std::vector<int64_t> axes_of(const permute& described, size_t rank) {
     return axes;
 }
 
-/// The integers from `first` on.
-value_id add_counting(lowering& builder, const dim& first, const dim_list& shape) {
-    const auto count = [](const core::constant_list& /*operands*/, const layout& result,
-                          const std::vector<int64_t>& sizes) {
-        std::vector<int64_t> values(static_cast<size_t>(result.count()));
-        std::iota(values.begin(), values.end(), sizes.front());
-        return core::make_constant(result, blob::copy_of(values));
-    };
-    return builder.add({data_type::i64, shape}, {{}, {first}, count});
-}
-
 } // namespace
 
 value_id decompose(const reshape& described, lowering& builder, const value_list& inputs) {
     dim_list shape = builder.evaluate(described.shape, inputs);
     const auto open = std::find(shape.begin(), shape.end(), -1);
-    if (open == shape.end()) return builder.reshape(inputs.front(), shape);
+    if (open == shape.end()) return builder.reshape_part(inputs.front(), shape);
     const dim_list asked = shape;
     *open = 1;
     if (std::any_of(shape.begin(), shape.end(), [](const dim& size) { return size <= 0; }))
@@ -40,7 +29,7 @@ value_id decompose(const reshape& described, lowering& builder, const value_list
         refuse("the {} elements of {} do not divide into the shape {}", input.count(), to_string(input.shape),
                to_string(asked));
     *open = input.count() / others;
-    return builder.reshape(inputs.front(), shape);
+    return builder.reshape_part(inputs.front(), shape);
 }
 
 tensor_layout infer(const permute& described, const lowering& builder, const value_list& inputs) {
@@ -54,7 +43,7 @@ tensor_layout infer(const permute& described, const lowering& builder, const val
 }
 
 value_id lower(const permute& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
-    return builder.permute(inputs.front(), axes_of(described, result.rank()));
+    return builder.permute_part(inputs.front(), axes_of(described, result.rank()));
 }
 
 tensor_layout infer(const triangle& /*described*/, const lowering& builder, const value_list& inputs) {

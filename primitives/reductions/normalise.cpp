@@ -1,5 +1,6 @@
 // Softmax and the normalisations. Rows that lie together take one kernel. Anything else takes passes of reduce.cl and
 // an elementwise step. Scale and bias are always an elementwise step, which runs in the store hook.
+#include "linear/one_row.hpp"
 #include "reduce.hpp"
 
 namespace clgraft::primitives {
@@ -272,7 +273,11 @@ value_id lower(const rms_norm& described, lowering& builder, const value_list& i
     const gathered x = gather_last_axes(builder, inputs, described.axis);
     if (chooses_rows(builder, x.shape)) {
         const row_work work{"RMS", type, described.epsilon};
-        return scale_and_shift(builder, normalise_rows(builder, x.source, x.shape, work).front(), inputs);
+        const value_id result =
+            scale_and_shift(builder, normalise_rows(builder, x.source, x.shape, work).front(), inputs);
+        if (inputs.size() == 2 && checked_axis(described.axis, x.kept.rank()) + 1 == x.kept.rank())
+            builder.set_origin(result, row_origin{row_origin::step::rms_norm, inputs[0], inputs[1], described.epsilon});
+        return result;
     }
     const value_id square = mean_of(builder, x.source, x.shape, reducer::sum_of_squares);
     const value_id scale = unflatten(builder, add_snippet(builder, "1 / sqrt(x0 + " + epsilon + ")", {square}), x.kept);

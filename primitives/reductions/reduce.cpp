@@ -15,7 +15,11 @@ public:
         : builder_(builder), kernel_(builder, "reduce.cl", "unit_reduce"), shape_(shape), walked_(shape),
           type_(builder.layout_of(source).data_type) {
         kernel_.input("X", source);
-        is_cpu(builder) ? divide_for_cpu() : divide_for_gpu();
+        if (is_like_mask()) {
+            take_whole_rows();
+        } else {
+            is_cpu(builder) ? divide_for_cpu() : divide_for_gpu();
+        }
     }
 
     unit_kernel& kernel() { return kernel_; }
@@ -53,6 +57,20 @@ private:
     dim tiles() const { return ceil_div(walked_.inner, columns_); }
     dim jobs() const { return walked_.outer * parts() * tiles(); }
 
+    /// A decoder sums its mask, which grows with every token. No length of that may need another plan or kernel.
+    bool is_like_mask() const {
+        return !is_floating(type_) && !shape_.length.is_fixed() && shape_.inner == 1 && shape_.outer <= 1024 &&
+               shape_.length <= 1 << 20;
+    }
+
+    /// Sums of integers do not drift.
+    void take_whole_rows() {
+        depth_ = is_cpu(builder_) ? 16 : group_size(builder_);
+        is_cpu(builder_) ? kernel_.define("LANES", cpu_lanes) : kernel_.define("GROUP", depth_);
+        piece_ = max(ceil_div(shape_.length, depth_), 1) * depth_;
+        if (is_cpu(builder_)) share_ = cpu_share(builder_, jobs(), piece_);
+    }
+
     void divide_for_cpu() {
         kernel_.define("LANES", cpu_lanes);
         // Folding the lanes of so short a row would cost more than the row.
@@ -87,7 +105,7 @@ private:
     data_type type_;
     dim columns_ = 1;
     int64_t depth_ = 1;
-    int64_t piece_ = 1;
+    dim piece_ = 1;
     dim share_ = 1;
 };
 

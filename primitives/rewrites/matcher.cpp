@@ -13,12 +13,6 @@ using core::operation;
 constexpr size_t max_operations = 48;
 constexpr size_t nowhere = std::numeric_limits<size_t>::max();
 
-template <class Primitive>
-const Primitive* as(const operation& op) {
-    const auto* typed = std::get_if<core::typed_operator>(&op.body);
-    return typed != nullptr ? std::any_cast<Primitive>(&typed->described) : nullptr;
-}
-
 /// What an operation is to a formula. An empty name: nothing.
 struct meaning {
     std::string name = {};
@@ -81,12 +75,12 @@ private:
         };
         if (op.outputs.size() != 1 || !is_float(op.outputs.front()) || !std::ranges::all_of(op.inputs, is_float))
             return {};
-        if (const auto* described = as<eltwise>(op)) return {op.inputs.size() == 2 ? described->mode : ""};
-        if (const auto* described = as<activation>(op))
+        if (const auto* described = as<eltwise>(&op)) return {op.inputs.size() == 2 ? described->mode : ""};
+        if (const auto* described = as<activation>(&op))
             return {described->constants.empty() ? described->function : ""};
-        if (as<convolution>(op) != nullptr) return {"convolution", index};
-        if (as<batch_norm>(op) != nullptr) return {"batch_norm", index};
-        if (const auto* described = as<reduction>(op)) {
+        if (as<convolution>(&op) != nullptr) return {"convolution", index};
+        if (as<batch_norm>(&op) != nullptr) return {"batch_norm", index};
+        if (const auto* described = as<reduction>(&op)) {
             const size_t axes = averaged_axes(*described, op.inputs.front());
             return {axes != 0 ? "mean" : "", axes};
         }

@@ -18,6 +18,13 @@ struct typed_graph {
     std::function<bool(core::value_id)> has_rank = {};
 };
 
+/// Null unless there is an operation, and it is this primitive.
+template <class Primitive>
+const Primitive* as(const core::operation* op) {
+    const auto* typed = op != nullptr ? std::get_if<core::typed_operator>(&op->body) : nullptr;
+    return typed != nullptr ? std::any_cast<Primitive>(&typed->described) : nullptr;
+}
+
 struct match : captures {
     const core::graph* graph = nullptr;
     /// The operations of the pattern's anchor, and of its result.

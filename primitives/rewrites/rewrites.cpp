@@ -93,6 +93,8 @@ std::vector<rewrite> find_rewrites(const typed_graph& source) {
                     {"batch_norm", {batch_norm_of({x, weights})}, gives(folded_batch_norm)},
                     {"batch_norm", {batch_norm_of({x, weights, any_constant("offset")})}, gives(folded_batch_norm)},
                 });
+    for (const attention_match& found : find_attentions(source))
+        all.push_back({found.softmax->nodes.front(), found.root->nodes.front(), found.described, found.inputs});
     return all;
 }
 

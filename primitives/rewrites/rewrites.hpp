@@ -1,7 +1,7 @@
 // The operators that exporters spell out, and what takes their place.
 #pragma once
 
-#include "rewrites/matcher.hpp"
+#include "rewrites/spelled_attention.hpp"
 
 #include <clgraft/primitives.hpp>
 
@@ -19,9 +19,9 @@ struct rewrite {
     /// needed.
     std::string anchor;
     std::string root;
-    std::variant<gelu, layer_norm, rms_norm, scaled_filters> replacement;
-    /// x, and then any scale and bias. These are constants that span the normalised axes, and may have more axes of one
-    /// element before those. They may be wider than x where that has one element.
+    std::variant<gelu, layer_norm, rms_norm, scaled_filters, spelled_attention> replacement;
+    /// For a normalisation: x, and then any scale and bias. These are constants that span the normalised axes, and may
+    /// have more axes of one element before those. They may be wider than x where that has one element.
     core::value_list inputs;
 };
 

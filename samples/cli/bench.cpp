@@ -1,5 +1,6 @@
 #include "loaded_model.hpp"
 #include "read_files.hpp"
+#include "steps.hpp"
 
 #include <fstream>
 #include <set>
@@ -17,14 +18,21 @@ double quantile(std::vector<double> values, double fraction) {
                      place - std::floor(place));
 }
 
-std::vector<double> time_runs(network& net, size_t runs) {
+std::vector<double> time_runs(const loaded_model& model, network& net, const options& given) {
+    constexpr size_t usual_steps = 32;
+    const size_t asked = std::max(given.runs, given.steps);
+    const size_t runs = asked == 0 && !given.carried.empty() ? usual_steps : asked;
+    stepper steps(model.engine(), model.inputs());
     std::vector<double> times;
     const auto began = std::chrono::steady_clock::now();
     while (runs != 0 ? times.size() < runs : times.size() < 5 || milliseconds_since(began) < 1000) {
+        if (!given.carried.empty()) steps.advance(net);
         const auto start = std::chrono::steady_clock::now();
         net.enqueue().wait();
         times.push_back(milliseconds_since(start));
     }
+    // What is studied next is a step too.
+    if (!given.carried.empty()) steps.advance(net);
     return times;
 }
 
@@ -32,6 +40,7 @@ std::vector<double> time_runs(network& net, size_t runs) {
 profile profile_run(const loaded_model& model) {
     network net = model.make_network({.profiling = true});
     net.enqueue().wait();
+    if (!model.program().carried().empty()) stepper(model.engine(), model.inputs()).advance(net);
     return net.enqueue().profile();
 }
 
@@ -69,7 +78,7 @@ exit_code bench(const options& given) {
     json report = model.first_run(net);
     model.engine().flush_cache();
 
-    const std::vector<double> times = time_runs(net, given.runs);
+    const std::vector<double> times = time_runs(model, net, given);
     report["runs"] = times.size();
     report["median_ms"] = quantile(times, 0.5);
     report["p10_ms"] = quantile(times, 0.1);
@@ -77,6 +86,11 @@ exit_code bench(const options& given) {
     std::string text = describe_first_run(report) +
                        fmt::format("median {:.4g} ms over {} runs (10% to 90%: {:.4g} to {:.4g} ms)\n",
                                    quantile(times, 0.5), times.size(), quantile(times, 0.1), quantile(times, 0.9));
+
+    if (!given.carried.empty()) {
+        report["carried_length"] = net.carried_length();
+        text += fmt::format("the carried tensors have grown to a length of {}\n", net.carried_length());
+    }
 
     json survey = json::parse(survey_network(net));
     text += survey["text"].get<std::string>();

@@ -58,6 +58,9 @@ struct options {
     std::vector<std::string> parameters;
     std::vector<std::string> expected;
     std::vector<std::string> taps;
+    std::vector<std::string> carried;
+    /// The runs with carried tensors, the first included. Zero selects the default.
+    size_t steps = 0;
 
     kernel_options kernel;
 

@@ -1,5 +1,7 @@
 #include "inputs.hpp"
 
+#include "steps.hpp"
+
 #include "console.hpp"
 
 #include <charconv>
@@ -79,13 +81,23 @@ memory allocate_input(const engine& engine, layout described, const dimension_si
 
 /// Adds the dimensions that no file has given a size.
 void complete_dimensions(dimension_sizes& sizes, const std::vector<std::string>& assignments,
-                         const std::set<std::string>& names) {
+                         const std::vector<input_info>& declared, bool starts_sequence) {
+    const std::set<std::string> names = dimension_names(declared);
     for (const std::string& assignment : assignments) {
         const auto [name, size] = split_number<int64_t>(assignment, "--dim NAME=SIZE");
         if (!names.contains(name)) refuse("--dim: no input has a dimension named \"{}\"", name);
         if (sizes.emplace(name, size).first->second != size)
             refuse("--dim {}, but {} is already {}", assignment, name, sizes[name]);
     }
+    // With no past, the mask is as long as the tokens.
+    const auto length_of = [&](const char* name) {
+        const auto found = std::ranges::find(declared, name, &input_info::name);
+        return found != declared.end() && found->layout.rank() == 2
+                   ? dimension_name(found->layout.shape[1]).value_or("")
+                   : "";
+    };
+    if (starts_sequence && sizes.contains(length_of("input_ids")) && !length_of("attention_mask").empty())
+        sizes.emplace(length_of("attention_mask"), sizes.at(length_of("input_ids")));
     for (const std::string& name : names) {
         if (sizes.emplace(name, 1).second) notice(fmt::format("taking {0} = 1; --dim {0}=SIZE sets it", name));
     }
@@ -110,12 +122,17 @@ std::map<std::string, std::string> assign_files(const std::vector<std::string>& 
     return files;
 }
 
-std::map<std::string, memory> make_inputs(const engine& engine, const std::vector<input_info>& declared,
-                                          const options& given, bool generate) {
+std::map<std::string, memory> make_inputs(const engine& engine, const program& compiled, const options& given,
+                                          bool generate) {
+    std::vector<input_info> declared = compiled.inputs();
     std::vector<std::string> names;
-    names.reserve(declared.size());
+    for (const carried_info& item : compiled.carried()) names.push_back(item.input.name);
     for (const input_info& input : declared) names.push_back(input.name);
     const std::map<std::string, std::string> files = assign_files(given.inputs, names, "--input");
+    // A carried input that is given no file starts by itself.
+    for (const carried_info& item : compiled.carried()) {
+        if (files.contains(item.input.name)) declared.push_back(item.input);
+    }
     dimension_sizes sizes;
     std::map<std::string, memory> inputs;
     for (const input_info& input : declared) {
@@ -127,13 +144,14 @@ std::map<std::string, memory> make_inputs(const engine& engine, const std::vecto
             }
         });
     }
-    complete_dimensions(sizes, given.dimensions, dimension_names(declared));
+    complete_dimensions(sizes, given.dimensions, declared, !given.carried.empty());
     // All are allocated before any is filled, which takes long: a lack of memory then shows at once.
     std::vector<memory> generated;
     for (const input_info& input : declared) {
         if (inputs.contains(input.name)) continue;
         generated.push_back(detail::with_node(input.name, [&] { return allocate_input(engine, input.layout, sizes); }));
         inputs.emplace(input.name, generated.back());
+        fill_sequence(input.name, generated.back());
     }
     std::mt19937 random; // Unseeded, so that every benchmark sees the same data.
     for (const memory& input : generated) {

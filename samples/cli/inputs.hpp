@@ -13,8 +13,7 @@ std::map<std::string, std::string> assign_files(const std::vector<std::string>& 
                                                 const std::vector<std::string>& names, const std::string& flag);
 
 /// Reads the inputs' files. With `generate`, an input without one gets seeded random floats, or zeros.
-std::map<std::string, clgraft::memory> make_inputs(const clgraft::engine& engine,
-                                                   const std::vector<clgraft::input_info>& declared,
+std::map<std::string, clgraft::memory> make_inputs(const clgraft::engine& engine, const clgraft::program& compiled,
                                                    const options& given, bool generate);
 
 void set_parameters(clgraft::network& network, const std::vector<std::string>& assignments);

@@ -34,13 +34,16 @@ program_options options_of(const options& given) {
     if (given.kernel_style == "gpu") chosen.kernel_style = kernel_style::gpu;
     chosen.choices = given.choices;
     chosen.check = !given.check.empty();
+    chosen.carried = given.carried;
     return chosen;
 }
 
 /// An ONNX model gets its taps from the importer, which must keep those tensors.
 kernel_model with_taps(kernel_model source, const engine& owner, const options& given) {
     if (given.taps.empty()) return source;
-    std::vector<std::string> outputs = program(owner, source.graph, options_of(given)).outputs();
+    program_options whole = options_of(given);
+    whole.carried.clear();
+    std::vector<std::string> outputs = program(owner, source.graph, whole).outputs();
     for (const std::string& name : given.taps) {
         if (std::ranges::count(outputs, name) == 0) outputs.push_back(name);
     }
@@ -78,7 +81,7 @@ double milliseconds_since(std::chrono::steady_clock::time_point start) {
 loaded_model::loaded_model(const options& given, bool generate_inputs)
     : given_(given), engine_(open_engine(given)), source_(load_source(engine_, given)),
       program_(engine_, source_.graph, options_of(given)),
-      inputs_(make_inputs(engine_, program_.inputs(), with_input_ids(given, source_), generate_inputs)) {
+      inputs_(make_inputs(engine_, program_, with_input_ids(given, source_), generate_inputs)) {
     if (!source_.guesses.empty()) {
         notice(fmt::format("taking the defaults for {}", fmt::join(source_.guesses, " and ")));
         if (given.check.empty() && !given.only_plans) confirm_guesses();
@@ -89,7 +92,7 @@ loaded_model::loaded_model(const options& given, bool generate_inputs)
 void loaded_model::confirm_guesses() {
     make_network().enqueue().wait();
     // The kernel may have written to an input.
-    inputs_ = make_inputs(engine_, program_.inputs(), with_input_ids(given_, source_), true);
+    inputs_ = make_inputs(engine_, program_, with_input_ids(given_, source_), true);
     source_.graph = without_guesses(source_.graph);
     program_ = clgraft::program(engine_, source_.graph, options_of(given_));
 }
@@ -102,12 +105,17 @@ network loaded_model::make_network(const network_config& config) const {
 }
 
 json loaded_model::first_run(network& network) const {
+    // The plan is asked for first, since carried tensors have other shapes afterwards.
+    network.prepare();
+    const auto asked = std::chrono::steady_clock::now();
+    const json launches = json::parse(network.describe_plan(plan_format::json)).at("launches");
+    const double describing = milliseconds_since(asked);
     network.enqueue().wait();
-    const double elapsed = milliseconds_since(have_device_);
+    const double elapsed = milliseconds_since(have_device_) - describing;
     const cache_stats stats = engine_.get_cache_stats();
     return {{"device", engine_.device().name},
             {"cache", {{"hits", stats.hits}, {"compiles", stats.compiles}}},
-            {"launches", json::parse(network.describe_plan(plan_format::json)).at("launches")},
+            {"launches", launches},
             {"first_result_ms", elapsed},
             {"grafts", json::parse(describe_grafts(source_.graph))}};
 }

@@ -87,6 +87,8 @@ void add_model_options(CLI::App& app, cli::options& given) {
     add_kernel_options(app, given.kernel);
     add_list(app, "-i,--input", given.inputs, "NAME=FILE.npy", "An input; NAME= may be left out if there is only one");
     add_list(app, "--tap", given.taps, "TENSOR", "Make this tensor an output too");
+    add_list(app, "--carry", given.carried, "OUTPUT=INPUT",
+             "Keep an output on the device as the next run's input; * stands for the same text in both");
     add_list(app, "--set", given.parameters, "NODE.NAME=VALUE", "A run-time parameter");
     app.add_option(
         "-d,--device", given.device,
@@ -121,6 +123,9 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     run.add_option("-o,--output-dir", given.output_dir, "Write each output there as a .npy file");
     add_list(run, "--expect", given.expected, "NAME=FILE.npy",
              "Compare an output with a reference; a mismatch exits with 1");
+    run.add_option("--steps", given.steps, "With --carry: how many times to run; the outputs are those of the last [1]")
+        ->check(CLI::Range(1, 100000000))
+        ->needs("--carry");
     run.add_option("--atol", given.atol,
                    "The absolute tolerance [f64: 1e-12, f32: 1e-5, f16: 1e-3, bf16: 1e-2, others: 0]")
         ->check(real_from_zero(true));
@@ -141,6 +146,12 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     add_dimension_option(bench, given);
     bench.add_option("--runs", given.runs, "How many runs to time [as many as fit in a second]")
         ->check(CLI::Range(1, 100000000));
+    bench
+        .add_option("--steps", given.steps,
+                    "With --carry: how many runs to time after the first, each going on from the last [32]")
+        ->check(CLI::Range(1, 100000000))
+        ->needs("--carry")
+        ->excludes("--runs");
     bench.add_option("--trace", given.trace, "Write a Chrome/Perfetto trace of one run")->type_name("FILE.json");
 
     CLI::App& compare = add("compare", "Set each binding's results and time against those of what it replaces",

@@ -3,6 +3,7 @@
 #include "inputs.hpp"
 #include "loaded_model.hpp"
 #include "read_files.hpp"
+#include "steps.hpp"
 
 #include <filesystem>
 #include <set>
@@ -78,7 +79,9 @@ exit_code run(const options& given) {
     const console out(given.json);
     const loaded_model model(given, false);
     network net = model.make_network();
-    const std::vector<std::string> names = model.program().outputs();
+    std::vector<std::string> names = model.program().outputs();
+    const size_t own_outputs = names.size();
+    for (const carried_info& item : model.program().carried()) names.push_back(item.output);
     const auto reference_files = assign_files(given.expected, names, "--expect");
     std::map<std::string, host_array> references;
     for (const auto& [name, file] : reference_files)
@@ -89,15 +92,22 @@ exit_code run(const options& given) {
     json report = model.first_run(net);
     std::string text = describe_first_run(report);
     exit_code code = success;
+    check_report found = given.check.empty() ? check_report() : net.get_check_report();
+    stepper steps(model.engine(), model.inputs());
+    for (size_t step = 1; step < given.steps && found.findings.empty(); ++step) {
+        steps.advance(net);
+        net.enqueue().wait();
+        if (!given.check.empty()) found = net.get_check_report();
+    }
     if (!given.check.empty()) {
-        const check_report found = net.get_check_report();
         print_entries(found);
         report["check"] = to_json(found);
         text += fmt::format("checked (findings: {}, notices: {})\n", found.findings.size(), found.notices.size());
         if (!found.findings.empty()) code = mismatch;
     }
-    for (const std::string& name : names) {
-        host_array array = copy_output(name, net.get_output(name));
+    for (size_t i = 0; i < names.size(); ++i) {
+        const std::string& name = names[i];
+        host_array array = copy_output(name, i < own_outputs ? net.get_output(name) : net.get_carried(name));
         array.record = model.record_of(name);
         json entry{{"name", name},
                    {"file", nullptr},

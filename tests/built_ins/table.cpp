@@ -158,6 +158,8 @@ void check_checked(const case_list& batch, program_options options, const std::s
 /// Queues each option that the plan lists and that has not been tried, with the forced choices that led to it.
 void find_variants(prepared_case& item, const nlohmann::json& choices) {
     const forced_choices current = item.waiting.front();
+    // The steps of a decomposition have cases of their own.
+    if (!current.empty() && current.back().ends_with("=decomposed")) return;
     forced_choices leading;
     for (const nlohmann::json& choice : choices) {
         const auto node = choice.at("node").get<std::string>();
@@ -165,7 +167,10 @@ void find_variants(prepared_case& item, const nlohmann::json& choices) {
         const std::string key = fmt::format("{}.{}=", node, choice.at("name").get<std::string>());
         const std::string chosen = key + choice.at("chosen").get<std::string>();
         item.tried.insert(chosen);
-        for (const nlohmann::json& option : choice.at("options")) {
+        nlohmann::json options = choice.at("options");
+        // A plan lists this one only when it is selected.
+        if (choice.at("name") == "form" && item.is_small()) options.push_back("decomposed");
+        for (const nlohmann::json& option : options) {
             if (!item.tried.insert(key + option.get<std::string>()).second) continue;
             item.waiting.emplace_back(leading).push_back(key + option.get<std::string>());
         }

@@ -1,6 +1,11 @@
-"""A Llama decoder as PyTorch exports it, with plain operators and past keys, and the loop that generates from one."""
+"""Llama decoders, as PyTorch exports them and as onnxruntime-genai builds them, and the loop that generates from one.
+
+python decoder.py FOLDER builds the latter.
+"""
 
 import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -11,6 +16,7 @@ import numpy as np
 import export
 
 Arrays = Mapping[str, np.ndarray]
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Layers, heads that hold keys, and the size of a head.
 SIZES = {"smollm2": (30, 3, 64), "tiny-llama": (2, 2, 16)}
 
@@ -25,9 +31,7 @@ def _torch_model(name: str) -> Any:
 
     settings = {"dtype": torch.float32, "attn_implementation": "eager"}
     if name == "smollm2":
-        return export.download(
-            lambda: AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", **settings)
-        )
+        return export.download(lambda: AutoModelForCausalLM.from_pretrained(SMOLLM2, **settings))
     torch.manual_seed(0)
     sizes = {"hidden_size": 96, "intermediate_size": 160, "num_attention_heads": 6, "num_key_value_heads": 2}
     return AutoModelForCausalLM.from_config(LlamaConfig(vocab_size=500, num_hidden_layers=2, **sizes), **settings)
@@ -75,6 +79,34 @@ def model_file(name: str, folder: Path) -> Path:
     return target
 
 
+def published_file(precision: str, folder: Path) -> Path:
+    """SmolLM2 in "int4" or "fp32", with its tokenizer beside it. Raises export.UnavailableError."""
+    target = folder / f"smollm2-{precision}"
+    if not target.exists():
+        from huggingface_hub import snapshot_download
+
+        source = export.download(lambda: snapshot_download(SMOLLM2, allow_patterns=["*.json", "model.safetensors"]))
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            command = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-i", source, "-p", precision]
+            command += ["-e", "cpu", "-o", "built", "--extra_options", "hf_token=false"]
+            subprocess.run(command, cwd=scratch, check=True, capture_output=True)
+            os.replace(Path(scratch) / "built", target)
+    return target / "model.onnx"
+
+
+def prompt(model: Path, length: int) -> np.ndarray:
+    """So many tokens of plain text."""
+    from tokenizers import Tokenizer
+
+    things = "river", "lighthouse", "orchard", "railway", "library", "glacier", "market"
+    text = " ".join(
+        f"On day {day} the travellers reached the {things[day % 7]}, and wrote down what they saw there."
+        for day in range(length // 8 + 1)
+    )
+    return np.array([Tokenizer.from_file(str(model.with_name("tokenizer.json"))).encode(text).ids[:length]])
+
+
 def inputs(name: str, tokens: np.ndarray, past: int, outputs: Arrays | None = None) -> dict[str, np.ndarray]:
     """For these tokens after `past` others. The cache is that of `outputs`, or zeros."""
     batch, length = tokens.shape
@@ -96,3 +128,8 @@ def generate(name: str, run: Callable[[Arrays], Arrays], prompt: np.ndarray) -> 
         outputs = run(given)
         yield given, outputs
         tokens, past = outputs["logits"][:, -1:].argmax(-1), past + tokens.shape[1]
+
+
+if __name__ == "__main__":
+    for chosen in ("int4", "fp32"):
+        print(published_file(chosen, Path(sys.argv[1])), flush=True)

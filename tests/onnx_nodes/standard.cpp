@@ -17,6 +17,8 @@ namespace schema = clgraft::onnx_schema;
 // The tolerances of ONNX's own runner.
 constexpr double atol = 1e-7;
 constexpr double rtol = 1e-3;
+// It allows this for all of bf16. Only attention needs it, whose expected values were rounded after each step.
+constexpr double bf16_rtol = 0x1p-6;
 
 const std::map<int, data_type> types{
     {1, data_type::f32},  {2, data_type::u8},   {3, data_type::i8},      {4, data_type::u16},  {5, data_type::i16},
@@ -128,7 +130,9 @@ std::map<std::string, std::string> check_cases(std::span<const standard_case> ca
         for (int i = 0; i < item.graph.output_size(); ++i) {
             const std::string name = item.name + "/" + item.graph.output(i).name();
             INFO(name);
-            test::check_values(test::values::of(results.at(name)), item.tensor("output", i), atol, rtol);
+            const bool is_rough = item.name.starts_with("test_attention") && item.name.ends_with("_bf16");
+            test::check_values(test::values::of(results.at(name)), item.tensor("output", i), atol,
+                               is_rough ? bf16_rtol : rtol);
         }
     }
     return {};
@@ -153,8 +157,8 @@ std::map<std::string, std::string> listed_reasons() {
 
 } // namespace
 
-TEST_CASE("the manual lists 100 operators, and each is a kind") {
-    CHECK(documented_operators().size() == 100);
+TEST_CASE("the manual lists 102 operators, and each is a kind") {
+    CHECK(documented_operators().size() == 102);
     for (const std::string& type : documented_operators()) {
         const primitive bare{{"node"}, "onnx." + type, {}};
         test::check_fails([&] { topology().add(bare); }, {"opset"}, status::attribute_not_set);
@@ -165,7 +169,7 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
     const char* folder = std::getenv("CLGRAFT_ONNX_NODE_CASES");
     if (folder == nullptr) return test::skip("set CLGRAFT_ONNX_NODE_CASES to what scripts/onnx-node-cases prints");
     std::vector<standard_case> cases = cases_in(folder);
-    CHECK(cases.size() == 1137);
+    CHECK(cases.size() == 1238);
     const std::map<std::string, std::string> reasons = listed_reasons();
     const auto listed = std::stable_partition(cases.begin(), cases.end(),
                                               [&](const standard_case& item) { return !reasons.contains(item.name); });

@@ -104,6 +104,17 @@ class World:
             group = _structs.OnnxGroup(inputs=texts(["x"]), input_count=1, outputs=texts(["y"]), output_count=1)
             self.values |= {"network": self.network.handle, "path": bytes(folder / "m.onnx"), "group": group}
             self.values["folder"] = bytes(folder / "group")
+        if "carried" in function:
+            grows = clgraft.Topology()
+            grows.input("past", ["P", 3])
+            grows.add("concatenation", "y", ["past", grows.data("row", x)])
+            self.session = clgraft.Model(grows, program.engine).session({"y": "past"})
+            self.session()
+            self.values |= {"program": self.session._program.handle, "network": self.session._network.handle}
+            self.values["length"] = c_int64(1)
+        self.y = np.empty_like(x)
+        self.values["arrays"] = (c_void_p * 1)(self.y.ctypes.data)
+        self.values["layouts"] = (c_void_p * 1)(ctypes.addressof(self.values["layout"]))
         self.graph = graph
 
 

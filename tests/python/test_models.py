@@ -80,12 +80,26 @@ CASES = {
     "pad": ([], {"pads_begin": [0, 0, 0, 2], "mode": "edge"}, lambda x: x[..., [0, 0, *range(21)]]),
     "triangle": ([], {}, np.triu),
     "resample": ([], {"scales": [1, 1, 2, 1]}, lambda x: x.repeat(2, 2)),
+    # Each weight is 0.5.
+    "quantized_gemm": (
+        [np.full((3, 16), 0x99, np.uint8), np.float32([0.5] * 3)],
+        {},
+        lambda x: x @ np.full((21, 3), 0.5),
+    ),
+    "residual_rms_norm": ([X], {"epsilon": 0.0}, lambda x: x / np.sqrt((x * x).mean(-1, keepdims=True))),
+    "rotary_embedding": (
+        [np.zeros((1, 18, 10), np.float32), np.ones((1, 18, 10), np.float32)],
+        {},
+        lambda x: np.concatenate([-x[..., 10:20], x[..., :10], x[..., 20:]], -1),
+    ),
+    "kv_cache": ([X, -X, X], {}, lambda x: np.concatenate([-x, x], 2)),
+    "attention": ([X, X], {"scale": 0.25}, lambda x: softmax(x @ x.swapaxes(2, 3) / 4) @ x),
 }
 
 
 def test_every_primitive():
     kinds = set(re.findall(r"^## (\w+)$", clgraft.describe_primitives(), re.MULTILINE))
-    assert kinds == {*CASES, "input_layout", "data", "custom_op"}
+    assert kinds == {*CASES, "input_layout", "data", "custom_op", "quantized_gather"}
     graph = clgraft.Topology()
     graph.input("x", X.shape)
     for kind, (constants, attributes, _) in CASES.items():

@@ -588,6 +588,10 @@ typedef struct clgraft_program_options {
     size_t choice_count;
     /* Non-zero: every run is a checked one, which is slow and has ended when execute returns: <clgraft/check.h>. */
     int64_t check;
+    /* Each is "OUTPUT=INPUT", where "*" stands for the same text on both sides. Each run's output is then the next
+     * run's input, and stays on the device. Neither is among the program's inputs and outputs. */
+    const char* const* carried;
+    size_t carried_count;
 } clgraft_program_options;
 
 typedef struct clgraft_input_info {
@@ -595,6 +599,14 @@ typedef struct clgraft_input_info {
     const char* name;
     const clgraft_layout* layout; /* as declared: it may have named dimensions */
 } clgraft_input_info;
+
+typedef struct clgraft_carried_info {
+    size_t struct_size;
+    const char* output;
+    const char* input;
+    const clgraft_layout* layout; /* the input's, dense: it may have named dimensions */
+    int64_t axis;                 /* along which it grows, or -1 */
+} clgraft_carried_info;
 
 /* options may be null. With named dimensions, kernels are compiled and checked when a network first has the shapes. */
 CLGRAFT_API clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topology* topology,
@@ -606,6 +618,8 @@ CLGRAFT_API clgraft_status clgraft_program_get_inputs(const clgraft_program* pro
                                                       const clgraft_input_info* const** inputs, size_t* count);
 CLGRAFT_API clgraft_status clgraft_program_get_outputs(const clgraft_program* program, const char* const** names,
                                                        size_t* count);
+CLGRAFT_API clgraft_status clgraft_program_get_carried(const clgraft_program* program,
+                                                       const clgraft_carried_info* const** carried, size_t* count);
 
 /* ---- Networks: the buffers, kernel objects and queues that run a program ---- */
 
@@ -626,7 +640,8 @@ CLGRAFT_API clgraft_status clgraft_network_create(clgraft_program* program, cons
 CLGRAFT_API void clgraft_network_retain(clgraft_network* network);
 /* The last release waits for the network's runs. */
 CLGRAFT_API void clgraft_network_release(clgraft_network* network);
-/* The network keeps the memory until another is set. Null lets go of it. */
+/* The network keeps the memory until another is set. Null lets go of it. A carried input takes a copy of the values,
+ * and null makes it start anew. */
 CLGRAFT_API clgraft_status clgraft_network_set_input(clgraft_network* network, const char* name,
                                                      clgraft_memory* memory);
 /* Later runs write this output into the caller's memory; null hands it back to the network. It may be the very memory
@@ -660,6 +675,25 @@ CLGRAFT_API clgraft_status clgraft_network_execute(clgraft_network* network, clg
 /* The latest run's output. Later runs leave it unchanged while the handle is held, unless the caller bound it. */
 CLGRAFT_API clgraft_status clgraft_network_get_output(clgraft_network* network, const char* name,
                                                       clgraft_memory** memory);
+/* A whole run on dense arrays of the host's, in two calls however many tensors there are. The lists have an entry for
+ * each of the program's inputs, or outputs, in its order. A device that shares the host's memory uses the arrays where
+ * they are, so they must be aligned as its kernels need. The first call prepares, and gives the outputs' layouts: equal
+ * ones are one object, valid until its next call. The second runs and waits. It lets go of all the arrays, even if it
+ * fails. So does a failure of the first. */
+CLGRAFT_API clgraft_status clgraft_network_lend_inputs(clgraft_network* network, void* const* arrays,
+                                                       const clgraft_layout* const* layouts, size_t count,
+                                                       const clgraft_layout* const** output_layouts);
+CLGRAFT_API clgraft_status clgraft_network_run_into(clgraft_network* network, void* const* arrays, size_t count);
+/* A carried tensor starts empty along the axis that grows, or as zeros. A run that fails leaves it as it was. If no
+ * wait has returned that run's fault, the next call that needs the tensor returns it, and does nothing else. */
+CLGRAFT_API clgraft_status clgraft_network_reset_carried(clgraft_network* network);
+/* These three wait for the latest run. The first keeps so much of each tensor's growing axis, which all must have. */
+CLGRAFT_API clgraft_status clgraft_network_cut_carried(clgraft_network* network, int64_t length);
+/* That of the first tensor that grows, or zero. */
+CLGRAFT_API clgraft_status clgraft_network_get_carried_length(clgraft_network* network, int64_t* length);
+/* A dense copy, by the name of the input or of the output. */
+CLGRAFT_API clgraft_status clgraft_network_get_carried(clgraft_network* network, const char* name,
+                                                       clgraft_memory** memory);
 /* From any thread: the execute call in progress, if any, submits no further step and returns CANCELLED. */
 CLGRAFT_API clgraft_status clgraft_network_cancel(clgraft_network* network);
 

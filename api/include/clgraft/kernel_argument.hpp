@@ -114,7 +114,7 @@ struct kernel_argument {
     /// For a fault.
     std::string message = {};
     /// This output starts as a copy of that input. No other reader of the input sees the change, and nothing is copied
-    /// when there is none.
+    /// when there is none. The output may be longer along one axis, and the kernel must then write the new elements.
     std::optional<size_t> from_input = {};
     /// Of a vector or a struct. An array in a struct is a struct of its elements.
     std::vector<kernel_argument> members = {};

@@ -118,6 +118,15 @@ public:
         return from_dto(entries, count);
     }
 
+    void reset_carried() { detail::check(clgraft_network_reset_carried(get())); }
+    void cut_carried(int64_t length) { detail::check(clgraft_network_cut_carried(get(), length)); }
+    int64_t carried_length() { return detail::query<int64_t>(clgraft_network_get_carried_length, get()); }
+
+    /// A dense copy, by the name of the input or of the output. set_input_data sets the values.
+    memory get_carried(const std::string& name) {
+        return memory(detail::query<clgraft_memory*>(clgraft_network_get_carried, get(), name.c_str()));
+    }
+
     /// May be called from any thread.
     void cancel() const { detail::check(clgraft_network_cancel(get())); }
 

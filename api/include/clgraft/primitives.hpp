@@ -2,6 +2,7 @@
 #pragma once
 
 #include <clgraft/primitives/basic.hpp>
+#include <clgraft/primitives/language.hpp>
 #include <clgraft/primitives/linear.hpp>
 #include <clgraft/primitives/movement.hpp>
 #include <clgraft/primitives/reductions.hpp>

@@ -26,12 +26,22 @@ struct program_options {
     std::vector<std::string> choices = {};
     /// Every run is a checked one, which is slow: network::get_check_report has what it found.
     bool check = false;
+    /// Each is "OUTPUT=INPUT", where "*" stands for the same text on both sides. Each run's output is then the next
+    /// run's input, and stays on the device. Neither is among the program's inputs and outputs.
+    std::vector<std::string> carried = {};
 };
 
 struct input_info {
     std::string name;
     /// As declared: it may have named dimensions.
     clgraft::layout layout;
+};
+
+struct carried_info {
+    std::string output;
+    input_info input;
+    /// Along which it grows, or -1.
+    int64_t axis = -1;
 };
 
 /// A topology checked and compiled for an engine. It is immutable, and any number of networks can run it at once.
@@ -55,6 +65,15 @@ public:
         return detail::read_texts(names, count, "output");
     }
 
+    std::vector<carried_info> carried() const {
+        const clgraft_carried_info* const* items = nullptr;
+        const auto count = detail::query<size_t>(clgraft_program_get_carried, get(), &items);
+        std::vector<carried_info> result;
+        for (size_t i = 0; i < count; ++i)
+            result.push_back({items[i]->output, {items[i]->input, from_dto(items[i]->layout)}, items[i]->axis});
+        return result;
+    }
+
 private:
     static clgraft_program* create(const engine& owner, const topology& graph, const program_options& options) {
         dto_storage storage;
@@ -65,7 +84,9 @@ private:
                                           static_cast<clgraft_kernel_style>(options.kernel_style),
                                           storage.texts(options.choices),
                                           options.choices.size(),
-                                          options.check ? 1 : 0};
+                                          options.check ? 1 : 0,
+                                          storage.texts(options.carried),
+                                          options.carried.size()};
         return detail::query<clgraft_program*>(clgraft_program_create, owner.get(), graph.get(), &dto);
     }
 };

@@ -132,7 +132,9 @@ private:
 
     void write_contents(const checked_buffer& buffer, const trial& setup, std::span<std::byte> contents) const {
         if (buffer.described.use == role::input || buffer.source) {
-            std::copy_n(values_[buffer.source.value_or(buffer.id)].begin(), contents.size(), contents.begin());
+            const byte_list& given = values_[buffer.source.value_or(buffer.id)];
+            if (given.size() < contents.size()) poison_of(buffer, setup, false).fill(contents, 0);
+            std::copy_n(given.begin(), std::min(given.size(), contents.size()), contents.begin());
             return;
         }
         const bool shows_gaps = setup.shows_gaps && buffer.hides_gaps();

@@ -51,6 +51,9 @@ void check_attributes(const checked_node& node) {
             refuse("\"{}\" takes {}, got {}", given.first, attribute_type_name((*found)->fallback),
                    attribute_type_name(given.second));
         }
+        if (!(*found)->is_implemented && given.second != (*found)->fallback)
+            core::fail(status::unsupported, "the attribute \"{}\" of {} is supported only with its default value",
+                       given.first, node.row->type);
     }
     for (const parameter* item : known) {
         if (item->required && !node.attributes.contains(item->name))
@@ -70,6 +73,9 @@ void place_inputs(checked_node& node, size_t present, const integers& absent) {
         skipped += is_absent ? 1 : 0;
         if (!is_absent && position - skipped < present) {
             node.places[known[position]->name] = position - skipped;
+            if (!known[position]->is_implemented)
+                core::fail(status::unsupported, "the input \"{}\" of {} is not supported", known[position]->name,
+                           node.row->type);
         } else if (known[position]->required) {
             refuse("{} needs input {}, \"{}\"", node.row->type, position, known[position]->name);
         }
@@ -100,6 +106,7 @@ node make_operator_node(const operator_row& row, const primitive& described) {
         refuse("{} has 1 to {} outputs, got {}", row.type, most, outputs);
     }
     place_inputs(checked, described.input.size(), take(checked, "absent_inputs", integers()));
+    checked.absent_outputs = take(checked, "absent_outputs", integers());
     check_attributes(checked);
 
     node result{described, checked.output_count};
@@ -116,7 +123,7 @@ node make_operator_node(const operator_row& row, const primitive& described) {
 
 std::vector<field> fields_of(const operator_row& row) {
     std::vector<field> fields{{"opset", int64_t{0}, ""}, {"output_count", int64_t{1}, ""}};
-    fields.push_back({"absent_inputs", integers(), ""});
+    for (const char* name : {"absent_inputs", "absent_outputs"}) fields.push_back({name, integers(), ""});
     for (const parameter& item : row.parameters) {
         if (item.what == parameter::role::attribute) fields.push_back({std::string(item.name), item.fallback, ""});
     }
@@ -126,7 +133,7 @@ std::vector<field> fields_of(const operator_row& row) {
 const std::map<std::string, primitive_kind, std::less<>>& kinds() {
     static const auto table = [] {
         std::map<std::string, primitive_kind, std::less<>> all;
-        for (const auto family : {arithmetic_operators, layer_operators, shape_operators}) {
+        for (const auto family : {arithmetic_operators, language_operators, layer_operators, shape_operators}) {
             for (operator_row& made : family()) {
                 const auto row = std::make_shared<const operator_row>(std::move(made));
                 const auto entry = all.try_emplace(fmt::format("{}{}", prefix, row->type)).first;

@@ -21,9 +21,12 @@ struct parameter {
     attribute fallback = {};
     int64_t since = 0;
     int64_t until = std::numeric_limits<int64_t>::max();
+    /// If not, a node is refused that has the input, or another value than the default.
+    bool is_implemented = true;
 
     parameter from(int64_t opset) const { return {name, what, required, fallback, opset, until}; }
     parameter before(int64_t opset) const { return {name, what, required, fallback, since, opset}; }
+    parameter not_implemented() const { return {name, what, required, fallback, since, until, false}; }
     bool exists_in(int64_t opset) const { return opset >= since && opset < until; }
 };
 
@@ -52,6 +55,7 @@ private:
 };
 
 struct operator_row {
+    /// "DOMAIN::NAME" outside ONNX's own domain.
     std::string_view type;
     /// The inputs among them are in ONNX's order.
     std::vector<parameter> parameters;
@@ -60,6 +64,7 @@ struct operator_row {
 };
 
 std::vector<operator_row> arithmetic_operators();
+std::vector<operator_row> language_operators();
 std::vector<operator_row> layer_operators();
 std::vector<operator_row> shape_operators();
 
@@ -71,6 +76,7 @@ struct checked_node {
     std::map<std::string, attribute, std::less<>> attributes = {};
     /// For each named input that is present, its place among the node's inputs.
     std::map<std::string_view, size_t> places = {};
+    integers absent_outputs = {};
 };
 
 /// A node while it is decomposed. Where an attribute became an input in a later opset, one name reads either.
@@ -93,6 +99,10 @@ public:
     /// Whether the node gives this input or attribute.
     bool has(std::string_view name) const { return node_.places.contains(name) || node_.attributes.contains(name); }
     std::optional<value_id> input(std::string_view name) const;
+    /// If not, any value can fill that output's place.
+    bool wants(int64_t output) const {
+        return std::cmp_less(output, output_count) && std::ranges::count(node_.absent_outputs, output) == 0;
+    }
 
     /// The attribute, or its default. That also holds in the opsets that lack it.
     template <class T>
@@ -123,6 +133,9 @@ private:
 
     const checked_node& node_;
 };
+
+/// The result has the scale's type.
+value_id decompose_rms_norm(const call& node);
 
 /// The axes before `axis` as rows, and the rest as columns.
 value_id as_matrix(lowering& builder, value_id source, size_t axis);

@@ -211,20 +211,6 @@ value_list decompose_layer_norm(const call& node) {
     return apply(node.builder, described, node.inputs);
 }
 
-/// The result has the scale's type.
-value_id decompose_rms_norm(const call& node) {
-    node.require_f32_stash();
-    rms_norm described;
-    described.axis = node.integer("axis");
-    described.epsilon = node.real("epsilon");
-    const data_type type = node.type(node.inputs[1]);
-    value_list inputs = node.inputs;
-    if (node.type(inputs[0]) != type) {
-        for (value_id& id : inputs) id = cast(node.builder, id, data_type::f32);
-    }
-    return cast(node.builder, apply(node.builder, described, inputs), type);
-}
-
 value_id decompose_lrn(const call& node) {
     lrn described;
     described.size = node.integer("size");
@@ -291,6 +277,19 @@ std::vector<parameter> with_window(std::vector<parameter> own) {
 }
 
 } // namespace
+
+value_id decompose_rms_norm(const call& node) {
+    node.require_f32_stash();
+    rms_norm described;
+    described.axis = node.integer("axis");
+    described.epsilon = node.real("epsilon");
+    const data_type type = node.type(node.inputs[1]);
+    value_list inputs = node.inputs;
+    if (node.type(inputs[0]) != type) {
+        for (value_id& id : inputs) id = cast(node.builder, id, data_type::f32);
+    }
+    return cast(node.builder, apply(node.builder, described, inputs), type);
+}
 
 std::vector<operator_row> layer_operators() {
     const parameter x = in("X");

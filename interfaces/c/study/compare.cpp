@@ -196,7 +196,7 @@ std::string compare_sites(core::network& source, core::network* both, report& re
     site_times times;
     if (both != nullptr) add_site_times(*both, grafted, times);
     // This only adds the sites that have no original.
-    add_site_times(*source.sibling(source.compiled().topology(), unchecked_options(source), true), grafted, times);
+    add_site_times(*source.profiled_twin(unchecked_options(source)), grafted, times);
     std::string text;
     for (const core::graft& item : grafted.grafts) {
         text += fmt::format("{} (sites: {})\n", item.binding, item.sites.size());

@@ -34,7 +34,7 @@ std::string node_facts::operator_of(size_t index) const {
         return item.kernel->kernel_entry_point.empty() ? item.kernel->cuda_entry_point
                                                        : item.kernel->kernel_entry_point;
     const std::string& kind = item.description->kind;
-    return kind.starts_with("onnx.") ? kind.substr(kind.find('.') + 1) : kind;
+    return kind.starts_with("onnx.") ? kind.substr(kind.find_last_of(".:") + 1) : kind;
 }
 
 bool node_facts::is_own(size_t index) const {
@@ -44,7 +44,7 @@ bool node_facts::is_own(size_t index) const {
 
 bool node_facts::picks_elements(size_t index) const {
     const std::string kind = core::lower_case(operator_of(index));
-    return !is_own(index) && (kind.starts_with("gather") || kind == "slice");
+    return !is_own(index) && (kind.find("gather") != std::string::npos || kind == "slice");
 }
 
 double node_facts::flops_of(size_t index) const {
@@ -57,6 +57,12 @@ double node_facts::flops_of(size_t index) const {
     if (kind == "Conv" || kind == "convolution" || kind == "fully_connected")
         return 2 * elements_in(result) * per_filter;
     if (kind == "ConvTranspose" || kind == "deconvolution") return 2 * elements_in(first) * per_filter;
+    if (kind == "MatMulNBits" || kind == "quantized_gemm") return 2 * elements_in(result) * size_at(first, 1);
+    if (core::lower_case(kind).ends_with("attention")) {
+        // Two products. The present keys, if it gives them, include the past ones.
+        const bool has_present = kind != "attention" && inferred_[index].outputs.size() > 1;
+        return 4 * elements_in(result) * size_at(layout_of(has_present ? core::port{index, 1} : sources[1]), 2);
+    }
     if (kind != "MatMul" && kind != "Gemm" && kind != "gemm") return 0;
     // A may be transposed, and then its last axis is the result's last but one.
     const bool has_matrices = first.rank() > 1 && layout_of(sources[1]).rank() > 1;

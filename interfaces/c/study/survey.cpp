@@ -151,8 +151,7 @@ std::string add_table(report& result, const char* key, const char* title, const 
 std::string survey(core::network& source) {
     const node_facts facts(source);
     const core::program& compiled = source.compiled();
-    const total_table launches =
-        total_launches(*source.sibling(compiled.topology(), unchecked_options(source), true), facts);
+    const total_table launches = total_launches(*source.profiled_twin(unchecked_options(source)), facts);
     total whole;
     for (const auto& item : launches) whole.add(item.second);
     const double gb_per_s = reachable_gb_per_s(compiled.owner());

@@ -10,6 +10,7 @@ from .model import Model
 from .onnx_export import onnx_translations
 from .onnx_import import load_onnx
 from .reports import CheckEntry, CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
+from .session import Session
 from .studies import Report, bench, compare, extract
 from .topology import NodeInfo, TensorInfo, Topology, describe_primitives
 
@@ -17,7 +18,8 @@ __version__ = _library.decode(_library.lib.clgraft_version())
 
 __all__ = [
     "CacheStats", "CheckEntry", "CheckKind", "CheckReport", "Device", "DeviceArray", "Engine", "Error", "Kernel",
-    "Model", "NodeInfo", "Notice", "Plan", "ProfileEntry", "Report", "Status", "TensorInfo", "Topology",
+    "Model", "NodeInfo", "Notice", "Plan", "ProfileEntry", "Report", "Session",
+    "Status", "TensorInfo", "Topology",
     "TuningProgress", "bench", "compare", "describe_primitives", "devices", "empty", "extract", "from_dlpack",
     "load_onnx", "onnx_translations",
 ]  # fmt: skip

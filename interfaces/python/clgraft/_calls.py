@@ -1,12 +1,12 @@
 """Where a call's results go: into `out`, or into new arrays of the kind that it was given."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from ._network import Operand, Parameters, Program
+from ._network import Operand, Parameters, Program, Targets
 from .arrays import Array, as_array, detached, is_own_storage, is_tensor
 from .device_array import DeviceArray
 from .errors import Error
@@ -86,11 +86,13 @@ def call(
     given: Collection[object],
     out: Mapping[str, object],
     records: Records,
+    run: Callable[[Mapping[str, object], Parameters, Targets, bool], dict[str, Operand]] | None = None,
 ) -> dict[str, Any]:
     """`given` has the caller's own values. One DeviceArray among them decides the results' kind, or else one tensor."""
+    run = run or program.run
     targets = _targets(out, records) if out else {}
     if not records and _PLAIN.issuperset(map(type, (*given, *out.values()) if out else given)):
-        return program.run(inputs, parameters, targets)
+        return run(inputs, parameters, targets, False)
     on_device = any(isinstance(value, DeviceArray) for value in given)
     tensors = list(filter(is_tensor, given))
     lenders = {name: value._lender if isinstance(value, DeviceArray) else value for name, value in out.items()}
@@ -103,7 +105,7 @@ def call(
         sources = _tensors.tracked(tensors, new_tensors == new and all(map(is_tensor, out.values())))
         for name, tensor in written.items():
             _tensors.note_write(name, tensor, sources)
-    results: dict[str, Any] = program.run(inputs, parameters, targets, on_device)
+    results: dict[str, Any] = run(inputs, parameters, targets, on_device)
     for name in new:
         if name in records:
             results[name] = _as_records(results[name], records[name])

@@ -1,8 +1,9 @@
 """A program, and the networks that move arrays through it."""
 
+import bisect
 import math
 from collections.abc import Mapping, Sequence
-from ctypes import POINTER, byref, c_char, c_double, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import POINTER, addressof, byref, c_char, c_double, c_int64, c_size_t, c_uint64, c_void_p
 from functools import lru_cache
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from . import _structs
 from ._library import Handle, check, decode, lib
+from ._recycler import Recycler
 from ._types import DTYPES, NAMES
-from .arrays import Array, address, as_number, dense, detached, empty, make_layout, numbers_in, stored_form
+from .arrays import Array, address, as_number, dense, detached, empty, make_layout, numbers_in, start_of, stored_form
 from .device_array import DeviceArray
 from .engine import Engine
 from .errors import Error, Status
@@ -26,6 +28,7 @@ _NONE: Targets = {}
 
 # Copying less than this takes no longer than making a buffer.
 _LEAST_SHARED_BYTES = 1 << 16
+_MANY_ARRAYS = 16
 _READ = 1
 _ZERO = c_size_t()
 _PLAIN_VALUES = int, float, np.generic, tuple, list
@@ -44,6 +47,10 @@ def _is_dense(layout: _structs.Layout) -> bool:
     return not (layout.order_count or layout.lower_padding_count or layout.upper_padding_count)
 
 
+def form_of(layout: _structs.Layout) -> tuple[list[int], np.dtype[Any]]:
+    return [size.value for size in layout.shape[: layout.rank]], DTYPES[NAMES[layout.data_type]]
+
+
 class Program:
     """`alignment` is what its kernels need of an input that they read in place."""
 
@@ -59,6 +66,14 @@ class Program:
         self.dtypes = {name: DTYPES[NAMES[layout.data_type]] for name, layout in self.inputs.items()}
         check(lib.clgraft_program_get_outputs(self.handle, byref(outputs), byref(count)))
         self.outputs = {decode(name): name for name in outputs[: count.value]}
+        carried = POINTER(POINTER(_structs.CarriedInfo))()
+        check(lib.clgraft_program_get_carried(self.handle, byref(carried), byref(count)))
+        # By the name of either end: that of the input, and the type.
+        self.carried = {
+            decode(name): (decode(item.input), DTYPES[NAMES[item.layout.contents.data_type]])
+            for item in _structs.items(carried, count.value)
+            for name in (item.input, item.output)
+        }
         self._idle: list[Network] = []
 
     def arrays(self, given: Mapping[str, object], keeps_device: bool = False) -> dict[str, Any]:
@@ -129,8 +144,11 @@ class Network:
         self._shares = program.engine.device.shares_host_memory
         self._outputs = list(program.outputs.values())
         self._staged: dict[str, tuple[tuple[int, ...], np.dtype[Any], Handle, c_size_t]] = {}
-        # During a run: the arrays that it uses where they are, and their memories.
-        self._wrapped: list[tuple[Array, Handle]] = []
+        # During a run: the arrays that it uses where they are, after their addresses and in that order.
+        self._wrapped: list[tuple[int, Array, Handle]] = []
+        self._lent: list[Array] = []
+        self._has_many = self._shares and len(program.inputs) + len(program.outputs) >= _MANY_ARRAYS
+        self._storages = {name: Recycler() for name in program.outputs}
         # The latest run had small outputs, and the inputs still have their shapes.
         self._expects_small = False
         self._layout = POINTER(_structs.Layout)()
@@ -168,19 +186,21 @@ class Network:
             return array
         if not self._shares or array.nbytes < least:
             return None
-        start, form = array.ctypes.data, stored_form(array)
+        flags = array.flags
         # A driver may pin the pages for writing.
-        if start % program.alignment or not (
-            array.flags.writeable and array.flags.c_contiguous and array.dtype.isnative
-        ):
+        if not (flags.writeable and flags.c_contiguous and array.dtype.isnative):
+            return None
+        start, form = start_of(array), stored_form(array)
+        if start % program.alignment:
             return None
         # Two buffers may not have the same storage.
-        for other, memory in self._wrapped:
-            if np.may_share_memory(array, other):
-                return memory if (start, form) == (other.ctypes.data, stored_form(other)) else None
+        place = bisect.bisect(self._wrapped, (start,))
+        for first, other, memory in self._wrapped[max(place - 1, 0) : place + 1]:
+            if first < start + array.nbytes and start < first + other.nbytes:
+                return memory if (start, form) == (first, stored_form(other)) else None
         layout, size = byref(_dense_layout(*form)), c_size_t(array.nbytes)
         memory = _memory(lib.clgraft_memory_wrap_host, self._engine, layout, c_void_p(start), size)
-        self._wrapped.append((array, memory))
+        self._wrapped.insert(place, (start, array, memory))
         return memory
 
     def _set_inputs(self, program: Program, arrays: Mapping[str, Operand]) -> list[bytes]:
@@ -200,7 +220,8 @@ class Network:
     def _output_form(self, name: bytes) -> tuple[np.dtype[Any], list[int], _structs.Layout]:
         check(lib.clgraft_network_get_output_layout(self.handle, name, self._layout_address))
         layout = self._layout[0]
-        return DTYPES[NAMES[layout.data_type]], [size.value for size in layout.shape[: layout.rank]], layout
+        shape, dtype = form_of(layout)
+        return dtype, shape, layout
 
     def read_output(self, name: bytes) -> Array:
         """Waits for the latest run."""
@@ -223,7 +244,7 @@ class Network:
         if target is None:
             if not (self._shares and (on_device or math.prod(shape) * dtype.itemsize >= _LEAST_SHARED_BYTES)):
                 return None
-            target = empty(shape, dtype)
+            target = self._storages[key].empty(shape, dtype)
             if on_device:
                 target = DeviceArray._of(target, dtype, target.shape, program.engine)
         elif stored_form(target) != (dtype, tuple(shape)):
@@ -263,9 +284,11 @@ class Network:
     def run(
         self, program: Program, arrays: Mapping[str, Operand], parameters: Parameters, targets: Targets, on_device: bool
     ) -> dict[str, Operand]:
-        """After an exception the network is closed."""
+        """After an exception the network is abandoned."""
         try:
             self.set_parameters(parameters)
+            if self._has_many and not (targets or on_device):
+                return self._run_many(program, arrays)
             placed = self._set_inputs(program, arrays)
             direct = {}
             # The arrays of small outputs are made later, while the device is at work.
@@ -292,9 +315,45 @@ class Network:
             self._wrapped.clear()
             return outputs
         except BaseException:
-            # This waits for the run, which may be using the arrays.
-            self.handle.close()
+            self.abandon(program)
             raise
+
+    def _run_many(self, program: Program, arrays: Mapping[str, Any]) -> dict[str, Operand]:
+        """For so many of NumPy's arrays that a few calls for each would outlast the device's work."""
+        self._staged.clear()
+        self._expects_small = False
+        starts, layouts = [], []
+        for array in arrays.values():
+            start = start_of(array)
+            # A driver may pin the pages for writing.
+            if start % program.alignment or not array.flags.writeable:
+                array, original = empty(array.shape, array.dtype), array
+                array[...] = original
+                start = start_of(array)
+            starts.append(start)
+            layouts.append(_dense_layout(array.dtype, array.shape))
+            self._lent.append(array)
+        inputs, found = c_void_p * len(starts), POINTER(c_void_p)()
+        described = inputs(*map(addressof, layouts))
+        check(
+            lib.clgraft_network_lend_inputs(
+                self.handle, inputs(*starts), described, c_size_t(len(starts)), byref(found)
+            )
+        )
+        places = found[: len(self._outputs)]
+        forms = {place: form_of(_structs.Layout.from_address(place)) for place in set(places)}
+        outputs = {
+            key: storage.empty(*forms[place])
+            for (key, storage), place in zip(self._storages.items(), places, strict=True)
+        }
+        targets = (c_void_p * len(outputs))(*map(start_of, outputs.values()))
+        check(lib.clgraft_network_run_into(self.handle, targets, c_size_t(len(outputs))))
+        self._lent.clear()
+        return dict(outputs)
+
+    def abandon(self, program: Program) -> None:
+        """Waits for the run, which may be using the caller's arrays, and lets go of those."""
+        self.handle.close()
 
     def execute(self) -> Handle:
         return Handle(lib.clgraft_event_release, lib.clgraft_network_execute, self.handle, None, _ZERO)

@@ -83,11 +83,16 @@ class ProgramOptions(Sized):
     _fields_ = _fields(
         (c_size_t, "streams"), (c_int64, "disable_fusion disable_buffer_reuse kernel_style"),
         (Texts, "choices"), (c_size_t, "choice_count"), (c_int64, "check"),
+        (Texts, "carried"), (c_size_t, "carried_count"),
     )  # fmt: skip
 
 
 class InputInfo(Sized):
     _fields_ = _fields((c_char_p, "name"), (POINTER(Layout), "layout"))
+
+
+class CarriedInfo(Sized):
+    _fields_ = _fields((c_char_p, "output input"), (POINTER(Layout), "layout"), (c_int64, "axis"))
 
 
 class NetworkConfig(Sized):

@@ -16,6 +16,14 @@ Inputs = Mapping[str, object]
 _TEXT, _DOT = 0, 1
 
 
+def joined(inputs: Inputs | None, named: Inputs) -> Inputs:
+    if inputs is None:
+        return named
+    if not isinstance(inputs, Mapping):
+        raise TypeError("give inputs by name, as in model(x=array) or model({'x': array})")
+    return {**inputs, **named}
+
+
 def loaded(program: Program, inputs: Inputs, parameters: Parameters, profiling: bool = False) -> Network:
     network = Network(program, profiling)
     network.set_parameters(parameters)

@@ -7,7 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from ctypes import byref, c_char, c_void_p
+from ctypes import addressof, byref, c_char, c_void_p
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ Sizes = Sequence[int | str]
 
 
 # OpenCL's widest type, long16.
-_ALIGNMENT = 128
+ALIGNMENT = 128
 _NUMBERS = frozenset((bool, int, float))
 
 
@@ -65,6 +65,14 @@ def address(array: Any) -> object:
         return c_void_p(array.ctypes.data)
 
 
+def start_of(array: Any) -> int:
+    """As `address`, but as a number."""
+    try:
+        return addressof(c_char.from_buffer(array))
+    except (TypeError, ValueError):
+        return int(array.ctypes.data)
+
+
 def make_layout(dtype: np.dtype[Any] | None, shape: Sizes) -> Layout:
     sizes = [Expr(0, size.encode()) if isinstance(size, str) else Expr(size) for size in shape]
     return Layout(
@@ -75,8 +83,8 @@ def make_layout(dtype: np.dtype[Any] | None, shape: Sizes) -> Layout:
 def empty(shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
     """As numpy.empty, but so aligned that any kernel can use the array in place."""
     element = element_type(dtype)
-    storage = np.empty(math.prod(shape) * element.itemsize + _ALIGNMENT, np.uint8)
-    return np.ndarray(shape, element, storage, -storage.ctypes.data % _ALIGNMENT)
+    storage = np.empty(math.prod(shape) * element.itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, element, storage, -storage.ctypes.data % ALIGNMENT)
 
 
 def _readable(value: Any, name: str) -> Any:

@@ -9,11 +9,12 @@ from . import _structs, _tools
 from ._calls import by_output, call, is_traced, untraced
 from ._library import StrPath, listed, texts
 from ._network import Network, Program
-from ._tools import Inputs
+from ._tools import Inputs, joined
 from .arrays import Array, as_number
 from .engine import Engine, Settings, shared_engine
 from .errors import Error, Status
 from .reports import CheckReport, Plan, ProfileEntry, TuningProgress
+from .session import Session
 from .topology import Topology, topology_lock
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Model:
             has_foreign_code = self._topology._has_own_code() or "clblast" in (choices or {}).values()
         self._alignment = WIDE_ALIGNMENT if has_foreign_code else NARROW_ALIGNMENT
         self._engine = engine
-        self._programs: dict[bool, Program] = {}
+        self._programs: dict[tuple[bool, tuple[str, ...]], Program] = {}
         self._program()
 
     @property
@@ -74,16 +75,27 @@ class Model:
     def output_names(self) -> list[str]:
         return list(self._program().outputs)
 
-    def _program(self, checked: bool = False) -> Program:
-        if program := self._programs.get(checked):
+    def _program(self, checked: bool = False, carried: tuple[str, ...] = ()) -> Program:
+        key = checked, carried
+        if program := self._programs.get(key):
             return program
         options = _structs.ProgramOptions(
             **self._options, choices=texts(self._choices), choice_count=len(self._choices), check=checked
         )
+        options.carried, options.carried_count = texts(carried), len(carried)
         with topology_lock():
-            if checked not in self._programs:
-                self._programs[checked] = Program(self.engine, self._topology._handle, options, self._alignment)
-            return self._programs[checked]
+            if key not in self._programs:
+                self._programs[key] = Program(self.engine, self._topology._handle, options, self._alignment)
+            return self._programs[key]
+
+    def session(self, carry: Mapping[str, str]) -> Session:
+        """Calls in which each of these outputs is the next call's input. "*" stands for the same text in both names.
+
+        Sessions with the same `carry` share their weights.
+        """
+        if not isinstance(carry, Mapping):
+            raise TypeError("carry gives each output its input, as in {'present.*': 'past_key_values.*'}")
+        return Session(self, self._program(carried=tuple(f"{output}={name}" for output, name in carry.items())))
 
     @overload
     def __call__(self, inputs: Mapping[str, Array] | None = None, /, **named: Array) -> dict[str, Array]: ...
@@ -98,7 +110,7 @@ class Model:
             return dict(untraced(self.__call__)(inputs, **named))
         program = self._program()
         out = by_output(named.pop("out"), program.outputs) if "out" in named and "out" not in program.inputs else {}
-        given = _joined(inputs, named)
+        given = joined(inputs, named)
         return call(program, given, self._parameters, given.values(), out, {})
 
     def torch_op(self, name: str, backward: "Kernel | Model | None" = None) -> Any:
@@ -115,15 +127,15 @@ class Model:
 
     def check(self, inputs: Inputs | None = None, /, **named: object) -> CheckReport:
         """Runs slowly, with guards around every buffer, and reports what the kernels did wrong."""
-        return _tools.checked_run(self._program(checked=True), _joined(inputs, named), self._parameters)
+        return _tools.checked_run(self._program(checked=True), joined(inputs, named), self._parameters)
 
     def profile(self, inputs: Inputs | None = None, /, **named: object) -> list[ProfileEntry]:
         """Runs twice, and times each launch of the second run on the device."""
-        return _tools.profile(self._program(), _joined(inputs, named), self._parameters)
+        return _tools.profile(self._program(), joined(inputs, named), self._parameters)
 
     def plan(self, inputs: Inputs | None = None, /, **named: object) -> Plan:
         """The plan for inputs of these shapes. None is needed where all shapes are fixed."""
-        return _tools.plan(self._program(), _joined(inputs, named), self._parameters)
+        return _tools.plan(self._program(), joined(inputs, named), self._parameters)
 
     def tune(
         self,
@@ -161,11 +173,3 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _topology=Topology())
         self._topology.__setstate__(state["_topology"])
-
-
-def _joined(inputs: Inputs | None, named: Inputs) -> Inputs:
-    if inputs is None:
-        return named
-    if not isinstance(inputs, Mapping):
-        raise TypeError("give inputs by name, as in model(x=array) or model({'x': array})")
-    return {**inputs, **named}
