@@ -5,14 +5,15 @@ from pathlib import Path
 
 import measure
 import report
-from works import RESNET, WORKS
+from works import DECODING, RESNET, WORKS
 
 START_UP = "start-up"
+MEMORY = "memory"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("only", nargs="*", help=f"parts of the names of the works to run, or {START_UP}")
+    parser.add_argument("only", nargs="*", help=f"parts of the names of the works to run, {START_UP} or {MEMORY}")
     parser.add_argument("--models", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--without", action="append", default=[], choices=("CLBlast", "tinygrad", "OpenCV"))
     given = parser.parse_args()
@@ -22,6 +23,7 @@ def main() -> None:
 
     steady = [measure.steady_times(work, given.models, set(given.without)) for work in WORKS if is_wanted(work.name)]
     rows = steady + (measure.start_up(RESNET, given.models) if is_wanted(START_UP) else [])
+    rows += [measure.peak_memory(work, given.models) for work in (RESNET, *DECODING) if is_wanted(MEMORY)]
     if not rows:
         parser.error("no work has such a name; there are: " + "; ".join(work.name for work in WORKS))
     print(report.table(rows), end="")

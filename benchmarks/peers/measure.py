@@ -16,7 +16,6 @@ import numpy as np
 
 from works import Work
 
-MAX_RELATIVE_ERROR = 1e-4
 _TURNS = 25
 _TURN_MS = 60
 # A slow side stops taking turns once it has had three and this much time.
@@ -84,7 +83,7 @@ def _prepare(work: Work, folder: Path, models: Path) -> tuple[Path, dict[str, An
 def _check(work: Work, side: str, result: np.ndarray, expected: np.ndarray) -> None:
     error = np.abs(result - expected).max() / np.abs(expected).max()
     print(f"{work.name}: {side} is off by {error:.1e} of the largest value", file=sys.stderr)
-    if result.shape != expected.shape or not error <= MAX_RELATIVE_ERROR:
+    if result.shape != expected.shape or not error <= work.tolerance:
         raise RuntimeError(f"{work.name}: the result of {side} is wrong")
 
 
@@ -110,14 +109,32 @@ def steady_times(work: Work, models: Path, left_out: set[str]) -> Row:
         return row
 
 
+def peak_memory(work: Work, models: Path) -> Row:
+    """Until the first result, with warm caches."""
+    allowance = f"{work.peers[0]} and an idle context"
+    memory = Row(f"{work.name}, peak resident memory", "MB", {work.ours: [], allowance: []})
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        model, _ = _prepare(work, folder, models)
+
+        def start(side: str) -> Worker:
+            with Worker(side, model, folder) as worker:
+                return worker
+
+        start(work.ours)
+        for _ in range(3):
+            memory.samples[work.ours].append(start(work.ours).peak_mb)
+            context_mb = start("idle context").peak_mb - start("nothing").peak_mb
+            memory.samples[allowance].append(start(work.peers[0]).peak_mb + context_mb)
+    return memory
+
+
 def start_up(work: Work, models: Path) -> list[Row]:
-    """From the start of a Python process to its first result, and its peak memory until then."""
+    """From the start of a Python process to its first result."""
     name = work.name.split(",")[0]
     limit = work.peers[0]
     cold = Row(f"{name}, first result, caches empty", "ms", {"clgraft": [], limit: []})
     warm = Row(f"{name}, first result, caches warm", "ms", {"clgraft": [], limit: []})
-    allowance = f"{limit} and an idle context"
-    memory = Row(f"{name}, peak resident memory", "MB", {"clgraft": [], allowance: []})
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         model, _ = _prepare(work, folder, models)
@@ -134,7 +151,4 @@ def start_up(work: Work, models: Path) -> list[Row]:
             ours, theirs = start("clgraft", 0), start(limit, 0)
             warm.samples["clgraft"].append(ours.first_result_ms)
             warm.samples[limit].append(theirs.first_result_ms)
-            memory.samples["clgraft"].append(ours.peak_mb)
-            context_mb = start("idle context", 0).peak_mb - start("nothing", 0).peak_mb
-            memory.samples[allowance].append(theirs.peak_mb + context_mb)
-    return [cold, warm, memory]
+    return [cold, warm]

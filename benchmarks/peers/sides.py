@@ -4,15 +4,19 @@ It prints a line of JSON after its first run, and then writes that run's result.
 it runs so many times, and prints their milliseconds. Peers are imported only by the side that needs them.
 """
 
+import itertools
 import json
 import os
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+
+import decoding
 
 Inputs = dict[str, np.ndarray]
 
@@ -106,12 +110,7 @@ def _openblas(model: str, inputs: Inputs) -> Side:
 
 
 def _onnxruntime(model: str, inputs: Inputs) -> Side:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    session = decoding.onnxruntime_session(model)
     return _keeping_result(lambda: session.run(None, inputs)[0])
 
 
@@ -149,6 +148,25 @@ def _opencv(model: str, inputs: Inputs) -> Side:
     return _keeping_result(forward)
 
 
+def _decoder(make: Callable[[str], decoding.Decoder], model: str, inputs: Inputs) -> Side:
+    """A run is the prompt, or else one of the tokens after it. A rewind is too rare to move the median."""
+    decoder = make(model)
+    logits = decoder.prompt(inputs["prompt"])
+    if not inputs["goes_on"]:
+        return Side(lambda: decoder.prompt(inputs["prompt"]), lambda: logits)
+    count = itertools.count(1)
+
+    def step() -> None:
+        decoder.token()
+        if next(count) % decoding.TOKENS == 0:
+            decoder.rewind()
+
+    # These count toward the peak memory.
+    for _ in range(decoding.TOKENS):
+        step()
+    return Side(step, lambda: logits)
+
+
 def _idle(with_context: bool) -> Side:
     if with_context:
         import ctypes
@@ -175,6 +193,7 @@ SIDES: dict[str, Callable[[str, Inputs], Side]] = {
     "ONNX Runtime": _onnxruntime,
     "tinygrad": _tinygrad,
     "OpenCV": _opencv,
+    **{name: partial(_decoder, make) for name, make in decoding.DECODERS.items()},
     "nothing": lambda model, inputs: _idle(False),
     "idle context": lambda model, inputs: _idle(True),
 }

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+import decoder
 import export
 
 Prepared = tuple[Path, dict[str, np.ndarray]]
@@ -23,6 +24,8 @@ class Work:
     prepare: Callable[[Path, Path], Prepared]
     reference: Callable[[np.ndarray], np.ndarray] | None = None
     ours: str = "clgraft"
+    # How far results may be apart, as a share of the largest value.
+    tolerance: float = 1e-4
 
 
 def _write_topology(path: Path, inputs: dict[str, np.ndarray], *nodes: dict[str, Any]) -> Path:
@@ -97,6 +100,24 @@ def _gemm_work(m: int, n: int, k: int, constant: bool) -> Work:
     return Work(name, ("OpenBLAS", "CLBlast"), partial(_gemm, m, n, k, constant))
 
 
+def _published(precision: str, length: int, goes_on: bool, _folder: Path, models: Path) -> Prepared:
+    path = decoder.published_file(precision, models)
+    return path, {"prompt": decoder.prompt(path, length), "goes_on": np.array(goes_on)}
+
+
+def _decoder_work(precision: str, length: int, goes_on: bool, by_hand: bool = False) -> Work:
+    what = "a token after" if goes_on else "a prompt of"
+    return Work(
+        f"SmolLM2-135M {precision}, {what} {length:,}{', fed back by hand' if by_hand else ''}",
+        ("ONNX Runtime loop" if by_hand else "onnxruntime-genai",),
+        partial(_published, precision, length, goes_on),
+        ours="clgraft loop" if by_hand else "clgraft session",
+        # Both sides round the activations to 8 bits, and a difference in one last bit grows from layer to layer.
+        tolerance=0.05 if precision == "int4" else 1e-4,
+    )
+
+
+DECODING = (_decoder_work("int4", 128, True), _decoder_work("int4", 2000, True))
 _ALL_ENGINES = ("ONNX Runtime", "tinygrad", "OpenCV")
 RESNET = Work("ResNet-50, batch 1", _ALL_ENGINES, partial(_model, "resnet50", 1))
 WORKS = (
@@ -112,6 +133,11 @@ WORKS = (
     Work("MiniLM-L6, 128 tokens", ("ONNX Runtime",), partial(_model, "minilm", 1)),
     Work("ViT-B/16", ("ONNX Runtime",), partial(_model, "vit", 1)),
     Work("DistilGPT2, 128 tokens", ("ONNX Runtime",), partial(_model, "distilgpt2", 1)),
+    *DECODING,
+    _decoder_work("int4", 128, True, by_hand=True),
+    _decoder_work("int4", 128, False),
+    _decoder_work("fp32", 128, True),
+    _decoder_work("fp32", 128, False),
     Work("Softmax 4096x1024", ("copy",), partial(_rows, "softmax"), _softmax),
     Work("Layer normalisation 4096x1024", ("copy",), partial(_rows, "layer_norm"), _layer_norm),
     Work("A small kernel, from NumPy and back", ("PyOpenCL",), _round_trip, ours="clgraft.Kernel"),
