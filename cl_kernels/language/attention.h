@@ -1,8 +1,8 @@
 // What the kernels of attention share. Each takes the keys a block at a time, and keeps for each query the greatest
 // score so far, and the sums of the weights and of the weighted values, both relative to that score.
 //
-// KEY_SIZE and VALUE_SIZE are defined. So are FAULT_PARAMETER and REPORT(length), as nothing if there are no lengths.
-// `sharing` query heads read one head of keys.
+// KEY_SIZE, VALUE_SIZE and ACCESS are defined. So are FAULT_PARAMETER and REPORT(length), as nothing if there are no
+// lengths. `sharing` query heads read one head of keys.
 #ifndef CLGRAFT_ATTENTION_H
 #define CLGRAFT_ATTENTION_H
 
@@ -12,13 +12,13 @@
 #define CLGRAFT_BIAS(element) (MASK_SELECTS ? ((element) != 0 ? 0.0f : -INFINITY) : MASK_LOAD(element))
 
 // Declares `length`. Without HAS_LENGTHS, `lengths` only fills its place, as `mask` does without MASKED.
-#define CLGRAFT_FIND_LENGTH(b)                                                                                         \
+#define CLGRAFT_FIND_LENGTH(b, longest)                                                                                \
     const long cg_length = HAS_LENGTHS ? (long)lengths[b] : key_count;                                                 \
-    const int length = cg_length >= 0 && cg_length <= key_count ? cg_length : 0;                                       \
+    const int length = cg_length >= 0 && cg_length <= (longest) ? cg_length : 0;                                       \
     if (length != cg_length) REPORT(cg_length)
 
 #define CLGRAFT_ATTENTION_PARAMETERS                                                                                   \
-    CLGRAFT_HEADS(const X_TYPE, q), CLGRAFT_HEADS(const X_TYPE, k), CLGRAFT_HEADS(const X_TYPE, v),                    \
+    CLGRAFT_HEADS(ACCESS X_TYPE, q), CLGRAFT_HEADS(ACCESS X_TYPE, k), CLGRAFT_HEADS(ACCESS X_TYPE, v),                 \
         CLGRAFT_HEADS(const MASK_TYPE, mask), long mask_step, CLGRAFT_GLOBAL const LENGTHS_TYPE *lengths,              \
         int batch_count, int key_heads, int sharing, int query_count, int key_count, int follows_length, int shift,    \
         int lowest_start, int look_back, int look_ahead, float scale, float cap, int empty_is_nan,                     \

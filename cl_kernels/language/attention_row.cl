@@ -1,5 +1,7 @@
 // Attention for one query of each head, on a CPU. Vectors run along the head, whose sizes are multiples of 8. A
 // work-item takes its heads together, so that it passes through the keys and values once.
+//
+// With COPIES defined, q, k and v are outputs: a work-item first does the work of kv_cache.cl for its heads of keys.
 #include <clgraft/attention.h>
 #include <clgraft/cpu.h>
 
@@ -32,14 +34,42 @@ CLGRAFT_FUNCTION float8 unit_add_pairs(float8 a, float8 b) {
 #define FETCH(row, size)                                                                                               \
     _Pragma("unroll") for (int at = 0; at < size; at += 64 / sizeof(X_TYPE)) CLGRAFT_PREFETCH((row) + at)
 
-kernel void unit_attention_row(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS) {
+kernel void unit_attention_row(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS
+#ifdef COPIES
+                               , CLGRAFT_HEADS(const X_TYPE, new_q), CLGRAFT_HEADS(const X_TYPE, new_k),
+                               CLGRAFT_HEADS(const X_TYPE, new_v),
+#if COPIES
+                               CLGRAFT_HEADS(const X_TYPE, past_k), CLGRAFT_HEADS(const X_TYPE, past_v),
+#endif
+                               global const X_TYPE* restrict cosines, global const X_TYPE* restrict sines, int pairs,
+                               long longest
+#endif
+) {
     const int heads = key_heads * sharing;
-    const long units = (long)batch_count * heads;
-    for (long unit = CLGRAFT_SHARE(units, 0), last = CLGRAFT_SHARE(units, 1); unit < last;) {
+#ifdef COPIES
+    const int grain = sharing;
+#else
+    const int grain = 1, longest = key_count;
+#endif
+    const long grains = (long)batch_count * heads / grain;
+    for (long unit = CLGRAFT_SHARE(grains, 0) * grain, last = CLGRAFT_SHARE(grains, 1) * grain; unit < last;) {
         const long b = unit / heads;
         const int first_head = unit % heads, count = min(last - unit, (long)min(heads - first_head, TOGETHER));
         unit += count;
-        CLGRAFT_FIND_LENGTH(b);
+        CLGRAFT_FIND_LENGTH(b, longest);
+#ifdef COPIES
+        if (length != cg_length) continue;
+#pragma unroll 1
+        for (int head = first_head; head < first_head + count; ++head) {
+            const int h = head / sharing, start = max(length - 1, 0), fresh = 1;
+            const int key_size = KEY_SIZE, value_size = VALUE_SIZE;
+            CLGRAFT_ROTATE(CLGRAFT_ROW(q, b, head, 0), CLGRAFT_ROW(new_q, b, head, 0), cosines + (long)start * pairs,
+                           sines + (long)start * pairs, pairs, KEY_SIZE)
+            for (long t = COPIES ? 0 : start; head % sharing == 0 && t < key_count; ++t) {
+#include <clgraft/cache_row.inc>
+            }
+        }
+#endif
         float8 queries[TOGETHER][KEY_SIZE / 8], sums[TOGETHER][VALUE_SIZE / 8];
         float16 totals[TOGETHER];
         float greatest[TOGETHER];

@@ -36,7 +36,7 @@ kernel void unit_attention_rows(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS) {
         // Early and late queries take turns, since a causal mask gives the late ones more work.
         const int top = (turn % 2 == 0 ? turn / 2 : tiles - 1 - turn / 2) * 16 * SETS;
         const int sets = min(SETS, (row_count - top + 15) / 16);
-        CLGRAFT_FIND_LENGTH(b);
+        CLGRAFT_FIND_LENGTH(b, key_count);
 #pragma unroll 1
         for (int set = 0; set < sets; ++set) {
 #pragma unroll 1

@@ -28,7 +28,7 @@ CLGRAFT_KERNEL void unit_attention_tiled(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAM
     const int row_count = query_count * sharing, tiles = (row_count + ROWS - 1) / ROWS;
     const long b = CLGRAFT_GROUP_ID / tiles / key_heads;
     const int head = CLGRAFT_GROUP_ID / tiles % key_heads, top = CLGRAFT_GROUP_ID % tiles * ROWS;
-    CLGRAFT_FIND_LENGTH(b);
+    CLGRAFT_FIND_LENGTH(b, key_count);
 
 #pragma unroll 1
     for (int i = item; i < ROWS * KEY_SIZE; i += GROUP) {

@@ -4,13 +4,11 @@
 // A unit of work is one of the `parts` of a head's rows, and a group takes `share` units.
 #include <clgraft/heads.h>
 
-#define COPY(to, from, size) CLGRAFT_EACH_ELEMENT(i, 0, size)(to)[i] = (from)[i]
-
-CLGRAFT_KERNEL void unit_kv_cache(CLGRAFT_HEADS(const X_TYPE, k), CLGRAFT_HEADS(const X_TYPE, v),
+CLGRAFT_KERNEL void unit_kv_cache(CLGRAFT_HEADS(const X_TYPE, new_k), CLGRAFT_HEADS(const X_TYPE, new_v),
 #if COPIES
                                   CLGRAFT_HEADS(const X_TYPE, past_k), CLGRAFT_HEADS(const X_TYPE, past_v),
 #endif
-                                  CLGRAFT_HEADS(X_TYPE, all_k), CLGRAFT_HEADS(X_TYPE, all_v),
+                                  CLGRAFT_HEADS(X_TYPE, k), CLGRAFT_HEADS(X_TYPE, v),
 #ifdef INTERLEAVED
                                   CLGRAFT_HEADS(const X_TYPE, q), CLGRAFT_HEADS(X_TYPE, turned),
                                   CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT cosines,
@@ -45,25 +43,7 @@ CLGRAFT_KERNEL void unit_kv_cache(CLGRAFT_HEADS(const X_TYPE, k), CLGRAFT_HEADS(
         const int first = COPIES ? 0 : start;
         const long end = first + (part + 1) * (total - first) / parts;
         for (long t = first + part * (total - first) / parts; t < end; ++t) {
-            CLGRAFT_GLOBAL X_TYPE* const key = CLGRAFT_ROW(all_k, b, h, t);
-            CLGRAFT_GLOBAL X_TYPE* const value = CLGRAFT_ROW(all_v, b, h, t);
-            if (t >= start + fresh) {
-                CLGRAFT_EACH_ELEMENT(i, 0, key_size) key[i] = 0;
-                CLGRAFT_EACH_ELEMENT(i, 0, value_size) value[i] = 0;
-            } else if (t >= start) {
-#ifdef INTERLEAVED
-                CLGRAFT_ROTATE(key, CLGRAFT_ROW(k, b, h, t - start), cosines + t * pairs, sines + t * pairs, pairs,
-                               key_size)
-#else
-                COPY(key, CLGRAFT_ROW(k, b, h, t - start), key_size);
-#endif
-                COPY(value, CLGRAFT_ROW(v, b, h, t - start), value_size);
-            } else {
-#if COPIES
-                COPY(key, CLGRAFT_ROW(past_k, b, h, t), key_size);
-                COPY(value, CLGRAFT_ROW(past_v, b, h, t), value_size);
-#endif
-            }
+#include <clgraft/cache_row.inc>
         }
     }
 }

@@ -96,6 +96,13 @@ attention_task::attention_task(const attention& described, const lowering& build
                described.scale, described.soft_cap);
 }
 
+bool suits_kernels(const lowering& builder, const attention_task& task) {
+    const auto has_doubles = [&](value_id id) { return builder.layout_of(id).data_type == data_type::f64; };
+    return !has_doubles(task.q) && !has_doubles(task.mask.value_or(task.q)) && task.shown == stage::none &&
+           task.scores.part(0, 3).product() * task.value_size != 0 && task.key_size != 0 &&
+           max(task.key_size, task.value_size) <= max_head_size;
+}
+
 double scale_of(const attention& described, const attention_task& task) {
     return described.scale != 0 ? described.scale : 1 / std::sqrt(static_cast<double>(max(task.key_size, 1).value()));
 }
@@ -188,21 +195,33 @@ tiling tiling_for(const lowering& builder, const attention_task& task) {
     return tile;
 }
 
-/// With its output and CLGRAFT_ATTENTION_PARAMETERS.
+/// With its output and CLGRAFT_ATTENTION_PARAMETERS. With `pasts`, the kernel makes the queries, keys and values
+/// itself.
 unit_kernel attention_kernel(const attention& described, lowering& builder, const attention_task& task,
-                             const std::string& name) {
+                             const std::string& name, const value_list& pasts = {}) {
     unit_kernel kernel(builder, name + ".cl", "unit_" + name);
     kernel.define("KEY_SIZE", task.key_size.value()).define("VALUE_SIZE", task.value_size.value());
     kernel.define("CAPPED", described.soft_cap != 0 ? 1 : 0);
     kernel.hooked_output("Y", {data_type::f32, task.scores.part(0, 3).append({task.value_size}), {0, 2, 1, 3}});
-    for (const value_id id : {task.q, task.k, task.v}) add_heads(builder, kernel, with_whole_rows(builder, id));
-    const tensor_layout mask = builder.layout_of(task.mask.value_or(task.q));
+    kernel.define("ACCESS", pasts.empty() ? "const" : "");
+    const value_list heads{task.q, task.k, task.v};
+    for (size_t i = 0; i < heads.size(); ++i) {
+        if (pasts.empty()) {
+            add_heads(builder, kernel, with_whole_rows(builder, heads[i]));
+        } else {
+            add_heads(kernel, builder.layout_of(heads[i]),
+                      i > 0 && grow_in_place(builder, pasts) ? std::optional(pasts[i - 1]) : std::nullopt);
+        }
+    }
+    // What fills the place of a missing input.
+    const value_id filler = task.lengths.value_or(task.q);
+    const tensor_layout mask = builder.layout_of(task.mask.value_or(filler));
     dim_list pitches = mask.pitches();
     for (size_t axis = 0; axis < mask.rank(); ++axis)
         pitches[axis] = select(is_equal(mask.shape[axis], 1), 0, pitches[axis]);
     pitches.insert(pitches.begin(), 4 - mask.rank(), 0);
     kernel.define("MASKED", task.mask ? 1 : 0).define("MASK_SELECTS", mask.data_type == data_type::boolean ? 1 : 0);
-    kernel.input("MASK", task.mask.value_or(task.q))
+    kernel.input("MASK", task.mask.value_or(filler))
         .longs({mask.offset(), pitches[0], pitches[1], pitches[2], pitches[3]});
     kernel.define("HAS_LENGTHS", task.lengths ? 1 : 0)
         .input("LENGTHS", task.lengths ? builder.arrange(*task.lengths) : task.q);
@@ -214,25 +233,39 @@ unit_kernel attention_kernel(const attention& described, lowering& builder, cons
     kernel.ints({task.empty == empty_result::nan ? 1 : 0, task.empty == empty_result::always_zero ? 0 : 1});
     kernel.define("FAULT_PARAMETER", task.lengths ? ", CLGRAFT_FAULTS" : "")
         .define("REPORT(length)", task.lengths ? "CLGRAFT_FAULT(length)" : "(void)0");
-    if (task.lengths) kernel.argument(arg::fault("a row has the length {}, which is negative or more than its keys"));
+    if (task.lengths)
+        kernel.argument(
+            arg::fault("a row has the length {}, which is negative, or more than its keys or rotary tables have"));
     return kernel;
+}
+
+/// About the cycles that a vector of queries takes.
+dim cycles_of(const attention_task& task) {
+    return max(min(task.scores[3], task.look_back + task.look_ahead + 1), 1) * (task.key_size + task.value_size);
+}
+
+bool suits_row_kernel(const attention_task& task) {
+    return task.scores[2] == 1 && task.key_size % 8 == 0 && task.value_size % 8 == 0;
+}
+
+/// The work-items divide `grains` among them.
+value_list launch_row_kernel(lowering& builder, unit_kernel kernel, const attention_task& task, const dim& grains) {
+    const data_type type = builder.layout_of(task.q).data_type;
+    kernel.define("FROM_HALF", type == data_type::f16 ? 1 : 0).define("FROM_BFLOAT", type == data_type::bf16 ? 1 : 0);
+    // More shares than cores would read shared keys again.
+    const dim shares = share_count(builder, task.scores[0] * task.scores[1], cycles_of(task));
+    return kernel.launch(min(min(shares, grains), builder.device().compute_units), 1);
 }
 
 value_id attend_on_cpu(const attention& described, lowering& builder, const attention_task& task) {
     const dim_list& shape = task.scores;
-    const dim work = max(min(shape[3], task.look_back + task.look_ahead + 1), 1) * (task.key_size + task.value_size);
-    if (shape[2] == 1 && task.key_size % 8 == 0 && task.value_size % 8 == 0) {
-        const data_type type = builder.layout_of(task.q).data_type;
-        unit_kernel kernel = attention_kernel(described, builder, task, "attention_row");
-        kernel.define("FROM_HALF", type == data_type::f16 ? 1 : 0)
-            .define("FROM_BFLOAT", type == data_type::bf16 ? 1 : 0);
-        // More shares than cores would read shared keys again.
-        const dim shares = share_count(builder, shape[0] * shape[1], work);
-        return kernel.launch(min(shares, builder.device().compute_units), 1).front();
-    }
+    if (suits_row_kernel(task))
+        return launch_row_kernel(builder, attention_kernel(described, builder, task, "attention_row"), task,
+                                 shape[0] * shape[1])
+            .front();
     const dim units = shape[0] * task.key_heads * ceil_div(shape[2] * (shape[1] / task.key_heads), 32);
     return attention_kernel(described, builder, task, "attention_rows")
-        .launch(share_count(builder, units, 2 * work), 1)
+        .launch(share_count(builder, units, 2 * cycles_of(task)), 1)
         .front();
 }
 
@@ -258,15 +291,39 @@ layout_list infer(const attention& described, const lowering& builder, const val
 value_list lower(const attention& described, lowering& builder, const value_list& inputs, const layout_list& result) {
     const attention_task task(described, builder, inputs);
     const data_type type = result[0].data_type;
-    const bool has_doubles =
-        type == data_type::f64 || (task.mask && builder.layout_of(*task.mask).data_type == data_type::f64);
-    const bool suits_kernels = !has_doubles && task.shown == stage::none && result[0].count() != 0 &&
-                               task.key_size != 0 && max(task.key_size, task.value_size) <= max_head_size;
-    if (!chooses_fused(builder, suits_kernels && (is_cpu(builder) || tiling_for(builder, task).keys != 0)))
+    if (!chooses_fused(builder,
+                       suits_kernels(builder, task) && (is_cpu(builder) || tiling_for(builder, task).keys != 0)))
         return attend_in_steps(described, builder, task);
     const value_id sums =
         is_cpu(builder) ? attend_on_cpu(described, builder, task) : attend_on_gpu(described, builder, task);
     return {builder.arrange(sums, builder.layout_of(sums).order, type)};
+}
+
+value_list attend_while_caching(lowering& builder, const kv_cache& update, const value_list& cache_inputs,
+                                const attention& described, const value_list& inputs) {
+    if (builder.only_infers() || !is_cpu(builder) || builder.is_selected("form", "decomposed") ||
+        update.rotary == "none")
+        return {};
+    const attention_task task(described, builder, inputs);
+    // One work-item has all the queries of a head of keys, so too few of those would leave cores idle.
+    const dim grains = task.scores[0] * task.key_heads;
+    if (task.mask || !task.lengths || !suits_kernels(builder, task) || !suits_row_kernel(task) ||
+        grains < builder.device().compute_units)
+        return {};
+    const value_list pasts{cache_inputs[2], cache_inputs[3]};
+    const bool copies = !grow_in_place(builder, pasts);
+    unit_kernel kernel = attention_kernel(described, builder, task, "attention_row", pasts);
+    kernel.define("GROUP", 1)
+        .define("COPIES", copies ? 1 : 0)
+        .define("INTERLEAVED", update.rotary == "interleaved" ? 1 : 0);
+    for (const size_t i : {4, 0, 1}) add_heads(builder, kernel, with_whole_rows(builder, cache_inputs[i]));
+    for (size_t i = 0; i < 2 && copies; ++i) add_heads(builder, kernel, with_whole_rows(builder, pasts[i]));
+    const dim_list tables = builder.layout_of(cache_inputs[5]).shape;
+    kernel.input("X", builder.arrange(cache_inputs[5])).input("X", builder.arrange(cache_inputs[6])).ints({tables[1]});
+    kernel.longs({min(min(task.scores[3], builder.layout_of(pasts[0]).shape[2] + 1), tables[0])});
+    const value_list made = launch_row_kernel(builder, kernel, task, grains);
+    return {builder.arrange(made[0], builder.layout_of(made[0]).order, builder.layout_of(task.q).data_type), made[2],
+            made[3]};
 }
 
 } // namespace clgraft::primitives

@@ -29,6 +29,10 @@ void check_lengths(const lowering& builder, value_id id, const dim& batch) {
         refuse("the lengths must be i32 or i64 of [{}], got {}", batch, to_string(given));
 }
 
+bool grow_in_place(const lowering& builder, const value_list& pasts) {
+    return std::ranges::all_of(pasts, [&](value_id id) { return builder.grows_along(id, 2); });
+}
+
 value_id with_whole_rows(lowering& builder, value_id id) {
     const tensor_layout described = builder.layout_of(id);
     return described.pitches().back() == 1 || described.shape.back() == 1 ? id : builder.arrange(id);

@@ -18,6 +18,9 @@ void check_lengths(const lowering& builder, value_id id, const dim& batch);
 /// The tensor, or a copy if the elements along its last axis are not neighbours.
 value_id with_whole_rows(lowering& builder, value_id id);
 
+/// Whether these past keys and values are carried, with room for more positions.
+bool grow_in_place(const lowering& builder, const value_list& pasts);
+
 /// These add the arguments of CLGRAFT_HEADS, in <clgraft/heads.h>. The type is X_TYPE.
 void add_heads(lowering& builder, unit_kernel& kernel, value_id input);
 void add_heads(unit_kernel& kernel, const tensor_layout& output, std::optional<value_id> start = {});
@@ -30,6 +33,11 @@ struct unit_shares {
     dim share = 1;
     dim groups;
 };
+
+/// A kv_cache and the attention on its results as one launch, where that saves time: for one token on a CPU. The cache
+/// has been applied, which then goes unused. Returns the attention's result and the present keys and values, or none.
+value_list attend_while_caching(lowering& builder, const kv_cache& update, const value_list& cache_inputs,
+                                const attention& described, const value_list& inputs);
 
 /// The part of one axis from `first` up to `end`.
 value_id part_of(lowering& builder, value_id source, int64_t axis, const dim& first, const dim& end);

@@ -213,7 +213,7 @@ value_list lower(const kv_cache& described, lowering& builder, const value_list&
     unit_kernel kernel(builder, "kv_cache.cl", "unit_kv_cache");
     for (const value_id id : {given.keys, given.values}) add_heads(builder, kernel, with_whole_rows(builder, id));
     const value_list pasts{given.past_keys, given.past_values};
-    const bool in_place = std::ranges::all_of(pasts, [&](value_id id) { return builder.grows_along(id, 2); });
+    const bool in_place = grow_in_place(builder, pasts);
     for (size_t i = 0; i < 2 && !in_place; ++i) add_heads(builder, kernel, with_whole_rows(builder, pasts[i]));
     for (size_t i = 0; i < 2; ++i) {
         const axis_order order = in_place ? builder.layout_of(pasts[i]).order : axis_order();

@@ -228,7 +228,9 @@ value_list decompose_group_query_attention(const call& node) {
         made.add("mask", part_of(builder, *bias, -1, 0, totals[0]));
     }
     made.add("lengths", lengths);
-    return {join_heads(node, apply(builder, made.described, made.inputs)[0]), cached[0], cached[1]};
+    value_list results = attend_while_caching(builder, update, inputs, made.described, made.inputs);
+    if (results.empty()) results = {apply(builder, made.described, made.inputs)[0], cached[0], cached[1]};
+    return {join_heads(node, results[0]), results[1], results[2]};
 }
 
 /// The queries, keys and values of a MultiHeadAttention, with their biases.
