@@ -11,6 +11,9 @@
 // What an element of the mask adds to a score.
 #define CLGRAFT_BIAS(element) (MASK_SELECTS ? ((element) != 0 ? 0.0f : -INFINITY) : MASK_LOAD(element))
 
+// Adding so large a number gives that number. Taking it outright also hides a score of NaN, as selecting does.
+#define CLGRAFT_APPLY_BIAS(score, bias) (score) = (bias) <= -1e30f ? (bias) : (score) + (bias)
+
 // Declares `length`. Without HAS_LENGTHS, `lengths` only fills its place, as `mask` does without MASKED.
 #define CLGRAFT_FIND_LENGTH(b, longest)                                                                                \
     const long cg_length = HAS_LENGTHS ? (long)lengths[b] : key_count;                                                 \

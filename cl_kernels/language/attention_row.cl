@@ -117,7 +117,7 @@ kernel void unit_attention_row(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS
 #if MASKED
                 CLGRAFT_VECTOR_LOOP
                 for (int j = 0; j < taken; ++j)
-                    scores[j] += CLGRAFT_BIAS(CLGRAFT_ROW(mask, b, h, 0)[(start + j) * mask_step]);
+                    CLGRAFT_APPLY_BIAS(scores[j], CLGRAFT_BIAS(CLGRAFT_ROW(mask, b, h, 0)[(start + j) * mask_step]));
 #endif
 #pragma unroll 1
                 for (int j = taken; j < KEYS; ++j) scores[j] = -INFINITY;

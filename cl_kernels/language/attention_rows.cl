@@ -94,7 +94,7 @@ kernel void unit_attention_rows(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS) {
                 if (mask_row == 0 && (mask_head == 0 || sharing == 1)) {
 #pragma unroll 1
                     for (; biased < taken; ++biased)
-                        weights[biased] += CLGRAFT_BIAS(masks[set][0][(start + biased) * mask_step]);
+                        CLGRAFT_APPLY_BIAS(weights[biased], (float16)CLGRAFT_BIAS(masks[set][0][(start + biased) * mask_step]));
                 }
 #pragma unroll 1
                 for (; mask_step == 1 && biased + 8 <= taken; biased += 8) {
@@ -109,11 +109,11 @@ kernel void unit_attention_rows(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS) {
 #pragma unroll 1
                     for (int i = 0; i < 16; i += 8) CLGRAFT_TRANSPOSE_8X8(float8, along[i], 8, (float*)across + i, 16);
 #pragma unroll
-                    for (int j = 0; j < 8; ++j) weights[biased + j] += across[j];
+                    for (int j = 0; j < 8; ++j) CLGRAFT_APPLY_BIAS(weights[biased + j], across[j]);
                 }
 #pragma unroll 1
                 for (int i = biased * 16; i < taken * 16; ++i)
-                    ((float*)weights)[i] += CLGRAFT_BIAS(masks[set][i % 16][(start + i / 16) * mask_step]);
+                    CLGRAFT_APPLY_BIAS(((float*)weights)[i], CLGRAFT_BIAS(masks[set][i % 16][(start + i / 16) * mask_step]));
 #endif
                 if (start < first_keys[set][15] || start + taken > end_keys[set][0]) {
                     const int16 firsts = vload16(0, first_keys[set]), ends = vload16(0, end_keys[set]);

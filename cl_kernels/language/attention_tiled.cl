@@ -74,7 +74,7 @@ CLGRAFT_KERNEL void unit_attention_tiled(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAM
             score = cap * clgraft_tanh(score / cap);
 #endif
 #if MASKED
-            if (is_seen) score += CLGRAFT_BIAS(CLGRAFT_ROW(mask, b, HEAD(r), s)[key * mask_step]);
+            if (is_seen) CLGRAFT_APPLY_BIAS(score, CLGRAFT_BIAS(CLGRAFT_ROW(mask, b, HEAD(r), s)[key * mask_step]));
 #endif
             weights[r][i % KEYS] = is_seen ? score : -INFINITY;
         }

@@ -85,7 +85,8 @@ void carried_state::require_all() const {
         with_node(program_.input(item.described->input).id, [&] {
             if (item.is_lost) refuse("a run that failed has changed this carried tensor in place; reset it, or set it");
             fail(status::attribute_not_set,
-                 "this carried tensor starts as {}, and no input that is set has those sizes; set them, or set it",
+                 "this carried tensor starts as {}, and no input that is set has those sizes; set it, or an input that "
+                 "has them",
                  to_string(item.described->start));
         });
     }

@@ -101,6 +101,24 @@ private:
         collapse(type, std::move(inputs), {{"axis", {axis}}, {"epsilon", {epsilon}}});
     }
 
+    /// What the masks make of scores of zero, once this one has followed those that gave `before`.
+    std::string applied(const rewrites::score_mask& item, std::string before, const node& root) {
+        const std::string mask = typed_.name_of(item.tensor);
+        const std::string filler = item.filler ? typed_.name_of(*item.filler) : "";
+        // The layers of a model mostly have the same ones.
+        std::string& made = masks_[{before, mask, filler, item.fills_where, root.is_original}];
+        if (!made.empty()) return made;
+        if (!item.filler)
+            return made = before.empty() ? mask : add_before(root, added_node(named("masks"), "Add", {before, mask}));
+        if (before.empty()) {
+            const layout number(typed_.of(filler).type, {});
+            before = typed_.add_constant(named("zero"), {number, std::vector<std::byte>(number.bytes())});
+        }
+        return made = add_before(
+                   root, added_node(named("mask"), "Where",
+                                    {mask, item.fills_where ? filler : before, item.fills_where ? before : filler}));
+    }
+
     void put(const rewrites::spelled_attention& described) {
         const auto is_named = [&](core::value_id id) { return !typed_.name_of(id).empty(); };
         const auto has_names = [&](const rewrites::score_mask& item) {
@@ -115,26 +133,10 @@ private:
                 input(1).layout.rank() == 4 ? std::vector<int64_t>{0, 1, 3, 2} : std::vector<int64_t>{0, 2, 1};
             inputs[1] = add_before(root, added_node(named("keys"), "Transpose", {inputs[1]}, {{"perm", {axes}}}));
         }
-        for (const rewrites::score_mask& item : described.masks) {
-            std::string mask = typed_.name_of(item.tensor);
-            if (item.filler) {
-                const std::string filler = typed_.name_of(*item.filler);
-                const layout number(typed_.of(filler).type, {});
-                const std::string zero =
-                    typed_.add_constant(named("zero"), {number, std::vector<std::byte>(number.bytes())});
-                mask = add_before(
-                    root, added_node(named("mask"), "Where",
-                                     {mask, item.fills_where ? filler : zero, item.fills_where ? zero : filler}));
-            }
-            if (inputs.size() > 3) {
-                // The layers of a model mostly have the same ones.
-                std::string& sum = summed_masks_[{inputs[3], mask, root.is_original}];
-                if (sum.empty()) sum = add_before(root, added_node(named("masks"), "Add", {inputs[3], mask}));
-                mask = sum;
-            }
-            inputs.resize(3);
-            inputs.push_back(mask);
-        }
+        std::string mask;
+        for (auto item = described.masks.rbegin(); item != described.masks.rend(); ++item)
+            mask = applied(*item, mask, root);
+        if (!mask.empty()) inputs.push_back(mask);
         attribute_map attributes{{"scale", {described.scale}},
                                  {"empty_rows", {described.clears_nan ? "always_zero" : "nan"}}};
         if (described.key_heads != 0) attributes["kv_num_heads"] = {described.key_heads};
@@ -162,7 +164,7 @@ private:
     typed_model& typed_;
     const rewrites::rewrite* found_ = nullptr;
     std::map<const node*, std::vector<node>> added_;
-    std::map<std::tuple<std::string, std::string, bool>, std::string> summed_masks_;
+    std::map<std::tuple<std::string, std::string, std::string, bool, bool>, std::string> masks_;
 };
 
 } // namespace

@@ -144,7 +144,8 @@ value_list attend_in_steps(const attention& described, lowering& builder, const 
     stages[stage::capped] = scores;
     if (task.mask) {
         const bool selects = builder.layout_of(*task.mask).data_type == data_type::boolean;
-        scores = add_formula(builder, selects ? "x0 + (x1 ? 0 : -INFINITY)" : "x0 + x1", {scores, *task.mask});
+        scores =
+            add_formula(builder, selects ? "x1 ? x0 : -INFINITY" : "x1 <= -1e30f ? x1 : x0 + x1", {scores, *task.mask});
     }
     stages[stage::masked] = scores = within_sight(builder, task, scores, lengths);
 
@@ -230,7 +231,9 @@ unit_kernel attention_kernel(const attention& described, lowering& builder, cons
     kernel.ints({shape[0], task.key_heads, shape[1] / task.key_heads, shape[2], shape[3], task.follows_length,
                  task.shift, task.lowest_start, task.look_back, task.look_ahead});
     kernel.argument(arg::f32(scale_of(described, task))).argument(arg::f32(described.soft_cap));
-    kernel.ints({task.empty == empty_result::nan ? 1 : 0, task.empty == empty_result::always_zero ? 0 : 1});
+    // With no keys at all there is no weight to be NaN.
+    kernel.ints(
+        {task.empty == empty_result::nan ? is_less(0, shape[3]) : 0, task.empty == empty_result::always_zero ? 0 : 1});
     kernel.define("FAULT_PARAMETER", task.lengths ? ", CLGRAFT_FAULTS" : "")
         .define("REPORT(length)", task.lengths ? "CLGRAFT_FAULT(length)" : "(void)0");
     if (task.lengths)

@@ -53,16 +53,14 @@ std::vector<primitive_kind> language_kinds() {
             "row's length with the new positions. They then end at that length, or start at 0 if they are more. A "
             "length that "
             "does not fit fails the run. Carried tensors are not copied: [language-models.md](language-models.md)."),
-        row<attention>(3, 5,
-                       "`softmax(scale Q K^T + mask) V`, without storing the scores. Inputs: queries `[batch, heads, "
-                       "queries, size]`, keys "
-                       "`[batch, key heads, keys, size]` and values `[batch, key heads, keys, value size]`. "
-                       "Neighbouring heads share a key "
-                       "head. The mask broadcasts to `[batch, heads, queries, keys]`; floats are added, and a bool "
-                       "keeps the keys where it "
-                       "is true. The lengths, `[batch]`, say how many keys each row has; one that does not fit fails "
-                       "the run. The scores "
-                       "are stored for f64, for heads of more than 512 elements, and with `scores`."),
+        row<attention>(
+            3, 5,
+            "`softmax(scale Q K^T + mask) V`, without storing the scores. Inputs: queries `[batch, heads, queries, "
+            "size]`, keys `[batch, key heads, keys, size]` and values `[batch, key heads, keys, value size]`. "
+            "Neighbouring heads share a key head. The mask broadcasts to `[batch, heads, queries, keys]`. A bool keeps "
+            "the keys where it is true. A float is added, but one of -1e30 or less replaces the score. The lengths, "
+            "`[batch]`, say how many keys each row has; one that does not fit fails the run. The scores are stored for "
+            "f64, for heads of more than 512 elements, and with `scores`."),
     };
 }
 

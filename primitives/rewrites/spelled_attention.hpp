@@ -15,6 +15,7 @@ struct score_mask {
 /// Its inputs are the queries, the keys and the values. They broadcast as in a product, and so do the masks.
 struct spelled_attention {
     double scale = 1;
+    /// The one nearest to the softmax comes first.
     std::vector<score_mask> masks = {};
     /// The keys have their positions last.
     bool has_transposed_keys = true;

@@ -13,7 +13,8 @@ import pytest
 import clgraft
 import decoder
 import export
-from language_models import CARRY, RANDOM, Decoder, assert_near, fed_back, reference
+from language_models import CARRY, RANDOM, Decoder, assert_near, fed_back, node, normal, reference
+from language_models import model as model_of
 
 ROOT = Path(__file__).parents[2]
 SHAPES = {
@@ -243,3 +244,23 @@ def test_the_sample_and_the_manual_generate_text(monkeypatch):
     for block in (ROOT / "docs/language-models.md").read_text().split("```python\n")[1:]:
         exec(block.split("```")[0], names)
     assert names["session"].length == 0
+
+
+def test_calls_that_would_write_over_the_cache_are_refused(small_model):
+    session, first = small_model.session(CARRY), prompt(4, 4)
+    session(first)
+    keys = session["present.0.key"]
+    with pytest.raises(clgraft.Error, match="one token at a time"):
+        session(following(first, 3))
+    with pytest.raises(clgraft.Error, match="the mask must cover them all"):
+        session(prompt(1, 1))
+    assert np.array_equal(session["present.0.key"], keys)
+
+
+def test_a_small_output_that_grows_with_a_carried_tensor():
+    nodes = [node("Concat", "past,x", "all", axis=1), node("Neg", "all", "y")]
+    inputs = {"x": (np.float32, [2, "new"]), "past": (np.float32, [2, "old"])}
+    session = clgraft.Model(clgraft.load_onnx(model_of(nodes, inputs, "y,all"))).session({"all": "past"})
+    x = normal(2, 7)
+    for first, end in ((0, 3), (3, 4), (4, 7)):
+        assert np.array_equal(session(x=x[:, first:end])["y"], -x[:, :end])

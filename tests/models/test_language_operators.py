@@ -85,7 +85,7 @@ def test_both_rotary_embeddings():
 GROUPED = {
     "a first prompt": (7, 0, [7, 7], {}),
     "a token in rows of different lengths": (1, 7, [8, 3], {"rotary_interleaved": 1}),
-    "a later prompt": (3, 6, [9], {"scale": 0.4, "softcap": 1.5}),
+    "a later prompt": (3, 6, [9], {"scale": 0.4, "softcap": 1.5, "smooth_softmax": -1}),
     "a window": (9, 0, [9], {"local_window_size": 3}),
     "a window in a cache with room": (1, 20, [6, 9], {"local_window_size": 4, "do_rotary": 0}),
     "no causal mask": (4, 0, [4], {"causal": 0}),
@@ -231,3 +231,30 @@ def test_products_that_share_an_input_are_merged():
     constants |= {"bias": normal(32), "heads": np.int64([0, 0, -1, 16])}
     found = kinds(check(steps(*lines), {"x": normal(2, 3, 20)}, "e.h,b.h,c.h,r", constants))
     assert (found["MatMul"], found["Split"]) == (2, 1)
+
+
+def test_one_unidirectional_query_sees_all_keys():
+    nodes = [node("ms.MultiHeadAttention", "q,k,v", "y", num_heads=2, unidirectional=1)]
+    pair = {"k": normal(1, 5, 16), "v": normal(1, 5, 16)}
+    check(nodes, {"q": normal(1, 1, 16), **pair})
+    with pytest.raises(clgraft.Error, match="one for each new key; got 3 for 5"):
+        check(nodes, {"q": normal(1, 3, 16), **pair})
+
+
+@pytest.mark.parametrize("queries", [1, 12])
+@pytest.mark.parametrize("case", ["no keys", "a hidden key of NaN", "two masks"])
+def test_recognised_attention_at_its_edges(case, queries):
+    keys = 0 if case == "no keys" else 11
+    inputs = {"q": normal(1, 2, queries, 8), "k": normal(1, 2, keys, 8), "v": normal(1, 2, keys, 8)}
+    inputs |= {"early": np.tri(queries, keys, -1, dtype=bool), "real": np.arange(keys) > 1}
+    if case == "a hidden key of NaN":
+        inputs["k"][:, :, 0] = np.nan
+    nodes = [
+        node("Transpose", "k", "kt", perm=[0, 1, 3, 2]),
+        node("MatMul", "q,kt", "s"),
+        node("Where", "early,s,lowest", "s1"),
+        node("Where", "real,s1,lowest", "s2"),
+        node("Softmax", "s2", "w", axis=-1),
+        node("MatMul", "w,v", "y"),
+    ]
+    assert kinds(check(nodes, inputs, constants={"lowest": np.finfo(np.float32).min}))["Attention"] == 1

@@ -192,6 +192,7 @@ std::string rotate_grouped(const call& node, value_list& heads, const dim& total
 
 value_list decompose_group_query_attention(const call& node) {
     lowering& builder = node.builder;
+    if (node.integer("smooth_softmax") > 0) core::fail(status::unsupported, "\"smooth_softmax\" is not supported");
     value_list heads = grouped_heads(node);
     const dim_list totals = node.size_list("total_sequence_length");
     if (totals.size() != 1) refuse("\"total_sequence_length\" must have one element, got {}", totals.size());
@@ -204,11 +205,20 @@ value_list decompose_group_query_attention(const call& node) {
     update.rotary = rotate_grouped(node, heads, totals[0]);
     value_list inputs = with_present(node, {heads[1], heads[2]}, {"past_key", "past_value"});
     for (size_t i = 0; i < 2 && !has_both(node, "past_key", "past_value"); ++i) {
-        const dim_list fresh = node.dims(inputs[i]);
-        inputs.push_back(add_zeros(builder, node.type(inputs[i]), {fresh[0], fresh[1], 0, fresh[3]}));
+        const dim_list own = node.dims(inputs[i]);
+        inputs.push_back(add_zeros(builder, node.type(inputs[i]), {own[0], own[1], 0, own[3]}));
+    }
+    const dim_list fresh = node.dims(heads[0]);
+    const dim past = heads_shape(builder, inputs[2], "the past keys")[2];
+    // A row's length does not tell how many of its new tokens are padding, and so where they start.
+    if (fresh[0] > 1 && fresh[2] > 1 && totals[0] > fresh[2])
+        refuse("after the first prompt, a batch of {} rows takes one token at a time, not {}", fresh[0], fresh[2]);
+    if (builder.grows_along(inputs[2], 2) && totals[0] < past + fresh[2]) {
+        refuse("the sequence has {} tokens, but the cache has {} and {} are new; the mask must cover them all",
+               totals[0], past, fresh[2]);
     }
     // A past that is longer than the sequence has room for it.
-    update.length = builder.quote({max(totals[0], heads_shape(builder, inputs[2], "the past keys")[2])});
+    update.length = builder.quote({max(totals[0], past)});
     if (update.rotary != "none")
         inputs.insert(inputs.end(), {heads[0], node.input("cos_cache").value(), node.input("sin_cache").value()});
     inputs.push_back(lengths);
@@ -282,9 +292,13 @@ value_id padding_bias(const call& node, value_id mask, const dim& batch, const d
 
 value_list decompose_multi_head_attention(const call& node) {
     attention_call made{{}, multiple_heads(node)};
-    made.described.first_position = node.builder.quote({made.join_past(node)});
     made.described.scale = node.real("scale");
     made.described.causal = node.flag("unidirectional");
+    // ONNX Runtime gives other counts no consistent meaning.
+    const dim queries = node.dims(made.inputs[0])[2];
+    if (const dim keys = node.dims(made.inputs[1])[2]; made.described.causal && queries > 1 && queries != keys)
+        refuse("\"unidirectional\" takes one query, or one for each new key; got {} for {}", queries, keys);
+    made.join_past(node);
     std::optional<value_id> mask = node.input("attention_bias");
     if (const std::optional<value_id> padding = node.input("key_padding_mask")) {
         const dim_list keys = node.dims(made.inputs[1]);
@@ -445,7 +459,7 @@ std::vector<operator_row> language_operators() {
           attr("local_window_size", -1),
           attr("do_rotary", 0),
           attr("rotary_interleaved", 0),
-          attr("smooth_softmax", 0).not_implemented(),
+          attr("smooth_softmax", 0),
           attr("qk_output", 0).not_implemented(),
           attr("sliding_window_cache", 0).not_implemented(),
           attr("kv_cache_bit_width", 0).not_implemented(),

@@ -225,12 +225,13 @@ class Network:
 
     def read_output(self, name: bytes) -> Array:
         """Waits for the latest run."""
-        dtype, shape, _ = self._output_form(name)
-        array = np.empty(shape, dtype)
-        data, size, memory = address(array), c_size_t(array.nbytes), c_void_p()
+        memory = c_void_p()
+        check(lib.clgraft_network_get_output(self.handle, name, byref(memory)))
         try:
-            check(lib.clgraft_network_get_output(self.handle, name, byref(memory)))
-            if status := lib.clgraft_memory_read(memory, data, size):
+            # Once a carried tensor has grown, the network's own answer is about the next run.
+            check(lib.clgraft_memory_get_layout(memory, self._layout_address))
+            array = np.empty(*form_of(self._layout[0]))
+            if status := lib.clgraft_memory_read(memory, address(array), c_size_t(array.nbytes)):
                 check(status)
         finally:
             lib.clgraft_memory_release(memory)
@@ -273,11 +274,12 @@ class Network:
         elif target is not None:
             np.copyto(target[..., None].view(np.uint8) if target.dtype.names else target, self.read_output(name))
         else:
-            dtype, shape, layout = self._output_form(name)
-            if self._shares or not _is_dense(layout):
-                return DeviceArray(self.read_output(name), program.engine)
             # Later runs leave this memory alone while it is held.
             memory = _memory(lib.clgraft_network_get_output, self.handle, name)
+            check(lib.clgraft_memory_get_layout(memory, self._layout_address))
+            shape, dtype = form_of(self._layout[0])
+            if self._shares or not _is_dense(self._layout[0]):
+                return DeviceArray(self.read_output(name), program.engine)
             return DeviceArray._of(memory, dtype, tuple(shape), program.engine)
         return target
 
