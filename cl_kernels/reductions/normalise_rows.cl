@@ -1,7 +1,8 @@
 // Normalises each row of [rows, length] in one launch. SOFTMAX, LOG_SOFTMAX, STANDARD or RMS is defined.
 //
 // A first pass over the row finds its centre: the maximum, the mean, or zero. A second sums over x - centre. For
-// STANDARD it also finds what the rounded mean has missed, so that a large mean costs no accuracy. The third stores.
+// STANDARD it also finds what the rounded mean has missed, so that a large mean costs no accuracy. For LOG_SOFTMAX
+// it counts the maxima apart, so that a logarithm near zero keeps its digits. The third stores.
 #include <clgraft/portable.h>
 
 #if defined(SOFTMAX) || defined(LOG_SOFTMAX)
@@ -14,6 +15,14 @@
 #define NOTHING 0.0f
 #endif
 #define ADD(a, b) ((a) + (b))
+
+#ifdef LOG_SOFTMAX
+#define SUMMED(difference, term) ((difference) == 0.0f ? (difference) : (term))
+#define RESIDUE(difference) ((difference) == 0.0f ? (difference) + 1.0f : 0.0f)
+#else
+#define SUMMED(difference, term) (term)
+#define RESIDUE(difference) (difference)
+#endif
 
 // The result is (x - centre - shift) * scale; for SOFTMAX, exp(x - centre) * scale.
 typedef struct {
@@ -34,7 +43,7 @@ CLGRAFT_FUNCTION unit_fit unit_finish(float sum, float residue, int length, floa
 #if defined(SOFTMAX)
     fit.scale = 1.0f / sum;
 #elif defined(LOG_SOFTMAX)
-    fit.shift = clgraft_log(sum);
+    fit.shift = log1p(sum + (residue - 1.0f));
 #else
 #ifdef STANDARD
     fit.shift = residue / (float)length;
@@ -74,7 +83,7 @@ CLGRAFT_FUNCTION float16 unit_first(int count, float16 lanes, float otherwise) {
 CLGRAFT_FOLD(unit_gather_lanes, GATHER)
 
 #ifdef EXPONENTIAL
-#define TERM(difference) clgraft_decay(difference)
+#define TERM(difference) SUMMED(difference, clgraft_decay(difference))
 #else
 #define TERM(difference) ((difference) * (difference))
 #endif
@@ -117,7 +126,7 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
         float16 residues = 0.0f;
         if (whole < length) {
             sums = unit_first(length - whole, TERM(tail - centre), 0.0f);
-            residues = unit_first(length - whole, tail - centre, 0.0f);
+            residues = unit_first(length - whole, RESIDUE(tail - centre), 0.0f);
         }
         const float16 tail_terms = sums;
         // In blocks, so that a long sum does not drift.
@@ -133,7 +142,7 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
                 buffer[(uint)i % BUFFER / 16] = terms;
 #endif
                 block_sums += terms;
-                block_residues += difference;
+                block_residues += RESIDUE(difference);
             }
             sums += block_sums;
             residues += block_residues;
@@ -191,11 +200,11 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
     for (int i = member; i < count; i += team) {
         const float difference = X_LOAD(from[i]) - centre;
 #ifdef EXPONENTIAL
-        sum += exp(difference);
+        sum += SUMMED(difference, exp(difference));
 #else
         sum += difference * difference;
-        residue += difference;
-#endif
+        #endif
+        residue += RESIDUE(difference);
     }
     sums[lane] = sum;
     residues[lane] = residue;
@@ -203,7 +212,7 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
     for (int span = team / 2; span > 0; span /= 2) {
         if (member < span) {
             sums[lane] += sums[lane + span];
-#ifdef STANDARD
+#if defined(STANDARD) || defined(LOG_SOFTMAX)
             residues[lane] += residues[lane + span];
 #endif
         }

@@ -191,8 +191,8 @@ value_id normalise_channels(lowering& builder, const value_list& given, int64_t 
     return scale_and_shift(builder, standardise(builder, x.source, found, x.kept, type), given);
 }
 
-/// The kernels here compute in f32.
-value_id softmax_of_doubles(const softmax& described, lowering& builder, value_id x) {
+/// For f64, and for logarithms: the other kernels here compute in f32, and do not count the maxima apart.
+value_id softmax_in_steps(const softmax& described, lowering& builder, value_id x) {
     const auto along_axis = [&](const char* mode, value_id source) {
         reduction each;
         each.mode = mode;
@@ -201,9 +201,15 @@ value_id softmax_of_doubles(const softmax& described, lowering& builder, value_i
         return apply(builder, each, {source});
     };
     const value_id greatest = along_axis("max", x);
-    const value_id sum = along_axis("sum", add_snippet(builder, "exp(x0 - x1)", {x, greatest}, data_type::f64));
-    return add_snippet(builder, described.log ? "x0 - x1 - log(x2)" : "exp(x0 - x1) / x2", {x, greatest, sum},
-                       data_type::f64);
+    const data_type type = builder.layout_of(x).data_type;
+    const auto sum_of = [&](const char* code) {
+        return along_axis("sum", add_snippet(builder, code, {x, greatest}, core::computed_as(type)));
+    };
+    if (!described.log) return add_snippet(builder, "exp(x0 - x1) / x2", {x, greatest, sum_of("exp(x0 - x1)")}, type);
+    const value_id shift =
+        add_snippet(builder, "log1p(x0 + (x1 - 1))", {sum_of("x0 == x1 ? x0 - x1 : exp(x0 - x1)"), sum_of("x0 == x1")},
+                    core::computed_as(type));
+    return add_snippet(builder, "x0 - x1 - x2", {x, greatest, shift}, type);
 }
 
 } // namespace
@@ -217,16 +223,17 @@ tensor_layout infer(const softmax& described, const lowering& builder, const val
 
 value_id lower(const softmax& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
     const data_type type = result.data_type;
-    if (type == data_type::f64) return softmax_of_doubles(described, builder, inputs.front());
+    if (type == data_type::f64) return softmax_in_steps(described, builder, inputs.front());
     const gathered x =
         gather_axes(builder, inputs.front(), one_axis(described.axis, builder.layout_of(inputs.front()).rank()));
     if (chooses_rows(builder, x.shape))
         return normalise_rows(builder, x.source, x.shape, {described.log ? "LOG_SOFTMAX" : "SOFTMAX", type}).front();
+    if (described.log) return softmax_in_steps(described, builder, inputs.front());
     const tensor_layout flat = flat_results(x.shape);
     const value_id greatest = reduce(builder, x.source, x.shape, reducer::greatest, flat);
     const value_id sum = reduce(builder, x.source, x.shape, reducer::sum_of_exponentials, flat, {1, greatest});
-    const value_id factor = add_snippet(builder, described.log ? "log(x0)" : "1 / x0", {sum});
-    return add_snippet(builder, described.log ? "x0 - x1 - x2" : "exp(x0 - x1) * x2",
+    const value_id factor = add_snippet(builder, "1 / x0", {sum});
+    return add_snippet(builder, "exp(x0 - x1) * x2",
                        {x.source, unflatten(builder, greatest, x.kept), unflatten(builder, factor, x.kept)}, type);
 }
 
