@@ -40,7 +40,8 @@ data_type binding_context::type_of(const node& source, size_t index) {
     if (index < source.originals.size()) return facts_of(source.originals[index]).type;
     const data_type said = facts_of(name_of_output(source, index)).type;
     if (said != data_type::unset || index != 0) return said;
-    const node original = with_built_in_shapes(source);
+    node original = source;
+    original.bound = nullptr;
     if (!primitives::is_onnx_operator(original.full_type())) return data_type::unset;
     return typed_.type_given_by(original);
 }
@@ -75,7 +76,8 @@ bool binding_context::take_own_shape(layout& output, translation& made, const no
     if (name_of_output(source, index).empty()) return false;
     auto& kernel = std::get<custom_gpu_primitive>(made.described);
     if (!made.companion && !has_originals) {
-        node original = with_built_in_shapes(source);
+        node original = source;
+        original.bound = nullptr;
         original.name += "/shape";
         for (std::string& name : original.outputs) name = name.empty() ? "" : typed_.claim_name(original.name);
         if (!is_accepted(original)) return false;

@@ -27,46 +27,26 @@ bool keeps_its_input_shape(const node& source) {
 
 bool has_its_own_shape(const node& source) {
     if (!source.domain.empty() || keeps_its_input_shape(source)) return false;
-    return primitives::is_onnx_operator(with_built_in_shapes(source).type) ||
-           is_one_of_types(source, " AffineGrid BlackmanWindow CenterCropPad Col2Im Compress ConvInteger DFT "
-                                   "DeformConv Det Einsum GRU GridSample HammingWindow HannWindow LSTM MatMulInteger "
-                                   "MaxRoiPool MaxUnpool MelWeightMatrix Multinomial NegativeLogLikelihoodLoss "
-                                   "NonMaxSuppression NonZero OneHot QLinearConv QLinearMatMul RNN RandomNormal "
-                                   "RandomUniform RoiAlign STFT SoftmaxCrossEntropyLoss TopK Unique ");
-}
-
-node with_built_in_shapes(node source) {
-    source.bound = nullptr;
-    const auto become = [&](std::string_view types, const char* twin, const char* own_attribute = "") {
-        if (!is_one_of_types(source, types)) return;
-        source.type = twin;
-        source.attributes.erase(own_attribute);
-    };
-    if (is_one_of_types(source, " Upsample ") && source.opset == 9) source.opset = 10;
-    become(" Upsample ", "Resize");
-    become(" GlobalLpPool ", "GlobalMaxPool", "p");
-    become(" LpPool ", "MaxPool", "p");
-    become(" ReduceL1 ReduceLogSum ReduceLogSumExp ReduceSumSquare ", "ReduceProd");
-    become(" BitShift BitwiseAnd BitwiseOr BitwiseXor ", "Add", "direction");
-    return source;
+    return primitives::is_onnx_operator(source.type) ||
+           is_one_of_types(source, " Compress DeformConv Det MaxRoiPool MaxUnpool MelWeightMatrix Multinomial "
+                                   "NonMaxSuppression NonZero RandomNormal RandomUniform RoiAlign Unique ");
 }
 
 std::map<std::string, attribute> omitted_defaults(const node& source) {
     std::map<std::string, attribute> values;
     if (!source.domain.empty()) return values;
-    if (is_one_of_types(source, " Celu Swish ThresholdedRelu ")) values = {{"alpha", 1.0}};
-    if (is_one_of_types(source, " Shrink ")) values = {{"bias", 0.0}, {"lambd", 0.5}};
-    if (is_one_of_types(source, " GlobalLpPool LpNormalization LpPool ")) values = {{"p", int64_t{2}}};
     if (is_one_of_types(source, " Hardmax LogSoftmax Softmax ")) values["axis"] = int64_t{source.opset < 13 ? 1 : -1};
-    if (is_one_of_types(source, " LpNormalization ")) values["axis"] = int64_t{-1};
+    if (is_one_of_types(source, " DFT ")) values["axis"] = int64_t{source.opset < 20 ? 1 : -2};
     if (is_one_of_types(source, " Clip ")) {
         constexpr double most = std::numeric_limits<float>::max();
         if (source.inputs.size() < 2 || source.inputs[1].empty()) values["min"] = -most;
         if (source.inputs.size() < 3) values["max"] = most;
-    } else if (const auto* kind = primitives::find_onnx_kind("onnx." + with_built_in_shapes(source).type)) {
+    } else if (const auto* kind = primitives::find_onnx_kind("onnx." + source.type)) {
         for (const primitives::field& item : kind->fields) {
             // Leaving these out means something that no number stands for.
-            const bool has_none = item.name == "seed" || item.name == "end" || item.name == "num_outputs";
+            constexpr std::string_view without_default = " clip dtype end hidden_size ignore_index num_outputs seed ";
+            const bool has_none = without_default.find(" " + item.name + " ") != without_default.npos ||
+                                  (item.name == "k" && source.type == "TopK");
             if (!has_none && !is_node_setting(item.name) && item.default_value.index() <= CLGRAFT_ATTRIBUTE_REAL)
                 values.emplace(item.name, item.default_value);
         }

@@ -11,9 +11,6 @@ bool keeps_its_input_shape(const node& source);
 /// Whether it is an operator of ONNX's whose outputs need not have the shape of input 0.
 bool has_its_own_shape(const node& source);
 
-/// The node, unbound. If it is not built in, but one that is has the same shapes and types, it becomes that one.
-node with_built_in_shapes(node source);
-
 /// The numbers that ONNX gives the attributes which the node leaves out.
 std::map<std::string, attribute> omitted_defaults(const node& source);
 

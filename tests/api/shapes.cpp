@@ -151,7 +151,7 @@ TEST_CASE("an engine says whether it can run one node, and why not") {
     check_contains(why(pack(softmax()), {i32({"N"})}), {"it takes floats"});
     CHECK(why(primitive{{}, "onnx.Reshape", {{"opset", 17}}}, {f32({"N", 6}), {data_type::i64, {3}}}).empty());
     check_contains(why(primitive{{}, "onnx.Relu", {{"opset", 17}, {"alpha", 1.0}}}, {f32({2})}), {"alpha"});
-    check_contains(why(primitive{{}, "onnx.Einsum", {{"opset", 17}}}, {f32({2})}), {"unknown type"});
+    check_contains(why(primitive{{}, "onnx.Det", {{"opset", 17}}}, {f32({2})}), {"unknown type"});
     check_contains(why(pack(custom_op("", {}, "my.op", {layout::like(0)}, {}, data_type::f32)), {f32({2})}), {"my.op"});
     custom_gpu_primitive own = kernel("", {}, unary("x[i]"), layout::like(0));
     own.kernel_arguments = {arg::input(0), arg::output(0)};

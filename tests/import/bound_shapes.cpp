@@ -153,7 +153,7 @@ TEST_CASE("a binding gets ONNX's default for an attribute that a standard operat
                 mapped(six, [](double x) { return -(0.2 * x + 100.25); }), 0, 1e-6);
 }
 
-TEST_CASE("a standard operator that is not built in has its twin's shape, or must be given one") {
+TEST_CASE("a standard operator has its own shape, or must be given one if it is not built in") {
     const std::string row_sum = "y[i] = a[3 * i] + a[3 * i + 1] + a[3 * i + 2]";
     model_builder sums;
     sums.node("ReduceL1", {sums.input("x", {"N", 3})}, {"y"});
@@ -162,10 +162,10 @@ TEST_CASE("a standard operator that is not built in has its twin's shape, or mus
     CHECK(total.get_layout() == f32({1, 1}));
     CHECK(total.read<float>() == floats{5});
 
-    onnx_options options = open_binding("Einsum", row_sum);
-    check_fails([&] { before_neg("Einsum").load(options); }, {"--layer-output Einsum="}, status::attribute_not_set);
-    options.output_layouts = {{"Einsum", f32({"dim(0, 0)"})}};
-    CHECK(result_on_six(before_neg("Einsum").load(options)).read<float>() == floats{-6, -15});
+    onnx_options options = open_binding("Det", row_sum);
+    check_fails([&] { before_neg("Det").load(options); }, {"--layer-output Det="}, status::attribute_not_set);
+    options.output_layouts = {{"Det", f32({"dim(0, 0)"})}};
+    CHECK(result_on_six(before_neg("Det").load(options)).read<float>() == floats{-6, -15});
 }
 
 TEST_CASE("a shape that may be left from another batch is checked, and gives way to one that is given") {

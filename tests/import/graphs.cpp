@@ -120,11 +120,11 @@ TEST_CASE("an imported model survives being written as JSON") {
 
 TEST_CASE("one message lists every operator that is missing, except where nothing needs it") {
     model_builder model;
-    const std::string first = model.op("my::Warp", {model.op("Einsum", {model.input("x", {3})})});
+    const std::string first = model.op("my::Warp", {model.op("Det", {model.input("x", {3})})});
     model.op("Unused", {first});
     model.output(model.op("my::Warp", {first}));
     const error failure = check_fails(
-        [&] { model.load(); }, {"Einsum at the node \"t0\"", "my::Warp at the node \"t1\" and 1 more", "--bindings"},
+        [&] { model.load(); }, {"Det at the node \"t0\"", "my::Warp at the node \"t1\" and 1 more", "--bindings"},
         status::unsupported);
     CHECK(std::string(failure.what()).find("Unused") == std::string::npos);
 }

@@ -13,8 +13,9 @@ import pytest
 import clgraft
 import decoder
 import export
-from language_models import CARRY, RANDOM, Decoder, assert_near, fed_back, node, normal, reference
-from language_models import model as model_of
+from language_models import CARRY, Decoder, fed_back
+from small_models import RANDOM, assert_near, node, normal, reference
+from small_models import model as model_of
 
 ROOT = Path(__file__).parents[2]
 SHAPES = {

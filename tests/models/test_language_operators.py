@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import clgraft
-from language_models import RANDOM, check, model, node, normal, quantized, rotary_tables
+from language_models import quantized, rotary_tables
+from small_models import RANDOM, check, model, node, normal
 
 
 def kinds(graph):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import clgraft
-from language_models import assert_near, reference
+from small_models import assert_near, reference
 
 TOKENS = np.arange(3, 17).reshape(2, 7)
 MASKED = {"input_ids": TOKENS, "attention_mask": np.int64(TOKENS < 15)}

@@ -157,8 +157,8 @@ std::map<std::string, std::string> listed_reasons() {
 
 } // namespace
 
-TEST_CASE("the manual lists 102 operators, and each is a kind") {
-    CHECK(documented_operators().size() == 102);
+TEST_CASE("the manual lists 167 operators, and each is a kind") {
+    CHECK(documented_operators().size() == 167);
     for (const std::string& type : documented_operators()) {
         const primitive bare{{"node"}, "onnx." + type, {}};
         test::check_fails([&] { topology().add(bare); }, {"opset"}, status::attribute_not_set);
@@ -169,7 +169,7 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
     const char* folder = std::getenv("CLGRAFT_ONNX_NODE_CASES");
     if (folder == nullptr) return test::skip("set CLGRAFT_ONNX_NODE_CASES to what scripts/onnx-node-cases prints");
     std::vector<standard_case> cases = cases_in(folder);
-    CHECK(cases.size() == 1238);
+    CHECK(cases.size() == 1730);
     const std::map<std::string, std::string> reasons = listed_reasons();
     const auto listed = std::stable_partition(cases.begin(), cases.end(),
                                               [&](const standard_case& item) { return !reasons.contains(item.name); });

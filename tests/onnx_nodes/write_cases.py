@@ -29,6 +29,10 @@ def write_cases(root: Path) -> None:
             continue
         if case.name == DISPUTED:
             outputs = onnxruntime.InferenceSession(case.model.SerializeToString()).run(None, {"x": inputs[0]})
+        if case.name.startswith("test_dft_inverse"):
+            # Its values come from a transform in f32, whose errors are above the tolerance where the result is zero.
+            exact = np.fft.ifft(np.asarray(inputs[0], np.float64).view(np.complex128), axis=1)
+            outputs = [np.ascontiguousarray(exact).view(np.float64).astype(np.float32)]
         data = root / case.name / "test_data_set_0"
         data.mkdir(parents=True, exist_ok=True)
         onnx.save(case.model, data.parent / "model.onnx")

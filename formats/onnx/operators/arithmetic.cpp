@@ -3,6 +3,7 @@
 #include "ir/kernel_types.hpp"
 #include "ir/layouts.hpp"
 #include "onnx/operators/call.hpp"
+#include "unit_kernel.hpp"
 
 namespace clgraft::primitives::onnx {
 namespace {
@@ -159,17 +160,56 @@ value_id cast_to(const call& node, data_type type) {
     return cast(node.builder, node.inputs[0], type);
 }
 
-value_id decompose_cast(const call& node) {
-    const int64_t code = node.integer("to");
-    const data_type type = detail::find_data_type([&](const detail::type_row& row) { return row.onnx_code == code; });
-    if (type == data_type::unset) {
-        const auto described = [](const detail::type_row& row) {
-            return fmt::format("{} ({})", row.onnx_code, row.name);
-        };
-        core::fail(status::unsupported, "it casts to ONNX's element type {}, which is not supported; the types are: {}",
-                   code, core::quoted_list(std::span(detail::type_rows).subspan(1), described));
-    }
-    return cast_to(node, type);
+value_id decompose_cast(const call& node) { return cast_to(node, node.element_type("to")); }
+
+/// A function of floats, which rounds to a narrow type only once.
+operator_row formula_row(std::string_view type, std::vector<parameter> constants,
+                         const std::function<term(const call&, const term&)>& formula) {
+    constants.insert(constants.begin(), in("X"));
+    return {type, std::move(constants),
+            [formula](const call& node) { return formula(node, node[0].widened()).as(node[0].type()); }};
+}
+
+term celu(const call& node, const term& x) {
+    return (x < 0).picks((x / node.real("alpha")).of("expm1") * node.real("alpha"), x);
+}
+
+term scaled_swish(const call& node, const term& x) {
+    return node.real("alpha") == 1 ? x.of("swish") : x * (x * node.real("alpha")).of("sigmoid");
+}
+
+term gated_gelu(const call& node, const term& x) {
+    const gelu described({}, {}, node.one_of("approximate", {"none", "tanh"}));
+    return term(node.builder, apply(node.builder, described, {x.id()})) * node.shaped("B", x.shape()).widened();
+}
+
+term decompose_shrink(const call& node) {
+    const term x = node[0].as(node[0].type() == data_type::f64 ? data_type::f64 : data_type::f32);
+    const double bias = node.real("bias");
+    const double bound = node.real("lambd");
+    // An integer stays exact wherever the bias is whole.
+    const term own = is_floating(node[0].type()) || bias != std::floor(bias) ? x : node[0];
+    const term size = own.number(std::fabs(bias));
+    const term raised = own.with(bias < 0 ? "sub" : "sum", size);
+    const term lowered = own.with(bias < 0 ? "sum" : "sub", size);
+    return (x < -bound).picks(raised, (x > bound).picks(lowered, own.number(0))).as(node[0].type());
+}
+
+value_id of_bits(const call& node, const std::string& code) {
+    if (const data_type type = common_type(node.builder, node.inputs); is_floating(type) || type == data_type::boolean)
+        refuse("it takes integers, got {}", to_string(type));
+    return node.builder.add(elementwise({}, {}, code), node.inputs);
+}
+
+operator_row bitwise(std::string_view type, const std::string& sign) {
+    return {type, {in("A"), in("B")}, [sign](const call& node) { return of_bits(node, "x0 " + sign + " x1"); }};
+}
+
+/// In C a shift by the whole width, or by a negative amount, is undefined.
+value_id decompose_bit_shift(const call& node) {
+    const bool goes_left = node.one_of("direction", {"LEFT", "RIGHT"}) == "LEFT";
+    return of_bits(node, fmt::format("(ulong)x1 < {} ? {}", 8 * size_of(node[0].type()),
+                                     goes_left ? "(ulong)x0 << x1 : 0" : "x0 >> x1 : x0 < 0 ? -1 : 0"));
 }
 
 } // namespace
@@ -187,7 +227,18 @@ std::vector<operator_row> arithmetic_operators() {
         function_of_one("Erf", "erf"),
         function_of_one("Sin", "sin"),
         function_of_one("Cos", "cos"),
+        function_of_one("Tan", "tan"),
+        function_of_one("Asin", "asin"),
+        function_of_one("Acos", "acos"),
+        function_of_one("Atan", "atan"),
+        function_of_one("Sinh", "sinh"),
+        function_of_one("Cosh", "cosh"),
         function_of_one("Tanh", "tanh"),
+        function_of_one("Asinh", "asinh"),
+        function_of_one("Acosh", "acosh"),
+        function_of_one("Atanh", "atanh"),
+        function_of_one("Log1p", "log1p"),
+        function_of_one("Expm1", "expm1"),
         function_of_one("Floor", "floor"),
         function_of_one("Ceil", "ceil"),
         function_of_one("Round", "round"),
@@ -203,6 +254,22 @@ std::vector<operator_row> arithmetic_operators() {
         function_of_one("Softplus", "softplus"),
         function_of_one("Mish", "mish"),
         function_of_one("IsNaN", "is_nan"),
+        formula_row("Celu", {attr("alpha", 1.0)}, celu),
+        formula_row("Swish", {attr("alpha", 1.0)}, scaled_swish),
+        formula_row("Softsign", {}, [](const call& /*node*/, const term& x) { return x / (1 + x.of("abs")); }),
+        formula_row("ThresholdedRelu", {attr("alpha", 1.0)},
+                    [](const call& node, const term& x) { return (x > node.real("alpha")).picks(x, x.number(0)); }),
+        formula_row("GeGLU", {in("B"), attr("approximate", "none")}, gated_gelu),
+        formula_row("SwiGLU", {in("B"), attr("alpha", 1.0)},
+                    [](const call& node, const term& x) {
+                        return scaled_swish(node, x) * node.shaped("B", x.shape()).widened();
+                    }),
+        {"Shrink", {in("input"), attr("bias", 0.0), attr("lambd", 0.5)}, decompose_shrink},
+        bitwise("BitwiseAnd", "&"),
+        bitwise("BitwiseOr", "|"),
+        bitwise("BitwiseXor", "^"),
+        {"BitwiseNot", {in("X")}, [](const call& node) { return of_bits(node, "~x0"); }},
+        {"BitShift", {in("X"), in("Y"), required_attr("direction", "")}, decompose_bit_shift},
         mode("Add", "sum"),
         mode("Sub", "sub"),
         mode("Mul", "prod"),

@@ -133,7 +133,9 @@ std::vector<field> fields_of(const operator_row& row) {
 const std::map<std::string, primitive_kind, std::less<>>& kinds() {
     static const auto table = [] {
         std::map<std::string, primitive_kind, std::less<>> all;
-        for (const auto family : {arithmetic_operators, language_operators, layer_operators, shape_operators}) {
+        for (const auto family : {arithmetic_operators, einsum_operators, indexing_operators, language_operators,
+                                  layer_operators, quantiser_operators, recurrent_operators, sampling_operators,
+                                  shape_operators, signal_operators, statistic_operators}) {
             for (operator_row& made : family()) {
                 const auto row = std::make_shared<const operator_row>(std::move(made));
                 const auto entry = all.try_emplace(fmt::format("{}{}", prefix, row->type)).first;
@@ -176,6 +178,18 @@ T only(const std::vector<T>& values, std::string_view name) {
 }
 
 } // namespace
+
+value_list decomposition::ids_of(const std::vector<term>& results) {
+    value_list ids;
+    for (const term& result : results) ids.push_back(result.id());
+    return ids;
+}
+
+term call::shaped(std::string_view name, const dim_list& shape) const {
+    const term found = named(name);
+    if (found.shape() != shape) refuse("\"{}\" must be {}, got {}", name, to_string(shape), to_string(found.shape()));
+    return found;
+}
 
 std::optional<value_id> call::input(std::string_view name) const {
     const auto place = node_.places.find(name);
@@ -231,6 +245,19 @@ const std::string& call::one_of(std::string_view name, std::initializer_list<std
     }
     return value;
 }
+
+data_type call::element_type(std::string_view name, data_type otherwise) const {
+    const int64_t code = integer(name);
+    const data_type found =
+        code == 0 ? otherwise
+                  : detail::find_data_type([&](const detail::type_row& row) { return row.onnx_code == code; });
+    if (found != data_type::unset) return found;
+    const auto described = [](const detail::type_row& row) { return fmt::format("{} ({})", row.onnx_code, row.name); };
+    core::fail(status::unsupported, "\"{}\" is ONNX's element type {}, which is not supported; the types are: {}", name,
+               code, core::quoted_list(std::span(detail::type_rows).subspan(1), described));
+}
+
+size_t call::axis(size_t rank) const { return checked_axis(integer("axis"), rank); }
 
 integers call::axes(size_t rank) const {
     const integers given = integer_list("axes");

@@ -1,7 +1,7 @@
 // How an operator's row describes its inputs and attributes, and how its decomposition reads them.
 #pragma once
 
-#include "host/steps.hpp"
+#include "host/term.hpp"
 
 #include <limits>
 #include <span>
@@ -43,14 +43,19 @@ inline parameter required_attr(std::string_view name, attribute like) {
 
 class call;
 
-/// Gives one value, or a list with at least the outputs that the node asks for.
+/// Gives one value or term, or a list with at least the outputs that the node asks for.
 class decomposition {
 public:
     template <std::invocable<const call&> Steps>
-    decomposition(Steps steps) : steps_([steps](const call& node) { return value_list{steps(node)}; }) {}
+    decomposition(Steps steps) : steps_([steps](const call& node) { return ids_of(steps(node)); }) {}
     value_list operator()(const call& node) const { return steps_(node); }
 
 private:
+    static value_list ids_of(value_id id) { return {id}; }
+    static value_list ids_of(value_list ids) { return ids; }
+    static value_list ids_of(const term& result) { return {result.id()}; }
+    static value_list ids_of(const std::vector<term>& results);
+
     std::function<value_list(const call&)> steps_;
 };
 
@@ -64,9 +69,16 @@ struct operator_row {
 };
 
 std::vector<operator_row> arithmetic_operators();
+std::vector<operator_row> einsum_operators();
+std::vector<operator_row> indexing_operators();
 std::vector<operator_row> language_operators();
 std::vector<operator_row> layer_operators();
+std::vector<operator_row> quantiser_operators();
+std::vector<operator_row> recurrent_operators();
+std::vector<operator_row> sampling_operators();
 std::vector<operator_row> shape_operators();
+std::vector<operator_row> signal_operators();
+std::vector<operator_row> statistic_operators();
 
 /// A node that has been checked against its operator's row.
 struct checked_node {
@@ -96,6 +108,12 @@ public:
     size_t rank(value_id id) const { return layout_of(id).rank(); }
     data_type type(value_id id) const { return layout_of(id).data_type; }
 
+    term operator[](size_t place) const { return {builder, inputs[place]}; }
+    /// An input that the node has.
+    term named(std::string_view name) const { return (*this)[node_.places.at(name)]; }
+    /// The same. Refuses it if it has another shape.
+    term shaped(std::string_view name, const dim_list& shape) const;
+
     /// Whether the node gives this input or attribute.
     bool has(std::string_view name) const { return node_.places.contains(name) || node_.attributes.contains(name); }
     std::optional<value_id> input(std::string_view name) const;
@@ -123,6 +141,10 @@ public:
     bool flag(std::string_view name) const;
     /// Refuses any other text.
     const std::string& one_of(std::string_view name, std::initializer_list<std::string_view> allowed) const;
+    /// One of ONNX's codes for element types. Zero gives `otherwise`.
+    data_type element_type(std::string_view name, data_type otherwise = data_type::unset) const;
+    /// The integer "axis", from 0 to rank - 1.
+    size_t axis(size_t rank) const;
     /// The list "axes", each from 0 to rank - 1. Refuses one that is named twice.
     integers axes(size_t rank) const;
     /// Refuses a "stash_type" other than f32.
@@ -136,6 +158,15 @@ private:
 
 /// The result has the scale's type.
 value_id decompose_rms_norm(const call& node);
+
+/// With the attributes that all operators on sliding windows have.
+std::vector<parameter> with_window(std::vector<parameter> own);
+/// The spatial shape of the weights, which "kernel_shape" may repeat.
+dim_list filter_shape(const call& node, const term& weights);
+/// The elements under each of the node's windows, as [batch, channels, window..., places...].
+term windows_of(const call& node, term x, const dim_list& size, double padding = 0, bool ceil_mode = false);
+
+term lp_norm(const term& x, int64_t order, const integers& axes, bool keep_dims);
 
 /// The axes before `axis` as rows, and the rest as columns.
 value_id as_matrix(lowering& builder, value_id source, size_t axis);

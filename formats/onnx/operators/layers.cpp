@@ -1,4 +1,4 @@
-// The operators that combine many elements: products, convolutions, pooling, normalisations and reductions.
+// The operators that combine many elements: products, convolutions, pooling and normalisations.
 #include "ir/layouts.hpp"
 #include "onnx/operators/call.hpp"
 #include "unit_kernel.hpp"
@@ -38,21 +38,10 @@ void read_window_attributes(const call& node, windowed& described) {
     if (mode != "VALID") described.auto_pad = mode == "SAME_UPPER" ? "same_upper" : "same_lower";
 }
 
-/// The spatial shape of the weights, which "kernel_shape" may repeat.
-dim_list filter_shape(const call& node) {
-    dim_list shape = node.dims(node.inputs[1]);
-    shape.erase(shape.begin(), shape.begin() + std::min<ptrdiff_t>(2, std::ssize(shape)));
-    if (const integers given = node.integer_list("kernel_shape"); !given.empty() && dim_list(given) != shape) {
-        refuse("\"kernel_shape\" is {}, but the weights are {}", to_string(expr_list(given)),
-               to_string(node.layout_of(node.inputs[1]).shape));
-    }
-    return shape;
-}
-
 value_id decompose_conv(const call& node) {
     convolution described;
     read_window_attributes(node, described);
-    filter_shape(node);
+    filter_shape(node, node[1]);
     described.groups = node.integer("group");
     return apply(node.builder, described, node.inputs);
 }
@@ -89,7 +78,7 @@ void pad_to_output_shape(const call& node, const dim_list& filter, deconvolution
 value_id decompose_conv_transpose(const call& node) {
     deconvolution described;
     read_window_attributes(node, described);
-    const dim_list filter = filter_shape(node);
+    const dim_list filter = filter_shape(node, node[1]);
     described.groups = node.integer("group");
     described.output_padding = node.integer_list("output_padding");
     if (described.auto_pad != "none" || !node.integer_list("output_shape").empty())
@@ -113,20 +102,14 @@ value_list decompose_pool(const call& node, bool averages) {
 }
 
 value_id reduced(lowering& builder, const std::string& mode, value_id x, const integers& axes, bool keep_dims) {
-    reduction described;
-    described.mode = mode;
-    described.axes = axes;
-    described.keep_dims = keep_dims;
-    return compute(builder, described, {x});
+    return term(builder, x).reduced(mode, axes, keep_dims).id();
 }
 
 /// Axis 2 and those after it.
 integers spatial_axes(const call& node, size_t least_rank) {
     const tensor_layout input = node.layout_of(node.inputs[0]);
     if (input.rank() < least_rank) refuse("it takes [batch, channels, spatial...], got {}", to_string(input.shape));
-    integers axes(input.rank() - 2);
-    std::iota(axes.begin(), axes.end(), 2);
-    return axes;
+    return axes_between(2, input.rank());
 }
 
 operator_row global_pool(std::string_view type, const std::string& mode) {
@@ -235,48 +218,51 @@ operator_row softmax_row(std::string_view type, bool log) {
     return {type, {in("input"), attr("axis", -1)}, decompose_softmax};
 }
 
-/// "axes" is an input from the opset `changed`.
-operator_row reduce_row(std::string_view type, const std::string& mode, int64_t changed = 18) {
-    const auto decompose_reduce = [mode](const call& node) {
-        const value_id x = node.inputs[0];
-        const integers axes = node.axes(node.rank(x));
-        const bool keep_dims = node.flag("keepdims");
-        if (node.flag("noop_with_empty_axes") && axes.empty()) return mode == "l2" ? unary(node.builder, "abs", x) : x;
-        return reduced(node.builder, mode, x, axes, keep_dims);
-    };
-    return {type,
-            {in("data"), optional_in("axes").from(changed), attr("axes", integers()).before(changed),
-             attr("keepdims", 1), attr("noop_with_empty_axes", 0).from(changed)},
-            decompose_reduce};
+term decompose_lp_pool(const call& node) {
+    const integers window = spatial_axes(node, 3);
+    if (!node.has("kernel_shape"))
+        return lp_norm(node[0].widened(), node.integer("p"), window, true).as(node[0].type());
+    const term windows =
+        windows_of(node, node[0].widened(), node.integer_list("kernel_shape"), 0, node.flag("ceil_mode"));
+    return lp_norm(windows, node.integer("p"), window, false).as(node[0].type());
 }
 
-operator_row arg_row(std::string_view type, const std::string& mode) {
-    const auto decompose_arg = [mode](const call& node) {
-        arg_min_max described;
-        described.mode = mode;
-        described.axis = node.integer("axis");
-        described.keep_dims = node.flag("keepdims");
-        described.last_index = node.flag("select_last_index");
-        return apply(node.builder, described, node.inputs);
-    };
-    return {
-        type, {in("data"), attr("axis", 0), attr("keepdims", 1), attr("select_last_index", 0).from(12)}, decompose_arg};
-}
-
-value_id decompose_cum_sum(const call& node) {
-    cumulative_sum described;
-    described.axis = node.integer("axis");
-    described.exclusive = node.flag("exclusive");
-    described.reverse = node.flag("reverse");
-    return compute(node.builder, described, {node.inputs[0]});
-}
+} // namespace
 
 std::vector<parameter> with_window(std::vector<parameter> own) {
     own.insert(own.end(), {attr("auto_pad", "NOTSET"), attr("pads", integers()), attr("strides", integers())});
     return own;
 }
 
-} // namespace
+dim_list filter_shape(const call& node, const term& weights) {
+    dim_list shape = weights.shape().part(std::min<size_t>(2, weights.rank()), weights.rank());
+    if (const integers given = node.integer_list("kernel_shape"); !given.empty() && dim_list(given) != shape)
+        refuse("\"kernel_shape\" is {}, but the weights are {}", to_string(expr_list(given)),
+               to_string(weights.shape()));
+    return shape;
+}
+
+term windows_of(const call& node, term x, const dim_list& size, double padding, bool ceil_mode) {
+    convolution described;
+    read_window_attributes(node, described);
+    if (size.empty()) refuse("the window has no axes");
+    const window_axes axes = slide_window(described, node.layout_of(x.id()), size, ceil_mode);
+    const std::span<const window_axis> spatial = std::span(axes).last(size.size());
+    dim_list before(2);
+    dim_list after(2);
+    for (const window_axis& axis : spatial) {
+        before.push_back(axis.pad_begin);
+        after.push_back(max((axis.output - 1) * axis.stride + axis.span() - axis.pad_begin - axis.input, 0));
+    }
+    x = x.padded(before, after, padding);
+    for (size_t i = 0; i < spatial.size(); ++i) {
+        const window_axis& axis = spatial[i];
+        const term places = x.counting(axis.size, 1) * static_cast<double>(axis.dilation) +
+                            x.counting(axis.output) * static_cast<double>(axis.stride);
+        x = x.taken(2 + 2 * i, places).with_axis_moved(2 + 2 * i, 2 + i);
+    }
+    return x;
+}
 
 value_id decompose_rms_norm(const call& node) {
     node.require_f32_stash();
@@ -314,6 +300,8 @@ std::vector<operator_row> layer_operators() {
          [](const call& node) { return decompose_pool(node, false); }, 2},
         {"AveragePool", with_window({x, window, ceil_mode, dilations.from(19), attr("count_include_pad", 0)}),
          [](const call& node) { return decompose_pool(node, true); }},
+        {"LpPool", with_window({x, window, ceil_mode.from(18), dilations.from(18), attr("p", 2)}), decompose_lp_pool},
+        {"GlobalLpPool", {x, attr("p", 2)}, decompose_lp_pool},
         global_pool("GlobalAveragePool", "mean"),
         global_pool("GlobalMaxPool", "max"),
         {"BatchNormalization",
@@ -335,15 +323,6 @@ std::vector<operator_row> layer_operators() {
          decompose_lrn},
         softmax_row("Softmax", false),
         softmax_row("LogSoftmax", true),
-        reduce_row("ReduceSum", "sum", 13),
-        reduce_row("ReduceMean", "mean"),
-        reduce_row("ReduceMax", "max"),
-        reduce_row("ReduceMin", "min"),
-        reduce_row("ReduceProd", "prod"),
-        reduce_row("ReduceL2", "l2"),
-        arg_row("ArgMax", "max"),
-        arg_row("ArgMin", "min"),
-        {"CumSum", {in("x"), in("axis"), attr("exclusive", 0), attr("reverse", 0)}, decompose_cum_sum},
     };
 }
 

@@ -154,9 +154,7 @@ value_id decompose_unsqueeze(const call& node) {
 }
 
 value_id transposed(lowering& builder, value_id source, const integers& axes) {
-    permute described;
-    described.axes = axes;
-    return compute(builder, described, {source});
+    return term(builder, source).permuted(axes).id();
 }
 
 value_id decompose_blocks(const call& node, bool to_space) {
@@ -266,9 +264,7 @@ value_id decompose_trilu(const call& node) {
 
 /// The axes that Pad and Resize work on: those that are named, or all.
 integers named_or_all_axes(const call& node, size_t rank) {
-    integers all(rank);
-    std::iota(all.begin(), all.end(), 0);
-    return node.has("axes") ? node.axes(rank) : all;
+    return node.has("axes") ? node.axes(rank) : axes_between(0, rank);
 }
 
 /// Puts the entries of a list for some axes among those for all. It may hold several such runs, one after another.
@@ -301,7 +297,8 @@ value_id decompose_pad(const call& node) {
 void set_resized_shape(const call& node, const dim_list& dims, const integers& axes, resample& described) {
     const reals scales = node.real_list("scales");
     const dim_list sizes = node.size_list("sizes");
-    const std::string& policy = node.one_of("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+    const std::string policy =
+        node.opset < 18 ? "stretch" : node.one_of("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     if (scales.empty() == sizes.empty()) refuse(R"(it takes either "scales" or "sizes")");
     dim_list shape = sizes.empty() ? dims : spread("sizes", sizes, axes, dims);
     if (!scales.empty()) {
@@ -444,6 +441,9 @@ std::vector<operator_row> shape_operators() {
          {x, in("pads").from(11), optional_in("constant_value").from(11), optional_in("axes").from(18),
           attr("mode", "constant"), required_attr("pads", integers()).before(11), attr("value", 0.0).before(11)},
          decompose_pad},
+        {"Upsample",
+         {in("X"), in("scales").from(9), required_attr("scales", reals()).before(9), attr("mode", "nearest")},
+         decompose_resize},
         {"Resize",
          {in("X"), optional_in("roi").from(11), optional_in("scales"), optional_in("sizes").from(11),
           attr("mode", "nearest"), attr("coordinate_transformation_mode", "half_pixel").from(11),

@@ -1,0 +1,179 @@
+// Linear quantisation, and the products and convolutions of 8-bit tensors.
+#include "onnx/operators/call.hpp"
+#include "unit_kernel.hpp"
+
+namespace clgraft::primitives::onnx {
+namespace {
+
+/// A scale or a zero point that has one value, or one for each place along the axis, so that it broadcasts to x.
+term per_axis(const call& node, std::string_view name, const dim_list& shape, int64_t given_axis) {
+    if (node.named(name).shape().product() == 1) return node.named(name).reshaped({});
+    const size_t axis = checked_axis(given_axis, shape.size());
+    return node.shaped(name, {shape[axis]}).unsqueezed(1, shape.size() - axis - 1);
+}
+
+/// The same for a quantiser, where it may also have one for each block along the axis.
+term per_element(const call& node, std::string_view name) {
+    dim_list shape = node[0].shape();
+    const int64_t block = node.integer("block_size");
+    if (block < 0) refuse("\"block_size\" is negative");
+    if (block == 0) return per_axis(node, name, shape, node.integer("axis"));
+    const size_t axis = node.axis(shape.size());
+    const term places = node[0].counting(shape[axis]);
+    shape[axis] = ceil_div(shape[axis], block);
+    return node.shaped(name, shape).taken(axis, places / places.size(block));
+}
+
+/// The cast saturates.
+term quantised(const term& steps, const term& zero) {
+    if (is_floating(zero.type()) || size_of(zero.type()) > 2)
+        core::fail(status::unsupported, "it gives integers of 8 or 16 bits, not {}", to_string(zero.type()));
+    return (steps.widened().of("round") + zero.as(steps.widened().type())).as(zero.type());
+}
+
+term decompose_quantize(const call& node) {
+    node.flag("saturate");
+    const term scale = per_element(node, "y_scale");
+    const data_type precision =
+        node.element_type("precision", is_floating(scale.type()) ? scale.type() : data_type::f32);
+    const term zero = node.has("y_zero_point") ? per_element(node, "y_zero_point")
+                                               : scale.number(0).as(node.element_type("output_dtype", data_type::u8));
+    if (node.element_type("output_dtype", zero.type()) != zero.type())
+        refuse("\"output_dtype\" is not the type of the zero point, {}", to_string(zero.type()));
+    return quantised(node[0].as(precision) / scale.as(precision), zero);
+}
+
+term decompose_dequantize(const call& node) {
+    if (is_floating(node[0].type()) || size_of(node[0].type()) > 4)
+        refuse("it takes integers of up to 32 bits, got {}", to_string(node[0].type()));
+    const term scale = per_element(node, "x_scale");
+    term steps = node[0].as(data_type::f32);
+    if (node.has("x_zero_point")) steps = steps - per_element(node, "x_zero_point").as(data_type::f32);
+    return (steps * scale.widened()).as(node.element_type("output_dtype", scale.type()));
+}
+
+std::vector<term> decompose_dynamic_quantize(const call& node) {
+    const term x = node[0].widened();
+    const term least = x.reduced("min").with("min", 0);
+    const term range = x.reduced("max").with("max", 0) - least;
+    const term scale = range.with("equal", 0).picks(x.number(1), range / 255);
+    const term zero = (least.of("negative") / scale).of("round").as(data_type::u8);
+    return {quantised(x / scale, zero), scale, zero};
+}
+
+/// An 8-bit input less its zero point, as f32. `spread` makes a zero point broadcast to it.
+term centred(const call& node, const std::string& name, const std::function<term(const std::string&)>& spread) {
+    const term x = node.named(name);
+    if (x.type() != data_type::u8 && x.type() != data_type::i8)
+        refuse("\"{}\" must be u8 or i8, got {}", name, to_string(x.type()));
+    const std::string zero = name + "_zero_point";
+    return node.has(zero) ? x.as(data_type::f32) - spread(zero).as(data_type::f32) : x.as(data_type::f32);
+}
+
+/// The i32 product of whole numbers from -255 to 255. A sum of 256 of their products stays below 2^24, so the kernels
+/// for f32 give it exactly, in any order.
+term exact_product(const term& a, const term& b) {
+    constexpr int64_t exact_depth = 256;
+    if (a.rank() == 0 || b.rank() == 0) refuse("it takes no scalars");
+    const size_t rows = std::max<size_t>(b.rank(), 2) - 2;
+    const dim depth = b.shape()[rows];
+    if (a.shape().back() != depth)
+        refuse("A needs as many columns as B has rows, but they are {} and {}", to_string(a.shape()),
+               to_string(b.shape()));
+    const auto piece = [&](int64_t first) {
+        const dim end = min(first + exact_depth, depth);
+        return a.part(a.rank() - 1, first, end).times(b.part(rows, first, end)).as(data_type::i32);
+    };
+    term total = piece(0);
+    for (int64_t first = exact_depth; first < depth; first += exact_depth) total = total + piece(first);
+    return total;
+}
+
+/// A scale or a zero point of a or b. It has one value, or one for each row of a or column of b, perhaps in each
+/// matrix.
+term of_matrix(const call& node, const std::string& name) {
+    const bool is_left = name.starts_with("a_");
+    dim_list shape = node.named(is_left ? "a" : "b").shape();
+    const term given = node.named(name);
+    if (given.rank() < 2 || given.shape().product() == 1 || shape.size() < 2)
+        return per_axis(node, name, shape.size() < 2 ? dim_list{1, 1} : shape, is_left ? -2 : -1);
+    shape[shape.size() - (is_left ? 1 : 2)] = 1;
+    return node.shaped(name, shape);
+}
+
+term integer_product(const call& node) {
+    const auto spread = [&](const std::string& name) { return of_matrix(node, name); };
+    return exact_product(centred(node, "a", spread), centred(node, "b", spread));
+}
+
+term single(const call& node, std::string_view name) { return per_axis(node, name, {1}, 0); }
+
+term integer_convolution(const call& node) {
+    const dim_list weights = node.named("w").shape();
+    const term x = centred(node, "x", [&](const std::string& name) { return single(node, name); });
+    const term w = centred(node, "w", [&](const std::string& name) { return per_axis(node, name, weights, 0); });
+    const int64_t groups = node.integer("group");
+    if (x.rank() < 3 || x.rank() != w.rank() || groups < 1 || x.shape()[1] != weights[1] * groups ||
+        weights[0] % groups != 0) {
+        refuse("the input {} and the weights {} do not make {} groups", to_string(x.shape()), to_string(weights),
+               groups);
+    }
+    const term windows = windows_of(node, x, filter_shape(node, w));
+    const dim_list places = windows.shape().part(x.rank(), windows.rank());
+    const dim depth = weights.part(1, w.rank()).product();
+    const term sums = exact_product(w.reshaped({groups, weights[0] / groups, depth}),
+                                    windows.reshaped({x.shape()[0], groups, depth, places.product()}));
+    return sums.reshaped(dim_list{x.shape()[0], weights[0]}.append(places));
+}
+
+term requantised(const call& node, const term& sums, const term& first_scale, const term& second_scale) {
+    const term factor = first_scale.widened() * second_scale.widened() / single(node, "y_scale").widened();
+    return quantised(sums.as(data_type::f32) * factor, single(node, "y_zero_point"));
+}
+
+term decompose_linear_product(const call& node) {
+    return requantised(node, integer_product(node), of_matrix(node, "a_scale"), of_matrix(node, "b_scale"));
+}
+
+term decompose_linear_convolution(const call& node) {
+    term sums = integer_convolution(node);
+    if (node.has("B")) sums = sums + node.shaped("B", {sums.shape()[1]}).unsqueezed(1, sums.rank() - 2);
+    return requantised(node, sums, single(node, "x_scale"), per_axis(node, "w_scale", sums.shape(), 1));
+}
+
+std::vector<parameter> with_filter(std::vector<parameter> inputs) {
+    inputs.insert(inputs.end(), {attr("dilations", integers()), attr("kernel_shape", integers()), attr("group", 1)});
+    return with_window(std::move(inputs));
+}
+
+} // namespace
+
+std::vector<operator_row> quantiser_operators() {
+    const parameter axis = attr("axis", 1).from(13);
+    const parameter block_size = attr("block_size", 0).from(21);
+    return {
+        {"QuantizeLinear",
+         {in("x"), in("y_scale"), optional_in("y_zero_point"), axis, block_size, attr("saturate", 1).from(19),
+          attr("output_dtype", 0).from(21), attr("precision", 0).from(23)},
+         decompose_quantize},
+        {"DequantizeLinear",
+         {in("x"), in("x_scale"), optional_in("x_zero_point"), axis, block_size, attr("output_dtype", 0).from(23)},
+         decompose_dequantize},
+        {"DynamicQuantizeLinear", {in("x")}, decompose_dynamic_quantize, 3},
+        {"MatMulInteger",
+         {in("a"), in("b"), optional_in("a_zero_point"), optional_in("b_zero_point")},
+         integer_product},
+        {"ConvInteger", with_filter({in("x"), in("w"), optional_in("x_zero_point"), optional_in("w_zero_point")}),
+         integer_convolution},
+        {"QLinearMatMul",
+         {in("a"), in("a_scale"), in("a_zero_point"), in("b"), in("b_scale"), in("b_zero_point"), in("y_scale"),
+          in("y_zero_point")},
+         decompose_linear_product},
+        {"QLinearConv",
+         with_filter({in("x"), in("x_scale"), in("x_zero_point"), in("w"), in("w_scale"), in("w_zero_point"),
+                      in("y_scale"), in("y_zero_point"), optional_in("B")}),
+         decompose_linear_convolution},
+    };
+}
+
+} // namespace clgraft::primitives::onnx

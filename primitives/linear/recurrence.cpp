@@ -1,0 +1,37 @@
+#include "inner_primitives.hpp"
+#include "reductions/slab.hpp"
+
+namespace clgraft::primitives {
+
+layout_list infer(const recurrence& /*described*/, const lowering& builder, const value_list& inputs) {
+    const tensor_layout state(data_type::f32, builder.layout_of(inputs[4]).shape);
+    return {{data_type::f32, dim_list{builder.layout_of(inputs[0]).shape[0]}.append(state.shape)}, state, state};
+}
+
+value_list lower(const recurrence& described, lowering& builder, const value_list& inputs, const layout_list& result) {
+    if (result[0].count() == 0) {
+        const value_id state = add_zeros(builder, data_type::f32, result[1].shape);
+        return {add_zeros(builder, data_type::f32, result[0].shape), state, state};
+    }
+    const dim_list& shape = result[0].shape;
+    const int64_t directions = shape[1].value();
+    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    unit_kernel kernel(builder, "recurrence.cl", "unit_recurrence");
+    kernel.define("GATES", described.gates).define("UNITS", shape[3].value()).define("DIRECTIONS", directions);
+    kernel.define("GROUP", group).define("VARIANT", described.is_variant ? 1 : 0);
+    kernel.define("BACKWARDS", described.reverses ? directions - 1 : -1)
+        .define("LIMIT", float_literal(described.limit));
+    const size_t each = described.functions.size() / static_cast<size_t>(directions);
+    for (size_t i = 0; i < 3; ++i) {
+        const size_t own = std::min(i, each - 1);
+        kernel.define(fmt::format("FUNCTION_{}", i),
+                      fmt::format("(direction == 0 ? ({}) : ({}))", described.functions[own],
+                                  described.functions[described.functions.size() - each + own]));
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) kernel.input(i == 3 ? "LENGTHS" : "X", builder.arrange(inputs[i]));
+    for (const tensor_layout& output : result) kernel.output("X", output);
+    kernel.argument(arg::fault("the sequence length {} is negative, or more than the input's steps"));
+    return kernel.ints({shape[0], shape[2]}).launch(directions * shape[2], group);
+}
+
+} // namespace clgraft::primitives
