@@ -194,7 +194,7 @@ void carried_state::choose_outputs(const plan& current, const std::vector<bool>&
             const node& input = program_.input(item.described->input);
             with_node(input.id, [&] { check_input(input.declared_input.value(), wanted.layout); });
         }
-        std::shared_ptr<driver::buffer> storage = in_place[i] ? now(item)->buffer() : std::move(item.spare);
+        std::shared_ptr<driver::buffer> storage = in_place[i] ? now(item)->buffer() : item.spare;
         if (!storage || storage->bytes < wanted.bytes) storage = allocate(*item.described, wanted.layout);
         item.spare = in_place[i] ? nullptr : storage;
         outputs[item.described->output] = std::make_shared<memory>(program_.owner(), wanted.layout, std::move(storage));
