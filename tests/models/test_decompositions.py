@@ -3,6 +3,9 @@
 A family is one model, so that its kernels compile together. All its sizes are named, and it runs at several.
 """
 
+import os
+import re
+
 import numpy as np
 import pytest
 
@@ -200,6 +203,14 @@ def test_against_onnx_runtime(family, style):
             else:
                 np.testing.assert_array_equal(actual[name], expected, name, strict=True)
     assert loaded.check(inputs).findings == []
+
+
+@pytest.mark.skipif("CUDA_HOME" not in os.environ, reason="it needs NVRTC")
+def test_their_own_kernels_compile_for_cuda():
+    serialised, inputs = assembled([*indexing(5)[:5], *recurrent(5)])
+    plan = clgraft.Model(clgraft.load_onnx(serialised), clgraft.Engine("sm_90")).plan(inputs)
+    launched = set(re.findall(r"LaunchKernel \d+: ([A-Za-z]+)", plan.text))
+    assert launched == {"ScatterElements", "ScatterND", "TopK", "LSTM", "GRU", "RNN"}
 
 
 def test_integer_products_are_exact_at_the_ends_of_their_range():

@@ -1,5 +1,6 @@
 // The operators that write, pick or mark elements by their positions.
 #include "inner_primitives.hpp"
+#include "ir/layouts.hpp"
 #include "onnx/operators/call.hpp"
 #include "unit_kernel.hpp"
 
