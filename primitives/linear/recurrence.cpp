@@ -16,6 +16,11 @@ value_list lower(const recurrence& described, lowering& builder, const value_lis
     const dim_list& shape = result[0].shape;
     const int64_t directions = shape[1].value();
     const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    // CUDA gives no more to arrays of a fixed size.
+    const uint64_t room = std::min<uint64_t>(builder.device().local_memory_bytes, is_cpu(builder) ? 1 << 30 : 48 << 10);
+    if (const int64_t most = static_cast<int64_t>(room / sizeof(float)) / (described.gates + 2); shape[3] > most)
+        core::fail(status::unsupported, "the device's local memory holds {} hidden units, and it has {}", most,
+                   shape[3]);
     unit_kernel kernel(builder, "recurrence.cl", "unit_recurrence");
     kernel.define("GATES", described.gates).define("UNITS", shape[3].value()).define("DIRECTIONS", directions);
     kernel.define("GROUP", group).define("VARIANT", described.is_variant ? 1 : 0);

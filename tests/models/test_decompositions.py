@@ -38,6 +38,7 @@ def elements(n):
         op("ThresholdedRelu", x, alpha=0.3),
         op("Shrink", x, bias=0.25, lambd=0.6),
         op("Shrink", bits, bias=-2.0, lambd=30.0),
+        op("Shrink", bits, bias=128.0),
         op("BitwiseXor", bits, whole(-128, 128, 7, dtype=np.int8)),
         op("BitwiseNot", bits),
         op("BitShift", whole(0, 2**32, n, 7, dtype=np.uint32), whole(0, 32, 7, dtype=np.uint32), direction="LEFT"),
@@ -106,6 +107,7 @@ def signals(n):
         op("DFT", normal(2, n + 4, 2), Known(8), inverse=1),
         op("DFT", normal(n, 7, 1), onesided=1),
         op("STFT", normal(2, 20 + n, 1), Known(3), normal(8)),
+        op("STFT", normal(2, 20 + n), Known(4), normal(6)),
     ]
 
 
@@ -149,6 +151,17 @@ def quantisers(n):
         op("DynamicQuantizeLinear", x, outputs=3),
         op("MatMulInteger", unsigned(2, n, 600), Known(unsigned(600, 19)), zero, unsigned(19)),
         op("QLinearMatMul", unsigned(n, 30), factor, zero, unsigned(30, 5), factor, zero, wide, zero),
+        op(
+            "QLinearMatMul",
+            unsigned(9),
+            factor,
+            zero,
+            unsigned(2, 9, n),
+            F(2.0 ** -whole(6, 9, 2, 1, n)),
+            unsigned(2, 1, n),
+            wide,
+            zero,
+        ),
         op("ConvInteger", image, filters, zero, zero, **window),
         op(
             "QLinearConv",
@@ -231,6 +244,9 @@ def test_nan_is_the_greatest_to_top_k():
         (op("ScatterND", normal(4, 6), np.int64([[1, 6]]), normal(1)), "the index 6 is outside"),
         (op("ScatterElements", normal(4, 6), np.int64([[-5]]), normal(1, 1)), "the index -5 is outside"),
         (op("ScatterND", normal(4, 6), np.int64([[1]]), normal(1, 5)), r'"updates" must be \[1, 6\]'),
+        (op("ScatterElements", normal(0), np.int64([0]), normal(1)), "has no elements"),
+        (op("TensorScatter", normal(1, 3, 1), normal(1, 2, 1), np.int64([-1])), "is outside"),
+        (op("ReverseSequence", normal(3, 2), np.int64([-1, 3])), "is outside"),
         (op("TopK", normal(4), Known([5]), outputs=2), "from 0 to 4"),
         (op("Einsum", normal(2, 3), normal(4), equation="ij,j"), "has 4 elements"),
         (op("Einsum", normal(2, 3), equation="ij->ik"), "be in an input"),

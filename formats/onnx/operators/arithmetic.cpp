@@ -188,7 +188,9 @@ term decompose_shrink(const call& node) {
     const double bias = node.real("bias");
     const double bound = node.real("lambd");
     // An integer stays exact wherever the bias is whole.
-    const term own = is_floating(node[0].type()) || bias != std::floor(bias) ? x : node[0];
+    const term own = is_floating(node[0].type()) || bias != std::floor(bias)
+                         ? x
+                         : node[0].as(size_of(node[0].type()) < 8 ? data_type::i64 : node[0].type());
     const term size = own.number(std::fabs(bias));
     const term raised = own.with(bias < 0 ? "sub" : "sum", size);
     const term lowered = own.with(bias < 0 ? "sum" : "sub", size);

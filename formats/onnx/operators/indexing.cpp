@@ -10,9 +10,16 @@ namespace {
 /// From 0 on. The gather makes an error of an index that is out of range.
 term checked_indices(const term& indices, const dim& length) { return indices.counting(length).taken(0, indices); }
 
+/// Where a negative one does not count from the end. It moves as far before the start, to be out of range too.
+term counted_from_start(const term& indices, const dim& length) {
+    return (indices < 0).picks(indices.with("max", -0x1p62) - indices.size(length), indices);
+}
+
 /// Equal positions must differ only along the axes from `first` up to `end`.
 term scattered(const term& data, const term& positions, const term& values, size_t first, size_t end,
                const std::string& reduction) {
+    if (data.shape().product() == 0 && values.shape().product() > 0)
+        refuse("there are updates, but the data {} has no elements", to_string(data.shape()));
     if (reduction == "mean") {
         const data_type type = common_type(data.builder(), {data.id(), values.id()});
         if (type == data_type::boolean || (!is_floating(type) && size_of(type) == 8))
@@ -88,7 +95,8 @@ term decompose_tensor_scatter(const call& node) {
         places = places + node.shaped("write_indices", {shape[0]}).unsqueezed(1, cache.rank() - 1);
     if (node.one_of("mode", {"linear", "circular"}) == "circular")
         places = places.with("mod", places.size(cache.shape()[axis]));
-    return scattered_along(cache, axis, places, node.shaped("update", shape), "none");
+    return scattered_along(cache, axis, counted_from_start(places, cache.shape()[axis]), node.shaped("update", shape),
+                           "none");
 }
 
 term decompose_col2im(const call& node) {
@@ -128,7 +136,10 @@ term decompose_reverse_sequence(const call& node) {
     if (x.rank() < 2 || node.flag("batch_axis") == (time == 1))
         refuse("time and the batch must be the first two axes of {}", to_string(x.shape()));
     const term steps = x.counting(x.shape()[time], x.rank() - time - 1);
-    const term lengths = node.shaped("sequence_lens", {x.shape()[1 - time]}).unsqueezed(1, x.rank() + time - 2);
+    const dim choices = x.shape()[time] + 1;
+    const term given =
+        counted_from_start(node.shaped("sequence_lens", {x.shape()[1 - time]}).as(data_type::i64), choices);
+    const term lengths = checked_indices(given, choices).unsqueezed(1, x.rank() + time - 2);
     return x.taken_along(time, (steps < lengths).picks(lengths - 1 - steps, steps).expanded(x.shape()));
 }
 

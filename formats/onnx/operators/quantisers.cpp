@@ -132,7 +132,15 @@ term requantised(const call& node, const term& sums, const term& first_scale, co
 }
 
 term decompose_linear_product(const call& node) {
-    return requantised(node, integer_product(node), of_matrix(node, "a_scale"), of_matrix(node, "b_scale"));
+    const term sums = integer_product(node);
+    // A product with a vector has no axis for that vector, so the other operand's scales lose it too.
+    const auto scales = [&](const std::string& name, const std::string& other, ptrdiff_t from_end) {
+        const term given = of_matrix(node, name);
+        dim_list shape = given.shape();
+        if (node.named(other).rank() == 1 && std::ssize(shape) >= from_end) shape.erase(shape.end() - from_end);
+        return given.reshaped(shape);
+    };
+    return requantised(node, sums, scales("a_scale", "b", 1), scales("b_scale", "a", 2));
 }
 
 term decompose_linear_convolution(const call& node) {

@@ -72,7 +72,8 @@ term decompose_dft(const call& node) {
 }
 
 term decompose_stft(const call& node) {
-    const term x = node[0].widened();
+    // PyTorch leaves out the last axis of a real signal.
+    const term x = node[0].widened().unsqueezed(node[0].rank(), node[0].rank() == 2 ? 1 : 0);
     if (x.rank() != 3) refuse("it takes [batch, samples, 1 or 2], got {}", to_string(x.shape()));
     dim length = node.has("window") ? node.named("window").shape().product() : x.shape()[1];
     if (node.has("frame_length")) length = one_size(node, "frame_length");

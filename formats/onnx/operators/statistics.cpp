@@ -42,12 +42,15 @@ term sum_of_squares(const reducer& over, const term& x) {
     return over("sum", wide * wide);
 }
 
+/// Older opsets take the logarithms of integers too.
+term as_reals(const term& x) { return is_floating(x.type()) ? x.widened() : x.as(data_type::f32); }
+
 /// What keeps exponentials from overflowing. An infinity would make NaN of itself.
 term finite_or_zero(const term& greatest) { return greatest.of("is_inf").picks(greatest.number(0), greatest); }
 
 term log_sum_exp(const reducer& over, const term& x) {
-    const term shift = finite_or_zero(reducer{over.axes, true, over.is_idle}("max", x.widened()));
-    const term logarithm = over("sum", (x.widened() - shift).of("exp")).of("log");
+    const term shift = finite_or_zero(reducer{over.axes, true, over.is_idle}("max", as_reals(x)));
+    const term logarithm = over("sum", (as_reals(x) - shift).of("exp")).of("log");
     return logarithm + shift.reshaped(logarithm.shape());
 }
 
@@ -187,7 +190,7 @@ std::vector<operator_row> statistic_operators() {
         reduce_row("ReduceL1", [](const reducer& over, const term& x) { return over("sum", x.of("abs")); }),
         reduce_row("ReduceSumSquare", sum_of_squares),
         reduce_row("ReduceLogSum",
-                   [](const reducer& over, const term& x) { return over("sum", x.widened()).of("log"); }),
+                   [](const reducer& over, const term& x) { return over("sum", as_reals(x)).of("log"); }),
         reduce_row("ReduceLogSumExp", log_sum_exp),
         arg_row("ArgMax", "max"),
         arg_row("ArgMin", "min"),
