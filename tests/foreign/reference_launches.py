@@ -4,7 +4,8 @@ Draws kernels from a project's source, and runs each through PyOpenCL on made-up
 
 The draw is seeded, and blind to signatures. It goes through the files of up to 20 kB that compile with no defines, and
 takes at most two kernels from each. A kernel counts if some made-up launch is sound: it ends, changes something, and
-neither reads nor writes beside its buffers. Each launch is one work-group, so that PoCL runs it in a fixed order.
+neither reads nor writes beside its buffers, nor depends on local memory that it has not written. Each launch is one
+work-group, so that PoCL runs it in a fixed order.
 """
 
 import itertools
@@ -136,6 +137,14 @@ def make_arguments(queue, kernel, path, size):
     return arguments
 
 
+def fill_local_memory(queue, byte):
+    """PoCL's one thread keeps its local memory from launch to launch."""
+    code = "kernel void fill(volatile local uchar* x, int n, int byte) { for (int i = 0; i < n; ++i) x[i] = byte; }"
+    fill = cl.Kernel(cl.Program(queue.context, code).build(cache_dir=False), "fill")
+    size = queue.device.local_mem_size
+    fill(queue, (1,), (1,), cl.LocalMemory(size), np.int32(size), np.int32(byte)).wait()
+
+
 def run(queue, kernel, arguments, group, guard):
     """The written arrays. Each lies between guards of this byte, which must stay."""
     context, flags, passed, stores = queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, [], []
@@ -157,6 +166,7 @@ def run(queue, kernel, arguments, group, guard):
                 passed.append(cl.create_image(context, flags, form, value.shape[-2::-1], hostbuf=inner))
             else:
                 passed.append(cl.Buffer(context, flags, hostbuf=inner))
+    fill_local_memory(queue, guard)
     kernel(queue, group, group, *passed).wait()
     results = [inner.copy() for kind, _, inner, _ in stores if kind == "written"]
     for _, whole, inner, _ in stores:
@@ -196,4 +206,5 @@ def draw(folder):
 
 
 if __name__ == "__main__":
+    os.environ["POCL_MAX_PTHREAD_COUNT"] = "1"
     Path(sys.argv[3]).write_bytes(pickle.dumps(list(itertools.islice(draw(Path(sys.argv[1])), int(sys.argv[2])))))

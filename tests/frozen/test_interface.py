@@ -62,6 +62,7 @@ def test_python_is_frozen_as_far_as_the_docs_show_it():
 
     manual = "```python\nclgraft.Model(graph, fusion=False).profile()[0].stream\n```\nIt has `output_names`."
     shown = "Model(#0) Model(fusion=) Model.profile Kernel.profile ProfileEntry.stream Model.output_names"
+    shown += " Session.output_names"
     assert facts(manual) - facts("") == {f"python {fact}" for fact in shown.split()}
 
 
