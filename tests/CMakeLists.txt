@@ -32,6 +32,9 @@ function(clgraft_add_run name)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+# Oclgrind leaves a constant's padding as the heap had it, where a stale 1 passes for a member. So the heap is filled.
+set(filled_heap GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.perturb=85)
+
 foreach(suite IN LISTS suites)
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

@@ -8,6 +8,6 @@ clgraft_add_tests(clgraft_driver_tests SOURCES capabilities.cpp device_choice.cp
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)
   clgraft_add_run(oclgrind.parameter_types COMMAND ${OCLGRIND} $<TARGET_FILE:clgraft_driver_tests> "[simulate]"
-                  ENVIRONMENT CLGRAFT_DEVICE=oclgrind)
+                  ENVIRONMENT CLGRAFT_DEVICE=oclgrind ${filled_heap})
   set_tests_properties(oclgrind.parameter_types PROPERTIES FAIL_REGULAR_EXPRESSION "Invalid (read|write)|OCLGRIND FATAL")
 endif()
