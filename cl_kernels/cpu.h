@@ -13,6 +13,10 @@
 #define CLGRAFT_PREFETCH(pointer)
 #endif
 
+// For the body of a long kernel, which must call no work-item function. PoCL compiles a kernel twice, alone and within
+// its launcher, but such a function once.
+#define CLGRAFT_OUT_OF_LINE static __attribute__((noinline))
+
 // Vector number `index` of f32, or of f16 held as ushort. The pointer is aligned to a vector.
 CLGRAFT_FUNCTION __attribute__((overloadable)) float16 clgraft_load16(long index, global const float* from) {
     return ((global const float16*)from)[index];

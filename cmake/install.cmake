@@ -7,6 +7,7 @@ set_target_properties(clgraft_cli PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bi
 set_target_properties(clgraft_headers PROPERTIES EXPORT_NAME headers)
 install(TARGETS clgraft clgraft_headers EXPORT clgraft INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS clgraft_cli)
+install(TARGETS clgraft_precompile DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY api/include/clgraft TYPE INCLUDE)
 if(TARGET clgraft_ort)
   set_target_properties(clgraft_ort PROPERTIES EXPORT_NAME ort)

@@ -58,19 +58,23 @@
         _Pragma("unroll") for (int r = 0; r < height; ++r) tile[r][p] = sums[r];                                       \
     }
 
-kernel void unit_product(global const float* restrict a, global const B_TYPE* restrict b,
-                         global const long* restrict batches, CLGRAFT_OUTPUT, int batch_count, int row_count,
-                         int column_count, int panels_in_block, long depth, long panel_size, long a_stride,
-                         long output_stride
 #if WINDOW
-                         , global const float* restrict zeros, CLGRAFT_WINDOW
+#define WINDOW_PARAMETERS , global const float* restrict zeros, CLGRAFT_WINDOW
+#define WINDOW_ARGUMENTS , zeros, CLGRAFT_PASS_WINDOW
+#else
+#define WINDOW_PARAMETERS
+#define WINDOW_ARGUMENTS
 #endif
-) {
+#define PARAMETERS                                                                                                     \
+    global const float* restrict a, global const B_TYPE* restrict b, global const long* restrict batches,              \
+        CLGRAFT_OUTPUT, int batch_count, int row_count, int column_count, int panels_in_block, long depth,             \
+        long panel_size, long a_stride, long output_stride WINDOW_PARAMETERS
+
+// A share is measured in panels times strips, since the last block may be narrow.
+CLGRAFT_OUT_OF_LINE void unit_multiply(long first, long last, PARAMETERS) {
     const int panels = (column_count + 15) / 16, blocks = (panels + panels_in_block - 1) / panels_in_block;
     const int strips = (row_count + STRIP - 1) / STRIP;
-    // A share is measured in panels times strips, since the last block may be narrow.
     const long batch_cost = (long)panels * strips, block_cost = (long)panels_in_block * strips;
-    const long first = CLGRAFT_SHARE(batch_count * batch_cost, 0), last = CLGRAFT_SHARE(batch_count * batch_cost, 1);
     float16 tile[STRIP][MAX_PANELS];
 
     for (long at = first / batch_cost * blocks + first % batch_cost / block_cost;; ++at) {
@@ -117,4 +121,10 @@ kernel void unit_product(global const float* restrict a, global const B_TYPE* re
             for (int r = 0; r < height; ++r) CLGRAFT_STORE_N(index + r * output_stride, (const float*)tile[r], width);
         }
     }
+}
+
+kernel void unit_product(PARAMETERS) {
+    const long cost = (long)batch_count * ((column_count + 15) / 16) * ((row_count + STRIP - 1) / STRIP);
+    unit_multiply(CLGRAFT_SHARE(cost, 0), CLGRAFT_SHARE(cost, 1), a, b, batches, CLGRAFT_PASS_OUTPUT, batch_count,
+                  row_count, column_count, panels_in_block, depth, panel_size, a_stride, output_stride WINDOW_ARGUMENTS);
 }

@@ -10,6 +10,11 @@
         int size_y, int stride_y, int dilation_y, int pad_y, int input_x, int output_x, int size_x, int stride_x,      \
         int dilation_x, int pad_x
 
+// The same, as arguments.
+#define CLGRAFT_PASS_WINDOW                                                                                            \
+    input_z, output_z, size_z, stride_z, dilation_z, pad_z, input_y, output_y, size_y, stride_y, dilation_y, pad_y,    \
+        input_x, output_x, size_x, stride_x, dilation_x, pad_x
+
 // The first element of a window. It may lie in the padding.
 typedef struct {
     int image, z, y, x;

@@ -169,6 +169,8 @@ struct module : object {
     signature_table kernels;
 
     virtual std::unique_ptr<kernel> create_kernel(const std::string& entry_point) = 0;
+    /// Says that `binary` will be called later, so that work for it can begin.
+    virtual void expect_binary() {}
     /// What device::load takes. On PoCL it holds the machine code for the local sizes launched so far.
     virtual std::string binary() = 0;
 };

@@ -150,6 +150,7 @@ void kernel_cache::build(const batch& members) noexcept {
             is_template = true;
         }
         for (auto& item : built.module->kernels) item.second.is_template = is_template;
+        if (services_.disk) built.module->expect_binary();
         ++services_.compiles;
         watch_for_exit();
         built_since_run_ = true;

@@ -4,6 +4,7 @@ if(SKBUILD)
   # A wheel holds no links, so the library has only its SONAME.
   set_property(TARGET clgraft PROPERTY VERSION)
   install(TARGETS clgraft LIBRARY DESTINATION clgraft/lib NAMELINK_SKIP)
+  install(TARGETS clgraft_precompile DESTINATION clgraft/lib)
   install(TARGETS clgraft_cli RUNTIME DESTINATION clgraft/bin)
 elseif(PROJECT_IS_TOP_LEVEL)
   # With PYTHONPATH=build/python, the package runs from the checkout.

@@ -1,7 +1,10 @@
 #include "backends/opencl/objects.hpp"
+#include "backends/opencl/precompiler.hpp"
 #include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
+#include <optional>
+#include <thread>
 
 namespace clgraft::driver::opencl {
 namespace {
@@ -73,6 +76,7 @@ std::string cause_of_failure(cl_int code, const std::string& options, const std:
 struct opencl_module final : module {
     cl::Program program;
     cl::Device target;
+    std::optional<precompiler> ahead;
 
     std::unique_ptr<kernel> create_kernel(const std::string& entry_point) override {
         auto result = std::make_unique<opencl_kernel>();
@@ -80,7 +84,17 @@ struct opencl_module final : module {
         return result;
     }
 
+    void expect_binary() override {
+        // Starting a process takes as long as compiling a few kernels.
+        constexpr size_t least_kernels = 4;
+        if (kernels.size() >= least_kernels && std::thread::hardware_concurrency() > 1 &&
+            info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target))) == pocl_platform)
+            ahead.emplace(program, target);
+    }
+
     std::string binary() override {
+        if (ahead) ahead->wait();
+        ahead.reset();
         // The caller's context may have more devices than ours, each with a slot in these lists.
         const std::vector<cl::Device> devices = info<CL_PROGRAM_DEVICES>(program);
         const auto binaries = info<CL_PROGRAM_BINARIES>(program);

@@ -1,0 +1,64 @@
+#include "backends/opencl/precompiler.hpp"
+
+#include <utility>
+
+#include "backends/opencl/objects.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+namespace clgraft::driver::opencl {
+namespace {
+
+/// It lies beside the library. The path is taken when that is loaded, since it may be a relative one.
+const std::string executable = [] {
+    Dl_info library{};
+    if (dladdr(&pocl_platform, &library) == 0) return std::string();
+    std::error_code ignored;
+    return (std::filesystem::absolute(library.dli_fname, ignored).parent_path() / "clgraft-precompile").string();
+}();
+
+} // namespace
+
+precompiler::precompiler(const cl::Program& program, const cl::Device& target) {
+    const std::string source = info<CL_PROGRAM_SOURCE>(program);
+    std::vector<std::string> texts{executable, std::string(pocl_platform), info<CL_DEVICE_NAME>(target),
+                                   program.getBuildInfo<CL_PROGRAM_BUILD_OPTIONS>(target),
+                                   std::to_string(source.size())};
+    std::vector<char*> arguments(texts.size() + 1);
+    std::ranges::transform(texts, arguments.begin(), [](std::string& text) { return text.data(); });
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+    socket_ = ends[0];
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, ends[1], STDIN_FILENO);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+        posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_WRONLY, 0);
+    if (posix_spawn(&child_, arguments.front(), &files, nullptr, arguments.data(), environ) != 0) child_ = 0;
+    posix_spawn_file_actions_destroy(&files);
+    close(ends[1]);
+    if (std::cmp_not_equal(send(socket_, source.data(), source.size(), MSG_NOSIGNAL), source.size()))
+        shutdown(socket_, SHUT_WR);
+}
+
+precompiler::~precompiler() {
+    if (socket_ < 0) return;
+    shutdown(socket_, SHUT_WR);
+    wait();
+    close(socket_);
+}
+
+void precompiler::wait() {
+    while (child_ != 0 && waitpid(child_, nullptr, 0) < 0 && errno == EINTR) {
+    }
+    child_ = 0;
+}
+
+} // namespace clgraft::driver::opencl
