@@ -52,11 +52,12 @@ CLGRAFT_LOWERED(quantized_gather, tensor_layout, value_id);
 CLGRAFT_LOWERED(rotary_embedding, tensor_layout, value_id);
 CLGRAFT_LOWERED(kv_cache, layout_list, value_list);
 CLGRAFT_LOWERED(attention, layout_list, value_list);
-#undef CLGRAFT_LOWERED
+
 
 value_id decompose(const fully_connected& described, lowering& builder, const value_list& inputs);
 value_list decompose(const residual_rms_norm& described, lowering& builder, const value_list& inputs);
 value_id decompose(const reshape& described, lowering& builder, const value_list& inputs);
+value_id decompose(const shorten& described, lowering& builder, const value_list& inputs);
 
 inline size_t output_count(const residual_rms_norm& /*described*/) { return 2; }
 inline size_t output_count(const kv_cache& described) { return described.rotary == "none" ? 2 : 3; }

@@ -13,8 +13,8 @@ struct scatter {
     std::string reduction;
 };
 
-/// The i64 positions of the greatest or least elements of each row of a matrix, best first. NaN is the greatest. Of
-/// equal elements, the earlier is better.
+/// The i64 positions of the greatest or least items of each row, best first. The input is [rows, items, elements], and
+/// items compare as words do. NaN is the greatest. Of equal items, the earlier is better.
 struct top_positions {
     dim count;
     bool greatest = true;
@@ -37,14 +37,46 @@ struct recurrence {
     std::vector<std::string> functions = {};
 };
 
-inline size_t output_count(const recurrence& /*described*/) { return 3; }
+/// The i64 coordinates of the true elements of a bool tensor, as [elements, rank], and how many they are. The rows after
+/// those are zeros.
+struct true_places {};
 
-tensor_layout infer(const scatter& described, const lowering& builder, const value_list& inputs);
-value_id lower(const scatter& described, lowering& builder, const value_list& inputs, const tensor_layout& result);
-tensor_layout infer(const top_positions& described, const lowering& builder, const value_list& inputs);
-value_id lower(const top_positions& described, lowering& builder, const value_list& inputs,
-               const tensor_layout& result);
-layout_list infer(const recurrence& described, const lowering& builder, const value_list& inputs);
-value_list lower(const recurrence& described, lowering& builder, const value_list& inputs, const layout_list& result);
+/// Greedy non-maximum suppression, in f32. Inputs: boxes [batch, boxes, 4], scores [batch, classes, boxes], the greatest
+/// overlap, and perhaps a score to exceed. The output is i64 [batch, classes, most]: the kept boxes, and then -1.
+struct suppression {
+    dim most;
+    /// Boxes are a centre and a size, and not two corners.
+    bool are_centred = false;
+};
+
+/// ONNX's RoiAlign. Inputs: images, regions [regions, 4] in the same type, and the i64 image of each, which is in range.
+struct region_align {
+    int64_t height = 1;
+    int64_t width = 1;
+    /// Along each side of an output's cell. Zero gives about one for each pixel.
+    int64_t samples = 0;
+    double scale = 1;
+    bool is_half_pixel = true;
+    bool takes_greatest = false;
+};
+
+/// f32 numbers that are uniform from 0 up to 1, or normal. They follow from the seed and the number of the run, so the node
+/// must have `run_number_parameter`.
+struct random_numbers {
+    dim_list shape;
+    uint64_t seed = 0;
+    bool are_normal = false;
+};
+
+inline size_t output_count(const recurrence& /*described*/) { return 3; }
+inline size_t output_count(const true_places& /*described*/) { return 2; }
+
+CLGRAFT_LOWERED(scatter, tensor_layout, value_id);
+CLGRAFT_LOWERED(top_positions, tensor_layout, value_id);
+CLGRAFT_LOWERED(recurrence, layout_list, value_list);
+CLGRAFT_LOWERED(true_places, layout_list, value_list);
+CLGRAFT_LOWERED(suppression, tensor_layout, value_id);
+CLGRAFT_LOWERED(region_align, tensor_layout, value_id);
+CLGRAFT_LOWERED(random_numbers, tensor_layout, value_id);
 
 } // namespace clgraft::primitives

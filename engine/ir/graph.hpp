@@ -1,6 +1,8 @@
 // The graph that inference and lowering build. Its sizes are dims.
 #pragma once
 
+#include <set>
+#include <limits>
 #include "ir/digest.hpp"
 #include "ir/host_operator.hpp"
 #include "ir/scalars.hpp"
@@ -18,6 +20,8 @@
 namespace clgraft::core {
 
 using value_id = size_t;
+/// Stands for a tensor in a branch that is not taken.
+inline constexpr value_id absent_value = std::numeric_limits<value_id>::max();
 
 /// Host data, dense and in logical order.
 struct constant {
@@ -42,6 +46,12 @@ struct host_recipe {
     bool lists_elements = false;
 };
 
+/// Only the start of a tensor counts. The axis is its outermost, and a run works out the length along it.
+struct shortening {
+    size_t axis = 0;
+    value_id length = 0;
+};
+
 struct value {
     std::string name;
     tensor_layout layout;
@@ -55,6 +65,10 @@ struct value {
     bool is_window = false;
     /// Set for a carried input that grows.
     std::optional<size_t> growing_axis = {};
+    /// No operation reads such a value: the segment ends first.
+    std::optional<shortening> shortened = {};
+    /// For inference. If not, its layout has the right type, and a shape that means nothing.
+    bool has_rank = true;
 
     bool is_on_host() const { return data || recipe; }
     bool is_constant() const { return data && !recipe; }
@@ -197,6 +211,16 @@ struct open_local_size {
     int64_t limit = 0;
 };
 
+/// Where the inputs' values take part in a graph or its plan. Each goes by the index of an input or an output.
+struct data_dependence {
+    /// Their elements are dimensions: see `element_name`.
+    std::set<size_t> listed_inputs;
+    /// They are in branches that are not taken, and have no elements.
+    std::set<size_t> absent_outputs;
+    /// Each length is the index of an output that follows the topology's.
+    std::map<size_t, shortening> shortened_outputs;
+};
+
 struct graph {
     /// Keeps the dims alive. Null if they are all numbers.
     std::shared_ptr<core::trace> trace;
@@ -207,6 +231,7 @@ struct graph {
     /// In the order of the program's inputs and outputs. Each output is a distinct result of an operation on device 0.
     std::vector<value_id> inputs;
     std::vector<value_id> outputs;
+    data_dependence dependence;
     std::vector<choice> choices;
     std::vector<open_local_size> open_local_sizes;
 

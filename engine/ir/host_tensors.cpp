@@ -26,7 +26,14 @@ constant_ptr of_elements(const constant_list& /*operands*/, const layout& result
     return make_constant(result, std::move(bytes));
 }
 
-/// Nothing unless all are whole numbers that their type holds with their neighbours.
+bool can_be_listed(const tensor_layout& described) {
+    return !is_floating(described.data_type) && described.count() <= max_listed_count;
+}
+
+} // namespace
+
+std::string element_name(size_t input, size_t element) { return fmt::format("element {} of input {}", element, input); }
+
 std::optional<dim_list> whole_elements(const constant& data) {
     return with_element_type(data.layout.data_type, [&](auto zero) -> std::optional<dim_list> {
         using element = decltype(zero);
@@ -47,8 +54,6 @@ std::optional<dim_list> whole_elements(const constant& data) {
         return elements;
     });
 }
-
-} // namespace
 
 value_id lowering::add(constant_ptr data) {
     graph_.values.push_back({id_, tensor_layout(data->layout), device_, data});
@@ -74,6 +79,21 @@ value_id lowering::add_elements(const tensor_layout& result, dim_list elements) 
     return add(result, {{}, std::move(elements), of_elements, true});
 }
 
+value_id lowering::add_input_values(size_t index, const constant_ptr& data) {
+    const tensor_layout described(data->layout);
+    std::optional<dim_list> elements = setup_.trace && can_be_listed(described) ? whole_elements(*data) : std::nullopt;
+    if (!elements) return add(data);
+    graph_.dependence.listed_inputs.insert(index);
+    for (size_t i = 0; i < elements->size(); ++i) {
+        dim& element = (*elements)[i];
+        element = setup_.trace->dimension(element_name(index, i), element.value(), false);
+        // Such a number stands for "to the end", and arithmetic on it would overflow.
+        constexpr int64_t far = int64_t{1} << 31;
+        if (element < -far || element > far) element = element.value();
+    }
+    return add_elements(described, std::move(*elements));
+}
+
 constant_ptr lowering::known(value_id id) const {
     if (only_infers() || !graph_.values[id].recipe) return graph_.values[id].data;
     for (std::set<value_id> left{id}; !left.empty();) {
@@ -92,27 +112,40 @@ std::optional<dim_list> lowering::listed_elements(value_id id) const {
     return held.data && held.layout.count() <= max_listed_count ? whole_elements(*held.data) : std::nullopt;
 }
 
-constant_ptr lowering::require_known(value_id id, std::string_view what) const {
+constant_ptr lowering::require_known(value_id id, std::string_view what, bool may_specialise) const {
     if (constant_ptr data = known(id); data || only_infers()) return data;
     std::set<value_id> sources{id};
+    bool follows_other_node = false;
     for (auto op = graph_.operations.rbegin(); op != graph_.operations.rend(); ++op) {
-        const auto is_source = [&](value_id output) { return sources.contains(output); };
-        if (std::ranges::any_of(op->outputs, is_source)) sources.insert(op->inputs.begin(), op->inputs.end());
+        if (std::ranges::none_of(op->outputs, [&](value_id output) { return sources.contains(output); })) continue;
+        sources.insert(op->inputs.begin(), op->inputs.end());
+        follows_other_node = follows_other_node || (op->nodes.front() != id_ && !std::holds_alternative<view>(op->body));
     }
     values_needed needed;
+    bool are_wanted = true;
     for (const value_id input : graph_.inputs) {
         if (!sources.contains(input)) continue;
-        if (layout_of(input).count() > max_specialising_count) {
-            fail(status::unsupported,
-                 "{} must be known before the run, but depends on the values of the input \"{}\", which has more than "
-                 "{} elements",
-                 what, graph_.values[input].name, max_specialising_count);
+        const bool is_small = layout_of(input).count() <= max_specialising_count;
+        if (!is_small && !follows_other_node) {
+            fail(status::unsupported, "{} must be known to the host, but \"{}\" has more than {} elements", what,
+                 graph_.values[input].name, max_specialising_count);
         }
+        are_wanted = are_wanted && (!follows_other_node || can_be_listed(layout_of(input)) ||
+                                    (is_small && may_specialise && !setup_.is_segment));
         needed.inputs.push_back(input);
     }
-    if (!needed.inputs.empty()) throw needed;
-    fail(status::unsupported, "{} must be known before the run, but \"{}\" is only worked out on the device", what,
-         graph_.values[id].name);
+    if (are_wanted && !needed.inputs.empty()) throw needed;
+    throw cut_needed{{status::unsupported,
+                      fmt::format("node \"{}\": {} must be known to the host, but only the device can work it out", id_, what), id_}};
+}
+
+std::optional<bool> lowering::require_condition(value_id id) const {
+    if (layout_of(id).count() != 1) refuse("a condition has one element, got {}", to_string(layout_of(id)));
+    std::optional<dim_list> elements = listed_elements(id);
+    if (const constant_ptr data = elements ? nullptr : require_known(id, "the condition", false))
+        elements = whole_elements(*data);
+    if (!elements || elements->empty() || !elements->front().has_value()) return {};
+    return elements->front() != 0;
 }
 
 } // namespace clgraft::core

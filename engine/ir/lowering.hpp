@@ -18,6 +18,22 @@ class lowering;
 /// Options, by the name of their choice.
 using selection = std::map<std::string, std::string>;
 
+/// One of the two nodes that enclose the body of a loop. The runtime does their work.
+///
+/// The beginning takes the most turns, whether to start, the carried tensors, and all else that the body reads except
+/// constants. It gives them to the body, with the turn's number and true for the first two. The end takes that number,
+/// whether to go on, the next carried tensors, and tensors to keep. It gives the last carried ones, and the kept ones of
+/// all turns along a new first axis.
+struct loop_mark {
+    bool is_end = false;
+    size_t carried_count = 0;
+    /// Of an end: the kept outputs after no turn.
+    std::vector<layout> empty = {};
+};
+
+/// A u64 parameter of this name is set for each run. No two runs of a program get the same number.
+inline constexpr std::string_view run_number_parameter = "clgraft_run";
+
 /// A primitive as the engine sees it: the engine knows no kind, only how to ask for descriptors.
 struct node : node_base {
     size_t output_count = 1;
@@ -30,6 +46,11 @@ struct node : node_base {
     /// It takes inputs in any order and padding, and may give outputs in any order. Users still see them as dense and
     /// in logical order: nodes without this flag, and the graph's outputs, get a copy where they are not.
     bool free_layouts = false;
+    /// It may be given `absent_value`. Other nodes are then left out, and their outputs are absent too.
+    bool takes_absent = false;
+    /// It may do more than give outputs, or give other outputs for the same inputs.
+    bool has_effects = false;
+    std::optional<loop_mark> loop = {};
     /// For a carried input: the axis along which it grows, if any.
     std::optional<size_t> growing_axis = {};
     /// By output: the order that it has as an output of the graph, if that is not the usual one.
@@ -64,6 +85,8 @@ struct lowering_setup {
     std::function<const selection*(const node&, const lowering&, const value_list& inputs)> advise = {};
     /// If set, it is asked for each user's kernel. The tensors of the type that it gives reach the kernel as f32.
     std::function<data_type(const kernel_call&, const device_info&)> type_to_widen = {};
+    /// The inputs' values are expected to change, so a plan depends on them only where it must.
+    bool is_segment = false;
 };
 
 /// One way to lower a node.
@@ -75,6 +98,16 @@ struct option {
 /// Thrown where lowering needs the values of these graph inputs. It starts again with them as constants.
 struct values_needed {
     std::vector<value_id> inputs;
+};
+
+/// Thrown where the host needs a value that the device works out. The graph then runs as segments.
+struct cut_needed {
+    /// What to report if no cut can help.
+    error problem;
+    /// The first node after the cut, by its index. The number of nodes stands for the graph's outputs.
+    size_t node = 0;
+    /// The places of those of its inputs that must come from an earlier segment, even if they are constant.
+    std::vector<size_t> inputs = {};
 };
 
 /// Thrown where inference cannot tell the outputs of a node that may well be sound.
@@ -124,10 +157,12 @@ public:
     }
     /// The elements, if the host has them; otherwise null. The plan then depends on them.
     constant_ptr known(value_id id) const;
-    /// The elements of a value that decides a shape or the like. If it comes from small graph inputs, the plan is
-    /// specialised for their values. Refuses, naming it as `what`, if only the device could work it out. Inference gets
-    /// null for what it cannot know.
-    constant_ptr require_known(value_id id, std::string_view what) const;
+    /// The elements of a value that decides a shape or the like, which errors name as `what`. Inference gets null for
+    /// what it cannot know. If the host lacks them, it reads the graph's inputs that they come from, or ends the segment.
+    /// A few integers then become dimensions. Other inputs specialise the plan, which `may_specialise` prefers to a cut.
+    constant_ptr require_known(value_id id, std::string_view what, bool may_specialise = true) const;
+    /// Whether a tensor of one element is not zero. Nothing for inference, unless that holds at all sizes.
+    std::optional<bool> require_condition(value_id id) const;
     /// The elements as dims, for a few whole numbers that the host has as numbers or expressions. It leaves no guard.
     std::optional<dim_list> listed_elements(value_id id) const;
 
@@ -146,7 +181,10 @@ public:
     value_id add(const tensor_layout& result, host_recipe recipe);
     /// The same, from its elements. The type must hold them.
     value_id add_elements(const tensor_layout& result, dim_list elements);
+    /// The values of the graph's input with this index, as a tensor of the host's.
+    value_id add_input_values(size_t index, const constant_ptr& data);
     /// For inference.
+    void forget_rank(value_id id) { graph_.values[id].has_rank = false; }
     value_list add(typed_operator described, value_list inputs, const std::vector<tensor_layout>& outputs);
     value_list add(const custom_gpu_primitive& descriptor, value_list inputs);
     /// A kernel that is evaluated already, and may share a program with others: its file-scope names start with
@@ -170,6 +208,10 @@ public:
 
     /// The part of this shape that starts at `first`, without a copy: the rest of the tensor becomes its padding.
     value_id window(value_id source, const dim_list& first, const dim_list& shape);
+
+    /// The start of the tensor along an axis. `length` is one integer, which the device may work out. The result must be
+    /// an output of the node, and nothing in the node may read it.
+    value_id shorten(value_id source, size_t axis, value_id length);
 
     /// As `reshape` and `permute`, but a window stays one where it can.
     value_id reshape_part(value_id source, const dim_list& shape);
@@ -243,6 +285,15 @@ void require_doubles(const device_info& device);
 
 /// The options of the choice "lws" for this global size.
 std::vector<std::string> local_size_options(const std::vector<int64_t>& global, int64_t largest_group);
+
+/// The name of the dimension that stands for an element of a listed input.
+std::string element_name(size_t input, size_t element);
+
+/// Nothing unless all are whole numbers that their type holds with their neighbours.
+std::optional<dim_list> whole_elements(const constant& data);
+
+/// Refuses a length that the tensor does not have.
+void check_length(const dim& length, const dim& capacity);
 
 /// "id", "id:1", "id:2" and so on.
 std::string output_name(const std::string& id, size_t index);

@@ -48,14 +48,15 @@ public:
     trace(const trace&) = delete;
     trace& operator=(const trace&) = delete;
 
-    /// It is not negative. Call this once for each name.
-    dim dimension(const std::string& name, std::optional<int64_t> value);
+    /// A size is not negative. A name always gives the same dim.
+    dim dimension(const std::string& name, std::optional<int64_t> value, bool is_size = true);
+    bool is_empty() const { return terms_.empty(); }
     /// For inference: a size, or any integer, that the dimensions do not decide.
     dim unknown(bool is_size = true);
 
     /// A guard that is no comparison.
     void require(std::function<bool(const size_values&)> holds) { tests_.push_back(std::move(holds)); }
-    /// Nothing if a guard fails at these dimensions, or an expression cannot be worked out.
+    /// Nothing if a guard fails at these dimensions, one is missing, or an expression cannot be worked out.
     std::optional<size_values> evaluate(const named_sizes& dimensions) const;
 
     /// Inference has gone on with a made-up number, so the sizes that follow are not to be trusted, and perhaps not
@@ -82,6 +83,7 @@ private:
     static term::polynomial polynomial_of(const dim& size);
 
     std::deque<term> terms_;
+    named_sizes dimensions_;
     std::map<term::polynomial, dim> polynomials_;
     /// By operation and operands.
     std::map<std::array<int64_t, 7>, dim> results_;

@@ -140,6 +140,33 @@ value_id lowering::window(value_id source, const dim_list& first, const dim_list
     return add_window(source, part);
 }
 
+void check_length(const dim& length, const dim& capacity) {
+    if (length < 0 || length > capacity) refuse("the length is {}, but must be from 0 to {}", length, capacity);
+}
+
+value_id lowering::shorten(value_id source, size_t axis, value_id length) {
+    tensor_layout whole = layout_of(source);
+    if (is_floating(layout_of(length).data_type) || layout_of(length).count() != 1)
+        refuse("the length must be one integer, got {}", to_string(layout_of(length)));
+    const dim capacity = whole.shape[axis];
+    if (const std::optional<dim_list> listed = listed_elements(length)) {
+        check_length(whole.shape[axis] = listed->front(), capacity);
+        return window(source, dim_list(whole.rank()), whole.shape);
+    }
+    if (only_infers()) {
+        whole.shape[axis] = setup_.trace->unknown();
+        return add(typed_operator(), {source, length}, {{whole.data_type, whole.shape}}).front();
+    }
+    axis_order order(std::vector<int64_t>(whole.rank()));
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin(), order.begin() + static_cast<ptrdiff_t>(axis), order.begin() + static_cast<ptrdiff_t>(axis) + 1);
+    source = arrange(source, order);
+    length = arrange(length, {}, data_type::i64);
+    const value_id made = add_operation({source}, {layout_of(source)}, view{}).front();
+    graph_.values[made].shortened = {axis, length};
+    return made;
+}
+
 value_id lowering::add_window(value_id source, const tensor_layout& described) {
     const value_id made = add_view(source, normalised(described));
     if (made != source) graph_.values[made].is_window = true;

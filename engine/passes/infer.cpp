@@ -52,7 +52,9 @@ value_id inference::add_constant(const std::string& name, const layout& describe
 
 value_id inference::add_unranked(const std::string& name, data_type type) {
     builder_.begin(name, 0, {});
-    return *unranked_.insert(builder_.add_input({type, {setup_.trace->unknown()}})).first;
+    const value_id made = builder_.add_input({type, {setup_.trace->unknown()}});
+ builder_.forget_rank(made);
+ return made;
 }
 
 inference::outcome inference::add(const node& item, const std::vector<tensor>& inputs,
@@ -84,7 +86,7 @@ inference::outcome inference::add(const node& item, const std::vector<tensor>& i
             for (dim& size : found.shape) size = sizes.unknown();
             outputs[i] = builder_.add(typed_operator(), {outputs[i]}, {{found.data_type, found.shape}}).front();
         }
-        if ((!has_ranks || sizes.has_rank_guess()) && outputs[i] >= first_own) unranked_.insert(outputs[i]);
+        if ((!has_ranks || sizes.has_rank_guess()) && outputs[i] >= first_own) builder_.forget_rank(outputs[i]);
         result.outputs[i] = outputs[i];
     }
     return result;

@@ -32,8 +32,7 @@ public:
 
     const named_sizes& dimensions() const { return setup_.dimensions; }
     const graph& result() const { return graph_; }
-    /// If not, its layout has the right type, and a shape that means nothing.
-    bool has_rank(value_id id) const { return !unranked_.contains(id); }
+    bool has_rank(value_id id) const { return graph_.values[id].has_rank; }
     /// As users see it: dense, and with "?" for a size that the dimensions do not decide.
     layout describe(const tensor& described) const;
 
@@ -41,7 +40,7 @@ private:
     lowering_setup setup_;
     graph graph_;
     lowering builder_;
-    std::set<value_id> unranked_;
+    
 };
 
 struct inferred_node {

@@ -29,7 +29,7 @@ public:
         }
         for (const auto& [index, data] : known) {
             builder_.begin(topology_.nodes[topology_.inputs[index]].id, 0, {});
-            produced_[topology_.inputs[index]] = {builder_.add(data)};
+            produced_[topology_.inputs[index]] = {builder_.add_input_values(index, data)};
         }
     }
 
@@ -38,6 +38,12 @@ public:
         for (size_t i = 0; i < topology_.nodes.size(); ++i) {
             const node& current = topology_.nodes[i];
             if (current.declared_input) continue;
+            if (is_left_out(i)) {
+                produced_[i].assign(current.output_count, absent_value);
+                has_left_out_ = true;
+                continue;
+            }
+            cut_if_shortened(i, topology_.sources[i]);
             value_list arguments;
             for (const port& source : topology_.sources[i]) {
                 const bool is_as_wanted =
@@ -54,32 +60,74 @@ public:
                 });
             } catch (const error& failure) {
                 throw error(failure.code(), failure.what() + guess_behind(i), failure.node());
+            } catch (const cut_needed& needed) {
+                cut(needed.problem, i, topology_.sources[i]);
             }
         }
     }
 
     graph finish() {
-        builder_.check_selections();
+        if (!topology_.is_segment && !has_left_out_) builder_.check_selections();
+        if (!topology_.hands_on) cut_if_shortened(topology_.nodes.size(), topology_.outputs);
+        std::vector<port> ports = topology_.outputs;
         value_list ids;
-        for (const port& output : topology_.outputs) {
-            const value_id id = as_output(output);
-            builder_.begin(topology_.nodes[output.node].id, 0, {});
-            ids.push_back(builder_.on_device(id));
+        for (size_t i = 0; i < topology_.outputs.size(); ++i) {
+            ids.push_back(as_output(ports[i]));
+            if (produced(ports[i]) == absent_value) result_.dependence.absent_outputs.insert(i);
+        }
+        for (size_t i = 0; i < topology_.outputs.size(); ++i) {
+            const std::optional<shortening>& shortened = result_.values[ids[i]].shortened;
+            if (!shortened) continue;
+            result_.dependence.shortened_outputs[i] = {shortened->axis, ids.size()};
+            ids.push_back(shortened->length);
+            ports.push_back(topology_.outputs[i]);
+        }
+        for (size_t i = 0; i < ids.size(); ++i) {
+            builder_.begin(topology_.nodes[ports[i].node].id, 0, {});
+            ids[i] = builder_.on_device(ids[i]);
         }
         // The caller may keep or bind each output, so none can share its buffer with an input, a constant or another.
         const std::vector<value_id> storage = viewed_values(result_);
         std::set<value_id> taken(result_.inputs.begin(), result_.inputs.end());
         for (size_t i = 0; i < ids.size(); ++i) {
-            builder_.begin(topology_.nodes[topology_.outputs[i].node].id, 0, {});
+            builder_.begin(topology_.nodes[ports[i].node].id, 0, {});
             const bool is_shared =
                 result_.values[storage[ids[i]]].is_on_host() || !taken.insert(storage[ids[i]]).second;
             result_.outputs.push_back(is_shared ? builder_.convert(ids[i], builder_.layout_of(ids[i])) : ids[i]);
         }
+        if (result_.trace && result_.trace->is_empty()) result_.trace.reset();
         return std::move(result_);
     }
 
 private:
     value_id produced(const port& source) const { return produced_[source.node].at(source.output); }
+
+    /// A segment has a node that does nothing for each absent tensor that it is handed.
+    bool is_left_out(size_t index) const {
+        const node& item = topology_.nodes[index];
+        const auto is_absent = [&](const port& source) { return produced(source) == absent_value; };
+        return (!item.kernel && !item.lower) || (!item.takes_absent && std::ranges::any_of(topology_.sources[index], is_absent));
+    }
+
+    bool is_shortened(const port& source) const {
+        return produced(source) != absent_value && result_.values[produced(source)].shortened;
+    }
+
+    [[noreturn]] void cut(const error& problem, size_t index, const std::vector<port>& sources) const {
+        cut_needed needed{problem, index};
+        for (size_t i = 0; i < sources.size(); ++i) {
+            if (produced(sources[i]) == absent_value) continue;
+            const value& read = result_.values[produced(sources[i])];
+            if (read.shortened || (!read.is_on_host() && read.layout.count().sample() <= max_specialising_count))
+                needed.inputs.push_back(i);
+        }
+        throw needed;
+    }
+
+    void cut_if_shortened(size_t index, const std::vector<port>& sources) const {
+        if (std::ranges::any_of(sources, [&](const port& source) { return is_shortened(source); }))
+            cut({status::internal_error, "a segment reads a tensor before its length is known"}, index, sources);
+    }
 
     /// A wrong guess may show only where another node cannot take the shape. Empty if the node follows none.
     std::string guess_behind(size_t failed) const {
@@ -90,7 +138,7 @@ private:
             for (const port& source : topology_.sources[i]) {
                 is_behind[source.node] = true;
                 const node& producer = topology_.nodes[source.node];
-                if (!producer.kernel) continue;
+                if (!producer.kernel || produced(source) == absent_value) continue;
                 for (const kernel_argument& argument : producer.kernel->kernel_arguments) {
                     if (argument.guessed.empty() || argument.index != source.output) continue;
                     return fmt::format(". It follows the node \"{}\", whose output is taken to be {}: {}", producer.id,
@@ -110,6 +158,11 @@ private:
 
     value_id as_output(const port& source) {
         const node& producer = topology_.nodes[source.node];
+        if (produced(source) == absent_value) {
+            builder_.begin(producer.id, 0, {});
+            return builder_.add_input({data_type::u8, {0}});
+        }
+        if (is_shortened(source)) return produced(source);
         const auto order = producer.output_orders.find(source.output);
         if (order == producer.output_orders.end()) return as_declared(source);
         builder_.begin(producer.id, result_.values[produced(source)].device, {});
@@ -129,6 +182,7 @@ private:
     graph result_;
     lowering builder_;
     std::vector<value_list> produced_;
+    bool has_left_out_ = false;
 };
 
 } // namespace

@@ -8,6 +8,8 @@ namespace clgraft::core {
 struct port {
     size_t node = 0;
     size_t output = 0;
+
+    auto operator<=>(const port&) const = default;
 };
 
 /// A topology whose structure is sound. It holds for any input shapes.
@@ -21,6 +23,9 @@ struct checked_topology {
     std::vector<std::string> output_names;
     std::vector<port> outputs;
     graph_defaults defaults;
+    /// It is a part of another topology. All but the last hand their outputs on to later ones.
+    bool is_segment = false;
+    bool hands_on = false;
 };
 
 /// The name, if an input's size is one and nothing else.

@@ -80,15 +80,18 @@ std::string as_text(const plan& described) {
                               use.peak(), use.inputs, use.outputs, use.constants, use.intermediates);
 }
 
-std::string as_json(const plan& described) {
-    using json = nlohmann::json;
+using json = nlohmann::json;
+
+void add_json(json& result, const plan& described) {
     const memory_use use = measure(described);
     const auto launches = std::count_if(described.tasks.begin(), described.tasks.end(), [](const task& item) {
         const auto* launch = std::get_if<kernel_launch>(&item.work);
         return launch != nullptr && !launch->is_empty();
     });
-    json result{{"launches", launches},     {"peak_bytes", use.peak()}, {"constant_bytes", use.constants},
-                {"streams", json::array()}, {"buffers", json::array()}, {"choices", json::array()}};
+    const auto add = [&](const char* key, size_t more) { result[key] = result.value(key, size_t{0}) + more; };
+    add("launches", static_cast<size_t>(launches));
+    add("peak_bytes", use.peak());
+    add("constant_bytes", use.constants);
     for (const choice& made : described.choices) {
         result["choices"].push_back({{"node", made.node},
                                      {"name", made.name},
@@ -107,6 +110,11 @@ std::string as_json(const plan& described) {
         result["buffers"].push_back(
             {{"device", described.device_names[buffer.device]}, {"bytes", buffer.bytes}, {"tensors", names[i]}});
     }
+    }
+
+std::string as_json(const std::vector<const plan*>& plans) {
+    json result{{"segments", plans.size()}, {"streams", json::array()}, {"buffers", json::array()}, {"choices", json::array()}};
+    for (const plan* described : plans) add_json(result, *described);
     return result.dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
@@ -124,9 +132,9 @@ std::string dot_label(std::string_view text) {
     return label + '"';
 }
 
-std::string as_dot(const plan& described) {
-    std::string text =
-        "digraph plan {\n  node [shape=box, style=filled, fontname=sans];\n  edge [fontname=sans, fontsize=10];\n";
+/// The names of its nodes start with `prefix`.
+std::string as_dot(const plan& described, const std::string& prefix) {
+    std::string text;
     std::map<value_id, std::string> origins;
     const std::vector<schedule::stream>& streams = described.schedule.streams;
     for (size_t i = 0; i < streams.size(); ++i) {
@@ -137,14 +145,14 @@ std::string as_dot(const plan& described) {
             const task& drawn = described.tasks[launch->task];
             const std::string label = fmt::format("{}\n{}\nstream {}", drawn.label(), work_of(drawn), i);
             text +=
-                fmt::format("  task{} [label={}, fillcolor=\"{:.3f} 0.3 1\"];\n", launch->task, dot_label(label), hue);
-            for (const value_id id : drawn.outputs) origins[id] = fmt::format("task{}", launch->task);
+                fmt::format("  {}task{} [label={}, fillcolor=\"{:.3f} 0.3 1\"];\n", prefix, launch->task, dot_label(label), hue);
+            for (const value_id id : drawn.outputs) origins[id] = fmt::format("{}task{}", prefix, launch->task);
         }
     }
     const auto terminal = [&](value_id id) {
-        text += fmt::format("  value{} [label={}, shape=ellipse, fillcolor=white];\n", id,
+        text += fmt::format("  {}value{} [label={}, shape=ellipse, fillcolor=white];\n", prefix, id,
                             dot_label(described.values[id].name));
-        return fmt::format("value{}", id);
+        return fmt::format("{}value{}", prefix, id);
     };
     const auto edge = [&](value_id id, const std::string& to) {
         if (!origins.contains(id)) origins[id] = terminal(id);
@@ -152,17 +160,23 @@ std::string as_dot(const plan& described) {
             fmt::format("  {} -> {} [label={}];\n", origins[id], to, dot_label(to_string(described.values[id].layout)));
     };
     for (size_t i = 0; i < described.tasks.size(); ++i) {
-        for (const value_id id : described.tasks[i].inputs) edge(id, fmt::format("task{}", i));
+        for (const value_id id : described.tasks[i].inputs) edge(id, fmt::format("{}task{}", prefix, i));
     }
     for (const value_id id : described.outputs) edge(id, terminal(id));
-    return text + "}\n";
+    return text;
 }
 
 } // namespace
 
-std::string describe(const plan& described, plan_format style) {
-    if (style == plan_format::json) return as_json(described);
-    return style == plan_format::dot ? as_dot(described) : as_text(described);
+std::string describe(const std::vector<const plan*>& plans, plan_format style) {
+    if (style == plan_format::json) return as_json(plans);
+    std::string text;
+    for (size_t i = 0; i < plans.size(); ++i) {
+        const std::string name = plans.size() > 1 ? fmt::format("segment{}", i) : "";
+        text += style == plan_format::dot ? as_dot(*plans[i], name) : name + (name.empty() ? "" : "\n") + as_text(*plans[i]);
+    }
+    if (style != plan_format::dot) return text;
+    return "digraph plan {\n  node [shape=box, style=filled, fontname=sans];\n  edge [fontname=sans, fontsize=10];\n" + text + "}\n";
 }
 
 } // namespace clgraft::core

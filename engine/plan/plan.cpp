@@ -205,9 +205,32 @@ std::vector<planned_value> in_numbers(std::vector<value> values) {
 
 } // namespace
 
+input_shapes plan::with_listed(input_shapes shapes, const input_reader& read_input) const {
+    for (const size_t index : dependence.listed_inputs) {
+        const layout& described = shapes.layouts[index];
+        // A guard on its shape then fails.
+        if (described != input_layouts[index]) continue;
+        const blob& elements = shapes.listed[index] = read_input(index);
+        size_t place = 0;
+        for (const dim& element : whole_elements({described, elements, {}}).value_or(dim_list()))
+            shapes.dimensions[element_name(index, place++)] = element;
+    }
+    return shapes;
+}
+
+bool plan::is_sized_for(const input_shapes& shapes) const {
+    return shapes.layouts == input_layouts &&
+           std::ranges::all_of(shapes.listed, [&](const auto& item) { return input_values.at(item.first) == item.second; });
+}
+
 bool plan::serves(const input_shapes& shapes, const input_reader& read_input) const {
-    return (shapes.layouts == input_layouts || (resizing && resizing->evaluate(shapes.dimensions))) &&
-           std::ranges::all_of(input_values, [&](const auto& item) { return read_input(item.first) == item.second; });
+    const auto holds = [&](const input_shapes& seen) {
+        return is_sized_for(seen) || (resizing && resizing->evaluate(seen.dimensions));
+    };
+    return (dependence.listed_inputs.empty() ? holds(shapes) : holds(with_listed(shapes, read_input))) &&
+           std::ranges::all_of(input_values, [&](const auto& item) {
+               return dependence.listed_inputs.contains(item.first) || read_input(item.first) == item.second;
+           });
 }
 
 bool plan::updates_in_place(size_t output, size_t input) const {
@@ -233,7 +256,8 @@ lowering_setup make_setup(const plan_recipe& recipe, const named_sizes& dimensio
             *std::ranges::find(devices, seen.index, [](const plan_device& item) { return item.facts->index; });
         return trials->type_to_widen(call, *device.facts, *device.kernels);
     };
-    if (traced && !dimensions.empty()) {
+    setup.is_segment = recipe.topology.is_segment;
+    if (traced) {
         setup.trace = std::make_shared<trace>();
         for (auto& [name, size] : setup.dimensions) size = setup.trace->dimension(name, size.value());
     }
@@ -333,6 +357,7 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
     }
     lowered.operations = std::vector<operation>();
     result.choices = std::move(lowered.choices);
+    result.dependence = std::move(lowered.dependence);
     result.inputs = std::move(lowered.inputs);
     result.outputs = std::move(lowered.outputs);
     if (sizes) sizes->add_values(lowered, result);

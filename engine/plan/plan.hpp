@@ -68,6 +68,10 @@ struct planned_value {
 struct plan {
     /// Whether it holds for these inputs.
     bool serves(const input_shapes& shapes, const input_reader& read_input) const;
+    /// With the elements of the inputs that it lists.
+    input_shapes with_listed(input_shapes shapes, const input_reader& read_input) const;
+    /// Whether its numbers are for what that gave.
+    bool is_sized_for(const input_shapes& shapes) const;
 
     /// Whether this output starts as that input, and nothing else reads the input. One buffer can then serve both.
     bool updates_in_place(size_t output, size_t input) const;
@@ -75,8 +79,9 @@ struct plan {
     /// Null if it serves no other shapes.
     std::shared_ptr<const core::resizing> resizing;
     std::vector<layout> input_layouts;
-    /// By index, the elements of the inputs that it is specialised for.
+    /// By index, the elements of the inputs that it lists, or is specialised for.
     std::map<size_t, blob> input_values;
+    data_dependence dependence;
     std::vector<choice> choices;
     group_limits limits;
     std::vector<planned_value> values;
@@ -135,6 +140,7 @@ void check_buffer_size(const tensor_layout& described, const device_info& device
 /// Refuses a plan whose buffers the devices, or the host, cannot hold at once.
 void check_memory(const plan& target, const std::vector<const driver::device_facts*>& devices);
 
-std::string describe(const plan& described, plan_format style);
+/// One plan, or those of a run's segments.
+std::string describe(const std::vector<const plan*>& plans, plan_format style);
 
 } // namespace clgraft::core

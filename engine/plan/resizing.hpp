@@ -11,6 +11,10 @@ struct plan;
 struct input_shapes {
     std::vector<layout> layouts;
     named_sizes dimensions;
+    /// By index: the elements of the inputs that a plan lists. They are among the dimensions.
+    std::map<size_t, blob> listed = {};
+
+    bool operator==(const input_shapes& other) const { return layouts == other.layouts && listed == other.listed; }
 };
 
 /// The elements of a plan's tables at one set of dimensions.

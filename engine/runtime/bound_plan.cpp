@@ -58,7 +58,7 @@ bound_plan::~bound_plan() {
     while (!tasks_.empty()) tasks_.pop_back();
 }
 
-std::shared_ptr<bound_plan::shape_state> bound_plan::state_for(const std::vector<layout>& inputs) {
+std::shared_ptr<bound_plan::shape_state> bound_plan::state_for(const input_shapes& inputs) {
     // A decoder has new shapes for every token, and must not keep their outputs.
     if (state_ && !state_->recurs) *state_ = {state_->inputs};
     std::shared_ptr<shape_state> state = states_.find([&](const shape_state& item) { return item.inputs == inputs; });
@@ -72,9 +72,9 @@ std::shared_ptr<bound_plan::shape_state> bound_plan::state_for(const std::vector
 }
 
 void bound_plan::fit(const input_shapes& shapes) {
-    if (state_ && state_->inputs == shapes.layouts) return;
-    const std::shared_ptr<shape_state> state = state_for(shapes.layouts);
-    const bool is_as_made = !held_ && !is_resized_ && shapes.layouts == plan_->input_layouts;
+    if (state_ && state_->inputs == shapes) return;
+    const std::shared_ptr<shape_state> state = state_for(shapes);
+    const bool is_as_made = !held_ && !is_resized_ && plan_->is_sized_for(shapes);
     state_.reset();
     if (!is_as_made) resize(shapes, *state);
     grow_buffers();
@@ -113,6 +113,7 @@ void bound_plan::resize(const input_shapes& shapes, shape_state& state) {
     for (const resizing::launch* changed : sizes.apply(*resized_, values, std::exchange(applied_, {})))
         tasks_[changed->task].resize(*changed);
     applied_ = values;
+    for (const auto& [index, elements] : shapes.listed) resized_->input_values[index] = elements;
     for (const auto& [id, buffer] : *state.tables) point(id, resized_->constants[id] = buffer);
 }
 

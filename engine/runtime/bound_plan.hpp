@@ -19,8 +19,8 @@ public:
     const core::plan& plan() const { return *plan_; }
     /// As the program made it.
     const std::shared_ptr<const core::plan>& shared_plan() const { return original_; }
-    /// Comes before the first run, and whenever the shapes may have changed. The plan must serve them. After an
-    /// error, call it again before a run.
+    /// Comes before the first run, and whenever the shapes may have changed. They are from `plan::with_listed`, and the
+    /// plan must serve them. After an error, call it again before a run.
     void fit(const input_shapes& shapes);
     /// What a run must keep alive, since `fit` may let go of it.
     std::shared_ptr<const void> working_buffers() const { return held_; }
@@ -52,7 +52,7 @@ private:
 
     /// What serves one set of shapes alone.
     struct shape_state {
-        std::vector<layout> inputs;
+        input_shapes inputs;
         /// These shapes have come back after others, so the rest is kept for the next time.
         bool recurs = false;
         std::optional<table_buffers> tables = {};
@@ -60,7 +60,7 @@ private:
     };
 
     std::shared_ptr<fault_records> free_records();
-    std::shared_ptr<shape_state> state_for(const std::vector<layout>& inputs);
+    std::shared_ptr<shape_state> state_for(const input_shapes& inputs);
     void resize(const input_shapes& shapes, shape_state& state);
     void grow_buffers();
     void point(value_id id, const std::shared_ptr<driver::buffer>& target);

@@ -1,5 +1,7 @@
 #include "runtime/network.hpp"
 
+#include "runtime/segment_runner.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "runtime/check/checked_run.hpp"
@@ -42,13 +44,18 @@ void refuse_overlaps(std::vector<extent> extents) {
 network::network(std::shared_ptr<program> compiled, const network_config& config, winner_check confirm)
     : program_(std::move(compiled)), confirm_(confirm), profiling_(config.profiling),
       on_caller_queue_(config.native_queue != nullptr), sequence_(next_sequence()),
-      resources_(program_->devices(),
+      own_resources_(std::make_unique<network_resources>(program_->devices(),
                  config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
-                 config.profiling),
+                 config.profiling)), resources_(*own_resources_),
       inputs_(program_->topology().inputs.size()), carried_(*program_, inputs_),
-      caller_outputs_(program_->topology().outputs.size()) {
+      caller_outputs_(program_->topology().outputs.size()), terminate_(own_terminate_) {
     if (profiling_ && program_->is_checked()) refuse("a checked program cannot be profiled");
 }
+
+network::network(std::shared_ptr<program> compiled, network& owner)
+    : program_(std::move(compiled)), confirm_(owner.confirm_), profiling_(owner.profiling_), on_caller_queue_(false),
+      sequence_(owner.sequence_), resources_(owner.resources_), inputs_(program_->topology().inputs.size()), carried_(*program_, inputs_),
+      caller_outputs_(program_->topology().outputs.size()), terminate_(owner.terminate_) {}
 
 network::~network() {
     // Waiting on the events, not the queues, leaves a caller's queue alone: it may be gone, or busy with other work.
@@ -73,7 +80,22 @@ void network::set_input(const std::string& name, std::shared_ptr<memory> input) 
         if (current_ && (!input || current_->plan().input_layouts[index] != input->get_layout())) current_.reset();
         inputs_[index] = std::move(input);
     });
+    if (segments_) segments_->forget_visits();
     carried_.start();
+}
+
+void network::take_inputs(memory_list inputs) {
+    inputs_ = std::move(inputs);
+    if (current_ && !std::ranges::equal(current_->plan().input_layouts, inputs_, {}, {}, &memory::get_layout)) current_.reset();
+    }
+
+void network::set_parameters(const parameter_values& parameters) {
+if (parameters == parameters_) return;
+    parameters_ = parameters;
+    is_settled_ = false;
+    for (const auto& bound : bound_plans_) {
+        for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
+    }
 }
 
 carried_state& network::carried() {
@@ -102,7 +124,7 @@ std::unique_ptr<network> network::profiled_twin(const program_options& options) 
 std::unique_ptr<network> network::with_same_inputs(std::shared_ptr<program> compiled, bool profiling) const {
     auto made = std::make_unique<network>(std::move(compiled), network_config{profiling}, confirm_);
     for (size_t i = 0; i < inputs_.size(); ++i) made->set_input(program_->input(i).id, inputs_[i]);
-    made->parameters_ = parameters_;
+    made->set_parameters(parameters_);
     return made;
 }
 
@@ -120,6 +142,7 @@ void network::let_go(std::shared_ptr<memory>& kept) {
     if (!kept) return;
     retire_ended_runs();
     for (const auto& bound : bound_plans_) bound->detach(*kept);
+    if (segments_) segments_->let_go(kept);
     kept.reset();
 }
 
@@ -158,19 +181,22 @@ void network::await_inputs(const event_list& wait_for) const {
 }
 
 std::vector<presumed_winner> network::select_plan(const event_list& wait_for, winner_policy policy) {
-    if (current_ && is_settled_ && policy != winner_policy::fixed) return {};
-    current_.reset();
-    carried_.settle();
-    for (size_t i = 0; !carried_.empty() && i < inputs_.size(); ++i) {
-        if (!carried_.has_input(i) && !program_->fixed_layout(i)) required_input(i);
-    }
-    carried_.require_all();
     std::map<size_t, blob> values;
     const input_reader read_input = [&](size_t index) {
         if (const auto known = values.find(index); known != values.end()) return known->second;
         await_inputs(wait_for);
         return values[index] = read_elements(required_input(index));
     };
+    const auto is_unchanged = [&](const auto& item) { return read_input(item.first) == item.second; };
+    if (current_ && is_settled_ && policy != winner_policy::fixed &&
+        std::ranges::all_of(current_->plan().input_values, is_unchanged))
+        return {};
+    current_.reset();
+    carried_.settle();
+    for (size_t i = 0; !carried_.empty() && i < inputs_.size(); ++i) {
+        if (!carried_.has_input(i) && !program_->fixed_layout(i)) required_input(i);
+    }
+    carried_.require_all();
     const run_scalars run{
         parameters_, [&](size_t index) { return inputs_[index] ? std::optional(read_input(index)) : std::nullopt; }};
     std::vector<layout> layouts;
@@ -178,7 +204,7 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
         const std::optional<layout> fixed = inputs_[i] ? std::nullopt : program_->fixed_layout(i);
         layouts.push_back(fixed ? *fixed : required_input(i).get_layout());
     }
-    const input_shapes shapes = program_->shapes_of(std::move(layouts));
+    input_shapes shapes = program_->shapes_of(std::move(layouts));
     const winner_table& winners = program_->winners();
     std::shared_ptr<prepared_plan> bound = bound_plans_.find([&](const prepared_plan& item) {
         return item.plan().serves(shapes, read_input) && item.tuned->has_winners_for(winners, run, policy);
@@ -193,24 +219,65 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
         for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
-    bound->fit(shapes);
+    bound->fit(bound->plan().with_listed(std::move(shapes), read_input));
     const std::vector<node_results>& conditional = bound->tuned->conditional;
     std::vector<presumed_winner> presumed = winners.presumed(conditional, run);
     // Under another policy, a winner may have been left out that the next run should have.
-    is_settled_ = policy == winner_policy::presumed && presumed.empty() && bound->plan().input_values.empty() &&
+    is_settled_ = policy == winner_policy::presumed && presumed.empty() &&
                   std::none_of(conditional.begin(), conditional.end(),
                                [](const node_results& found) { return found.scalars.reads_inputs(); });
     current_ = std::move(bound);
     return presumed;
 }
 
-const plan& network::prepare() {
-    select_plan({}, winner_policy::presumed);
+bool network::plans_whole(const std::function<void()>& select) {
+    if (program_->segments() != nullptr) return false;
+    try {
+        select();
+        return true;
+    } catch (const cut_needed&) {
+        program_->use_segments();
+        return false;
+    }
+}
+
+segment_runner& network::start_segments(const event_list& wait_for) {
+    carried_.settle();
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+        if (!carried_.has_input(i)) required_input(i);
+    }
+    carried_.require_all();
+    await_inputs(wait_for);
+    if (!segments_) segments_ = std::make_unique<segment_runner>(*this);
+    return *segments_;
+}
+
+void network::prepare() {
+    if (!plans_whole([&] { select_plan({}, winner_policy::presumed); })) return;
     for (size_t i = 0; i < caller_outputs_.size(); ++i) {
         if (!caller_outputs_[i] && !carried_.has_output(i) && !current_->has_output(i))
             current_->free_output(i, program_->owner());
     }
-    return current_->plan();
+}
+
+std::vector<const plan*> network::plans() {
+    prepare();
+    if (program_->segments() == nullptr) return {&current_->plan()};
+    terminate_ = false;
+    if (!segments_ || segments_->visits().empty()) start_segments({}).run_to_last();
+    std::vector<const plan*> all;
+    for (const visit& item : segments_->visits()) all.push_back(&item.bound->plan());
+    return all;
+}
+
+std::vector<network::visit> network::rehearse() {
+    
+    terminate_ = false;
+    start_segments({}).run_to_last(true);
+    std::vector<visit> visits = segments_->visits();
+    segments_->forget_visits();
+    for (visit& item : visits) item.bound.reset();
+    return visits;
 }
 
 void network::prepare_run(const event_list& wait_for) {
@@ -226,15 +293,16 @@ const network::memory_list& network::ready_inputs(const event_list& wait_for) co
     return inputs_;
 }
 
-const layout& network::output_layout(const std::string& name) {
+layout network::output_layout(const std::string& name) {
     const size_t index = program_->output_index(name);
-    select_plan({}, winner_policy::presumed);
+    if (!plans_whole([&] { select_plan({}, winner_policy::presumed); })) return {};
     const plan& current = current_->plan();
     return current.values[current.outputs[index]].layout;
 }
 
 graph network::standalone_graph() {
-    select_plan({}, winner_policy::fixed);
+    if (!plans_whole([&] { select_plan({}, winner_policy::fixed); }))
+        fail(status::unsupported, "the program has loops, or sizes that its data decides, so no one graph of kernels stands for it");
     graph result = program_->standalone_graph(current_->plan());
     for (operation& op : result.operations) {
         auto* call = std::get_if<kernel_call>(&op.body);
@@ -254,7 +322,8 @@ graph network::standalone_graph() {
 network::memory_list network::choose_outputs() {
     const plan& current = current_->plan();
     memory_list outputs = caller_outputs_;
-    for (size_t i = 0; i < outputs.size(); ++i) {
+    while (outputs.size() < current.outputs.size()) outputs.push_back(current_->free_output(outputs.size(), program_->owner()));
+    for (size_t i = 0; i < caller_outputs_.size(); ++i) {
         if (carried_.has_output(i)) continue;
         const layout& expected = current.values[current.outputs[i]].layout;
         if (!outputs[i]) {
@@ -269,8 +338,8 @@ network::memory_list network::choose_outputs() {
 
 network::memory_list network::choose_targets(const memory_list& outputs) {
     memory_list targets = outputs;
-    for (size_t i = 0; i < targets.size(); ++i) {
-        const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
+    for (size_t i = 0; i < caller_outputs_.size(); ++i) {
+ const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
         if (input == inputs_.end()) continue;
         const bool is_direct = !program_->is_checked() && std::ranges::count(inputs_, targets[i]) == 1 &&
                                current_->plan().updates_in_place(i, static_cast<size_t>(input - inputs_.begin()));
@@ -295,15 +364,15 @@ void network::check_memories(const memory_list& outputs) const {
         if (!carried_.has_input(i) && std::ranges::count(caller_outputs_, inputs_[i]) == 0)
             check(input, false, program_->input(i).id);
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-        if (!carried_.has_output(i)) check(*outputs[i], true, program_->topology().output_names[i]);
+    for (size_t i = 0; i < caller_outputs_.size(); ++i) {
+ if (!carried_.has_output(i)) check(*outputs[i], true, program_->topology().output_names[i]);
     }
     refuse_overlaps(std::move(extents));
 }
 
 bool network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs) {
     driver::stream& queue = resources_.main_queue();
-    bool is_idle = wait_for.empty() && in_flight_.empty() && !on_caller_queue_ && !program_->owner()->caller_queue();
+    bool is_idle = own_resources_ && wait_for.empty() && in_flight_.empty() && !on_caller_queue_ && !program_->owner()->caller_queue();
     for (const std::shared_ptr<event>& earlier : wait_for) {
         // Events do not cross contexts.
         if (earlier->owner == program_->owner()) {
@@ -369,17 +438,47 @@ void network::retire_ended_runs() {
 
 std::shared_ptr<event> network::execute(const std::vector<std::shared_ptr<event>>& wait_for) {
     terminate_ = false;
-    retire_ended_runs();
     latest_outputs_.clear();
     latest_entries_.reset();
-    prepare_run(wait_for);
+    return plans_whole([&] { prepare_run(wait_for); }) ? run_prepared(wait_for) : run_segments(wait_for);
+}
+
+std::shared_ptr<event> network::run_segments(const event_list& wait_for) {
+    segment_runner& runner = start_segments(wait_for);
+    if (program_->proof().is_due) prove_grafts(*this);
+    network& last = runner.run_to_last();
+    for (const visit& item : runner.visits()) prove_reached_grafts(*this, item.bound->plan());
+    memory_list outputs = caller_outputs_;
+    std::shared_ptr<event> result;
+    try {
+        carried_.choose_outputs(last.current_->plan(), std::vector<bool>(program_->carried().size()), outputs);
+        last.caller_outputs_ = outputs;
+        result = runner.run_last(last, latest_entries_);
+    } catch (...) {
+        std::ranges::fill(last.caller_outputs_, nullptr);
+        if (!carried_.empty()) carried().abandon(outputs);
+        throw;
+    }
+    std::ranges::fill(last.caller_outputs_, nullptr);
+    if (!carried_.empty() && !keeps_carried_lengths_) carried().advance(outputs, last.in_flight_.back().end);
+    latest_outputs_ = std::exchange(last.latest_outputs_, {});
+    absent_outputs_ = last.absent_outputs_;
+    return result;
+}
+
+std::shared_ptr<event> network::run_prepared(const event_list& wait_for) {
+    retire_ended_runs();
     const plan& current = current_->plan();
     memory_list outputs = choose_outputs();
     check_memories(outputs);
-    if (program_->proof().is_due) {
+    if (program_->proof().is_due || program_->proof().has_unreached) {
         await_inputs(wait_for);
         prove_grafts(*this);
+        prove_reached_grafts(*this, current);
     }
+    for (const std::string& node : program_->numbered_nodes())
+        current_->set_parameter(node, std::string(run_number_parameter), encode_scalar(argument_kind::u64, program_->next_run_number()));
+    absent_outputs_ = current.dependence.absent_outputs;
     auto result = std::make_shared<event>(event{program_->owner(), nullptr});
     if (profiling_) {
         result->timings.emplace();
@@ -427,6 +526,7 @@ std::shared_ptr<memory> network::output(const std::string& name) const {
     const size_t index = own_output(name);
     if (latest_outputs_.empty())
         refuse("there is no output \"{}\" yet: the network has not run, or its latest run failed", name);
+    if (lacks_output(name)) refuse("the output \"{}\" is in a branch or a loop that this run has not entered", name);
     return latest_outputs_[index];
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/program.hpp"
 
+#include "runtime/segment_tree.hpp"
+
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
 #include "ir/variants.hpp"
@@ -41,6 +43,14 @@ program::program(const program& other, checked_topology topology, const program_
     prepare();
 }
 
+program::~program() = default;
+
+void program::use_segments() {
+    const std::lock_guard lock(plans_mutex_);
+    if (!segments_) segments_ = std::make_unique<segment_tree>(*this);
+    is_segmented_ = true;
+}
+
 void program::prepare() {
     const program_options& options = recipe_.options;
     if (options.streams > max_streams)
@@ -64,6 +74,8 @@ void program::prepare() {
                 parts_->sources.expand(with_variant(*item.kernel, variant), kind);
         });
         if (!item.parameters.empty()) nodes_with_parameters_[item.id] = &item;
+        const auto numbered = item.parameters.find(std::string(run_number_parameter));
+        if (numbered != item.parameters.end() && numbered->second == argument_kind::u64) numbered_nodes_.push_back(item.id);
     }
     for (device_slot* slot : devices_) recipe_.devices.push_back({&slot->device->facts, &slot->kernels});
     for (const std::string& name : recipe_.topology.output_names) output_indices_.emplace(name, output_indices_.size());
@@ -73,7 +85,8 @@ void program::prepare() {
         input_indices_[input(i).id] = i;
         if (const auto described = fixed_layout(i)) fixed.push_back(*described);
     }
-    if (fixed.size() != input_indices_.size()) return;
+    if (has_loop(topology())) return use_segments();
+    if (fixed.size() != topology().inputs.size() || topology().is_segment) return;
     struct depends_on_values {};
     try {
         const auto unknown = [](size_t /*index*/) -> blob { throw depends_on_values(); };
@@ -81,6 +94,8 @@ void program::prepare() {
                  winner_policy::presumed);
     } catch (const depends_on_values&) {
         // A network makes the plan when it has them.
+    } catch (const cut_needed&) {
+        use_segments();
     }
 }
 

@@ -8,8 +8,10 @@
 
 namespace clgraft::core {
 
+class segment_tree;
+
 /// A checked topology on an engine, and its latest plans. Thread-safe.
-class program {
+class program : public std::enable_shared_from_this<program> {
 public:
     /// Reads every kernel's files. If there can be only one plan, also makes it.
     program(std::shared_ptr<engine> owner, checked_topology topology, const program_options& options,
@@ -17,6 +19,8 @@ public:
     /// Another form of the same model. The two share their files and their constants. `options.carried` is not read.
     program(const program& other, checked_topology topology, const program_options& options,
             std::vector<carried_tensor> carried = {});
+
+    ~program();
 
     struct proof_state {
         /// Held during a proof, so that no other thread's run gets ahead of it.
@@ -26,6 +30,10 @@ public:
         /// The inputs on which a proof showed too little, and how often one of them has come again.
         std::set<digest> tried;
         size_t repeats = 0;
+        /// The nodes of the sites that no proof has reached, since they were in branches that were not taken.
+        std::set<std::string> unreached;
+        std::atomic<bool> has_unreached = false;
+        bool has_run = false;
     };
 
     /// Null if it has no grafts.
@@ -57,6 +65,13 @@ public:
     std::shared_ptr<const tuned_plan> plan_for(const input_shapes& shapes, const input_reader& read_input,
                                                const run_scalars& run, winner_policy policy);
     graph standalone_graph(const plan& made);
+    /// Null while one plan does the whole of a run.
+    segment_tree* segments() const { return is_segmented_ ? segments_.get() : nullptr; }
+    /// From now on it runs in segments.
+    void use_segments();
+    /// The nodes that have `run_number_parameter`, and its next value.
+    const std::vector<std::string>& numbered_nodes() const { return numbered_nodes_; }
+    uint64_t next_run_number() { return parts_->runs++; }
     /// For each of its devices, how a node names it.
     std::vector<std::string> device_specs() const;
 
@@ -66,6 +81,7 @@ private:
         std::mutex mutex;
         source_library sources;
         constant_store constants;
+        std::atomic<uint64_t> runs = 0;
     };
 
     void prepare();
@@ -82,7 +98,11 @@ private:
     std::map<std::string, size_t> output_indices_;
     std::map<std::string, const node*> nodes_with_parameters_;
 
+    std::vector<std::string> numbered_nodes_;
+
     std::shared_ptr<plan_parts> parts_;
+    std::unique_ptr<segment_tree> segments_;
+    std::atomic<bool> is_segmented_ = false;
 
     std::mutex plans_mutex_;
     recent<const tuned_plan> plans_;

@@ -8,8 +8,9 @@ namespace clgraft::core {
 std::vector<difference> differences_at(const graft_site& site, double tolerance, const network& both) {
     std::vector<difference> found;
     found.reserve(site.outputs.size());
-    for (const graft_site::output& output : site.outputs)
-        found.push_back(find_difference(*both.output(output.made), *both.output(output.original), tolerance));
+    for (const graft_site::output& output : site.outputs) {
+        found.push_back(both.lacks_output(output.made) ? difference() : find_difference(*both.output(output.made), *both.output(output.original), tolerance));
+    }
     return found;
 }
 
@@ -48,6 +49,11 @@ void attempt_proof(const network& source, program::proof_state& state) {
     for (const graft& item : grafted.grafts) {
         for (size_t i = 0; item.is_proved && i < item.sites.size(); ++i) {
             const graft_site& site = item.sites[i];
+            const bool is_reached = !both->lacks_output(site.outputs.front().made);
+            for (const std::string& id : site.nodes) {
+                if (is_reached) state.unreached.erase(id);
+                if (!is_reached && !state.has_run) state.unreached.insert(id);
+            }
             const std::vector<difference> found = differences_at(site, item.tolerance, *both);
             is_blind = is_blind || std::ranges::all_of(found, &difference::is_blind);
             const auto bad = std::ranges::find_if(found, [](const difference& one) { return !one.mismatch.empty(); });
@@ -65,6 +71,8 @@ void attempt_proof(const network& source, program::proof_state& state) {
                                 first->what(), failures > 1 ? fmt::format("In all, {} sites differ. ", failures) : ""),
                     first->node());
     }
+    state.has_run = true;
+    state.has_unreached = !state.unreached.empty();
     state.tried.insert(inputs.result());
     state.is_due = is_blind && state.tried.size() < most_attempts;
 }
@@ -81,6 +89,20 @@ void prove_grafts(const network& source) {
         if (failure.code() == status::mismatch) state.failure = failure;
         throw;
     }
+}
+
+void prove_reached_grafts(const network& source, const plan& used) {
+    program::proof_state& state = source.compiled().proof();
+    if (!state.has_unreached) return;
+    {
+        const std::lock_guard lock(state.mutex);
+        const auto is_new = [&](const std::string& id) { return state.unreached.contains(id); };
+        if (std::ranges::none_of(used.tasks, [&](const task& item) { return std::ranges::any_of(item.nodes, is_new); }))
+            return;
+        state.tried.clear();
+        state.is_due = true;
+    }
+    prove_grafts(source);
 }
 
 } // namespace clgraft::core

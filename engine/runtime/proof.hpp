@@ -16,4 +16,7 @@ std::optional<std::string> first_finding(const network& checked);
 /// if one differs, and from then on. Nothing of that run is kept.
 void prove_grafts(const network& source);
 
+/// The same, if the plan has a site that no proof has reached yet.
+void prove_reached_grafts(const network& source, const plan& used);
+
 } // namespace clgraft::core

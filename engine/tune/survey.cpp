@@ -217,13 +217,6 @@ private:
 std::vector<tuning_site> survey(const program& compiled, const std::vector<std::shared_ptr<memory>>& inputs,
                                 const parameter_values& parameters, const std::vector<std::string>& ids,
                                 source_library& sources, const std::function<bool()>& go_on) {
-    const std::vector<node>& nodes = compiled.topology().nodes;
-    for (const std::string& id : ids) {
-        if (std::none_of(nodes.begin(), nodes.end(), [&](const node& item) { return item.id == id; })) {
-            refuse("there is no node \"{}\" to tune; the ids are: {}", id,
-                   quoted_list(nodes, [](const node& item) { return item.id; }));
-        }
-    }
     for (group_limits limits;;) {
         try {
             surveyor worker(compiled, inputs, parameters, sources, limits);

@@ -1,5 +1,9 @@
 #include "tune/tuner.hpp"
 
+#include "tune/confirm.hpp"
+
+#include "runtime/network.hpp"
+
 #include "ir/errors.hpp"
 #include "plan/winners.hpp"
 #include "tune/duel.hpp"
@@ -299,6 +303,36 @@ std::vector<std::shared_ptr<memory>> in_order(const program& compiled,
     return inputs;
 }
 
+/// The sites of each plan that a run uses. `visits` keeps the programs of segments alive for them.
+std::vector<tuning_site> survey_all(program& compiled, const std::vector<std::shared_ptr<memory>>& inputs,
+                                    const parameter_values& parameters, session& shared, std::vector<network::visit>& visits) {
+    const std::vector<node>& nodes = compiled.topology().nodes;
+    const std::vector<std::string>& ids = shared.options.nodes;
+    for (const std::string& id : ids) {
+        if (std::ranges::count(nodes, id, &node::id) == 0) {
+            refuse("there is no node \"{}\" to tune; the ids are: {}", id,
+                   quoted_list(nodes, [](const node& item) { return item.id; }));
+        }
+    }
+    // The budget does not cut the survey short, since its report says what there is to tune.
+    const auto is_wanted = [&] { return shared.go_on() || !shared.cancelled; };
+    try {
+        if (compiled.segments() == nullptr) return survey(compiled, inputs, parameters, ids, shared.sources, is_wanted);
+    } catch (const cut_needed&) {
+        compiled.use_segments();
+    }
+    network rehearsal(compiled.shared_from_this(), {}, confirm_winners);
+    for (size_t i = 0; i < inputs.size(); ++i) rehearsal.set_input(compiled.input(i).id, inputs[i]);
+    rehearsal.set_parameters(parameters);
+    visits = rehearsal.rehearse();
+    std::vector<tuning_site> sites;
+    for (network::visit& next : visits) {
+        
+        std::ranges::move(survey(*next.compiled, next.inputs, parameters, ids, shared.sources, is_wanted), std::back_inserter(sites));
+    }
+    return sites;
+}
+
 } // namespace
 
 std::string tune(program& compiled, const std::map<std::string, std::shared_ptr<memory>>& inputs,
@@ -315,10 +349,9 @@ std::string tune(program& compiled, const std::vector<std::shared_ptr<memory>>& 
     session shared(compiled, options);
     shared.file.require_writable();
 
-    // The budget does not cut the survey short, since its report says what there is to tune.
-    const auto is_wanted = [&] { return shared.go_on() || !shared.cancelled; };
+    std::vector<network::visit> visits;
     std::list<node_search> searches;
-    for (tuning_site& site : survey(compiled, inputs, parameters, options.nodes, shared.sources, is_wanted))
+    for (tuning_site& site : survey_all(compiled, inputs, parameters, shared, visits))
         searches.emplace_back(std::move(site), shared);
     shared.progress.node_count = searches.size();
     while (shared.progress.nodes_done < searches.size() && shared.go_on()) {

@@ -53,7 +53,7 @@ void declare(onnx_schema::ValueInfoProto& target, const std::string& name, const
 small_model cut_out(const std::filesystem::path& path, const onnx_group& ends,
                     const std::map<std::string, layout>& layouts) {
     model source = read_model(path);
-    inline_functions(source, is_built_in);
+    flatten(source, is_built_in);
     add_taps(source, ends.outputs);
     tidy(source);
     const group found = group_finder(source).between(ends);

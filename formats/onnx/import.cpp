@@ -181,7 +181,7 @@ private:
 document import_model(model source, binder& bindings, const onnx_options& options, const fs::path& folder) {
     // Bindings come before rewrites, so that none swallows a bound node, and then again for what the rewrites made.
     const auto bind = [&](node& item) { core::with_node(item.name, [&] { bindings.bind(item); }); };
-    inline_functions(source, [&](node& item) {
+    flatten(source, [&](node& item) {
         bind(item);
         return item.bound != nullptr || is_built_in(item);
     });
@@ -199,7 +199,8 @@ document import_model(model source, binder& bindings, const onnx_options& option
         const std::optional<translation> made = nodes.attempt(source.nodes[index]);
         typed.add(index, made ? &*made : nullptr);
     }
-    std::map<std::string, tensor> of_bindings = typed.take_constants();
+    describe_empty_loops(source, typed);
+ std::map<std::string, tensor> of_bindings = typed.take_constants();
     if (options.rewrites) rewrite(source, typed);
     if (options.rewrites) merge_products(source, typed);
     source.constants.merge(typed.take_constants());

@@ -1,6 +1,7 @@
 // An ONNX model as the importer's passes see it: a flat list of nodes, joined by the names of tensors.
 #pragma once
 
+#include <memory>
 #include <clgraft/primitive.hpp>
 
 #include <filesystem>
@@ -11,6 +12,7 @@
 namespace clgraft::formats::onnx {
 
 struct binding;
+struct function;
 
 struct tensor {
     clgraft::layout layout;
@@ -27,6 +29,8 @@ struct node_attribute {
     std::string reference = {};
     /// As for a tensor.
     std::string problem = {};
+    /// Set for a graph. Its initializers are Constant nodes.
+    std::shared_ptr<const function> body = {};
 };
 
 using attribute_map = std::map<std::string, node_attribute>;
@@ -95,6 +99,9 @@ inline node added_node(const std::string& output, std::string type, std::vector<
     result.origin = origin::importer;
     return result;
 }
+
+/// The domain of the operators that If, Loop and Scan become: see operators/control.cpp.
+inline constexpr std::string_view control_domain = "clgraft";
 
 /// What the model says of a tensor.
 struct declaration {

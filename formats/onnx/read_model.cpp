@@ -150,7 +150,7 @@ private:
         stream.BackUp(size);
     }
 
-    node_attribute read_attribute(AttributeProto& source) const {
+    node_attribute read_attribute(AttributeProto& source, const opset_table& opsets, const dimension_names& dimensions) const {
         if (!source.ref_attr_name().empty()) return {{}, {}, source.ref_attr_name()};
         switch (source.type()) {
         case AttributeProto::INT: return {source.i()};
@@ -163,14 +163,16 @@ private:
             const tensor held = read_tensor(*source.mutable_t(), folders_);
             return {held.values, held.layout, {}, held.problem};
         }
+        case AttributeProto::GRAPH:
+            return {{}, {}, {}, "is a graph, which only If, Loop and Scan take", read_body(*source.mutable_g(), opsets, dimensions)};
         default:
             const std::string& kind = AttributeProto::AttributeType_Name(source.type());
             return {{}, {}, {}, fmt::format("is of the kind {}, which is not supported", kind)};
         }
     }
 
-    std::vector<node> read_nodes(RepeatedPtrField<schema::NodeProto>& sources, const opset_table& opsets) const {
-        check_node_count(static_cast<size_t>(sources.size()));
+    std::vector<node> read_nodes(RepeatedPtrField<schema::NodeProto>& sources, const opset_table& opsets, const dimension_names& dimensions) const {
+ check_node_count(static_cast<size_t>(sources.size()));
         std::vector<node> nodes;
         for (auto& source : sources) {
             node& made = nodes.emplace_back(
@@ -183,7 +185,7 @@ private:
             made.overload = source.overload();
             if (opsets.contains(made.domain)) made.opset = opsets.at(made.domain);
             for (auto& item : *source.mutable_attribute()) {
-                if (!made.attributes.emplace(item.name(), read_attribute(item)).second)
+                if (!made.attributes.emplace(item.name(), read_attribute(item, opsets, dimensions)).second)
                     core::with_node(made.name, [&] { refuse("it has the attribute \"{}\" twice", item.name()); });
             }
         }
@@ -195,12 +197,28 @@ private:
         function result{as_vector<std::string>(source.input()),
                         as_vector<std::string>(source.output()),
                         {},
-                        read_nodes(*source.mutable_node(), read_opsets(source.opset_import(), outer))};
+                        read_nodes(*source.mutable_node(), read_opsets(source.opset_import(), outer), dimensions)};
         for (const std::string& name : source.attribute()) result.attributes[name] = std::nullopt;
-        for (auto& item : *source.mutable_attribute_proto()) result.attributes[item.name()] = read_attribute(item);
+        for (auto& item : *source.mutable_attribute_proto()) result.attributes[item.name()] = read_attribute(item, outer, dimensions);
         for (const auto& item : source.value_info())
             result.declared[item.name()] = read_declaration(item.type().tensor_type(), dimensions);
         return result;
+    }
+
+    /// The parser limits how deep these nest.
+    std::shared_ptr<const function> read_body(schema::GraphProto& graph, const opset_table& opsets, const dimension_names& dimensions) const {
+        function result;
+        for (auto& item : *graph.mutable_initializer()) {
+            const tensor held = read_tensor(item, folders_);
+            result.nodes.push_back(added_node(item.name(), "Constant", {}, {{"value", {held.values, held.layout, {}, held.problem}}}));
+        }
+        std::ranges::move(read_nodes(*graph.mutable_node(), opsets, dimensions), std::back_inserter(result.nodes));
+        for (const auto& item : graph.input()) result.inputs.push_back(item.name());
+        for (const auto& item : graph.output()) result.outputs.push_back(item.name());
+        for (const auto* list : {&graph.input(), &graph.value_info(), &graph.output()}) {
+            for (const auto& item : *list) result.declared[item.name()] = read_declaration(item.type().tensor_type(), dimensions);
+        }
+        return std::make_shared<const function>(std::move(result));
     }
 
     model read_graph(schema::GraphProto& graph, const opset_table& opsets, dimension_names& dimensions) const {
@@ -231,7 +249,7 @@ private:
                 result.outputs.push_back(output.name());
         }
         if (result.outputs.empty()) refuse("the graph has no outputs");
-        result.nodes = read_nodes(*graph.mutable_node(), opsets);
+        result.nodes = read_nodes(*graph.mutable_node(), opsets, dimensions);
         return result;
     }
 

@@ -52,7 +52,7 @@ void copy_nodes(model& target, const std::vector<size_t>& indices, node& site, s
 
 void add_and_inline(model& target, std::vector<node> added) {
     std::ranges::move(added, std::back_inserter(target.nodes));
-    inline_functions(target, [](node& item) { return item.bound != nullptr || is_built_in(item); });
+    flatten(target, [](node& item) { return item.bound != nullptr || is_built_in(item); });
 }
 
 } // namespace

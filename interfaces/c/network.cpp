@@ -63,7 +63,7 @@ clgraft_status clgraft_network_prepare(clgraft_network* network) {
 clgraft_status clgraft_network_get_output_layout(clgraft_network* network, const char* name,
                                                  const clgraft_layout** layout) {
     return produce(layout, [&] {
-        const clgraft::layout& described = network_of(network).output_layout(required_text(name, "name"));
+        const clgraft::layout described = network_of(network).output_layout(required_text(name, "name"));
         auto& [kept, dtos] = network->output_layouts[name];
         if (!dtos || kept != described) dtos = std::make_unique<lazy_dtos>();
         kept = described;
@@ -74,7 +74,7 @@ clgraft_status clgraft_network_get_output_layout(clgraft_network* network, const
 clgraft_status clgraft_network_describe_plan(clgraft_network* network, clgraft_plan_format format, char** text) {
     return produce(text, [&] {
         return copy_string(
-            core::describe(network_of(network).prepare(), detail::read_enum(format, plan_format::json, "plan format")));
+            core::describe(network_of(network).plans(), detail::read_enum(format, plan_format::json, "plan format")));
     });
 }
 

@@ -32,6 +32,10 @@ value_id decompose(const reshape& described, lowering& builder, const value_list
     return builder.reshape_part(inputs.front(), shape);
 }
 
+value_id decompose(const shorten& described, lowering& builder, const value_list& inputs) {
+    return builder.shorten(inputs[0], checked_axis(described.axis, builder.layout_of(inputs[0]).rank()), inputs[1]);
+}
+
 tensor_layout infer(const permute& described, const lowering& builder, const value_list& inputs) {
     const tensor_layout input = builder.layout_of(inputs.front());
     const std::vector<int64_t> axes = axes_of(described, input.rank());
@@ -80,6 +84,8 @@ std::vector<primitive_kind> movement_kinds() {
         row<slice>(1, 1,
                    "A range of each of some axes, which may be empty. With steps of 1 it is mostly a view, which "
                    "elementwise nodes read with no copy."),
+        row<shorten>(2, 2, "The start of input 0 along an axis. Input 1 is the length: one integer, which a kernel may have "
+        "worked out. A length that input 0 does not have is an error. See [control-flow.md](control-flow.md)."),
         row<gather>(
             2, 2,
             "Input 0 at the indices in input 1, whose axes take the place of `axis`. Indices are i32 or i64, and "

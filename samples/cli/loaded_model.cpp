@@ -105,13 +105,16 @@ network loaded_model::make_network(const network_config& config) const {
 }
 
 json loaded_model::first_run(network& network) const {
-    // The plan is asked for first, since carried tensors have other shapes afterwards.
+    const auto count_launches = [&] { return json::parse(network.describe_plan(plan_format::json)).at("launches"); };
     network.prepare();
+    // Carried tensors have other shapes after the run. Segments have no plans before it.
+    const bool asks_first = !program_.carried().empty();
     const auto asked = std::chrono::steady_clock::now();
-    const json launches = json::parse(network.describe_plan(plan_format::json)).at("launches");
+    json launches = asks_first ? count_launches() : json();
     const double describing = milliseconds_since(asked);
     network.enqueue().wait();
     const double elapsed = milliseconds_since(have_device_) - describing;
+    if (!asks_first) launches = count_launches();
     const cache_stats stats = engine_.get_cache_stats();
     return {{"device", engine_.device().name},
             {"cache", {{"hits", stats.hits}, {"compiles", stats.compiles}}},

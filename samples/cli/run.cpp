@@ -84,8 +84,11 @@ exit_code run(const options& given) {
     for (const carried_info& item : model.program().carried()) names.push_back(item.output);
     const auto reference_files = assign_files(given.expected, names, "--expect");
     std::map<std::string, host_array> references;
-    for (const auto& [name, file] : reference_files)
-        references[name] = load_npy(file, reference_type(net.get_output_layout(name).data_type));
+    for (const auto& [name, file] : reference_files) {
+        // Where only a run tells the type, the file is read after it.
+        if (const data_type type = net.get_output_layout(name).data_type; type != data_type::unset)
+            references[name] = load_npy(file, reference_type(type));
+    }
     net.prepare();
     const named_files output_files = choose_files(given.output_dir, names, reference_files);
 
@@ -119,7 +122,8 @@ exit_code run(const options& given) {
             entry["file"] = file->second;
             text += "  written to " + file->second + '\n';
         }
-        if (references.contains(name)) {
+        if (reference_files.contains(name)) {
+            if (!references.contains(name)) references[name] = load_npy(reference_files.at(name), reference_type(array.layout.data_type));
             const comparison verdict =
                 compare(array, references.at(name), tolerance_for(array.layout.data_type, given));
             entry["matches"] = verdict.matches;

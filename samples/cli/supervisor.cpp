@@ -18,11 +18,22 @@ namespace {
 
 using clock = std::chrono::steady_clock;
 
-/// In memory that the two processes share. The parent reads the name only after the child has ended.
+/// In memory that the two processes share. The parent reads the names only after the child has ended.
 struct launch_record {
-    /// When the launch in progress began; zero between launches.
-    std::atomic<clock::rep> start = 0;
-    std::array<char, 1024> node{};
+    struct work {
+        /// Zero while there is none.
+        std::atomic<clock::rep> start = 0;
+        std::array<char, 1024> node{};
+
+        void set(const char* name) {
+            if (name != nullptr) *fmt::format_to_n(node.data(), node.size() - 1, "{}", name).out = '\0';
+            start = name != nullptr ? clock::now().time_since_epoch().count() : 0;
+        }
+    };
+    /// A launch, or the outermost loop around it; and then the launch itself.
+    work outermost;
+    work latest;
+    size_t depth = 0;
 };
 
 /// Null in a process that has no supervisor.
@@ -30,8 +41,8 @@ launch_record* shared_record = nullptr;
 
 void record_launch(void* user_data, const char* node) {
     auto& record = *static_cast<launch_record*>(user_data);
-    if (node != nullptr) *fmt::format_to_n(record.node.data(), record.node.size() - 1, "{}", node).out = '\0';
-    record.start = node != nullptr ? clock::now().time_since_epoch().count() : 0;
+    if ((node != nullptr ? record.depth++ : --record.depth) == 0) record.outermost.set(node);
+    record.latest.set(node);
 }
 
 pid_t searching_child = 0;
@@ -54,7 +65,7 @@ struct ending {
 };
 
 ending run_child(const options& given, const guarded_command& command) {
-    shared_record->start = 0;
+    new (shared_record) launch_record;
     const pid_t parent = getpid();
     const pid_t child = fork();
     if (child < 0) fail("cannot start a process");
@@ -72,13 +83,14 @@ ending run_child(const options& given, const guarded_command& command) {
         ended = waitpid(child, &result.status, given.timeout > 0 && !result.timed_out ? WNOHANG : 0);
         if (ended < 0 && errno != EINTR) fail("cannot wait for a process");
         if (ended != 0) continue;
-        const clock::time_point start{clock::duration(shared_record->start)};
+        const clock::time_point start{clock::duration(shared_record->outermost.start)};
         result.timed_out =
             start != clock::time_point() && std::chrono::duration<double>(clock::now() - start).count() > given.timeout;
         if (result.timed_out) kill(child, SIGKILL);
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
-    if (shared_record->start != 0 || result.timed_out) result.node = shared_record->node.data();
+    if (shared_record->latest.start != 0) result.node = shared_record->latest.node.data();
+ if (result.timed_out) result.node = shared_record->outermost.node.data();
     return result;
 }
 
@@ -97,7 +109,7 @@ std::string describe_crash(const ending& crash) {
 int supervise(const options& given, const guarded_command& command, const guarded_command& find_fault) {
     void* page = mmap(nullptr, sizeof(launch_record), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) fail("cannot map memory");
-    shared_record = new (page) launch_record;
+    shared_record = static_cast<launch_record*>(page);
     // If it were ignored, as it can be by inheritance, the child's status would be lost.
     static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
 

@@ -393,7 +393,8 @@ typedef struct clgraft_engine clgraft_engine;
 typedef void (*clgraft_progress_callback)(void* user_data, size_t done, size_t total, const char* node);
 
 /* Called before each launch of a kernel or host operator, and with a null node once that has ended. Fused nodes are
- * joined by " + ". One call at a time. It must neither throw nor call clgraft. */
+ * joined by " + ". A loop is reported in the same way, around the launches of all its turns but the first. One call at a
+ * time. It must neither throw nor call clgraft. */
 typedef void (*clgraft_launch_callback)(void* user_data, const char* node);
 
 typedef struct clgraft_engine_config {
@@ -658,7 +659,9 @@ CLGRAFT_API clgraft_status clgraft_network_set_unsigned_parameter(clgraft_networ
                                                                   const char* name, uint64_t value);
 /* Compiles, checks and allocates for the shapes of the inputs that are set, which execute otherwise does itself. */
 CLGRAFT_API clgraft_status clgraft_network_prepare(clgraft_network* network);
-/* These two prepare first. The layout is valid until the network next prepares for other shapes. */
+/* These two prepare first. The layout is valid until the network next prepares for other shapes.
+ * A program with loops, or with sizes that the device works out, runs in segments. Only a run prepares those, and the
+ * layout then has neither a type nor a shape. Their plans are those of the latest run; without one, a run is made. */
 CLGRAFT_API clgraft_status clgraft_network_get_output_layout(clgraft_network* network, const char* name,
                                                              const clgraft_layout** layout);
 CLGRAFT_API clgraft_status clgraft_network_describe_plan(clgraft_network* network, clgraft_plan_format format,
@@ -679,7 +682,8 @@ CLGRAFT_API clgraft_status clgraft_network_get_output(clgraft_network* network, 
  * each of the program's inputs, or outputs, in its order. A device that shares the host's memory uses the arrays where
  * they are, so they must be aligned as its kernels need. The first call prepares, and gives the outputs' layouts: equal
  * ones are one object, valid until its next call. The second runs and waits. It lets go of all the arrays, even if it
- * fails. So does a failure of the first. */
+ * fails. So does a failure of the first. Where the layouts have no shape, use clgraft_network_execute() in place of the
+ * second, and unset the inputs afterwards. */
 CLGRAFT_API clgraft_status clgraft_network_lend_inputs(clgraft_network* network, void* const* arrays,
                                                        const clgraft_layout* const* layouts, size_t count,
                                                        const clgraft_layout* const** output_layouts);

@@ -118,6 +118,7 @@ node make_operator_node(const operator_row& row, const primitive& described) {
         results.resize(checked.output_count);
         return results;
     };
+    if (row.mark != nullptr) row.mark(result, checked);
     return result;
 }
 
@@ -133,8 +134,8 @@ std::vector<field> fields_of(const operator_row& row) {
 const std::map<std::string, primitive_kind, std::less<>>& kinds() {
     static const auto table = [] {
         std::map<std::string, primitive_kind, std::less<>> all;
-        for (const auto family : {arithmetic_operators, einsum_operators, indexing_operators, language_operators,
-                                  layer_operators, quantiser_operators, recurrent_operators, sampling_operators,
+        for (const auto family : {arithmetic_operators, control_operators, einsum_operators, indexing_operators, language_operators,
+                                  layer_operators, quantiser_operators, random_operators, recurrent_operators, sampling_operators, selection_operators,
                                   shape_operators, signal_operators, statistic_operators}) {
             for (operator_row& made : family()) {
                 const auto row = std::make_shared<const operator_row>(std::move(made));

@@ -42,6 +42,7 @@ inline parameter required_attr(std::string_view name, attribute like) {
 }
 
 class call;
+struct checked_node;
 
 /// Gives one value or term, or a list with at least the outputs that the node asks for.
 class decomposition {
@@ -66,16 +67,21 @@ struct operator_row {
     std::vector<parameter> parameters;
     decomposition decompose;
     size_t most_outputs = 1;
+    /// If set, it tells the engine what else is special about the node.
+    void (*mark)(node&, const checked_node&) = nullptr;
 };
 
 std::vector<operator_row> arithmetic_operators();
+std::vector<operator_row> control_operators();
 std::vector<operator_row> einsum_operators();
 std::vector<operator_row> indexing_operators();
 std::vector<operator_row> language_operators();
 std::vector<operator_row> layer_operators();
 std::vector<operator_row> quantiser_operators();
+std::vector<operator_row> random_operators();
 std::vector<operator_row> recurrent_operators();
 std::vector<operator_row> sampling_operators();
+std::vector<operator_row> selection_operators();
 std::vector<operator_row> shape_operators();
 std::vector<operator_row> signal_operators();
 std::vector<operator_row> statistic_operators();
@@ -165,6 +171,11 @@ std::vector<parameter> with_window(std::vector<parameter> own);
 dim_list filter_shape(const call& node, const term& weights);
 /// The elements under each of the node's windows, as [batch, channels, window..., places...].
 term windows_of(const call& node, term x, const dim_list& size, double padding = 0, bool ceil_mode = false);
+
+/// From 0 on. One that is out of range is an error.
+term checked_indices(const term& indices, const dim& length);
+/// For i64 indices of which a negative one is out of range, and does not count from the end.
+term counted_from_start(const term& indices, const dim& length);
 
 term lp_norm(const term& x, int64_t order, const integers& axes, bool keep_dims);
 

@@ -7,14 +7,6 @@
 namespace clgraft::primitives::onnx {
 namespace {
 
-/// From 0 on. The gather makes an error of an index that is out of range.
-term checked_indices(const term& indices, const dim& length) { return indices.counting(length).taken(0, indices); }
-
-/// Where a negative one does not count from the end. It moves as far before the start, to be out of range too.
-term counted_from_start(const term& indices, const dim& length) {
-    return (indices < 0).picks(indices.with("max", -0x1p62) - indices.size(length), indices);
-}
-
 /// Equal positions must differ only along the axes from `first` up to `end`.
 term scattered(const term& data, const term& positions, const term& values, size_t first, size_t end,
                const std::string& reduction) {
@@ -124,7 +116,7 @@ std::vector<term> decompose_top_k(const call& node) {
     const term rows = x.with_axis_moved(axis, x.rank() - 1);
     const dim_list others = rows.shape().part(0, x.rank() - 1);
     const value_id best = apply(node.builder, top_positions{count[0], node.flag("largest")},
-                                {rows.reshaped({others.product(), x.shape()[axis]}).id()});
+                                {rows.reshaped({others.product(), x.shape()[axis], 1}).id()});
     const term positions =
         term(node.builder, best).reshaped(dim_list(others).append(count)).with_axis_moved(x.rank() - 1, axis);
     return {x.taken_along(axis, positions), positions};
@@ -180,6 +172,13 @@ term decompose_center_crop_pad(const call& node) {
 }
 
 } // namespace
+
+term checked_indices(const term& indices, const dim& length) { return indices.counting(length).taken(0, indices); }
+
+term counted_from_start(const term& indices, const dim& length) {
+    // It moves as far before the start, to be out of range too.
+    return (indices < 0).picks(indices.with("max", -0x1p62) - indices.size(length), indices);
+}
 
 std::vector<operator_row> indexing_operators() {
     const parameter x = in("data");

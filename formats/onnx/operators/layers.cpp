@@ -227,6 +227,39 @@ term decompose_lp_pool(const call& node) {
     return lp_norm(windows, node.integer("p"), window, false).as(node[0].type());
 }
 
+std::vector<term> decompose_causal_convolution(const call& node) {
+    const dim_list shape = node[0].shape();
+    if (shape.size() != 3 || node[1].rank() != 3 || node[1].shape()[2] < 1 || node.integer("dilation") < 1)
+        refuse("it takes [batch, channels, length], weights [channels, 1, taps] and a positive dilation; got {}, {} and {}",
+               to_string(shape), to_string(node[1].shape()), node.integer("dilation"));
+    const dim kept = (node[1].shape()[2] - 1) * node.integer("dilation");
+    const term whole = node.has("past_state") ? node.shaped("past_state", {shape[0], shape[1], kept}).followed_by(node[0], 2)
+                                              : node[0].padded({0, 0, kept}, {0, 0, 0});
+    convolution described;
+    described.groups = node[1].shape()[0].value();
+    described.dilations = {node.integer("dilation")};
+    value_list inputs{whole.widened().id(), node.shaped("weight", {shape[1], 1, node[1].shape()[2]}).widened().id()};
+    if (node.has("bias")) inputs.push_back(node.named("bias").widened().id());
+    term sums = shape[2] == 0 ? node[0] : term(node.builder, apply(node.builder, described, inputs));
+    if (node.one_of("activation", {"none", "silu", "swish"}) != "none") sums = sums * sums.of("sigmoid");
+    return {sums.as(node[0].type()), whole.part(2, shape[2], shape[2] + kept)};
+}
+
+/// Every row meets every group, and the wanted results are picked from those.
+term decompose_grouped_product(const call& node) {
+    if (node[0].rank() != 2 || node[1].rank() != 3 || node[2].rank() != 2 || node[2].shape()[0] != node[0].shape()[0])
+        refuse("it takes [rows, depth], weights of rank 3 and indices [rows, picks]; got {}, {} and {}",
+               to_string(node[0].shape()), to_string(node[1].shape()), to_string(node[2].shape()));
+    const term weights = (node.integer("transB") != 0 ? node[1].permuted({0, 2, 1}) : node[1]).widened();
+    const dim_list shape = weights.shape();
+    term all = node[0].widened().times(weights).permuted({1, 0, 2});
+    if (node.has("bias")) all = all + node.shaped("bias", {shape[0], shape[2]}).widened();
+    const term picks = counted_from_start(node[2].as(data_type::i64), shape[0]).unsqueezed(2);
+    gather_nd rows;
+    rows.batch_dims = 1;
+    return term(node.builder, apply(node.builder, rows, {all.id(), picks.id()})).as(node[0].type());
+}
+
 } // namespace
 
 std::vector<parameter> with_window(std::vector<parameter> own) {
@@ -286,6 +319,8 @@ std::vector<operator_row> layer_operators() {
     const parameter epsilon = attr("epsilon", 1e-5);
     const parameter stash_type = attr("stash_type", 1);
     return {
+        {"CausalConvWithState", {in("input"), in("weight"), optional_in("bias"), optional_in("past_state"), attr("activation", "none"), attr("dilation", 1).from(29)}, decompose_causal_convolution, 2},
+        {"GroupedMatMul", {in("input"), in("weights"), in("group_indices"), optional_in("bias"), attr("transB", 0)}, decompose_grouped_product},
         {"MatMul", {in("A"), in("B")}, [](const call& node) { return apply(node.builder, gemm(), node.inputs); }},
         {"Gemm",
          {in("A"), in("B"), optional_in("C"), attr("alpha", 1.0), attr("beta", 1.0), attr("transA", 0),

@@ -3,6 +3,7 @@
 import bisect
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from ctypes import POINTER, addressof, byref, c_char, c_double, c_int64, c_size_t, c_uint64, c_void_p
 from functools import lru_cache
 from typing import Any
@@ -47,15 +48,43 @@ def _is_dense(layout: _structs.Layout) -> bool:
     return not (layout.order_count or layout.lower_padding_count or layout.upper_padding_count)
 
 
+def _has_shape(layout: _structs.Layout) -> bool:
+    """If not, only a run tells it."""
+    return bool(layout.data_type)
+
+
 def form_of(layout: _structs.Layout) -> tuple[list[int], np.dtype[Any]]:
     return [size.value for size in layout.shape[: layout.rank]], DTYPES[NAMES[layout.data_type]]
+
+
+def _execute_interruptibly(network: Handle, *arguments: Any) -> int:
+    """Python sees Ctrl-C only between calls of C, so a run that may never end gets a thread of its own."""
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(lambda: check(lib.clgraft_network_execute(network, *arguments)))
+        try:
+            run.result()
+        finally:
+            # The run may not have begun yet.
+            while not run.done():
+                lib.clgraft_network_cancel(network)
+                wait([run], 0.01)
+    return 0
+
+
+def _check_target(key: str, target: Operand, dtype: np.dtype[Any], shape: Sequence[int]) -> None:
+    if stored_form(target) != (dtype, tuple(shape)):
+        found = f"it is {target.dtype} {list(target.shape)}, and the output is {dtype} {list(shape)}"
+        raise Error(f'"{key}" cannot be updated: {found}', node=key)
 
 
 class Program:
     """`alignment` is what its kernels need of an input that they read in place."""
 
-    def __init__(self, engine: Engine, topology: Handle, options: _structs.ProgramOptions, alignment: int) -> None:
+    def __init__(
+        self, engine: Engine, topology: Handle, options: _structs.ProgramOptions, alignment: int, has_loops: bool
+    ) -> None:
         self.engine = engine
+        self.has_loops = has_loops
         self.alignment = alignment
         self.handle = Handle(
             lib.clgraft_program_release, lib.clgraft_program_create, engine._handle, topology, byref(options)
@@ -141,6 +170,7 @@ class Network:
         config = _structs.NetworkConfig(profiling=profiling)
         self.handle = Handle(lib.clgraft_network_release, lib.clgraft_network_create, program.handle, byref(config))
         self._engine = program.engine._handle
+        self._execute: Any = _execute_interruptibly if program.has_loops else lib.clgraft_network_execute
         self._shares = program.engine.device.shares_host_memory
         self._outputs = list(program.outputs.values())
         self._staged: dict[str, tuple[tuple[int, ...], np.dtype[Any], Handle, c_size_t]] = {}
@@ -217,12 +247,6 @@ class Network:
                 self.stage(program, name, dense(array, program.dtypes[name], name))
         return placed
 
-    def _output_form(self, name: bytes) -> tuple[np.dtype[Any], list[int], _structs.Layout]:
-        check(lib.clgraft_network_get_output_layout(self.handle, name, self._layout_address))
-        layout = self._layout[0]
-        shape, dtype = form_of(layout)
-        return dtype, shape, layout
-
     def read_output(self, name: bytes) -> Array:
         """Waits for the latest run."""
         memory = c_void_p()
@@ -241,18 +265,21 @@ class Network:
         self, program: Program, key: str, target: Operand | None, on_device: bool
     ) -> tuple[Operand, Handle] | None:
         """What the run writes in place: the target, or without one a new array, if that is possible and worth it."""
-        dtype, shape, layout = self._output_form(program.outputs[key])
+        check(lib.clgraft_network_get_output_layout(self.handle, program.outputs[key], self._layout_address))
+        layout = self._layout[0]
+        if isinstance(target, DeviceArray):
+            program.check_engine(key, target)
+        if not _has_shape(layout):
+            return None
+        shape, dtype = form_of(layout)
         if target is None:
             if not (self._shares and (on_device or math.prod(shape) * dtype.itemsize >= _LEAST_SHARED_BYTES)):
                 return None
             target = self._storages[key].empty(shape, dtype)
             if on_device:
                 target = DeviceArray._of(target, dtype, target.shape, program.engine)
-        elif stored_form(target) != (dtype, tuple(shape)):
-            found = f"it is {target.dtype} {list(target.shape)}, and the output is {dtype} {shape}"
-            raise Error(f'"{key}" cannot be updated: {found}', node=key)
-        elif isinstance(target, DeviceArray):
-            program.check_engine(key, target)
+        else:
+            _check_target(key, target, dtype, shape)
         if not (_is_dense(layout) and (memory := self._in_place(program, target))):
             return None
         check(lib.clgraft_network_set_output(self.handle, program.outputs[key], memory))
@@ -269,10 +296,13 @@ class Network:
 
     def _fetch(self, program: Program, name: bytes, target: Operand | None) -> Operand:
         """An output that the run wrote to the network's own memory, in the target or else as a DeviceArray."""
-        if isinstance(target, DeviceArray):
-            target._write(self.read_output(name))
-        elif target is not None:
-            np.copyto(target[..., None].view(np.uint8) if target.dtype.names else target, self.read_output(name))
+        if target is not None:
+            array = self.read_output(name)
+            _check_target(decode(name), target, array.dtype, array.shape)
+            if isinstance(target, DeviceArray):
+                target._write(array)
+            else:
+                np.copyto(target[..., None].view(np.uint8) if target.dtype.names else target, array)
         else:
             # Later runs leave this memory alone while it is held.
             memory = _memory(lib.clgraft_network_get_output, self.handle, name)
@@ -299,7 +329,7 @@ class Network:
                     if made := self._set_output(program, key, targets.get(key), on_device):
                         direct[key] = made
             if self._shares or not (direct or on_device):
-                check(lib.clgraft_network_execute(self.handle, None, _ZERO, None))
+                check(self._execute(self.handle, None, _ZERO, None))
             else:
                 # No read waits for this run, and a fault belongs to this call.
                 check(lib.clgraft_event_wait(self.execute()))
@@ -343,6 +373,13 @@ class Network:
             )
         )
         places = found[: len(self._outputs)]
+        if places and not _has_shape(_structs.Layout.from_address(places[0])):
+            check(lib.clgraft_event_wait(self.execute()))
+            results: dict[str, Operand] = {key: self.read_output(name) for key, name in program.outputs.items()}
+            for name in program.inputs:
+                check(lib.clgraft_network_set_input(self.handle, name.encode(), None))
+            self._lent.clear()
+            return results
         forms = {place: form_of(_structs.Layout.from_address(place)) for place in set(places)}
         outputs = {
             key: storage.empty(*forms[place])
@@ -358,7 +395,7 @@ class Network:
         self.handle.close()
 
     def execute(self) -> Handle:
-        return Handle(lib.clgraft_event_release, lib.clgraft_network_execute, self.handle, None, _ZERO)
+        return Handle(lib.clgraft_event_release, self._execute, self.handle, None, _ZERO)
 
     def repeat(self, values: Sequence[Any], places: Places) -> Any:
         """As `run`, for numbers and for small dense arrays like those of the run before. Else it gives None.
@@ -385,7 +422,7 @@ class Network:
             if not isinstance(value, _PLAIN_VALUES) or len(numbers := numbers_in(value, keys[0][1])) != len(keys):
                 return None
             self.set_parameters(dict(zip(keys, numbers)))  # noqa: B905
-        if status := lib.clgraft_network_execute(self.handle, None, _ZERO, None):
+        if status := self._execute(self.handle, None, _ZERO, None):
             check(status)
         names = self._outputs
         return self.read_output(names[0]) if len(names) == 1 else tuple(map(self.read_output, names))

@@ -57,7 +57,9 @@ class Model:
         self._choices = [f"{name}={option}" for name, option in (choices or {}).items()]
         self._parameters: dict[tuple[str, str], float] = {}
         with topology_lock():
-            has_foreign_code = self._topology._has_own_code() or "clblast" in (choices or {}).values()
+            kinds = self._topology._kinds()
+        has_foreign_code = kinds & {b"custom_gpu_primitive", b"custom_op"} or "clblast" in (choices or {}).values()
+        self._has_loops = b"onnx.clgraft::LoopEnd" in kinds
         self._alignment = WIDE_ALIGNMENT if has_foreign_code else NARROW_ALIGNMENT
         self._engine = engine
         self._programs: dict[tuple[bool, tuple[str, ...]], Program] = {}
@@ -85,7 +87,9 @@ class Model:
         options.carried, options.carried_count = texts(carried), len(carried)
         with topology_lock():
             if key not in self._programs:
-                self._programs[key] = Program(self.engine, self._topology._handle, options, self._alignment)
+                self._programs[key] = Program(
+                    self.engine, self._topology._handle, options, self._alignment, self._has_loops
+                )
             return self._programs[key]
 
     def session(self, carry: Mapping[str, str]) -> Session:

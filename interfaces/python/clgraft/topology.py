@@ -172,12 +172,11 @@ class Topology:
             check(lib.clgraft_topology_get_node(self._handle, c_size_t(index), byref(kernel), byref(other)))
             yield kernel, other
 
-    def _has_own_code(self) -> bool:
-        """Whether a node is a kernel or a host operator."""
-        return any(
-            kernel or _structs.Primitive.from_address(other.value or 0).kind == b"custom_op"
+    def _kinds(self) -> set[bytes]:
+        return {
+            b"custom_gpu_primitive" if kernel else _structs.Primitive.from_address(other.value or 0).kind
             for kernel, other in self._nodes()
-        )
+        }
 
     def __copy__(self) -> "Topology":
         """The two share their nodes until one changes."""

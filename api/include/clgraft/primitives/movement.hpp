@@ -166,4 +166,13 @@ struct resample : built_in {
     }
 };
 
+struct shorten : built_in {
+    static constexpr std::string_view kind = "shorten";
+    int64_t axis = 0;
+
+    using built_in::built_in;
+
+    static void fields(auto& self, auto&& field) { field("axis", self.axis, "A negative one counts from the end."); }
+};
+
 } // namespace clgraft

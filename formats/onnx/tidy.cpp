@@ -8,123 +8,6 @@ namespace {
 
 using core::refuse;
 
-constexpr size_t max_call_depth = 100;
-constexpr size_t max_inlined_nodes = 1000000;
-constexpr size_t max_inlined_bytes = size_t{256} << 20U;
-
-/// About what a copy takes. Tensors are shared.
-size_t bytes_of(const node& item) {
-    size_t bytes = 0;
-    const auto add_texts = [&](const std::vector<std::string>& texts) {
-        for (const std::string& text : texts) bytes += sizeof(std::string) + text.size();
-    };
-    add_texts({item.name, item.type, item.domain, item.overload});
-    add_texts(item.inputs);
-    add_texts(item.outputs);
-    for (const auto& [name, held] : item.attributes) {
-        bytes += name.size() + sizeof held;
-        if (const auto* text = std::get_if<std::string>(&held.value)) bytes += text->size();
-        if (const auto* texts = std::get_if<std::vector<std::string>>(&held.value)) add_texts(*texts);
-        if (const auto* integers = std::get_if<std::vector<int64_t>>(&held.value)) bytes += 8 * integers->size();
-        if (const auto* reals = std::get_if<std::vector<double>>(&held.value)) bytes += 8 * reals->size();
-    }
-    return bytes;
-}
-
-class inliner {
-public:
-    inliner(model& target, const std::function<bool(node&)>& keep)
-        : target_(target), keep_(keep), tensors_(tensor_names(target)) {}
-
-    void add(node current) {
-        const auto called = target_.functions.find({current.domain, current.type, current.overload});
-        const bool is_call = called != target_.functions.end();
-        if (is_call) {
-            for (const auto& [name, fallback] : called->second.attributes) {
-                if (fallback) current.attributes.emplace(name, *fallback);
-            }
-        }
-        if (keep_(current) || !is_call) return target_.nodes.push_back(std::move(current));
-        core::with_node(current.name, [&] { expand(current, called->second); });
-    }
-
-private:
-    void check_call(const node& call, const function& called) {
-        if (std::find(open_.begin(), open_.end(), &called) != open_.end())
-            refuse("the function {} calls itself", call.full_type());
-        if (open_.size() == max_call_depth) refuse("functions are nested more than {} deep", max_call_depth);
-        if ((inlined_ += called.nodes.size()) > max_inlined_nodes)
-            refuse("the model's functions expand to more than {} nodes", max_inlined_nodes);
-        if (call.inputs.size() > called.inputs.size() || call.outputs.size() > called.outputs.size()) {
-            refuse("the function {} has {} inputs and {} outputs, but the node has {} and {}", call.full_type(),
-                   called.inputs.size(), called.outputs.size(), call.inputs.size(), call.outputs.size());
-        }
-        for (const auto& item : call.attributes) {
-            if (called.attributes.contains(item.first)) continue;
-            refuse("the function {} has no attribute \"{}\"; it has: {}", call.full_type(), item.first,
-                   core::quoted_keys(called.attributes));
-        }
-    }
-
-    /// A reference to an attribute that the call lacks leaves the inner node without it.
-    static attribute_map resolved(const attribute_map& inner, const attribute_map& of_call) {
-        attribute_map result;
-        for (const auto& [name, item] : inner) {
-            if (item.reference.empty()) {
-                result.emplace(name, item);
-            } else if (of_call.contains(item.reference)) {
-                result.emplace(name, of_call.at(item.reference));
-            }
-        }
-        return result;
-    }
-
-    void expand(const node& call, const function& called) {
-        check_call(call, called);
-        std::map<std::string, std::string> outer{{"", ""}};
-        for (size_t i = 0; i < called.inputs.size(); ++i)
-            outer[called.inputs[i]] = i < call.inputs.size() ? call.inputs[i] : "";
-        for (size_t i = 0; i < call.outputs.size(); ++i) {
-            if (call.outputs[i].empty()) continue;
-            // An output may be an input, or another output.
-            const auto [known, is_new] = outer.emplace(called.outputs[i], call.outputs[i]);
-            if (!is_new) target_.nodes.push_back(added_node(call.outputs[i], "Identity", {known->second}));
-        }
-        const auto rename = [&](std::vector<std::string>& names) {
-            const auto is_taken = [&](const std::string& name) { return tensors_.contains(name); };
-            for (std::string& name : names) {
-                if (!outer.contains(name))
-                    outer[name] = *tensors_.insert(numbers_.free_name(call.name + "/" + name, "#", is_taken)).first;
-                name = outer[name];
-            }
-            while (!names.empty() && names.back().empty()) names.pop_back();
-        };
-        open_.push_back(&called);
-        for (node inner : called.nodes) {
-            inner.name = call.name + "/" + inner.name;
-            inner.is_original = call.is_original;
-            rename(inner.inputs);
-            rename(inner.outputs);
-            inner.attributes = resolved(inner.attributes, call.attributes);
-            if ((copied_bytes_ += bytes_of(inner)) > max_inlined_bytes)
-                refuse("the model's functions expand to more than {} MiB", max_inlined_bytes >> 20U);
-            add(std::move(inner));
-        }
-        for (const auto& [name, said] : called.declared) {
-            if (outer.contains(name)) target_.declared.emplace(outer[name], said);
-        }
-        open_.pop_back();
-    }
-
-    model& target_;
-    const std::function<bool(node&)>& keep_;
-    std::set<std::string> tensors_;
-    std::vector<const function*> open_;
-    size_t inlined_ = 0;
-    size_t copied_bytes_ = 0;
-    name_numbers numbers_;
-};
-
 tensor constant_of(const node& source) {
     if (source.attributes.size() != 1 || source.outputs.size() != 1 || !source.inputs.empty())
         refuse("a Constant has one attribute, one output and no input");
@@ -170,11 +53,6 @@ std::set<std::string> tensor_names(const model& source) {
     for (const auto& constant : source.constants) names.insert(constant.first);
     for (const node& item : source.nodes) names.insert(item.outputs.begin(), item.outputs.end());
     return names;
-}
-
-void inline_functions(model& target, const std::function<bool(node&)>& keep) {
-    inliner expanding(target, keep);
-    for (node& item : std::exchange(target.nodes, {})) expanding.add(std::move(item));
 }
 
 std::vector<size_t> in_order(const model& source) {
