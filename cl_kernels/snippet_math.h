@@ -69,11 +69,45 @@ CLGRAFT_FUNCTION float clgraft_erf(float x) {
     return clgraft_with_sign_of(a >= 1.0f ? outer : inner, x);
 }
 
+#if !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__)) &&                                           \
+    (defined(cl_khr_fp64) || defined(__cplusplus))
+// The sine of x plus some whole turns. The digits are those of 1 / (2 pi) in base 2^24. A float's product with each is
+// exact, and so is its fraction. No x is therefore too large.
+CLGRAFT_FUNCTION float clgraft_sine_after(float x, float turns_ahead) {
+    const int digits[] = {0x28be60, 0xdb9391, 0x54a7f, 0x9d5f4, 0x7d4d37, 0x7036d8, 0xa5664f, 0x10e410};
+    double turns = turns_ahead, place = 1;
+#ifdef __clang__
+#pragma unroll
+#endif
+    for (int i = 0; i < 8; ++i) {
+        place *= 0x1p-24f;
+        const double product = x * (digits[i] * place);
+        turns += product - __builtin_rint(product);
+    }
+    const double halves = __builtin_rint(2 * turns);
+    const float y = (float)((turns - halves / 2) * ((double)0x1.921fb6p2f - 0x1.777a5cp-23f));
+    const float z = y * y;
+    const float high = 1.0f / 362880 + z * (-1.0f / 39916800 + z * (1.0f / 6227020800.0f));
+    const float sine = y + y * z * (-1.0f / 6 + z * (1.0f / 120 + z * (-1.0f / 5040 + z * high)));
+    // The last bit of this sum is that of the whole number.
+    return CLGRAFT_BITS((float)halves + 0x1.8p23f) & 1 ? -sine : sine;
+}
+
+CLGRAFT_FUNCTION float clgraft_rint(float x) { return __builtin_rintf(x); }
+CLGRAFT_FUNCTION float clgraft_sin(float x) { return x == 0 ? x : clgraft_sine_after(x, 0); }
+CLGRAFT_FUNCTION float clgraft_cos(float x) { return clgraft_sine_after(x, 0.25f); }
+#else
+CLGRAFT_FUNCTION float clgraft_rint(float x) { return rint(x); }
+CLGRAFT_FUNCTION float clgraft_sin(float x) { return sin(x); }
+CLGRAFT_FUNCTION float clgraft_cos(float x) { return cos(x); }
+#endif
+
 // Conversions that truncate, saturate and give zero for NaN. `limit` is the first float past the type's range.
 #define CLGRAFT_SATURATE(real, name, type, lowest, highest, limit)                                                     \
     CLGRAFT_FUNCTION type name(real x) {                                                                               \
         const real number = x == x ? x : (real)0;                                                                      \
         const real above = number > (real)(lowest) ? number : (real)(lowest);                                          \
+        if ((real)(highest) < (limit)) return (type)(above < (real)(highest) ? above : (real)(highest));               \
         return above < (limit) ? (type)above : (type)(highest);                                                        \
     }
 #define CLGRAFT_SATURATIONS(real, prefix)                                                                              \

@@ -48,7 +48,7 @@ node make_node(const elementwise& described) {
 
 node make_node(const custom_op& described) {
     node result{described, described.output_layouts.size()};
- result.has_effects = true;
+    result.has_effects = true;
     result.lower = [described](lowering& builder, const value_list& inputs) { return builder.add(described, inputs); };
     return result;
 }

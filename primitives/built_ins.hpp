@@ -53,7 +53,6 @@ CLGRAFT_LOWERED(rotary_embedding, tensor_layout, value_id);
 CLGRAFT_LOWERED(kv_cache, layout_list, value_list);
 CLGRAFT_LOWERED(attention, layout_list, value_list);
 
-
 value_id decompose(const fully_connected& described, lowering& builder, const value_list& inputs);
 value_list decompose(const residual_rms_norm& described, lowering& builder, const value_list& inputs);
 value_id decompose(const reshape& described, lowering& builder, const value_list& inputs);

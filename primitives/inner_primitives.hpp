@@ -37,19 +37,21 @@ struct recurrence {
     std::vector<std::string> functions = {};
 };
 
-/// The i64 coordinates of the true elements of a bool tensor, as [elements, rank], and how many they are. The rows after
-/// those are zeros.
+/// The i64 coordinates of the true elements of a bool tensor, as [elements, rank], and how many they are. The rows
+/// after those are zeros.
 struct true_places {};
 
-/// Greedy non-maximum suppression, in f32. Inputs: boxes [batch, boxes, 4], scores [batch, classes, boxes], the greatest
-/// overlap, and perhaps a score to exceed. The output is i64 [batch, classes, most]: the kept boxes, and then -1.
+/// Greedy non-maximum suppression, in f32. Inputs: boxes [batch, boxes, 4], scores [batch, classes, boxes], the
+/// greatest overlap, and perhaps a score to exceed. The output is i64 [batch, classes, most]: the kept boxes, and then
+/// -1.
 struct suppression {
     dim most;
     /// Boxes are a centre and a size, and not two corners.
     bool are_centred = false;
 };
 
-/// ONNX's RoiAlign. Inputs: images, regions [regions, 4] in the same type, and the i64 image of each, which is in range.
+/// ONNX's RoiAlign. Inputs: images, regions [regions, 4] in the same type, and the i64 image of each, which is in
+/// range.
 struct region_align {
     int64_t height = 1;
     int64_t width = 1;
@@ -60,17 +62,24 @@ struct region_align {
     bool takes_greatest = false;
 };
 
-/// f32 numbers that are uniform from 0 up to 1, or normal. They follow from the seed and the number of the run, so the node
-/// must have `run_number_parameter`.
+/// f32 numbers that are uniform from 0 up to 1, or normal. They follow from the seed and the number of the run, so the
+/// node must have `run_number_parameter`.
 struct random_numbers {
     dim_list shape;
     uint64_t seed = 0;
     bool are_normal = false;
 };
 
+/// As `gemm` and `convolution`, of u8 or i8. Input 2 is a scalar zero point for input 0, and the weights' is the middle
+/// of their type: 128 or 0. The i32 sums are exact, and wrap.
+struct byte_product {};
+struct byte_convolution : convolution {};
+
 inline size_t output_count(const recurrence& /*described*/) { return 3; }
 inline size_t output_count(const true_places& /*described*/) { return 2; }
 
+CLGRAFT_LOWERED(byte_product, tensor_layout, value_id);
+CLGRAFT_LOWERED(byte_convolution, tensor_layout, value_id);
 CLGRAFT_LOWERED(scatter, tensor_layout, value_id);
 CLGRAFT_LOWERED(top_positions, tensor_layout, value_id);
 CLGRAFT_LOWERED(recurrence, layout_list, value_list);

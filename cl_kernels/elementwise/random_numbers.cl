@@ -19,8 +19,9 @@ CLGRAFT_KERNEL void unit_random_numbers(CLGRAFT_OUTPUT, long count, ulong seed, 
     for (int i = 0; i < length; ++i) {
         const ulong bits = unit_mix(stream + (ulong)(first + i) * GOLDEN);
         const float uniform = (float)(int)(bits >> 40) * 0x1p-24f;
+        const float other = ((float)(uint)bits + 0.5f) * 0x1p-32f;
         // Box and Muller's transform.
-        numbers[i] = NORMAL ? sqrt(-2 * log(((float)(uint)bits + 0.5f) * 0x1p-32f)) * cos(6.28318531f * uniform) : uniform;
+        numbers[i] = NORMAL ? sqrt(-2 * clgraft_log(other)) * clgraft_cos(6.28318531f * uniform) : uniform;
     }
     CLGRAFT_STORE_N(first, numbers, length);
 }

@@ -1,5 +1,7 @@
 #include "compile/snippet_text.hpp"
 
+#include <array>
+
 #include "compile/snippet_division.hpp"
 #include "compile/source_lines.hpp"
 #include "ir/errors.hpp"
@@ -30,8 +32,10 @@ std::string with_own_functions(std::string_view code, own_functions own) {
     std::string result;
     const char* copied = code.data();
     for (const std::string_view word : words_of(code)) {
-        const bool is_math = (own.math && (word == "exp" || word == "log" || word == "tanh" || word == "erf")) ||
-                             (own.rounding && word == "sqrt");
+        const bool is_math =
+            (own.math &&
+             std::ranges::count(std::array{"exp", "log", "tanh", "erf", "sin", "cos", "rint"}, word) != 0) ||
+            (own.rounding && word == "sqrt");
         const bool is_generic = word == "min" || word == "max" || word == "clamp" || word == "abs";
         if ((!is_math && !is_generic) || !trimmed({word.end(), code.end()}).starts_with('(')) continue;
         result.append(copied, word.data()) += is_math ? "clgraft_" : "clgraft_any_";

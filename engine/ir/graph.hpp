@@ -1,14 +1,14 @@
 // The graph that inference and lowering build. Its sizes are dims.
 #pragma once
 
-#include <set>
-#include <limits>
 #include "ir/digest.hpp"
 #include "ir/host_operator.hpp"
 #include "ir/scalars.hpp"
 #include "ir/tensor_layout.hpp"
 #include "ir/trace.hpp"
 #include <any>
+#include <limits>
+#include <set>
 #include <span>
 
 #include <memory>

@@ -119,7 +119,8 @@ constant_ptr lowering::require_known(value_id id, std::string_view what, bool ma
     for (auto op = graph_.operations.rbegin(); op != graph_.operations.rend(); ++op) {
         if (std::ranges::none_of(op->outputs, [&](value_id output) { return sources.contains(output); })) continue;
         sources.insert(op->inputs.begin(), op->inputs.end());
-        follows_other_node = follows_other_node || (op->nodes.front() != id_ && !std::holds_alternative<view>(op->body));
+        follows_other_node =
+            follows_other_node || (op->nodes.front() != id_ && !std::holds_alternative<view>(op->body));
     }
     values_needed needed;
     bool are_wanted = true;
@@ -135,8 +136,10 @@ constant_ptr lowering::require_known(value_id id, std::string_view what, bool ma
         needed.inputs.push_back(input);
     }
     if (are_wanted && !needed.inputs.empty()) throw needed;
-    throw cut_needed{{status::unsupported,
-                      fmt::format("node \"{}\": {} must be known to the host, but only the device can work it out", id_, what), id_}};
+    throw cut_needed{
+        {status::unsupported,
+         fmt::format("node \"{}\": {} must be known to the host, but only the device can work it out", id_, what),
+         id_}};
 }
 
 std::optional<bool> lowering::require_condition(value_id id) const {

@@ -22,8 +22,8 @@ using selection = std::map<std::string, std::string>;
 ///
 /// The beginning takes the most turns, whether to start, the carried tensors, and all else that the body reads except
 /// constants. It gives them to the body, with the turn's number and true for the first two. The end takes that number,
-/// whether to go on, the next carried tensors, and tensors to keep. It gives the last carried ones, and the kept ones of
-/// all turns along a new first axis.
+/// whether to go on, the next carried tensors, and tensors to keep. It gives the last carried ones, and the kept ones
+/// of all turns along a new first axis.
 struct loop_mark {
     bool is_end = false;
     size_t carried_count = 0;
@@ -158,8 +158,9 @@ public:
     /// The elements, if the host has them; otherwise null. The plan then depends on them.
     constant_ptr known(value_id id) const;
     /// The elements of a value that decides a shape or the like, which errors name as `what`. Inference gets null for
-    /// what it cannot know. If the host lacks them, it reads the graph's inputs that they come from, or ends the segment.
-    /// A few integers then become dimensions. Other inputs specialise the plan, which `may_specialise` prefers to a cut.
+    /// what it cannot know. If the host lacks them, it reads the graph's inputs that they come from, or ends the
+    /// segment. A few integers then become dimensions. Other inputs specialise the plan, which `may_specialise` prefers
+    /// to a cut.
     constant_ptr require_known(value_id id, std::string_view what, bool may_specialise = true) const;
     /// Whether a tensor of one element is not zero. Nothing for inference, unless that holds at all sizes.
     std::optional<bool> require_condition(value_id id) const;
@@ -209,8 +210,8 @@ public:
     /// The part of this shape that starts at `first`, without a copy: the rest of the tensor becomes its padding.
     value_id window(value_id source, const dim_list& first, const dim_list& shape);
 
-    /// The start of the tensor along an axis. `length` is one integer, which the device may work out. The result must be
-    /// an output of the node, and nothing in the node may read it.
+    /// The start of the tensor along an axis. `length` is one integer, which the device may work out. The result must
+    /// be an output of the node, and nothing in the node may read it.
     value_id shorten(value_id source, size_t axis, value_id length);
 
     /// As `reshape` and `permute`, but a window stays one where it can.

@@ -107,7 +107,10 @@ dim trace::add(term made) {
 
 dim trace::dimension(const std::string& name, std::optional<int64_t> value, bool is_size) {
     if (const auto known = dimensions_.find(name); known != dimensions_.end()) return known->second;
-    return dimensions_[name] = add({.name = name, .sample = value.value_or(0), .bounds = {is_size ? 0 : least_integer, most_integer}, .has_value = value.has_value()});
+    return dimensions_[name] = add({.name = name,
+                                    .sample = value.value_or(0),
+                                    .bounds = {is_size ? 0 : least_integer, most_integer},
+                                    .has_value = value.has_value()});
 }
 
 dim trace::unknown(bool is_size) {
@@ -237,7 +240,8 @@ std::optional<size_values> trace::evaluate(const named_sizes& dimensions) const 
         const auto& [a, b, c] = next.operands;
         maybe_integer value;
         if (next.op == kind::dimension) {
-            if (const auto given = dimensions.find(next.name); given != dimensions.end()) value = given->second.sample();
+            if (const auto given = dimensions.find(next.name); given != dimensions.end())
+                value = given->second.sample();
         } else if (next.op == kind::polynomial) {
             value = total_of(next.sum, [&](size_t index) { return maybe_integer(values[index]); });
         } else {

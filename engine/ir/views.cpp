@@ -159,7 +159,8 @@ value_id lowering::shorten(value_id source, size_t axis, value_id length) {
     }
     axis_order order(std::vector<int64_t>(whole.rank()));
     std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin(), order.begin() + static_cast<ptrdiff_t>(axis), order.begin() + static_cast<ptrdiff_t>(axis) + 1);
+    std::rotate(order.begin(), order.begin() + static_cast<ptrdiff_t>(axis),
+                order.begin() + static_cast<ptrdiff_t>(axis) + 1);
     source = arrange(source, order);
     length = arrange(length, {}, data_type::i64);
     const value_id made = add_operation({source}, {layout_of(source)}, view{}).front();

@@ -53,8 +53,8 @@ value_id inference::add_constant(const std::string& name, const layout& describe
 value_id inference::add_unranked(const std::string& name, data_type type) {
     builder_.begin(name, 0, {});
     const value_id made = builder_.add_input({type, {setup_.trace->unknown()}});
- builder_.forget_rank(made);
- return made;
+    builder_.forget_rank(made);
+    return made;
 }
 
 inference::outcome inference::add(const node& item, const std::vector<tensor>& inputs,

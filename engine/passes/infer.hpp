@@ -40,7 +40,6 @@ private:
     lowering_setup setup_;
     graph graph_;
     lowering builder_;
-    
 };
 
 struct inferred_node {

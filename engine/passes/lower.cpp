@@ -106,7 +106,8 @@ private:
     bool is_left_out(size_t index) const {
         const node& item = topology_.nodes[index];
         const auto is_absent = [&](const port& source) { return produced(source) == absent_value; };
-        return (!item.kernel && !item.lower) || (!item.takes_absent && std::ranges::any_of(topology_.sources[index], is_absent));
+        return (!item.kernel && !item.lower) ||
+               (!item.takes_absent && std::ranges::any_of(topology_.sources[index], is_absent));
     }
 
     bool is_shortened(const port& source) const {

@@ -30,7 +30,8 @@ segmenter::segmenter(const checked_topology& whole) : whole_(whole) {
     for (size_t i = 0; i < whole.nodes.size(); ++i) {
         const node& item = whole.nodes[i];
         is_constant_.push_back(
-            !item.declared_input && !item.has_effects && !item.loop && !item.parameters.contains(std::string(run_number_parameter)) &&
+            !item.declared_input && !item.has_effects && !item.loop &&
+            !item.parameters.contains(std::string(run_number_parameter)) &&
             std::ranges::all_of(whole.sources[i], [&](const port& source) { return is_constant_[source.node]; }));
     }
     order_nodes();
@@ -91,7 +92,8 @@ segment segmenter::starting_at(size_t first) const {
 }
 
 segment segmenter::completed(segment part) const {
-    std::set<size_t> nodes(order_.begin() + static_cast<ptrdiff_t>(part.first), order_.begin() + static_cast<ptrdiff_t>(part.end));
+    std::set<size_t> nodes(order_.begin() + static_cast<ptrdiff_t>(part.first),
+                           order_.begin() + static_cast<ptrdiff_t>(part.end));
     part.outputs = part.is_last ? whole_.outputs : std::vector<port>();
     std::ranges::set_difference(part.wanted, part.given, std::back_inserter(part.outputs));
     std::vector<port> pending = part.outputs;
@@ -132,8 +134,14 @@ std::pair<segment, segment> segmenter::cut(const segment& part, const cut_needed
 }
 
 checked_topology segmenter::topology_of(const segment& part, const std::vector<std::optional<layout>>& inputs) const {
-    checked_topology made{.nodes = {}, .sources = {}, .inputs = {}, .output_names = {}, .outputs = {},
-                          .defaults = whole_.defaults, .is_segment = true, .hands_on = !part.is_last};
+    checked_topology made{.nodes = {},
+                          .sources = {},
+                          .inputs = {},
+                          .output_names = {},
+                          .outputs = {},
+                          .defaults = whole_.defaults,
+                          .is_segment = true,
+                          .hands_on = !part.is_last};
     made.nodes.reserve(whole_.inputs.size() + inputs.size() + part.nodes.size());
     std::map<size_t, size_t> places;
     std::map<port, size_t> handed;
@@ -148,7 +156,8 @@ checked_topology segmenter::topology_of(const segment& part, const std::vector<s
     };
     for (const size_t index : whole_.inputs) places[index] = add(whole_.nodes[index]);
     for (size_t i = 0; i < inputs.size(); ++i)
-        handed[part.inputs[i]] = add(handed_over(whole_.nodes[part.inputs[i].node], part.inputs[i].output, inputs[i], i));
+        handed[part.inputs[i]] =
+            add(handed_over(whole_.nodes[part.inputs[i].node], part.inputs[i].output, inputs[i], i));
     for (const size_t index : part.nodes) {
         places[index] = add(whole_.nodes[index]);
         for (const port& source : whole_.sources[index]) made.sources.back().push_back(moved(source));

@@ -110,10 +110,11 @@ void add_json(json& result, const plan& described) {
         result["buffers"].push_back(
             {{"device", described.device_names[buffer.device]}, {"bytes", buffer.bytes}, {"tensors", names[i]}});
     }
-    }
+}
 
 std::string as_json(const std::vector<const plan*>& plans) {
-    json result{{"segments", plans.size()}, {"streams", json::array()}, {"buffers", json::array()}, {"choices", json::array()}};
+    json result{
+        {"segments", plans.size()}, {"streams", json::array()}, {"buffers", json::array()}, {"choices", json::array()}};
     for (const plan* described : plans) add_json(result, *described);
     return result.dump(-1, ' ', false, json::error_handler_t::replace);
 }
@@ -144,8 +145,8 @@ std::string as_dot(const plan& described, const std::string& prefix) {
             if (launch == nullptr) continue;
             const task& drawn = described.tasks[launch->task];
             const std::string label = fmt::format("{}\n{}\nstream {}", drawn.label(), work_of(drawn), i);
-            text +=
-                fmt::format("  {}task{} [label={}, fillcolor=\"{:.3f} 0.3 1\"];\n", prefix, launch->task, dot_label(label), hue);
+            text += fmt::format("  {}task{} [label={}, fillcolor=\"{:.3f} 0.3 1\"];\n", prefix, launch->task,
+                                dot_label(label), hue);
             for (const value_id id : drawn.outputs) origins[id] = fmt::format("{}task{}", prefix, launch->task);
         }
     }
@@ -173,10 +174,12 @@ std::string describe(const std::vector<const plan*>& plans, plan_format style) {
     std::string text;
     for (size_t i = 0; i < plans.size(); ++i) {
         const std::string name = plans.size() > 1 ? fmt::format("segment{}", i) : "";
-        text += style == plan_format::dot ? as_dot(*plans[i], name) : name + (name.empty() ? "" : "\n") + as_text(*plans[i]);
+        text += style == plan_format::dot ? as_dot(*plans[i], name)
+                                          : name + (name.empty() ? "" : "\n") + as_text(*plans[i]);
     }
     if (style != plan_format::dot) return text;
-    return "digraph plan {\n  node [shape=box, style=filled, fontname=sans];\n  edge [fontname=sans, fontsize=10];\n" + text + "}\n";
+    return "digraph plan {\n  node [shape=box, style=filled, fontname=sans];\n  edge [fontname=sans, fontsize=10];\n" +
+           text + "}\n";
 }
 
 } // namespace clgraft::core

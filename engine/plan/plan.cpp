@@ -219,8 +219,9 @@ input_shapes plan::with_listed(input_shapes shapes, const input_reader& read_inp
 }
 
 bool plan::is_sized_for(const input_shapes& shapes) const {
-    return shapes.layouts == input_layouts &&
-           std::ranges::all_of(shapes.listed, [&](const auto& item) { return input_values.at(item.first) == item.second; });
+    return shapes.layouts == input_layouts && std::ranges::all_of(shapes.listed, [&](const auto& item) {
+               return input_values.at(item.first) == item.second;
+           });
 }
 
 bool plan::serves(const input_shapes& shapes, const input_reader& read_input) const {

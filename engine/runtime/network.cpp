@@ -44,18 +44,19 @@ void refuse_overlaps(std::vector<extent> extents) {
 network::network(std::shared_ptr<program> compiled, const network_config& config, winner_check confirm)
     : program_(std::move(compiled)), confirm_(confirm), profiling_(config.profiling),
       on_caller_queue_(config.native_queue != nullptr), sequence_(next_sequence()),
-      own_resources_(std::make_unique<network_resources>(program_->devices(),
-                 config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
-                 config.profiling)), resources_(*own_resources_),
-      inputs_(program_->topology().inputs.size()), carried_(*program_, inputs_),
+      own_resources_(std::make_unique<network_resources>(
+          program_->devices(), config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
+          config.profiling)),
+      resources_(*own_resources_), inputs_(program_->topology().inputs.size()), carried_(*program_, inputs_),
       caller_outputs_(program_->topology().outputs.size()), terminate_(own_terminate_) {
     if (profiling_ && program_->is_checked()) refuse("a checked program cannot be profiled");
 }
 
 network::network(std::shared_ptr<program> compiled, network& owner)
     : program_(std::move(compiled)), confirm_(owner.confirm_), profiling_(owner.profiling_), on_caller_queue_(false),
-      sequence_(owner.sequence_), resources_(owner.resources_), inputs_(program_->topology().inputs.size()), carried_(*program_, inputs_),
-      caller_outputs_(program_->topology().outputs.size()), terminate_(owner.terminate_) {}
+      sequence_(owner.sequence_), resources_(owner.resources_), inputs_(program_->topology().inputs.size()),
+      carried_(*program_, inputs_), caller_outputs_(program_->topology().outputs.size()), terminate_(owner.terminate_) {
+}
 
 network::~network() {
     // Waiting on the events, not the queues, leaves a caller's queue alone: it may be gone, or busy with other work.
@@ -86,11 +87,12 @@ void network::set_input(const std::string& name, std::shared_ptr<memory> input) 
 
 void network::take_inputs(memory_list inputs) {
     inputs_ = std::move(inputs);
-    if (current_ && !std::ranges::equal(current_->plan().input_layouts, inputs_, {}, {}, &memory::get_layout)) current_.reset();
-    }
+    if (current_ && !std::ranges::equal(current_->plan().input_layouts, inputs_, {}, {}, &memory::get_layout))
+        current_.reset();
+}
 
 void network::set_parameters(const parameter_values& parameters) {
-if (parameters == parameters_) return;
+    if (parameters == parameters_) return;
     parameters_ = parameters;
     is_settled_ = false;
     for (const auto& bound : bound_plans_) {
@@ -271,7 +273,7 @@ std::vector<const plan*> network::plans() {
 }
 
 std::vector<network::visit> network::rehearse() {
-    
+
     terminate_ = false;
     start_segments({}).run_to_last(true);
     std::vector<visit> visits = segments_->visits();
@@ -302,7 +304,8 @@ layout network::output_layout(const std::string& name) {
 
 graph network::standalone_graph() {
     if (!plans_whole([&] { select_plan({}, winner_policy::fixed); }))
-        fail(status::unsupported, "the program has loops, or sizes that its data decides, so no one graph of kernels stands for it");
+        fail(status::unsupported,
+             "the program has loops, or sizes that its data decides, so no one graph of kernels stands for it");
     graph result = program_->standalone_graph(current_->plan());
     for (operation& op : result.operations) {
         auto* call = std::get_if<kernel_call>(&op.body);
@@ -322,7 +325,8 @@ graph network::standalone_graph() {
 network::memory_list network::choose_outputs() {
     const plan& current = current_->plan();
     memory_list outputs = caller_outputs_;
-    while (outputs.size() < current.outputs.size()) outputs.push_back(current_->free_output(outputs.size(), program_->owner()));
+    while (outputs.size() < current.outputs.size())
+        outputs.push_back(current_->free_output(outputs.size(), program_->owner()));
     for (size_t i = 0; i < caller_outputs_.size(); ++i) {
         if (carried_.has_output(i)) continue;
         const layout& expected = current.values[current.outputs[i]].layout;
@@ -339,7 +343,7 @@ network::memory_list network::choose_outputs() {
 network::memory_list network::choose_targets(const memory_list& outputs) {
     memory_list targets = outputs;
     for (size_t i = 0; i < caller_outputs_.size(); ++i) {
- const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
+        const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
         if (input == inputs_.end()) continue;
         const bool is_direct = !program_->is_checked() && std::ranges::count(inputs_, targets[i]) == 1 &&
                                current_->plan().updates_in_place(i, static_cast<size_t>(input - inputs_.begin()));
@@ -365,14 +369,15 @@ void network::check_memories(const memory_list& outputs) const {
             check(input, false, program_->input(i).id);
     }
     for (size_t i = 0; i < caller_outputs_.size(); ++i) {
- if (!carried_.has_output(i)) check(*outputs[i], true, program_->topology().output_names[i]);
+        if (!carried_.has_output(i)) check(*outputs[i], true, program_->topology().output_names[i]);
     }
     refuse_overlaps(std::move(extents));
 }
 
 bool network::order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs) {
     driver::stream& queue = resources_.main_queue();
-    bool is_idle = own_resources_ && wait_for.empty() && in_flight_.empty() && !on_caller_queue_ && !program_->owner()->caller_queue();
+    bool is_idle = own_resources_ && wait_for.empty() && in_flight_.empty() && !on_caller_queue_ &&
+                   !program_->owner()->caller_queue();
     for (const std::shared_ptr<event>& earlier : wait_for) {
         // Events do not cross contexts.
         if (earlier->owner == program_->owner()) {
@@ -477,7 +482,8 @@ std::shared_ptr<event> network::run_prepared(const event_list& wait_for) {
         prove_reached_grafts(*this, current);
     }
     for (const std::string& node : program_->numbered_nodes())
-        current_->set_parameter(node, std::string(run_number_parameter), encode_scalar(argument_kind::u64, program_->next_run_number()));
+        current_->set_parameter(node, std::string(run_number_parameter),
+                                encode_scalar(argument_kind::u64, program_->next_run_number()));
     absent_outputs_ = current.dependence.absent_outputs;
     auto result = std::make_shared<event>(event{program_->owner(), nullptr});
     if (profiling_) {

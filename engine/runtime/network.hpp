@@ -35,9 +35,9 @@ public:
     void set_input(const std::string& name, std::shared_ptr<memory> input);
     void set_output(const std::string& name, std::shared_ptr<memory> output);
     void set_parameter(const std::string& node, const std::string& name, const number& value);
-    /// Makes the plan for the inputs that are set, unless the program has segments. One with no named dimensions need not
-    /// be set. Where the plan depends on an input's values, the host waits for them. It has the presumed winners, which a
-    /// run may yet reject.
+    /// Makes the plan for the inputs that are set, unless the program has segments. One with no named dimensions need
+    /// not be set. Where the plan depends on an input's values, the host waits for them. It has the presumed winners,
+    /// which a run may yet reject.
     void prepare();
     /// That plan. With segments: those of the latest run, or of a new one that stops before the last.
     std::vector<const plan*> plans();

@@ -75,7 +75,8 @@ void program::prepare() {
         });
         if (!item.parameters.empty()) nodes_with_parameters_[item.id] = &item;
         const auto numbered = item.parameters.find(std::string(run_number_parameter));
-        if (numbered != item.parameters.end() && numbered->second == argument_kind::u64) numbered_nodes_.push_back(item.id);
+        if (numbered != item.parameters.end() && numbered->second == argument_kind::u64)
+            numbered_nodes_.push_back(item.id);
     }
     for (device_slot* slot : devices_) recipe_.devices.push_back({&slot->device->facts, &slot->kernels});
     for (const std::string& name : recipe_.topology.output_names) output_indices_.emplace(name, output_indices_.size());

@@ -9,7 +9,9 @@ std::vector<difference> differences_at(const graft_site& site, double tolerance,
     std::vector<difference> found;
     found.reserve(site.outputs.size());
     for (const graft_site::output& output : site.outputs) {
-        found.push_back(both.lacks_output(output.made) ? difference() : find_difference(*both.output(output.made), *both.output(output.original), tolerance));
+        found.push_back(both.lacks_output(output.made)
+                            ? difference()
+                            : find_difference(*both.output(output.made), *both.output(output.original), tolerance));
     }
     return found;
 }

@@ -15,7 +15,8 @@ int64_t read_integer(memory& source, std::string_view what) {
     return elements->front().value();
 }
 
-std::shared_ptr<memory> make_tensor(const std::shared_ptr<engine>& owner, const layout& described, std::string_view bytes) {
+std::shared_ptr<memory> make_tensor(const std::shared_ptr<engine>& owner, const layout& described,
+                                    std::string_view bytes) {
     std::shared_ptr<memory> made = memory::allocate(owner, described);
     made->write(bytes.data(), bytes.size());
     return made;
@@ -25,7 +26,8 @@ std::shared_ptr<memory> make_tensor(const std::shared_ptr<engine>& owner, const 
 std::shared_ptr<memory> start_of(const std::shared_ptr<memory>& whole, size_t axis, int64_t length) {
     layout described = whole->get_layout();
     check_length(length, std::exchange(described.shape[axis], length).value());
-    return {new memory(whole->owner(), fixed_layout(described), whole->buffer()), [whole](memory* part) { delete part; }};
+    return {new memory(whole->owner(), fixed_layout(described), whole->buffer()),
+            [whole](memory* part) { delete part; }};
 }
 
 /// What a loop keeps of each turn.
@@ -38,7 +40,8 @@ struct kept_tensor {
         const layout dense(next.get_layout().data_type, next.get_layout().shape);
         if (is_first) described = dense;
         if (dense != described)
-            refuse("a tensor that it keeps was {} in the first turn, and is now {}", to_string(described), to_string(dense));
+            refuse("a tensor that it keeps was {} in the first turn, and is now {}", to_string(described),
+                   to_string(dense));
         const uint64_t most = next.owner()->primary().device->facts.max_buffer_bytes;
         if (bytes.size() + dense.bytes() > most)
             fail(status::out_of_memory, "what it keeps has outgrown the device's largest buffer, of {} bytes", most);
@@ -153,7 +156,7 @@ network& segment_runner::prepare(const segment& part, const std::shared_ptr<prog
         if (std::shared_ptr<memory> handed = tensor(source)) inputs.push_back(std::move(handed));
     }
     ready->take_inputs(std::move(inputs));
- ready->set_parameters(owner_.parameters_);
+    ready->set_parameters(owner_.parameters_);
     ready->prepare_run({});
     if (visited_.insert(&ready->current_->plan()).second)
         visits_.push_back({compiled, ready->current_, keeps_inputs_ ? ready->inputs_ : memory_list()});
@@ -183,7 +186,8 @@ void segment_runner::hand_on(const segment& part, network& ran) {
     for (const auto& item : dependence.shortened_outputs) {
         const port& output = part.outputs[item.first];
         tensors_[output] = with_node(owner_.compiled().topology().nodes[output.node].id, [&] {
-            return start_of(outputs[item.first], item.second.axis, read_integer(*outputs[item.second.length], "the length"));
+            return start_of(outputs[item.first], item.second.axis,
+                            read_integer(*outputs[item.second.length], "the length"));
         });
     }
 }
@@ -212,7 +216,8 @@ void segment_runner::run_loop(const segment_tree::step& loop) {
         run(loop.body);
         const memory_list results = inputs_of(loop.end);
         checked([&] {
-            if (std::ranges::count(results, nullptr) != 0) refuse("one of its inputs is in a branch that was not taken");
+            if (std::ranges::count(results, nullptr) != 0)
+                refuse("one of its inputs is in a branch that was not taken");
             goes_on = read_integer(*results[1], "the condition") != 0;
             std::copy_n(results.begin() + 2, carried, values.begin() + 2);
             for (size_t i = 0; i < kept.size(); ++i) kept[i].add(*results[2 + carried + i], turn == 0);

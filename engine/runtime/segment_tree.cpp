@@ -41,7 +41,8 @@ segment_tree::choice segment_tree::choose(stage& part, const std::function<const
     std::vector<std::optional<layout>> layouts;
     for (const port& input : inputs)
         layouts.push_back(handed(input) != nullptr ? std::optional(handed(input)->get_layout()) : std::nullopt);
-    auto compiled = std::make_shared<program>(whole_, segmenter_.topology_of(part.described, layouts), whole_.recipe().options);
+    auto compiled =
+        std::make_shared<program>(whole_, segmenter_.topology_of(part.described, layouts), whole_.recipe().options);
     part.programs.emplace_back(std::move(layouts), compiled);
     return {compiled};
 }
@@ -50,7 +51,8 @@ void segment_tree::cut(stage& part, const cut_needed& needed) {
     const std::lock_guard lock(mutex_);
     if (part.halves.head != nullptr) return;
     auto [head, tail] = segmenter_.cut(part.described, needed);
-    part.halves = {nullptr, &stages_.emplace_back(stage{std::move(head)}), &stages_.emplace_back(stage{std::move(tail)})};
+    part.halves = {nullptr, &stages_.emplace_back(stage{std::move(head)}),
+                   &stages_.emplace_back(stage{std::move(tail)})};
     part.programs.clear();
 }
 

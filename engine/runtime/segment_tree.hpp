@@ -1,14 +1,14 @@
 #pragma once
 
-#include <deque>
 #include "passes/segments.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/program.hpp"
+#include <deque>
 
 namespace clgraft::core {
 
-/// A program's segments, and a program for each. It starts with those that loops make. A segment is cut when planning it
-/// shows the need, and stays cut. Thread-safe.
+/// A program's segments, and a program for each. It starts with those that loops make. A segment is cut when planning
+/// it shows the need, and stays cut. Thread-safe.
 class segment_tree {
 public:
     struct stage;

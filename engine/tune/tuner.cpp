@@ -305,7 +305,8 @@ std::vector<std::shared_ptr<memory>> in_order(const program& compiled,
 
 /// The sites of each plan that a run uses. `visits` keeps the programs of segments alive for them.
 std::vector<tuning_site> survey_all(program& compiled, const std::vector<std::shared_ptr<memory>>& inputs,
-                                    const parameter_values& parameters, session& shared, std::vector<network::visit>& visits) {
+                                    const parameter_values& parameters, session& shared,
+                                    std::vector<network::visit>& visits) {
     const std::vector<node>& nodes = compiled.topology().nodes;
     const std::vector<std::string>& ids = shared.options.nodes;
     for (const std::string& id : ids) {
@@ -327,8 +328,9 @@ std::vector<tuning_site> survey_all(program& compiled, const std::vector<std::sh
     visits = rehearsal.rehearse();
     std::vector<tuning_site> sites;
     for (network::visit& next : visits) {
-        
-        std::ranges::move(survey(*next.compiled, next.inputs, parameters, ids, shared.sources, is_wanted), std::back_inserter(sites));
+
+        std::ranges::move(survey(*next.compiled, next.inputs, parameters, ids, shared.sources, is_wanted),
+                          std::back_inserter(sites));
     }
     return sites;
 }

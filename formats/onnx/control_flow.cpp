@@ -1,8 +1,8 @@
 // The part of `inliner` for If, Loop and Scan. All that a body reads, except constants, comes through a gate or through
 // the beginning of its loop. Its nodes can then stand among the others, and still run only when the body does.
-#include "onnx/typed_model.hpp"
 #include "ir/errors.hpp"
 #include "onnx/inliner.hpp"
+#include "onnx/typed_model.hpp"
 
 namespace clgraft::formats::onnx {
 namespace {
@@ -25,7 +25,8 @@ const function& body_of(const node& owner, const std::string& name, size_t input
 void require_known_attributes(const node& owner, const std::set<std::string>& known) {
     for (const auto& item : owner.attributes) {
         if (!known.contains(item.first))
-            core::fail(status::unsupported, "the attribute \"{}\" is not supported; {} has: {}", item.first, owner.type, core::quoted_list(known));
+            core::fail(status::unsupported, "the attribute \"{}\" is not supported; {} has: {}", item.first, owner.type,
+                       core::quoted_list(known));
     }
 }
 
@@ -43,7 +44,8 @@ integers scan_list(const node& owner, const std::string& name, size_t count) {
     return list;
 }
 
-node control_node(const std::string& name, std::string type, std::vector<std::string> inputs, std::vector<std::string> outputs, attribute_map attributes = {}) {
+node control_node(const std::string& name, std::string type, std::vector<std::string> inputs,
+                  std::vector<std::string> outputs, attribute_map attributes = {}) {
     node made = added_node(name, std::move(type), std::move(inputs), std::move(attributes));
     made.outputs = std::move(outputs);
     made.domain = control_domain;
@@ -75,7 +77,8 @@ void inliner::expand_if(const node& owner, scope* around) {
         const function& body = body_of(owner, side + "_branch", 0, owner.outputs.size());
         scope inner = body_scope(owner, around);
         inner.admit = [&](const std::string& name) {
-            return emit(fmt::format("{}/{}/{}", owner.name, side, name), "Gate", {condition, name}, {{"when", {int64_t{side == "then"}}}});
+            return emit(fmt::format("{}/{}/{}", owner.name, side, name), "Gate", {condition, name},
+                        {{"when", {int64_t{side == "then"}}}});
         };
         inner.anchor = [&] { return inner.admit(true_constant(owner.name + "/true")); };
         add_nodes(body, inner);
@@ -83,7 +86,8 @@ void inliner::expand_if(const node& owner, scope* around) {
     }
     for (size_t i = 0; i < choices.size(); ++i) {
         if (!owner.outputs[i].empty())
-            emit(control_node(i == 0 ? owner.name : fmt::format("{}/{}", owner.name, i), "Choice", choices[i], {owner.outputs[i]}));
+            emit(control_node(i == 0 ? owner.name : fmt::format("{}/{}", owner.name, i), "Choice", choices[i],
+                              {owner.outputs[i]}));
     }
 }
 
@@ -131,22 +135,27 @@ void inliner::expand_loop(const node& owner, scope* around) {
         for (size_t i = 0; i < 2; ++i) {
             // Some exporters declare these two as lists of one element.
             const auto& said = body.declared.at(body.inputs[i]).shape;
-            if (said && said->size() == 1) given[i] = emit(given[i], "Unsqueeze", {given[i], integer_constant(owner.name + "/axis", 0)});
+            if (said && said->size() == 1)
+                given[i] = emit(given[i], "Unsqueeze", {given[i], integer_constant(owner.name + "/axis", 0)});
         }
         return given;
     };
-    add_loop(owner, around, begin, begin.size() - 2, owner.outputs, start, [&](name_list results, const name_list& given) {
-        // As the standard has it, a loop without a condition ignores the body's.
-        if (!has_condition) results.front() = given[1];
-        return results;
-    });
+    add_loop(owner, around, begin, begin.size() - 2, owner.outputs, start,
+             [&](name_list results, const name_list& given) {
+                 // As the standard has it, a loop without a condition ignores the body's.
+                 if (!has_condition) results.front() = given[1];
+                 return results;
+             });
 }
 
 void inliner::expand_scan(const node& owner, scope* around) {
-    if (owner.opset < 9) core::fail(status::unsupported, "opset {} is not supported; Scan needs 9 or later", owner.opset);
-    require_known_attributes(owner, {"body", "num_scan_inputs", "scan_input_axes", "scan_input_directions", "scan_output_axes", "scan_output_directions"});
+    if (owner.opset < 9)
+        core::fail(status::unsupported, "opset {} is not supported; Scan needs 9 or later", owner.opset);
+    require_known_attributes(owner, {"body", "num_scan_inputs", "scan_input_axes", "scan_input_directions",
+                                     "scan_output_axes", "scan_output_directions"});
     const int64_t stated = owner.value_or("num_scan_inputs", int64_t{0});
-    if (stated < 1 || stated > std::ssize(owner.inputs)) refuse("\"num_scan_inputs\" must be from 1 to {}, got {}", owner.inputs.size(), stated);
+    if (stated < 1 || stated > std::ssize(owner.inputs))
+        refuse("\"num_scan_inputs\" must be from 1 to {}, got {}", owner.inputs.size(), stated);
     require_present(owner, 0);
     const size_t carried = owner.inputs.size() - static_cast<size_t>(stated);
     const function& body = body_of(owner, "body", owner.inputs.size(), std::max(owner.outputs.size(), carried));
@@ -156,29 +165,35 @@ void inliner::expand_scan(const node& owner, scope* around) {
     name_list sequences;
     name_list lengths;
     for (size_t i = 0; i < axes.size(); ++i) {
-        sequences.push_back(emit(owner.name + "/items", "Turns", {owner.inputs[carried + i]}, {{"axis", {axes[i]}}, {"reversed", {reversed[i]}}}));
+        sequences.push_back(emit(owner.name + "/items", "Turns", {owner.inputs[carried + i]},
+                                 {{"axis", {axes[i]}}, {"reversed", {reversed[i]}}}));
         lengths.push_back(emit(owner.name + "/length", "Shape", {sequences.back()}, {{"end", {int64_t{1}}}}));
     }
     // Taking the longest makes a shorter one an error.
     name_list begin{emit(owner.name + "/turns", "Max", lengths), true_constant(owner.name + "/starts")};
     begin.insert(begin.end(), owner.inputs.begin(), owner.inputs.begin() + static_cast<ptrdiff_t>(carried));
     begin.insert(begin.end(), sequences.begin(), sequences.end());
- name_list outputs = owner.outputs;
+    name_list outputs = owner.outputs;
     for (size_t i = carried; i < outputs.size(); ++i) outputs[i] = new_name(owner.name + "/kept");
-    add_loop(owner, around, begin, carried, outputs, [&](const name_list& given) {
-        name_list inputs(given.begin() + 2, given.begin() + 2 + static_cast<ptrdiff_t>(carried));
-        for (size_t i = 2 + carried; i < given.size(); ++i) inputs.push_back(emit(owner.name + "/item", "Gather", {given[i], given[0]}));
-        return inputs;
-    }, [](name_list results, const name_list& given) {
-        results.insert(results.begin(), given[1]);
-        return results;
-    });
+    add_loop(
+        owner, around, begin, carried, outputs,
+        [&](const name_list& given) {
+            name_list inputs(given.begin() + 2, given.begin() + 2 + static_cast<ptrdiff_t>(carried));
+            for (size_t i = 2 + carried; i < given.size(); ++i)
+                inputs.push_back(emit(owner.name + "/item", "Gather", {given[i], given[0]}));
+            return inputs;
+        },
+        [](name_list results, const name_list& given) {
+            results.insert(results.begin(), given[1]);
+            return results;
+        });
     const integers output_axes = scan_list(owner, "scan_output_axes", body.outputs.size() - carried);
     const integers prepended = scan_list(owner, "scan_output_directions", output_axes.size());
     for (size_t i = carried; i < outputs.size(); ++i) {
         if (owner.outputs[i].empty()) continue;
-        emit(control_node(owner.outputs[i], "Turns", {outputs[i]}, {owner.outputs[i]},
-                          {{"axis", {output_axes[i - carried]}}, {"reversed", {prepended[i - carried]}}, {"undone", {int64_t{1}}}}));
+        emit(control_node(
+            owner.outputs[i], "Turns", {outputs[i]}, {owner.outputs[i]},
+            {{"axis", {output_axes[i - carried]}}, {"reversed", {prepended[i - carried]}}, {"undone", {int64_t{1}}}}));
     }
 }
 

@@ -200,7 +200,7 @@ document import_model(model source, binder& bindings, const onnx_options& option
         typed.add(index, made ? &*made : nullptr);
     }
     describe_empty_loops(source, typed);
- std::map<std::string, tensor> of_bindings = typed.take_constants();
+    std::map<std::string, tensor> of_bindings = typed.take_constants();
     if (options.rewrites) rewrite(source, typed);
     if (options.rewrites) merge_products(source, typed);
     source.constants.merge(typed.take_constants());

@@ -31,18 +31,18 @@ size_t bytes_of(const node& item) {
     return bytes;
 }
 
-    /// A reference to an attribute that the call lacks leaves the inner node without it.
-    attribute_map resolved(const attribute_map& inner, const attribute_map& of_call) {
-        attribute_map result;
-        for (const auto& [name, item] : inner) {
-            if (item.reference.empty()) {
-                result.emplace(name, item);
-            } else if (of_call.contains(item.reference)) {
-                result.emplace(name, of_call.at(item.reference));
-            }
+/// A reference to an attribute that the call lacks leaves the inner node without it.
+attribute_map resolved(const attribute_map& inner, const attribute_map& of_call) {
+    attribute_map result;
+    for (const auto& [name, item] : inner) {
+        if (item.reference.empty()) {
+            result.emplace(name, item);
+        } else if (of_call.contains(item.reference)) {
+            result.emplace(name, of_call.at(item.reference));
         }
-        return result;
     }
+    return result;
+}
 
 /// Whether it must run as often as the body that it is in, even on constants.
 bool has_effects(const node& item) {
@@ -58,7 +58,10 @@ inliner::inliner(model& target, const std::function<bool(node&)>& keep)
 }
 
 std::string inliner::new_name(const std::string& wanted) {
-    return *tensors_.insert(numbers_.free_name(wanted, "#", [&](const std::string& name) { return tensors_.contains(name); })).first;
+    return *tensors_
+                .insert(
+                    numbers_.free_name(wanted, "#", [&](const std::string& name) { return tensors_.contains(name); }))
+                .first;
 }
 
 std::string inliner::look_up(scope* inner, const std::string& name) {
@@ -71,11 +74,13 @@ std::string inliner::look_up(scope* inner, const std::string& name) {
 
 void inliner::emit(node made) {
     const auto is_constant = [&](const std::string& name) { return name.empty() || constants_.contains(name); };
-    if (!has_effects(made) && std::ranges::all_of(made.inputs, is_constant)) constants_.insert(made.outputs.begin(), made.outputs.end());
+    if (!has_effects(made) && std::ranges::all_of(made.inputs, is_constant))
+        constants_.insert(made.outputs.begin(), made.outputs.end());
     target_.nodes.push_back(std::move(made));
 }
 
-std::string inliner::emit(const std::string& wanted, std::string type, std::vector<std::string> inputs, attribute_map attributes) {
+std::string inliner::emit(const std::string& wanted, std::string type, std::vector<std::string> inputs,
+                          attribute_map attributes) {
     node made = added_node(new_name(wanted), std::move(type), std::move(inputs), std::move(attributes));
     if (primitives::is_onnx_operator(fmt::format("{}::{}", control_domain, made.type))) made.domain = control_domain;
     emit(made);
@@ -91,9 +96,11 @@ void inliner::add(node current, scope* around) {
         }
     }
     const bool is_kept = keep_(current);
-    if (is_call && !is_kept) return core::with_node(current.name, [&] { expand_call(current, called->second, around); });
+    if (is_call && !is_kept)
+        return core::with_node(current.name, [&] { expand_call(current, called->second, around); });
     const auto is_constant = [&](const std::string& name) { return name.empty() || constants_.contains(name); };
-    if (around != nullptr && around->anchor && has_effects(current) && std::ranges::all_of(current.inputs, is_constant)) {
+    if (around != nullptr && around->anchor && has_effects(current) &&
+        std::ranges::all_of(current.inputs, is_constant)) {
         const auto first = std::ranges::find_if(current.inputs, [](const std::string& name) { return !name.empty(); });
         if (first != current.inputs.end()) *first = emit(current.name + "/input", "Gate", {around->anchor(), *first});
         if (current.inputs.empty() && current.type.starts_with("Random")) current.inputs = {around->anchor()};
@@ -131,28 +138,29 @@ void inliner::add_nodes(const function& source, scope& inner) {
     }
 }
 
-    void inliner::check_call(const node& call, const function& called) {
-        if (std::find(open_.begin(), open_.end(), &called) != open_.end())
-            refuse("the function {} calls itself", call.full_type());
-        if (open_.size() == max_call_depth) refuse("functions are nested more than {} deep", max_call_depth);
-        if ((inlined_ += called.nodes.size()) > max_inlined_nodes)
-            refuse("the model's functions expand to more than {} nodes", max_inlined_nodes);
-        if (call.inputs.size() > called.inputs.size() || call.outputs.size() > called.outputs.size()) {
-            refuse("the function {} has {} inputs and {} outputs, but the node has {} and {}", call.full_type(),
-                   called.inputs.size(), called.outputs.size(), call.inputs.size(), call.outputs.size());
-        }
-        for (const auto& item : call.attributes) {
-            if (called.attributes.contains(item.first)) continue;
-            refuse("the function {} has no attribute \"{}\"; it has: {}", call.full_type(), item.first,
-                   core::quoted_keys(called.attributes));
-        }
+void inliner::check_call(const node& call, const function& called) {
+    if (std::find(open_.begin(), open_.end(), &called) != open_.end())
+        refuse("the function {} calls itself", call.full_type());
+    if (open_.size() == max_call_depth) refuse("functions are nested more than {} deep", max_call_depth);
+    if ((inlined_ += called.nodes.size()) > max_inlined_nodes)
+        refuse("the model's functions expand to more than {} nodes", max_inlined_nodes);
+    if (call.inputs.size() > called.inputs.size() || call.outputs.size() > called.outputs.size()) {
+        refuse("the function {} has {} inputs and {} outputs, but the node has {} and {}", call.full_type(),
+               called.inputs.size(), called.outputs.size(), call.inputs.size(), call.outputs.size());
     }
+    for (const auto& item : call.attributes) {
+        if (called.attributes.contains(item.first)) continue;
+        refuse("the function {} has no attribute \"{}\"; it has: {}", call.full_type(), item.first,
+               core::quoted_keys(called.attributes));
+    }
+}
 
 void inliner::expand_call(const node& call, const function& called, scope* around) {
     check_call(call, called);
     scope inner{.prefix = call.name + "/", .arguments = &call.attributes, .is_original = call.is_original};
     if (around != nullptr) inner.anchor = around->anchor;
-    for (size_t i = 0; i < called.inputs.size(); ++i) inner.names[called.inputs[i]] = i < call.inputs.size() ? call.inputs[i] : "";
+    for (size_t i = 0; i < called.inputs.size(); ++i)
+        inner.names[called.inputs[i]] = i < call.inputs.size() ? call.inputs[i] : "";
     for (size_t i = 0; i < call.outputs.size(); ++i) {
         if (call.outputs[i].empty()) continue;
         // An output may be an input, or another output.

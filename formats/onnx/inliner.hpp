@@ -34,7 +34,8 @@ private:
     void add_nodes(const function& source, scope& inner);
     void emit(node made);
     /// Emits an operator of ONNX's or of `control_domain` with one output, and returns that.
-    std::string emit(const std::string& wanted, std::string type, std::vector<std::string> inputs, attribute_map attributes = {});
+    std::string emit(const std::string& wanted, std::string type, std::vector<std::string> inputs,
+                     attribute_map attributes = {});
     std::string new_name(const std::string& wanted);
     std::string look_up(scope* inner, const std::string& name);
 
@@ -47,8 +48,8 @@ private:
     void expand_loop(const node& owner, scope* around);
     void expand_scan(const node& owner, scope* around);
     using name_list = std::vector<std::string>;
-    /// `start` gives the body's inputs from the outputs of the loop's beginning. `finish` gives the inputs of its end, but
-    /// for the turn, from the body's outputs and those.
+    /// `start` gives the body's inputs from the outputs of the loop's beginning. `finish` gives the inputs of its end,
+    /// but for the turn, from the body's outputs and those.
     void add_loop(const node& owner, scope* around, name_list begin, size_t carried, name_list outputs,
                   const std::function<name_list(const name_list&)>& start,
                   const std::function<name_list(name_list, const name_list&)>& finish);

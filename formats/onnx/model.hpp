@@ -1,8 +1,8 @@
 // An ONNX model as the importer's passes see it: a flat list of nodes, joined by the names of tensors.
 #pragma once
 
-#include <memory>
 #include <clgraft/primitive.hpp>
+#include <memory>
 
 #include <filesystem>
 #include <map>

@@ -12,8 +12,8 @@ namespace clgraft::formats::onnx {
 std::set<std::string> tensor_names(const model& source);
 
 /// Replaces each call of a model-local function with its body, unless `keep` wants the call. That sees every node, a
-/// call with its function's defaults among its attributes. Inner nodes and tensors are named "CALL/NAME". Each If, Loop and
-/// Scan that is not bound gives way to the nodes of its bodies too, which keep their names.
+/// call with its function's defaults among its attributes. Inner nodes and tensors are named "CALL/NAME". Each If, Loop
+/// and Scan that is not bound gives way to the nodes of its bodies too, which keep their names.
 void flatten(model& target, const std::function<bool(node&)>& keep);
 
 /// Turns Constant nodes into constants, and drops what feeds no output. Refuses a tensor with no source, or with two.

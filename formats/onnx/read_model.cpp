@@ -150,7 +150,8 @@ private:
         stream.BackUp(size);
     }
 
-    node_attribute read_attribute(AttributeProto& source, const opset_table& opsets, const dimension_names& dimensions) const {
+    node_attribute read_attribute(AttributeProto& source, const opset_table& opsets,
+                                  const dimension_names& dimensions) const {
         if (!source.ref_attr_name().empty()) return {{}, {}, source.ref_attr_name()};
         switch (source.type()) {
         case AttributeProto::INT: return {source.i()};
@@ -164,15 +165,20 @@ private:
             return {held.values, held.layout, {}, held.problem};
         }
         case AttributeProto::GRAPH:
-            return {{}, {}, {}, "is a graph, which only If, Loop and Scan take", read_body(*source.mutable_g(), opsets, dimensions)};
+            return {{},
+                    {},
+                    {},
+                    "is a graph, which only If, Loop and Scan take",
+                    read_body(*source.mutable_g(), opsets, dimensions)};
         default:
             const std::string& kind = AttributeProto::AttributeType_Name(source.type());
             return {{}, {}, {}, fmt::format("is of the kind {}, which is not supported", kind)};
         }
     }
 
-    std::vector<node> read_nodes(RepeatedPtrField<schema::NodeProto>& sources, const opset_table& opsets, const dimension_names& dimensions) const {
- check_node_count(static_cast<size_t>(sources.size()));
+    std::vector<node> read_nodes(RepeatedPtrField<schema::NodeProto>& sources, const opset_table& opsets,
+                                 const dimension_names& dimensions) const {
+        check_node_count(static_cast<size_t>(sources.size()));
         std::vector<node> nodes;
         for (auto& source : sources) {
             node& made = nodes.emplace_back(
@@ -199,24 +205,28 @@ private:
                         {},
                         read_nodes(*source.mutable_node(), read_opsets(source.opset_import(), outer), dimensions)};
         for (const std::string& name : source.attribute()) result.attributes[name] = std::nullopt;
-        for (auto& item : *source.mutable_attribute_proto()) result.attributes[item.name()] = read_attribute(item, outer, dimensions);
+        for (auto& item : *source.mutable_attribute_proto())
+            result.attributes[item.name()] = read_attribute(item, outer, dimensions);
         for (const auto& item : source.value_info())
             result.declared[item.name()] = read_declaration(item.type().tensor_type(), dimensions);
         return result;
     }
 
     /// The parser limits how deep these nest.
-    std::shared_ptr<const function> read_body(schema::GraphProto& graph, const opset_table& opsets, const dimension_names& dimensions) const {
+    std::shared_ptr<const function> read_body(schema::GraphProto& graph, const opset_table& opsets,
+                                              const dimension_names& dimensions) const {
         function result;
         for (auto& item : *graph.mutable_initializer()) {
             const tensor held = read_tensor(item, folders_);
-            result.nodes.push_back(added_node(item.name(), "Constant", {}, {{"value", {held.values, held.layout, {}, held.problem}}}));
+            result.nodes.push_back(
+                added_node(item.name(), "Constant", {}, {{"value", {held.values, held.layout, {}, held.problem}}}));
         }
         std::ranges::move(read_nodes(*graph.mutable_node(), opsets, dimensions), std::back_inserter(result.nodes));
         for (const auto& item : graph.input()) result.inputs.push_back(item.name());
         for (const auto& item : graph.output()) result.outputs.push_back(item.name());
         for (const auto* list : {&graph.input(), &graph.value_info(), &graph.output()}) {
-            for (const auto& item : *list) result.declared[item.name()] = read_declaration(item.type().tensor_type(), dimensions);
+            for (const auto& item : *list)
+                result.declared[item.name()] = read_declaration(item.type().tensor_type(), dimensions);
         }
         return std::make_shared<const function>(std::move(result));
     }

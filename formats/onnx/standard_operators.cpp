@@ -45,7 +45,8 @@ std::map<std::string, attribute> omitted_defaults(const node& source) {
             // Leaving these out means something that no number stands for.
             constexpr std::string_view without_default = " clip dtype end hidden_size ignore_index num_outputs seed ";
             const bool has_none = without_default.find(" " + item.name + " ") != without_default.npos ||
-                                  (item.name == "k" && source.type == "TopK") || (item.name == "axis" && is_one_of_types(source, " Compress Unique "));
+                                  (item.name == "k" && source.type == "TopK") ||
+                                  (item.name == "axis" && is_one_of_types(source, " Compress Unique "));
             if (!has_none && !is_node_setting(item.name) && item.default_value.index() <= CLGRAFT_ATTRIBUTE_REAL)
                 values.emplace(item.name, item.default_value);
         }

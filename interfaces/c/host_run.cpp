@@ -56,7 +56,8 @@ void run_into(core::network& owner, const own_names& names, const std::vector<vo
     for (const std::string* name : names.outputs) {
         const layout& described = owner.output_layout(*name);
         void* const data = arrays[is_lent.size()];
-        if (described.source != shape_source::given) core::refuse("only a run decides the shape of the output \"{}\"", *name);
+        if (described.source != shape_source::given)
+            core::refuse("only a run decides the shape of the output \"{}\"", *name);
         is_lent.push_back(described.is_dense());
         owner.set_output(*name, is_lent.back() ? core::memory::wrap_host(owner.compiled().owner(), described, data,
                                                                          described.bytes())
@@ -97,7 +98,11 @@ clgraft_status clgraft_network_lend_inputs(clgraft_network* network, void* const
                 const auto known =
                     std::ranges::find_if(distinct, [&](const auto& item) { return item.first == described; });
                 if (known != distinct.end()) return known->second;
-                return distinct.emplace_back(described, to_dto(described.source == shape_source::given ? layout(described.data_type, described.shape) : described, storage))
+                return distinct
+                    .emplace_back(described, to_dto(described.source == shape_source::given
+                                                        ? layout(described.data_type, described.shape)
+                                                        : described,
+                                                    storage))
                     .second;
             });
             network->lent_outputs = std::move(storage);

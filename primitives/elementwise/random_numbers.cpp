@@ -7,7 +7,8 @@ tensor_layout infer(const random_numbers& described, const lowering& /*builder*/
     return core::normalised({data_type::f32, described.shape});
 }
 
-value_id lower(const random_numbers& described, lowering& builder, const value_list& /*inputs*/, const tensor_layout& result) {
+value_id lower(const random_numbers& described, lowering& builder, const value_list& /*inputs*/,
+               const tensor_layout& result) {
     const int64_t run = is_cpu(builder) ? 1024 : 1;
     const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
     unit_kernel kernel(builder, "random_numbers.cl", "unit_random_numbers");

@@ -1,4 +1,4 @@
-#include "built_ins.hpp"
+#include "inner_primitives.hpp"
 #include "ir/layouts.hpp"
 #include "linear/product.hpp"
 #include "linear/winograd.hpp"
@@ -42,7 +42,7 @@ axis_order taps_first(size_t rank) {
 
 value_id channels_last_input(lowering& builder, const checked_convolution& wanted) {
     return builder.arrange(wanted.input, channels_last(wanted.output.rank()),
-                           is_cpu(builder) ? data_type::f32 : data_type::unset);
+                           packs(builder, wanted.output.data_type) ? data_type::f32 : data_type::unset);
 }
 
 value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted) {
@@ -73,7 +73,7 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
                  columns,
                  depth,
                  {channels_last_input(builder, wanted), {}, wanted.channels, 1}};
-    if (is_cpu(builder)) {
+    if (wanted.input_zero || packs(builder, wanted.output.data_type)) {
         each.b = {builder.arrange(wanted.filters), {}, taps, depth * taps};
         each.b_tap_stride = 1;
     } else {
@@ -85,6 +85,7 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
         each.b.offsets.push_back(group * columns * each.b.column_stride);
     }
     each.output = wanted.output;
+    each.a_zero = wanted.input_zero;
     each.output_row_stride = wanted.filter_count;
     const auto is_pointwise = [](const window_axis& axis) {
         return axis.size == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
@@ -169,38 +170,14 @@ window_axes window_of(const deconvolution& described, const tensor_layout& input
     return spread_window(described, input, window_size(input, filters, described.groups));
 }
 
-tensor_layout result_of(const lowering& builder, const value_list& inputs, const dim& filter_count,
-                        const window_axes& axes) {
+tensor_layout result_of(const lowering& builder, const value_list& inputs, const dim_list& shape) {
     const data_type type = common_float_type(builder, inputs);
-    if (inputs.size() > 2 && builder.layout_of(inputs[2]).shape != dim_list{filter_count})
-        refuse("the bias must be [{}], got {}", filter_count, to_string(builder.layout_of(inputs[2]).shape));
-    return core::normalised({type, output_shape(builder.layout_of(inputs[0]), filter_count, axes)});
+    if (inputs.size() > 2 && builder.layout_of(inputs[2]).shape != dim_list{shape[1]})
+        refuse("the bias must be [{}], got {}", shape[1], to_string(builder.layout_of(inputs[2]).shape));
+    return core::normalised({type, shape});
 }
 
-template <class Primitive>
-value_id lower_with(value_id (*sum)(lowering&, const checked_convolution&), const Primitive& described,
-                    lowering& builder, const value_list& inputs, const tensor_layout& result) {
-    const tensor_layout input = builder.layout_of(inputs[0]);
-    const tensor_layout output = core::normalised({data_type::f32, result.shape, channels_last(input.rank())});
-    if (output.count() == 0 || input.count() == 0)
-        return finish(builder, add_zeros(builder, data_type::f32, output.shape), inputs, result.data_type);
-    const int64_t filter_count = result.shape[1].value();
-    if (const dim pixels = output.count() / filter_count; pixels > 2'000'000'000)
-        core::fail(status::unsupported, "its output has {} pixels; the most is 2e9", pixels);
-    const checked_convolution wanted{inputs[0],
-                                     inputs[1],
-                                     input.shape[0],
-                                     input.shape[1].value(),
-                                     filter_count,
-                                     described.groups,
-                                     window_of(described, input, builder.layout_of(inputs[1])),
-                                     output};
-    return finish(builder, sum(builder, wanted), inputs, result.data_type);
-}
-
-} // namespace
-
-tensor_layout infer(const convolution& described, const lowering& builder, const value_list& inputs) {
+dim_list shape_of(const convolution& described, const lowering& builder, const value_list& inputs) {
     const tensor_layout input = builder.layout_of(inputs[0]);
     const tensor_layout filters = builder.layout_of(inputs[1]);
     const window_axes axes = window_of(described, input, filters);
@@ -208,7 +185,31 @@ tensor_layout infer(const convolution& described, const lowering& builder, const
         refuse("the filters must be [filters, {}, spatial...] for the input {} in {} groups, got {}", depth,
                to_string(input.shape), described.groups, to_string(filters.shape));
     }
-    return result_of(builder, inputs, filters.shape[0], axes);
+    return output_shape(input, filters.shape[0], axes);
+}
+
+/// The sums without a bias, in this type.
+template <class Primitive>
+value_id sum_with(const std::function<value_id(lowering&, const checked_convolution&)>& sum, const Primitive& described,
+                  lowering& builder, const value_list& inputs, const dim_list& shape, data_type type = data_type::f32) {
+    const tensor_layout input = builder.layout_of(inputs[0]);
+    const tensor_layout output = core::normalised({type, shape, channels_last(input.rank())});
+    if (output.count() == 0 || input.count() == 0) return add_zeros(builder, type, output.shape);
+    const int64_t filter_count = shape[1].value();
+    if (const dim pixels = output.count() / filter_count; pixels > 2'000'000'000)
+        core::fail(status::unsupported, "its output has {} pixels; the most is 2e9", pixels);
+    return sum(builder, {inputs[0], inputs[1], input.shape[0], input.shape[1].value(), filter_count, described.groups,
+                         window_of(described, input, builder.layout_of(inputs[1])), output});
+}
+
+} // namespace
+
+tensor_layout infer(const convolution& described, const lowering& builder, const value_list& inputs) {
+    return result_of(builder, inputs, shape_of(described, builder, inputs));
+}
+
+tensor_layout infer(const byte_convolution& described, const lowering& builder, const value_list& inputs) {
+    return core::normalised({data_type::i32, shape_of(described, builder, inputs)});
 }
 
 tensor_layout infer(const deconvolution& described, const lowering& builder, const value_list& inputs) {
@@ -219,16 +220,36 @@ tensor_layout infer(const deconvolution& described, const lowering& builder, con
         refuse("the filters must be [{}, filters of a group, spatial...] for the input {}, got {}", input.shape[1],
                to_string(input.shape), to_string(filters.shape));
     }
-    return result_of(builder, inputs, filters.shape[1] * described.groups, axes);
+    return result_of(builder, inputs, output_shape(input, filters.shape[1] * described.groups, axes));
 }
 
 value_id lower(const convolution& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
-    return lower_with(convolve, described, builder, inputs, result);
+    return finish(builder, sum_with(convolve, described, builder, inputs, result.shape), inputs, result.data_type);
+}
+
+value_id lower(const byte_convolution& described, lowering& builder, const value_list& inputs,
+               const tensor_layout& result) {
+    const dim_list filters = builder.layout_of(inputs[1]).shape;
+    const dim depth = filters.part(1, filters.size()).product();
+    // So few terms stay below 2^24, where f32 is exact.
+    if (filters[1] == 1 && filters[0] == described.groups && depth <= 256) {
+        const value_id sums = sum_with(convolve_depthwise, described, builder,
+                                       centred_bytes(builder, inputs, data_type::f32), result.shape);
+        return builder.add(elementwise({}, {}, "x0", data_type::i32), {sums});
+    }
+    if (!multiplies_bytes(builder, depth))
+        return sum_with(convolve_directly, described, builder, centred_bytes(builder, inputs, data_type::i16),
+                        result.shape, data_type::i32);
+    const auto sum = [&](lowering& target, checked_convolution wanted) {
+        wanted.input_zero = inputs[2];
+        return convolve_directly(target, wanted);
+    };
+    return sum_with(sum, described, builder, inputs, result.shape, data_type::i32);
 }
 
 value_id lower(const deconvolution& described, lowering& builder, const value_list& inputs,
                const tensor_layout& result) {
-    return lower_with(deconvolve, described, builder, inputs, result);
+    return finish(builder, sum_with(deconvolve, described, builder, inputs, result.shape), inputs, result.data_type);
 }
 
 } // namespace clgraft::primitives

@@ -1,4 +1,4 @@
-#include "built_ins.hpp"
+#include "inner_primitives.hpp"
 #include "ir/layouts.hpp"
 #include "linear/clblast.hpp"
 #include "linear/product.hpp"
@@ -44,8 +44,10 @@ size_t matrix_for(int64_t index, const std::vector<int64_t>& batch, const dim_li
 }
 
 /// a [..., M, K] times b [..., K, N], of one rank and not empty. `output` is dense, with the elements of [batch, M, N].
-value_id multiply_batches(lowering& builder, value_id a, value_id b, dim_list batch, const tensor_layout& output) {
-    if (chooses_clblast(builder, a, b)) return builder.reshape(multiply_with_clblast(builder, a, b), output.shape);
+value_id multiply_batches(lowering& builder, value_id a, value_id b, dim_list batch, const tensor_layout& output,
+                          std::optional<value_id> a_zero = {}) {
+    if (!a_zero && chooses_clblast(builder, a, b))
+        return builder.reshape(multiply_with_clblast(builder, a, b), output.shape);
     dim_list a_dims = builder.layout_of(a).shape;
     const dim_list b_dims = builder.layout_of(b).shape;
     // Taken from B, so that packing constant weights depends on no size of A.
@@ -56,10 +58,10 @@ value_id multiply_batches(lowering& builder, value_id a, value_id b, dim_list ba
         a = builder.reshape(a, a_dims);
         batch.clear();
     }
-    if (packs(builder, output.data_type)) {
+    if (a_zero || packs(builder, output.data_type)) {
         const tensor_layout current = builder.layout_of(a);
-        if (current.data_type != data_type::f32 || (depth > 1 && current.pitches().back() != 1))
-            a = builder.arrange(a, {}, data_type::f32);
+        const data_type read = a_zero ? current.data_type : data_type::f32;
+        if (current.data_type != read || (depth > 1 && current.pitches().back() != 1)) a = builder.arrange(a, {}, read);
     }
     product wanted{a_dims[a_dims.size() - 2], b_dims.back(), depth, matrices_of(builder, a), matrices_of(builder, b)};
     const std::vector<int64_t> counts = batch.values();
@@ -67,6 +69,7 @@ value_id multiply_batches(lowering& builder, value_id a, value_id b, dim_list ba
         wanted.batch.push_back(
             {matrix_for(i, counts, a_dims), matrix_for(i, counts, b_dims), i * wanted.rows * wanted.columns});
     wanted.output = output;
+    wanted.a_zero = a_zero;
     wanted.output_row_stride = wanted.columns;
     return multiply(builder, wanted);
 }
@@ -150,6 +153,20 @@ value_id lower(const gemm& described, lowering& builder, const value_list& input
     }
     if (terms.size() == 1 && described.alpha == 1) return builder.arrange(terms.front(), {}, type);
     return builder.add(elementwise({}, {}, code, type), terms, {});
+}
+
+tensor_layout infer(const byte_product& /*described*/, const lowering& builder, const value_list& inputs) {
+    return core::normalised({data_type::i32, shapes_of(gemm(), builder, inputs).result});
+}
+
+value_id lower(const byte_product& /*described*/, lowering& builder, const value_list& inputs,
+               const tensor_layout& result) {
+    const product_shapes shapes = shapes_of(gemm(), builder, inputs);
+    if (result.count() == 0 || shapes.a.back() == 0) return add_zeros(builder, result.data_type, result.shape);
+    const bool is_direct = multiplies_bytes(builder, shapes.a.back());
+    const value_list operands = is_direct ? inputs : centred_bytes(builder, inputs, data_type::i16);
+    return multiply_batches(builder, builder.reshape(operands[0], shapes.a), builder.reshape(operands[1], shapes.b),
+                            shapes.batch, result, is_direct ? std::optional(inputs[2]) : std::nullopt);
 }
 
 value_id decompose(const fully_connected& /*described*/, lowering& builder, const value_list& inputs) {

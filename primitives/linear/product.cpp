@@ -2,6 +2,10 @@
 
 #include "linear/one_row.hpp"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace clgraft::primitives {
 namespace {
 
@@ -9,6 +13,8 @@ namespace {
 constexpr int64_t strip = 6;
 constexpr int64_t panel = 16;
 constexpr int64_t max_panels = 16;
+/// A strip of bytes lies on the stack.
+constexpr int64_t max_byte_depth = 32768;
 
 value_id batch_table(lowering& builder, const product& wanted) {
     dim_list table;
@@ -45,6 +51,56 @@ matrices pack(lowering& builder, const product& wanted) {
     matrices packed{kernel.launch(share_count(builder, count * panels, depth * 8), 1).front(), {}};
     for (int64_t i = 0; i < count; ++i) packed.offsets.push_back(i * panels * depth * panel);
     return packed;
+}
+
+/// The width of this processor's dot product of bytes, or zero. A driver's compiler may be too old to know of it.
+int64_t dot_product_bits() {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vnni")) return 512;
+    constexpr unsigned avx_vnni = 1U << 4U;
+    std::array<unsigned, 4> words{};
+    if (__get_cpuid_count(7, 1, words.data(), &words[1], &words[2], &words[3]) != 0 && (words[0] & avx_vnni) != 0)
+        return 256;
+#endif
+    return 0;
+}
+
+value_id multiply_bytes(lowering& builder, product wanted) {
+    static const int64_t host_bits = dot_product_bits();
+    const bool has_dot = host_bits != 0 && builder.device().shares_host_memory;
+    const int64_t dot_bits = builder.choose("byte_product", {{"dot", has_dot}, {"halves"}}) == "dot" ? host_bits : 0;
+    const matrices b = wanted.b;
+    const int64_t count = std::ssize(b.offsets);
+    const dim panels = ceil_div(wanted.columns, panel);
+    const dim depth = total_depth(wanted);
+    const dim groups = ceil_div(depth, 4);
+    // In vectors of 16 words, as in bytes.inc.
+    const dim panel_size = groups + 2 + (dot_bits == 0 ? groups / 16 + groups : 0);
+    unit_kernel packer(builder, "bytes_pack.cl", "unit_pack_bytes");
+    packer.define("DOT_BITS", dot_bits)
+        .define("B_MIDDLE", builder.layout_of(b.tensor).data_type == data_type::u8 ? 128 : 0);
+    packer.input("B", b.tensor).input("OFFSETS", builder.add_elements({data_type::i64, {count}}, b.offsets));
+    packer.output("P", {data_type::i32, {count, panels, panel_size, panel}}).writes_only(0);
+    packer.longs({count, depth / wanted.depth, wanted.depth, wanted.columns, wanted.b_tap_stride, b.row_stride,
+                  b.column_stride, panel_size});
+    wanted.b = {packer.launch(share_count(builder, count * panels, depth * 32), 1).front(), {}};
+    for (int64_t i = 0; i < count; ++i) wanted.b.offsets.push_back(i * panels * panel_size);
+
+    // A wide block spreads the cost of copying a strip.
+    const dim panels_in_block =
+        ceil_div(panels, ceil_div(panels, clamp((int64_t{320} << 10U) / (depth * panel), 1, max_panels)));
+    unit_kernel kernel(builder, "bytes_product.cl", "unit_byte_product");
+    kernel.define("DOT_BITS", dot_bits)
+        .define("WINDOW", wanted.window ? 1 : 0)
+        .define("MAX_DEPTH", depth <= 8192 ? 8192 : max_byte_depth);
+    kernel.define("A_FLIP", builder.layout_of(wanted.a.tensor).data_type == data_type::i8 ? 128 : 0);
+    add_tensors(builder, kernel.input_bits(wanted.a.tensor), wanted);
+    kernel.ints({std::ssize(wanted.batch), wanted.rows, wanted.columns, panels_in_block});
+    kernel.longs({wanted.depth, depth, panel_size, wanted.a.row_stride, wanted.output_row_stride})
+        .input_bits(wanted.a_zero.value());
+    if (wanted.window) add_window(kernel, *wanted.window);
+    const dim units = std::ssize(wanted.batch) * ceil_div(panels, panels_in_block) * ceil_div(wanted.rows, strip);
+    return kernel.launch(share_count(builder, units, ceil_div(depth, 2) * strip * panels_in_block), 1).front();
 }
 
 value_id multiply_row(lowering& builder, const product& wanted) {
@@ -96,10 +152,19 @@ bool packs(const lowering& builder, data_type type) {
     return is_cpu(builder) && core::computed_as(type) == data_type::f32;
 }
 
+bool multiplies_bytes(const lowering& builder, const dim& depth) { return is_cpu(builder) && depth <= max_byte_depth; }
+
+value_list centred_bytes(lowering& builder, const value_list& inputs, data_type type) {
+    const bool is_unsigned = builder.layout_of(inputs[1]).data_type == data_type::u8;
+    return {builder.add(elementwise({}, {}, "x0 - x1", type), {inputs[0], inputs[2]}),
+            builder.add(elementwise({}, {}, is_unsigned ? "x0 - 128" : "x0", type), {inputs[1]})};
+}
+
 value_id multiply(lowering& builder, const product& wanted) {
     // Kernels round their counts up to whole tiles, in int.
     if (const dim longest = max(max(wanted.rows, wanted.columns), total_depth(wanted)); longest > 2'000'000'000)
         core::fail(status::unsupported, "a side of its matrices has {} elements; the most is 2e9", longest);
+    if (wanted.a_zero) return multiply_bytes(builder, wanted);
     if (!packs(builder, wanted.output.data_type)) return multiply_tiled(builder, wanted);
     product packed = wanted;
     packed.b = pack(builder, wanted);

@@ -47,11 +47,19 @@ struct product {
     dim b_tap_stride = 0;
     /// For B, where `multiply` does not pack it. Its strides then count values.
     std::optional<quantization> quantized = {};
+    /// Set where `multiplies_bytes`: A's zero point, a scalar of its type. The output is then as for `byte_product`.
+    std::optional<value_id> a_zero = {};
 };
 
 /// Whether `multiply` packs B, for a CPU. A must then be f32 with a column stride of 1, and B may have any strides.
 /// Otherwise the taps of B must follow one another as its rows do.
 bool packs(const lowering& builder, data_type type);
+
+/// Whether `multiply` takes 8-bit operands, for a CPU. Their strides are then as where it packs.
+bool multiplies_bytes(const lowering& builder, const dim& depth);
+
+/// For the other kernels: inputs 0 and 1 of a `byte_product` or a `byte_convolution`, less their zero points.
+value_list centred_bytes(lowering& builder, const value_list& inputs, data_type type);
 
 value_id multiply(lowering& builder, const product& wanted);
 

@@ -13,8 +13,10 @@ struct checked_convolution {
     int64_t filter_count = 0;
     int64_t groups = 1;
     window_axes axes;
-    /// f32 and channels-last.
+    /// Channels-last, and f32 unless the input has integers.
     tensor_layout output;
+    /// As `product::a_zero`.
+    std::optional<value_id> input_zero = {};
 };
 
 bool suits_winograd(const lowering& builder, const checked_convolution& wanted);

@@ -84,8 +84,10 @@ std::vector<primitive_kind> movement_kinds() {
         row<slice>(1, 1,
                    "A range of each of some axes, which may be empty. With steps of 1 it is mostly a view, which "
                    "elementwise nodes read with no copy."),
-        row<shorten>(2, 2, "The start of input 0 along an axis. Input 1 is the length: one integer, which a kernel may have "
-        "worked out. A length that input 0 does not have is an error. See [control-flow.md](control-flow.md)."),
+        row<shorten>(
+            2, 2,
+            "The start of input 0 along an axis. Input 1 is the length: one integer, which a kernel may have "
+            "worked out. A length that input 0 does not have is an error. See [control-flow.md](control-flow.md)."),
         row<gather>(
             2, 2,
             "Input 0 at the indices in input 1, whose axes take the place of `axis`. Indices are i32 or i64, and "

@@ -17,7 +17,7 @@ value_id lower(const top_positions& described, lowering& builder, const value_li
     unit_kernel kernel(builder, "top_positions.cl", "unit_top_positions");
     kernel.input("X", builder.arrange(inputs[0])).output("Y", result).define("GREATEST", described.greatest ? 1 : 0);
     kernel.define("WIDTH", shape[2] == 1 ? "1" : "width");
-kernel.longs({shape[0], shape[1], shape[2], described.count, share});
+    kernel.longs({shape[0], shape[1], shape[2], described.count, share});
     return kernel.launch(ceil_div(shape[0], share * group), group).front();
 }
 
@@ -26,13 +26,16 @@ layout_list infer(const true_places& /*described*/, const lowering& builder, con
     return {{data_type::i64, {flags.count(), flags.rank()}}, {data_type::i64, {}}};
 }
 
-value_list lower(const true_places& /*described*/, lowering& builder, const value_list& inputs, const layout_list& result) {
+value_list lower(const true_places& /*described*/, lowering& builder, const value_list& inputs,
+                 const layout_list& result) {
     const tensor_layout flags = builder.layout_of(inputs[0]);
-    if (flags.count() == 0) return {add_zeros(builder, data_type::i64, result[0].shape), add_zeros(builder, data_type::i64, {})};
+    if (flags.count() == 0)
+        return {add_zeros(builder, data_type::i64, result[0].shape), add_zeros(builder, data_type::i64, {})};
     const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
     unit_kernel kernel(builder, "true_places.cl", "unit_true_places");
     kernel.define("GROUP", group).define("RANK", static_cast<int64_t>(flags.rank()));
-    kernel.input("FLAGS", builder.arrange(inputs[0])).input("SIZES", builder.add_elements({data_type::i64, {flags.rank()}}, flags.shape));
+    kernel.input("FLAGS", builder.arrange(inputs[0]))
+        .input("SIZES", builder.add_elements({data_type::i64, {flags.rank()}}, flags.shape));
     return kernel.output("Y", result[0]).output("Y", result[1]).longs({flags.count()}).launch(1, group);
 }
 

@@ -123,7 +123,8 @@ exit_code run(const options& given) {
             text += "  written to " + file->second + '\n';
         }
         if (reference_files.contains(name)) {
-            if (!references.contains(name)) references[name] = load_npy(reference_files.at(name), reference_type(array.layout.data_type));
+            if (!references.contains(name))
+                references[name] = load_npy(reference_files.at(name), reference_type(array.layout.data_type));
             const comparison verdict =
                 compare(array, references.at(name), tolerance_for(array.layout.data_type, given));
             entry["matches"] = verdict.matches;

@@ -90,7 +90,7 @@ ending run_child(const options& given, const guarded_command& command) {
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
     if (shared_record->latest.start != 0) result.node = shared_record->latest.node.data();
- if (result.timed_out) result.node = shared_record->outermost.node.data();
+    if (result.timed_out) result.node = shared_record->outermost.node.data();
     return result;
 }
 

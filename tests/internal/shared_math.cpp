@@ -52,6 +52,8 @@ TEST_CASE("the fast functions keep their bounds") {
     CHECK(worst_ulps(clgraft_log, std::log) <= 3);
     CHECK(worst_ulps(clgraft_tanh, std::tanh) <= 3);
     CHECK(worst_ulps(clgraft_erf, std::erf) <= 4);
+    CHECK(worst_ulps(clgraft_sin, std::sin) <= 3);
+    CHECK(worst_ulps(clgraft_cos, std::cos) <= 3);
 }
 
 TEST_CASE("both GELU snippets keep their bound") {

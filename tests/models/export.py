@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -108,24 +109,28 @@ def _export(name: str, target: Path) -> None:
         )
 
 
+def made_once(target: Path, make: Callable[[Path], object]) -> Path:
+    """`make` writes a file in a folder of its own, which takes the target's place once it is whole."""
+    if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            make(Path(scratch) / target.name)
+            os.replace(Path(scratch) / target.name, target)
+    return target
+
+
+def from_hub(repository: str, name: str, target: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    shutil.copyfile(download(lambda: hf_hub_download(repository, name)), target)
+
+
 def model_file(name: str, folder: Path) -> Path:
     """FOLDER/NAME.onnx, made if it is not there. Raises UnavailableError. Only minilm needs no PyTorch."""
     if name not in NAMES:
         raise ValueError(f"unknown model {name!r}; the models are {', '.join(NAMES)}")
-    target = folder / f"{name}.onnx"
-    if target.exists():
-        return target
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        partial = Path(scratch) / target.name
-        if name == "minilm":
-            from huggingface_hub import hf_hub_download
-
-            shutil.copyfile(download(lambda: hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")), partial)
-        else:
-            _export(name, partial)
-        os.replace(partial, target)
-    return target
+    make = partial(from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx") if name == "minilm" else partial(_export, name)
+    return made_once(folder / f"{name}.onnx", make)
 
 
 if __name__ == "__main__":

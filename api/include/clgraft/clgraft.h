@@ -393,8 +393,8 @@ typedef struct clgraft_engine clgraft_engine;
 typedef void (*clgraft_progress_callback)(void* user_data, size_t done, size_t total, const char* node);
 
 /* Called before each launch of a kernel or host operator, and with a null node once that has ended. Fused nodes are
- * joined by " + ". A loop is reported in the same way, around the launches of all its turns but the first. One call at a
- * time. It must neither throw nor call clgraft. */
+ * joined by " + ". A loop is reported in the same way, around the launches of all its turns but the first. One call at
+ * a time. It must neither throw nor call clgraft. */
 typedef void (*clgraft_launch_callback)(void* user_data, const char* node);
 
 typedef struct clgraft_engine_config {

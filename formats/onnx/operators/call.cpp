@@ -134,9 +134,10 @@ std::vector<field> fields_of(const operator_row& row) {
 const std::map<std::string, primitive_kind, std::less<>>& kinds() {
     static const auto table = [] {
         std::map<std::string, primitive_kind, std::less<>> all;
-        for (const auto family : {arithmetic_operators, control_operators, einsum_operators, indexing_operators, language_operators,
-                                  layer_operators, quantiser_operators, random_operators, recurrent_operators, sampling_operators, selection_operators,
-                                  shape_operators, signal_operators, statistic_operators}) {
+        for (const auto family :
+             {arithmetic_operators, control_operators, einsum_operators, indexing_operators, language_operators,
+              layer_operators, quantiser_operators, random_operators, recurrent_operators, sampling_operators,
+              selection_operators, shape_operators, signal_operators, statistic_operators}) {
             for (operator_row& made : family()) {
                 const auto row = std::make_shared<const operator_row>(std::move(made));
                 const auto entry = all.try_emplace(fmt::format("{}{}", prefix, row->type)).first;

@@ -169,6 +169,8 @@ value_id decompose_rms_norm(const call& node);
 std::vector<parameter> with_window(std::vector<parameter> own);
 /// The spatial shape of the weights, which "kernel_shape" may repeat.
 dim_list filter_shape(const call& node, const term& weights);
+/// From those attributes.
+convolution convolution_of(const call& node, const term& weights);
 /// The elements under each of the node's windows, as [batch, channels, window..., places...].
 term windows_of(const call& node, term x, const dim_list& size, double padding = 0, bool ceil_mode = false);
 

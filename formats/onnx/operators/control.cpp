@@ -54,7 +54,8 @@ value_list infer_end(const call& node) {
     for (size_t i = 2; i < node.inputs.size(); ++i) {
         const value_id id = node.inputs[i];
         const bool is_carried = std::cmp_less(i - 2, node.integer("carried"));
-        outputs.push_back(is_carried ? unranked(node, id) : stand_in(node, {node.type(id), dim_list{turns}.append(node.dims(id))}));
+        outputs.push_back(is_carried ? unranked(node, id)
+                                     : stand_in(node, {node.type(id), dim_list{turns}.append(node.dims(id))}));
     }
     return outputs;
 }
@@ -63,7 +64,8 @@ template <bool IsEnd>
 void mark_loop(node& made, const checked_node& checked) {
     const int64_t carried = std::get<int64_t>(checked.attributes.at("carried"));
     if (carried < 0 || carried > std::ssize(made.input) - 2 || made.output_count != made.input.size() - (IsEnd ? 2 : 0))
-        refuse("{} inputs and {} outputs do not fit a loop that carries {} tensors", made.input.size(), made.output_count, carried);
+        refuse("{} inputs and {} outputs do not fit a loop that carries {} tensors", made.input.size(),
+               made.output_count, carried);
     made.loop = {IsEnd, static_cast<size_t>(carried)};
     if (const auto empty = checked.attributes.find("empty"); empty != checked.attributes.end())
         made.loop->empty = std::get<std::vector<layout>>(empty->second);
@@ -84,10 +86,17 @@ std::vector<operator_row> control_operators() {
     const parameter carried = required_attr("carried", 0);
     return {
         {"clgraft::Gate", {in("condition"), in("x"), attr("when", 1)}, decompose_gate},
-        {"clgraft::Choice", {in("condition"), in("then"), in("else")}, decompose_choice, 1,
+        {"clgraft::Choice",
+         {in("condition"), in("then"), in("else")},
+         decompose_choice,
+         1,
          [](node& made, const checked_node& /*checked*/) { made.takes_absent = true; }},
         {"clgraft::LoopBegin", {any_inputs(), carried}, infer_begin, any, mark_loop<false>},
-        {"clgraft::LoopEnd", {any_inputs(), carried, attr("empty", std::vector<layout>())}, infer_end, any, mark_loop<true>},
+        {"clgraft::LoopEnd",
+         {any_inputs(), carried, attr("empty", std::vector<layout>())},
+         infer_end,
+         any,
+         mark_loop<true>},
         {"clgraft::Turns", {in("x"), attr("axis", 0), attr("reversed", 0), attr("undone", 0)}, decompose_turns},
     };
 }

@@ -1,5 +1,6 @@
 // The operators that combine many elements: products, convolutions, pooling and normalisations.
 #include "ir/layouts.hpp"
+#include "onnx/operators/bytes.hpp"
 #include "onnx/operators/call.hpp"
 #include "unit_kernel.hpp"
 #include "window.hpp"
@@ -17,7 +18,17 @@ value_id decompose_gemm(const call& node) {
     described.transpose_b = node.integer("transB") != 0;
     described.alpha = node.real("alpha");
     described.beta = node.real("beta");
-    return apply(node.builder, described, node.inputs);
+    const std::optional<term> sums =
+        described.transpose_a ? std::nullopt : product_of_dequantised(node[0], node[1], described.transpose_b);
+    if (!sums) return apply(node.builder, described, node.inputs);
+    infer(described, node.builder, node.inputs);
+    const term scaled = *sums * described.alpha;
+    return (node.has("C") && described.beta != 0 ? scaled + node[2] * described.beta : scaled).id();
+}
+
+value_id decompose_mat_mul(const call& node) {
+    const std::optional<term> sums = product_of_dequantised(node[0], node[1], false);
+    return sums ? sums->id() : apply(node.builder, gemm(), node.inputs);
 }
 
 void read_window_attributes(const call& node, windowed& described) {
@@ -39,11 +50,11 @@ void read_window_attributes(const call& node, windowed& described) {
 }
 
 value_id decompose_conv(const call& node) {
-    convolution described;
-    read_window_attributes(node, described);
-    filter_shape(node, node[1]);
-    described.groups = node.integer("group");
-    return apply(node.builder, described, node.inputs);
+    const convolution described = convolution_of(node, node[1]);
+    const std::optional<term> sums = convolution_of_dequantised(described, node[0], node[1]);
+    if (!sums) return apply(node.builder, described, node.inputs);
+    infer(described, node.builder, node.inputs);
+    return (node.inputs.size() > 2 ? *sums + node[2].unsqueezed(1, sums->rank() - 2) : *sums).id();
 }
 
 /// Turns "output_shape" or auto_pad into pads. A shape that is larger than the unpadded one grows at the end.
@@ -97,6 +108,8 @@ value_list decompose_pool(const call& node, bool averages) {
         described.count_padding = node.flag("count_include_pad");
     } else if (const bool by_column = node.flag("storage_order"); node.output_count == 2) {
         described.indices = by_column ? "column_major" : "row_major";
+    } else if (const std::optional<term> greatest = greatest_of_dequantised(described, node[0])) {
+        return {greatest->id()};
     }
     return apply(node.builder, described, node.inputs);
 }
@@ -230,11 +243,13 @@ term decompose_lp_pool(const call& node) {
 std::vector<term> decompose_causal_convolution(const call& node) {
     const dim_list shape = node[0].shape();
     if (shape.size() != 3 || node[1].rank() != 3 || node[1].shape()[2] < 1 || node.integer("dilation") < 1)
-        refuse("it takes [batch, channels, length], weights [channels, 1, taps] and a positive dilation; got {}, {} and {}",
+        refuse("it takes [batch, channels, length], weights [channels, 1, taps] and a positive dilation; got {}, {} "
+               "and {}",
                to_string(shape), to_string(node[1].shape()), node.integer("dilation"));
     const dim kept = (node[1].shape()[2] - 1) * node.integer("dilation");
-    const term whole = node.has("past_state") ? node.shaped("past_state", {shape[0], shape[1], kept}).followed_by(node[0], 2)
-                                              : node[0].padded({0, 0, kept}, {0, 0, 0});
+    const term whole = node.has("past_state")
+                           ? node.shaped("past_state", {shape[0], shape[1], kept}).followed_by(node[0], 2)
+                           : node[0].padded({0, 0, kept}, {0, 0, 0});
     convolution described;
     described.groups = node[1].shape()[0].value();
     described.dilations = {node.integer("dilation")};
@@ -273,6 +288,14 @@ dim_list filter_shape(const call& node, const term& weights) {
         refuse("\"kernel_shape\" is {}, but the weights are {}", to_string(expr_list(given)),
                to_string(weights.shape()));
     return shape;
+}
+
+convolution convolution_of(const call& node, const term& weights) {
+    convolution described;
+    read_window_attributes(node, described);
+    filter_shape(node, weights);
+    described.groups = node.integer("group");
+    return described;
 }
 
 term windows_of(const call& node, term x, const dim_list& size, double padding, bool ceil_mode) {
@@ -319,9 +342,15 @@ std::vector<operator_row> layer_operators() {
     const parameter epsilon = attr("epsilon", 1e-5);
     const parameter stash_type = attr("stash_type", 1);
     return {
-        {"CausalConvWithState", {in("input"), in("weight"), optional_in("bias"), optional_in("past_state"), attr("activation", "none"), attr("dilation", 1).from(29)}, decompose_causal_convolution, 2},
-        {"GroupedMatMul", {in("input"), in("weights"), in("group_indices"), optional_in("bias"), attr("transB", 0)}, decompose_grouped_product},
-        {"MatMul", {in("A"), in("B")}, [](const call& node) { return apply(node.builder, gemm(), node.inputs); }},
+        {"CausalConvWithState",
+         {in("input"), in("weight"), optional_in("bias"), optional_in("past_state"), attr("activation", "none"),
+          attr("dilation", 1).from(29)},
+         decompose_causal_convolution,
+         2},
+        {"GroupedMatMul",
+         {in("input"), in("weights"), in("group_indices"), optional_in("bias"), attr("transB", 0)},
+         decompose_grouped_product},
+        {"MatMul", {in("A"), in("B")}, decompose_mat_mul},
         {"Gemm",
          {in("A"), in("B"), optional_in("C"), attr("alpha", 1.0), attr("beta", 1.0), attr("transA", 0),
           attr("transB", 0)},

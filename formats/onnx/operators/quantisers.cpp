@@ -1,4 +1,5 @@
 // Linear quantisation, and the products and convolutions of 8-bit tensors.
+#include "onnx/operators/bytes.hpp"
 #include "onnx/operators/call.hpp"
 #include "unit_kernel.hpp"
 
@@ -47,9 +48,8 @@ term decompose_dequantize(const call& node) {
     if (is_floating(node[0].type()) || size_of(node[0].type()) > 4)
         refuse("it takes integers of up to 32 bits, got {}", to_string(node[0].type()));
     const term scale = per_element(node, "x_scale");
-    term steps = node[0].as(data_type::f32);
-    if (node.has("x_zero_point")) steps = steps - per_element(node, "x_zero_point").as(data_type::f32);
-    return (steps * scale.widened()).as(node.element_type("output_dtype", scale.type()));
+    const term zero = node.has("x_zero_point") ? per_element(node, "x_zero_point") : node[0].number(0);
+    return dequantised({node[0], zero, scale}, node.element_type("output_dtype", scale.type()));
 }
 
 std::vector<term> decompose_dynamic_quantize(const call& node) {
@@ -61,32 +61,11 @@ std::vector<term> decompose_dynamic_quantize(const call& node) {
     return {quantised(x / scale, zero), scale, zero};
 }
 
-/// An 8-bit input less its zero point, as f32. `spread` makes a zero point broadcast to it.
-term centred(const call& node, const std::string& name, const std::function<term(const std::string&)>& spread) {
-    const term x = node.named(name);
-    if (x.type() != data_type::u8 && x.type() != data_type::i8)
-        refuse("\"{}\" must be u8 or i8, got {}", name, to_string(x.type()));
+/// An input and its zero point, which `spread` makes broadcast to it.
+quantised_tensor operand(const call& node, const std::string& name,
+                         const std::function<term(const std::string&)>& spread) {
     const std::string zero = name + "_zero_point";
-    return node.has(zero) ? x.as(data_type::f32) - spread(zero).as(data_type::f32) : x.as(data_type::f32);
-}
-
-/// The i32 product of whole numbers from -255 to 255. A sum of 256 of their products stays below 2^24, so the kernels
-/// for f32 give it exactly, in any order.
-term exact_product(const term& a, const term& b) {
-    constexpr int64_t exact_depth = 256;
-    if (a.rank() == 0 || b.rank() == 0) refuse("it takes no scalars");
-    const size_t rows = std::max<size_t>(b.rank(), 2) - 2;
-    const dim depth = b.shape()[rows];
-    if (a.shape().back() != depth)
-        refuse("A needs as many columns as B has rows, but they are {} and {}", to_string(a.shape()),
-               to_string(b.shape()));
-    const auto piece = [&](int64_t first) {
-        const dim end = min(first + exact_depth, depth);
-        return a.part(a.rank() - 1, first, end).times(b.part(rows, first, end)).as(data_type::i32);
-    };
-    term total = piece(0);
-    for (int64_t first = exact_depth; first < depth; first += exact_depth) total = total + piece(first);
-    return total;
+    return {node.named(name), node.has(zero) ? spread(zero) : node.named(name).number(0)};
 }
 
 /// A scale or a zero point of a or b. It has one value, or one for each row of a or column of b, perhaps in each
@@ -101,29 +80,18 @@ term of_matrix(const call& node, const std::string& name) {
     return node.shaped(name, shape);
 }
 
-term integer_product(const call& node) {
+term product_sums(const call& node) {
     const auto spread = [&](const std::string& name) { return of_matrix(node, name); };
-    return exact_product(centred(node, "a", spread), centred(node, "b", spread));
+    return integer_product(operand(node, "a", spread), operand(node, "b", spread));
 }
 
 term single(const call& node, std::string_view name) { return per_axis(node, name, {1}, 0); }
 
-term integer_convolution(const call& node) {
-    const dim_list weights = node.named("w").shape();
-    const term x = centred(node, "x", [&](const std::string& name) { return single(node, name); });
-    const term w = centred(node, "w", [&](const std::string& name) { return per_axis(node, name, weights, 0); });
-    const int64_t groups = node.integer("group");
-    if (x.rank() < 3 || x.rank() != w.rank() || groups < 1 || x.shape()[1] != weights[1] * groups ||
-        weights[0] % groups != 0) {
-        refuse("the input {} and the weights {} do not make {} groups", to_string(x.shape()), to_string(weights),
-               groups);
-    }
-    const term windows = windows_of(node, x, filter_shape(node, w));
-    const dim_list places = windows.shape().part(x.rank(), windows.rank());
-    const dim depth = weights.part(1, w.rank()).product();
-    const term sums = exact_product(w.reshaped({groups, weights[0] / groups, depth}),
-                                    windows.reshaped({x.shape()[0], groups, depth, places.product()}));
-    return sums.reshaped(dim_list{x.shape()[0], weights[0]}.append(places));
+term convolution_sums(const call& node) {
+    const term w = node.named("w");
+    return integer_convolution(
+        convolution_of(node, w), operand(node, "x", [&](const std::string& name) { return single(node, name); }),
+        operand(node, "w", [&](const std::string& name) { return per_axis(node, name, w.shape(), 0); }));
 }
 
 term requantised(const call& node, const term& sums, const term& first_scale, const term& second_scale) {
@@ -132,7 +100,7 @@ term requantised(const call& node, const term& sums, const term& first_scale, co
 }
 
 term decompose_linear_product(const call& node) {
-    const term sums = integer_product(node);
+    const term sums = product_sums(node);
     // A product with a vector has no axis for that vector, so the other operand's scales lose it too.
     const auto scales = [&](const std::string& name, const std::string& other, ptrdiff_t from_end) {
         const term given = of_matrix(node, name);
@@ -144,7 +112,7 @@ term decompose_linear_product(const call& node) {
 }
 
 term decompose_linear_convolution(const call& node) {
-    term sums = integer_convolution(node);
+    term sums = convolution_sums(node);
     if (node.has("B")) sums = sums + node.shaped("B", {sums.shape()[1]}).unsqueezed(1, sums.rank() - 2);
     return requantised(node, sums, single(node, "x_scale"), per_axis(node, "w_scale", sums.shape(), 1));
 }
@@ -168,11 +136,9 @@ std::vector<operator_row> quantiser_operators() {
          {in("x"), in("x_scale"), optional_in("x_zero_point"), axis, block_size, attr("output_dtype", 0).from(23)},
          decompose_dequantize},
         {"DynamicQuantizeLinear", {in("x")}, decompose_dynamic_quantize, 3},
-        {"MatMulInteger",
-         {in("a"), in("b"), optional_in("a_zero_point"), optional_in("b_zero_point")},
-         integer_product},
+        {"MatMulInteger", {in("a"), in("b"), optional_in("a_zero_point"), optional_in("b_zero_point")}, product_sums},
         {"ConvInteger", with_filter({in("x"), in("w"), optional_in("x_zero_point"), optional_in("w_zero_point")}),
-         integer_convolution},
+         convolution_sums},
         {"QLinearMatMul",
          {in("a"), in("a_scale"), in("a_zero_point"), in("b"), in("b_scale"), in("b_zero_point"), in("y_scale"),
           in("y_zero_point")},

@@ -104,15 +104,21 @@ term decompose_affine_grid(const call& node) {
 value_id decompose_roi_align(const call& node) {
     const dim_list images = node[0].shape();
     if (images.size() != 4 || images[2] * images[3] == 0 || node[2].rank() != 1)
-        refuse("it takes images [batch, channels, height, width] with some pixels, and a list of indices; got {} and {}", to_string(images), to_string(node[2].shape()));
-    const region_align described{
-        node.integer("output_height"), node.integer("output_width"), node.integer("sampling_ratio"), node.real("spatial_scale"),
-        node.opset >= 16 && node.one_of("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel",
-        node.one_of("mode", {"avg", "max"}) == "max"};
+        refuse(
+            "it takes images [batch, channels, height, width] with some pixels, and a list of indices; got {} and {}",
+            to_string(images), to_string(node[2].shape()));
+    const region_align described{node.integer("output_height"),
+                                 node.integer("output_width"),
+                                 node.integer("sampling_ratio"),
+                                 node.real("spatial_scale"),
+                                 node.opset >= 16 && node.one_of("coordinate_transformation_mode",
+                                                                 {"half_pixel", "output_half_pixel"}) == "half_pixel",
+                                 node.one_of("mode", {"avg", "max"}) == "max"};
     if (described.height < 1 || described.width < 1 || described.samples < 0 || described.samples > 65536)
         refuse("the output's sides must be positive, and \"sampling_ratio\" from 0 to 65536");
     const term owners = checked_indices(counted_from_start(node[2].as(data_type::i64), images[0]), images[0]);
-    return apply(node.builder, described, {node.inputs[0], node.shaped("rois", {owners.shape()[0], 4}).id(), owners.id()});
+    return apply(node.builder, described,
+                 {node.inputs[0], node.shaped("rois", {owners.shape()[0], 4}).id(), owners.id()});
 }
 
 } // namespace
@@ -124,8 +130,11 @@ std::vector<operator_row> sampling_operators() {
          {in("X"), in("grid"), align_corners, attr("mode", "linear"), attr("padding_mode", "zeros")},
          decompose_grid_sample},
         {"AffineGrid", {in("theta"), in("size"), align_corners}, decompose_affine_grid},
-        {"RoiAlign", {in("X"), in("rois"), in("batch_indices"), attr("coordinate_transformation_mode", "half_pixel").from(16), attr("mode", "avg"),
-        attr("output_height", 1), attr("output_width", 1), attr("sampling_ratio", 0), attr("spatial_scale", 1.0)}, decompose_roi_align},
+        {"RoiAlign",
+         {in("X"), in("rois"), in("batch_indices"), attr("coordinate_transformation_mode", "half_pixel").from(16),
+          attr("mode", "avg"), attr("output_height", 1), attr("output_width", 1), attr("sampling_ratio", 0),
+          attr("spatial_scale", 1.0)},
+         decompose_roi_align},
     };
 }
 

@@ -184,10 +184,11 @@ void add_site_times(core::network& profiled, const core::grafted_topology& graft
     const auto owners = grafted.owners();
     site_times found;
     for (const core::plan* planned : profiled.plans())
- for (const core::task& item : planned->tasks) {
-        const auto own = std::ranges::find_if(item.nodes, [&](const std::string& id) { return owners.contains(id); });
-        if (own != item.nodes.end()) found[owners.at(*own)] += std::exchange(times[item.label()], 0);
-    }
+        for (const core::task& item : planned->tasks) {
+            const auto own =
+                std::ranges::find_if(item.nodes, [&](const std::string& id) { return owners.contains(id); });
+            if (own != item.nodes.end()) found[owners.at(*own)] += std::exchange(times[item.label()], 0);
+        }
     totals.merge(found);
 }
 

@@ -48,21 +48,21 @@ total_table total_launches(core::network& profiled, const node_facts& facts) {
     for (const auto& [label, time] : time_tasks(profiled))
         launches[label] = {time, 0, 0, 1, false, label, {{"node", label}}};
     for (const core::plan* planned : profiled.plans())
- for (const core::task& item : planned->tasks) {
-        if (!launches.contains(item.label())) continue;
-        total& row = launches.at(item.label());
-        std::set<size_t> nodes;
-        for (const std::string& id : item.nodes) nodes.insert(facts.index_of(id));
-        const size_t first = facts.index_of(item.nodes.front());
-        row.node = first;
-        row.bytes += bytes_moved(item, *planned, facts.picks_elements(first));
-        row.is_own = std::ranges::any_of(nodes, [&](size_t index) { return facts.is_own(index); });
-        const std::string shapes = facts.shapes_of(first, *nodes.rbegin());
-        row.text = fmt::format("{} ({} {})", item.label(), facts.operator_of(first), shapes);
-        row.keys.update({{"operator", facts.operator_of(first)},
-                         {"tensor", facts.tensor_name({*nodes.rbegin(), 0})},
-                         {"shapes", shapes}});
-    }
+        for (const core::task& item : planned->tasks) {
+            if (!launches.contains(item.label())) continue;
+            total& row = launches.at(item.label());
+            std::set<size_t> nodes;
+            for (const std::string& id : item.nodes) nodes.insert(facts.index_of(id));
+            const size_t first = facts.index_of(item.nodes.front());
+            row.node = first;
+            row.bytes += bytes_moved(item, *planned, facts.picks_elements(first));
+            row.is_own = std::ranges::any_of(nodes, [&](size_t index) { return facts.is_own(index); });
+            const std::string shapes = facts.shapes_of(first, *nodes.rbegin());
+            row.text = fmt::format("{} ({} {})", item.label(), facts.operator_of(first), shapes);
+            row.keys.update({{"operator", facts.operator_of(first)},
+                             {"tensor", facts.tensor_name({*nodes.rbegin(), 0})},
+                             {"shapes", shapes}});
+        }
     // A node may have launches under several labels. Its arithmetic goes to the longest.
     std::map<size_t, total*> longest;
     for (auto& [label, row] : launches) {
