@@ -47,6 +47,7 @@ primitive_kind row(size_t least_inputs, size_t most_inputs, std::string_view sum
                     return apply(builder, described, inputs);
                 });
                 if constexpr (requires { output_count(described); }) result.output_count = output_count(described);
+                result.decides_sizes = std::is_same_v<T, shorten>;
                 return result;
             },
             nullptr,

@@ -50,6 +50,8 @@ struct node : node_base {
     bool takes_absent = false;
     /// It may do more than give outputs, or give other outputs for the same inputs.
     bool has_effects = false;
+    /// Its outputs may be shortened. The cuts that this takes can then be foreseen.
+    bool decides_sizes = false;
     std::optional<loop_mark> loop = {};
     /// For a carried input: the axis along which it grows, if any.
     std::optional<size_t> growing_axis = {};

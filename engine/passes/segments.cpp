@@ -26,7 +26,7 @@ bool has_loop(const checked_topology& topology) {
     return std::ranges::any_of(topology.nodes, [](const node& item) { return item.loop.has_value(); });
 }
 
-segmenter::segmenter(const checked_topology& whole) : whole_(whole) {
+segmenter::segmenter(const checked_topology& whole) : whole_(whole), levels_(whole.nodes.size()) {
     for (size_t i = 0; i < whole.nodes.size(); ++i) {
         const node& item = whole.nodes[i];
         is_constant_.push_back(
@@ -53,7 +53,9 @@ void segmenter::order_nodes() {
         with_node(nodes[i].id, [&] {
             std::set<size_t> loops;
             for (const port& source : whole_.sources[i]) {
-                if (!is_constant_[source.node]) loops.insert(of_outputs[source.node]);
+                if (is_constant_[source.node]) continue;
+                loops.insert(of_outputs[source.node]);
+                levels_[i] = std::max(levels_[i], levels_[source.node] + (nodes[source.node].decides_sizes ? 1 : 0));
             }
             if (loops.size() > 1) refuse("it reads tensors from both inside and outside a loop");
             of_outputs[i] = around[i] = loops.empty() ? no_loop : *loops.begin();
@@ -64,9 +66,11 @@ void segmenter::order_nodes() {
                 nodes[around[i]].loop->carried_count != mark->carried_count)
                 refuse("it must be the only end of the loop whose turn is its input 0, and carry as many tensors");
             of_outputs[i] = around[around[i]];
+            levels_[i] = levels_[around[i]];
         });
     }
     const std::function<void(size_t, size_t)> add = [&](size_t loop, size_t depth) {
+        std::ranges::stable_sort(members[loop], {}, [&](size_t index) { return levels_[index]; });
         for (const size_t index : members[loop]) {
             order_.push_back(index);
             if (!nodes[index].loop) continue;
@@ -83,9 +87,18 @@ void segmenter::order_nodes() {
 
 segment segmenter::starting_at(size_t first) const {
     segment part{first, first};
-    while (part.end < order_.size() && !whole_.nodes[order_[part.end]].loop) ++part.end;
+    // Each decided size brings guards. With many in a segment, its plans would seldom be used again.
+    constexpr size_t max_deciders = 2;
+    const auto is_mark = [&](size_t place) { return place < order_.size() && whole_.nodes[order_[place]].loop; };
+    for (std::set<size_t> deciders; part.end < order_.size() && !is_mark(part.end); ++part.end) {
+        const size_t index = order_[part.end];
+        for (const port& source : whole_.sources[index]) {
+            if (whole_.nodes[source.node].decides_sizes) deciders.insert(source.node);
+        }
+        if (part.end != first && (deciders.size() > max_deciders || levels_[index] != levels_[order_[first]])) break;
+    }
     part.is_last = part.end == order_.size();
-    for (const port& source : part.is_last ? std::vector<port>() : whole_.sources[order_[part.end]]) {
+    for (const port& source : is_mark(part.end) ? whole_.sources[order_[part.end]] : std::vector<port>()) {
         if (is_constant_[source.node]) part.wanted.insert(source);
     }
     return completed(std::move(part));

@@ -29,10 +29,11 @@ public:
     explicit segmenter(const checked_topology& whole);
 
     const checked_topology& whole() const { return whole_; }
-    /// The nodes that are neither constant nor inputs. A loop's body lies between its two marks.
+    /// The nodes that are neither constant nor inputs. A loop's body lies between its two marks. Nodes come as soon as
+    /// the sizes that they need have been decided, so that one wait serves many.
     const std::vector<size_t>& order() const { return order_; }
 
-    /// From `first` up to the next mark of a loop, or to the end.
+    /// From `first` up to the next cut that can be foreseen, the next mark of a loop, or the end.
     segment starting_at(size_t first) const;
     /// `needed` is from lowering the segment's topology. Throws its problem if no cut helps.
     std::pair<segment, segment> cut(const segment& part, const cut_needed& needed) const;
@@ -45,6 +46,8 @@ private:
 
     const checked_topology& whole_;
     std::vector<bool> is_constant_;
+    /// For each node, the most decisions on sizes that it follows in a row.
+    std::vector<size_t> levels_;
     std::vector<size_t> order_;
     /// For each output that is read, the last place at which it is.
     std::map<port, size_t> last_use_;

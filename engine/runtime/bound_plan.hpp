@@ -44,6 +44,7 @@ public:
     void run(size_t task, task_timing* timing) { tasks_[task].run(buffers_, timing, is_filled_[task]); }
     /// For a checked run, which binds each task to buffers of its own in place of `attach`.
     bound_task& task_at(size_t index) { return tasks_[index]; }
+    bool has_run() const { return has_run_; }
     /// Returns whether this is the first time.
     bool note_run() { return !std::exchange(has_run_, true); }
 

@@ -75,6 +75,7 @@ network& segment_runner::run_to_last(bool keeps_inputs) {
     visited_.clear();
     timings_.clear();
     entries_.clear();
+    latest_.reset();
     const std::vector<size_t>& inputs = owner_.compiled().topology().inputs;
     for (size_t i = 0; i < inputs.size(); ++i) tensors_[{inputs[i], 0}] = owner_.inputs_[i];
     try {
@@ -137,7 +138,10 @@ network* segment_runner::run(segment_tree::stage& first) {
         try {
             network& ready = prepare(part, chosen.compiled);
             if (part.is_last) return &ready;
-            execute(ready)->native->wait();
+            // Whoever waits for a plan's first run stores its programs.
+            const bool is_new = !ready.current_->has_run();
+            latest_ = execute(ready)->native;
+            if (is_new) latest_->wait();
             hand_on(part, ready);
         } catch (const cut_needed& needed) {
             tree_.cut(stage, needed);
@@ -214,6 +218,8 @@ void segment_runner::run_loop(const segment_tree::step& loop) {
         values[0] = make_tensor(device, {data_type::i64, {}}, encode_element(data_type::i64, turn));
         for (size_t i = 0; i < values.size(); ++i) tensors_[{loop.begin, i}] = values[i];
         run(loop.body);
+        // The host must not get ahead of the device without end.
+        if (latest_) latest_->wait();
         const memory_list results = inputs_of(loop.end);
         checked([&] {
             if (std::ranges::count(results, nullptr) != 0)

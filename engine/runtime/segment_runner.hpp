@@ -6,7 +6,7 @@
 namespace clgraft::core {
 
 /// Takes one network through its program's segments and loops. Each segment has a network of its own, on the owner's
-/// queues and working buffers. The host waits for each, since it needs something that the segment has worked out.
+/// queues and working buffers. The host waits only where it reads what a segment has worked out.
 class segment_runner {
 public:
     explicit segment_runner(network& owner) : owner_(owner), tree_(*owner.compiled().segments()) {}
@@ -40,6 +40,8 @@ private:
     std::map<const program*, std::unique_ptr<network>> networks_;
     /// During a run: what has been handed on. An absent tensor is null.
     std::map<port, std::shared_ptr<memory>> tensors_;
+    /// The end of the segment that was last started.
+    std::shared_ptr<driver::event> latest_;
     bool keeps_inputs_ = false;
     std::vector<network::visit> visits_;
     std::set<const plan*> visited_;

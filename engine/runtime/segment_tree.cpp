@@ -23,7 +23,10 @@ std::vector<segment_tree::step> segment_tree::steps_from(size_t& place) {
         stage& part = stages_.emplace_back(stage{segmenter_.starting_at(place)});
         steps.push_back({&part});
         place = part.described.end;
-        if (place == order.size() || whole_.topology().nodes[order[place]].loop->is_end) return steps;
+        if (place == order.size()) return steps;
+        const std::optional<loop_mark>& mark = whole_.topology().nodes[order[place]].loop;
+        if (!mark) continue;
+        if (mark->is_end) return steps;
         step loop{nullptr, order[place++]};
         loop.body = steps_from(place);
         loop.end = order[place++];

@@ -7,8 +7,8 @@
 
 namespace clgraft::core {
 
-/// A program's segments, and a program for each. It starts with those that loops make. A segment is cut when planning
-/// it shows the need, and stays cut. Thread-safe.
+/// A program's segments, and a program for each. It starts with those that can be foreseen. A segment is cut when
+/// planning it shows the need, and stays cut. Thread-safe.
 class segment_tree {
 public:
     struct stage;

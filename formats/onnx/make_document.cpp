@@ -228,6 +228,11 @@ translation translate_operator(const node& source) {
     for (const auto& [name, item] : source.attributes) {
         if (!item.problem.empty()) core::fail(status::unsupported, "the attribute \"{}\" {}", name, item.problem);
         if (!item.reference.empty()) refuse("the attribute \"{}\" refers to a function's, outside any function", name);
+        // This operator's own attribute has the name of one that all nodes have.
+        if (name == "opset" && source.type == "QLinearSoftmax") {
+            made.attributes["softmax_opset"] = item.value;
+            continue;
+        }
         if (is_node_setting(name)) refuse("{} has no attribute \"{}\"", source.type, name);
         made.attributes[name] = item.value;
         if (item.tensor_layout) made.attributes[name + "_layout"] = *item.tensor_layout;

@@ -343,7 +343,11 @@ value_id lower(const concatenation& described, lowering& builder, const value_li
     if (inputs.size() == 2 && builder.grows_along(inputs[0], axis))
         return append(builder, inputs[0], inputs[1], result);
     value_list parts = inputs;
-    std::erase_if(parts, [&](value_id id) { return builder.layout_of(id).shape[axis] == 0; });
+    // With many parts, a plan for each set of empty ones would seldom be used again.
+    std::erase_if(parts, [&](value_id id) {
+        const dim size = builder.layout_of(id).shape[axis];
+        return (inputs.size() <= 2 || size.is_fixed()) && size == 0;
+    });
     if (parts.size() <= 1) return parts.empty() ? inputs.front() : parts.front();
     // The order that spares the most elements a copy. A constant is copied only once.
     std::map<std::vector<int64_t>, dim> votes{{{}, 0}};

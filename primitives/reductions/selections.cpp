@@ -50,6 +50,7 @@ value_id lower(const suppression& described, lowering& builder, const value_list
     kernel.define("CENTRED", described.are_centred ? 1 : 0).define("HAS_FLOOR", inputs.size() > 3 ? 1 : 0);
     for (const value_id id : {inputs[0], inputs[1], inputs[2], inputs.back()}) kernel.input("X", builder.arrange(id));
     kernel.output("Y", result).output("Y", {data_type::i64, shape}).writes_only(0);
+    kernel.output("X", {data_type::f32, {result.count(), 4}}).writes_only(0);
     return kernel.longs({shape[1], shape[2], described.most}).launch(shape[0] * shape[1], 1).front();
 }
 

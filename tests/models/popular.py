@@ -172,6 +172,7 @@ MODELS = {
     "minilm-int8": Popular("MiniLM-L6, dynamic int8", _hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), _text, _INT8),
     "resnet18": _vision("ResNet-18", _resnet18, 224),
     "resnet18-qdq": Popular("ResNet-18, int8 in QDQ form", partial(_quantised, "QDQ"), partial(_image, 224), _INT8),
+    "resnet18-qlinear": Popular("ResNet-18, int8 in QLinear form", partial(_quantised, "QOperator"), partial(_image, 224), _INT8),
     "silero": Popular("Silero VAD, a step", partial(_silero, "silero_vad"), _silero_step),
     "silero-sequence": Popular("Silero VAD, a sequence", partial(_silero, "silero_vad_16k_sequence"), _silero_sequence),
     "piper": Popular("Piper ljspeech-medium", _hub("rhasspy/piper-voices", _PIPER), _piper, 1e-3),
@@ -189,14 +190,22 @@ def model_file(name: str, folder: Path) -> Path:
     return export.made_once(folder / f"{name}.onnx", lambda target: MODELS[name].make(target, folder))
 
 
-def error_of(name: str, folder: Path) -> float:
-    """The greater of two runs."""
+def exact_session(model: Path | bytes) -> Any:
+    """Without VNNI, ONNX Runtime's sums of int8 saturate unless it is told otherwise."""
     import onnxruntime
 
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options)
+
+
+def error_of(name: str, folder: Path) -> float:
+    """The greater of two runs."""
     import clgraft
 
     path, described = model_file(name, folder), MODELS[name]
-    ours, theirs = clgraft.Model(path), onnxruntime.InferenceSession(path)
+    ours, theirs = clgraft.Model(path), exact_session(path)
     runs = map(described.inputs, range(2))
     return float(np.max([described.error(list(ours(given).values()), theirs.run(None, given)) for given in runs]))
 

@@ -94,6 +94,21 @@ term integer_convolution(const convolution& described, const quantised_tensor& x
     return sums - totals * per_channel(*surplus);
 }
 
+term quantised(const term& steps, const term& zero) {
+    if (is_floating(zero.type()) || size_of(zero.type()) > 2)
+        core::fail(status::unsupported, "it gives integers of 8 or 16 bits, not {}", to_string(zero.type()));
+    return (steps.widened().of("round") + zero.as(steps.widened().type())).as(zero.type());
+}
+
+quantised_tensor quantised_by_range(const term& floats) {
+    const term x = floats.widened();
+    const term least = x.reduced("min").with("min", 0);
+    const term range = x.reduced("max").with("max", 0) - least;
+    const term scale = range.with("equal", 0).picks(x.number(1), range / 255);
+    const term zero = (least.of("negative") / scale).of("round").as(data_type::u8);
+    return {quantised(x / scale, zero), zero, scale};
+}
+
 term dequantised(const quantised_tensor& source, data_type type) {
     const term steps = source.values.as(data_type::f32) - source.zero.as(data_type::f32);
     const term result = (steps * source.scale.value().widened()).as(type);

@@ -18,6 +18,11 @@ host::term integer_product(const quantised_tensor& a, const quantised_tensor& b)
 /// The same. The zero points of `w` may differ by filter.
 host::term integer_convolution(const convolution& described, const quantised_tensor& x, const quantised_tensor& w);
 
+/// The nearest whole numbers of steps from the zero point, in its type. They saturate.
+host::term quantised(const host::term& steps, const host::term& zero);
+/// To u8, with the scale and zero point that just cover the floats and zero.
+quantised_tensor quantised_by_range(const host::term& floats);
+
 /// The floats that it stands for. The functions below can then work on the integers.
 host::term dequantised(const quantised_tensor& source, data_type type);
 

@@ -136,8 +136,8 @@ const std::map<std::string, primitive_kind, std::less<>>& kinds() {
         std::map<std::string, primitive_kind, std::less<>> all;
         for (const auto family :
              {arithmetic_operators, control_operators, einsum_operators, indexing_operators, language_operators,
-              layer_operators, quantiser_operators, random_operators, recurrent_operators, sampling_operators,
-              selection_operators, shape_operators, signal_operators, statistic_operators}) {
+              layer_operators, quantised_layer_operators, quantiser_operators, random_operators, recurrent_operators,
+              sampling_operators, selection_operators, shape_operators, signal_operators, statistic_operators}) {
             for (operator_row& made : family()) {
                 const auto row = std::make_shared<const operator_row>(std::move(made));
                 const auto entry = all.try_emplace(fmt::format("{}{}", prefix, row->type)).first;

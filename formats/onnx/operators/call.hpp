@@ -77,6 +77,7 @@ std::vector<operator_row> einsum_operators();
 std::vector<operator_row> indexing_operators();
 std::vector<operator_row> language_operators();
 std::vector<operator_row> layer_operators();
+std::vector<operator_row> quantised_layer_operators();
 std::vector<operator_row> quantiser_operators();
 std::vector<operator_row> random_operators();
 std::vector<operator_row> recurrent_operators();
@@ -171,6 +172,9 @@ std::vector<parameter> with_window(std::vector<parameter> own);
 dim_list filter_shape(const call& node, const term& weights);
 /// From those attributes.
 convolution convolution_of(const call& node, const term& weights);
+pooling pooling_of(const call& node, bool averages);
+/// Axis 2 of input 0, and those after it.
+integers spatial_axes(const call& node, size_t least_rank);
 /// The elements under each of the node's windows, as [batch, channels, window..., places...].
 term windows_of(const call& node, term x, const dim_list& size, double padding = 0, bool ceil_mode = false);
 

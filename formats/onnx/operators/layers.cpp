@@ -97,16 +97,9 @@ value_id decompose_conv_transpose(const call& node) {
     return apply(node.builder, described, node.inputs);
 }
 
-value_list decompose_pool(const call& node, bool averages) {
-    pooling described;
-    read_window_attributes(node, described);
-    described.size = node.integer_list("kernel_shape");
-    if (described.size.empty()) refuse("\"kernel_shape\" is empty");
-    described.ceil_mode = node.flag("ceil_mode");
-    if (averages) {
-        described.mode = "average";
-        described.count_padding = node.flag("count_include_pad");
-    } else if (const bool by_column = node.flag("storage_order"); node.output_count == 2) {
+value_list decompose_max_pool(const call& node) {
+    pooling described = pooling_of(node, false);
+    if (const bool by_column = node.flag("storage_order"); node.output_count == 2) {
         described.indices = by_column ? "column_major" : "row_major";
     } else if (const std::optional<term> greatest = greatest_of_dequantised(described, node[0])) {
         return {greatest->id()};
@@ -116,13 +109,6 @@ value_list decompose_pool(const call& node, bool averages) {
 
 value_id reduced(lowering& builder, const std::string& mode, value_id x, const integers& axes, bool keep_dims) {
     return term(builder, x).reduced(mode, axes, keep_dims).id();
-}
-
-/// Axis 2 and those after it.
-integers spatial_axes(const call& node, size_t least_rank) {
-    const tensor_layout input = node.layout_of(node.inputs[0]);
-    if (input.rank() < least_rank) refuse("it takes [batch, channels, spatial...], got {}", to_string(input.shape));
-    return axes_between(2, input.rank());
 }
 
 operator_row global_pool(std::string_view type, const std::string& mode) {
@@ -290,6 +276,23 @@ dim_list filter_shape(const call& node, const term& weights) {
     return shape;
 }
 
+integers spatial_axes(const call& node, size_t least_rank) {
+    const tensor_layout input = node.layout_of(node.inputs[0]);
+    if (input.rank() < least_rank) refuse("it takes [batch, channels, spatial...], got {}", to_string(input.shape));
+    return axes_between(2, input.rank());
+}
+
+pooling pooling_of(const call& node, bool averages) {
+    pooling described;
+    read_window_attributes(node, described);
+    described.size = node.integer_list("kernel_shape");
+    if (described.size.empty()) refuse("\"kernel_shape\" is empty");
+    described.ceil_mode = node.flag("ceil_mode");
+    if (averages) described.mode = "average";
+    described.count_padding = averages && node.flag("count_include_pad");
+    return described;
+}
+
 convolution convolution_of(const call& node, const term& weights) {
     convolution described;
     read_window_attributes(node, described);
@@ -361,9 +364,9 @@ std::vector<operator_row> layer_operators() {
                       attr("output_padding", integers()), attr("output_shape", integers())}),
          decompose_conv_transpose},
         {"MaxPool", with_window({x, window, ceil_mode, dilations.from(10), attr("storage_order", 0)}),
-         [](const call& node) { return decompose_pool(node, false); }, 2},
+         decompose_max_pool, 2},
         {"AveragePool", with_window({x, window, ceil_mode, dilations.from(19), attr("count_include_pad", 0)}),
-         [](const call& node) { return decompose_pool(node, true); }},
+         [](const call& node) { return apply(node.builder, pooling_of(node, true), node.inputs); }},
         {"LpPool", with_window({x, window, ceil_mode.from(18), dilations.from(18), attr("p", 2)}), decompose_lp_pool},
         {"GlobalLpPool", {x, attr("p", 2)}, decompose_lp_pool},
         global_pool("GlobalAveragePool", "mean"),

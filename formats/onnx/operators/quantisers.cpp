@@ -25,13 +25,6 @@ term per_element(const call& node, std::string_view name) {
     return node.shaped(name, shape).taken(axis, places / places.size(block));
 }
 
-/// The cast saturates.
-term quantised(const term& steps, const term& zero) {
-    if (is_floating(zero.type()) || size_of(zero.type()) > 2)
-        core::fail(status::unsupported, "it gives integers of 8 or 16 bits, not {}", to_string(zero.type()));
-    return (steps.widened().of("round") + zero.as(steps.widened().type())).as(zero.type());
-}
-
 term decompose_quantize(const call& node) {
     node.flag("saturate");
     const term scale = per_element(node, "y_scale");
@@ -53,12 +46,8 @@ term decompose_dequantize(const call& node) {
 }
 
 std::vector<term> decompose_dynamic_quantize(const call& node) {
-    const term x = node[0].widened();
-    const term least = x.reduced("min").with("min", 0);
-    const term range = x.reduced("max").with("max", 0) - least;
-    const term scale = range.with("equal", 0).picks(x.number(1), range / 255);
-    const term zero = (least.of("negative") / scale).of("round").as(data_type::u8);
-    return {quantised(x / scale, zero), scale, zero};
+    const quantised_tensor y = quantised_by_range(node[0]);
+    return {y.values, y.scale.value(), y.zero};
 }
 
 /// An input and its zero point, which `spread` makes broadcast to it.

@@ -102,7 +102,7 @@ term decompose_suppression(const call& node) {
 } // namespace
 
 std::vector<operator_row> selection_operators() {
-    return {
+    std::vector<operator_row> rows{
         {"NonZero", {in("X")}, decompose_non_zero},
         {"Compress", {in("input"), in("condition"), attr("axis", 0)}, decompose_compress},
         {"Unique", {in("X"), attr("axis", 0), attr("sorted", 1)}, decompose_unique, 4},
@@ -111,6 +111,9 @@ std::vector<operator_row> selection_operators() {
           optional_in("score_threshold"), attr("center_point_box", 0)},
          decompose_suppression},
     };
+    for (operator_row& row : rows)
+        row.mark = [](node& made, const checked_node& /*checked*/) { made.decides_sizes = true; };
+    return rows;
 }
 
 } // namespace clgraft::primitives::onnx
