@@ -4,14 +4,17 @@
 #ifndef CLGRAFT_FAULT_H
 #define CLGRAFT_FAULT_H
 
-// The record is an int that tells whether there was a fault and, eight bytes on, a long with the value.
+// The record is an int that tells whether there was a fault, another for CLGRAFT_OVERWRITES, and a long with the value.
+// With that macro a built-in says that it has changed old elements of a tensor that it otherwise appends to.
 #ifdef __CUDACC__
+#define CLGRAFT_OVERWRITES() atomicCAS((int*)clgraft_fault + 1, 0, 1)
 #define CLGRAFT_FAULTS unsigned char* clgraft_fault
 #define CLGRAFT_FAULT(value)                                                                                           \
     do {                                                                                                               \
         if (atomicCAS((int*)clgraft_fault, 0, 1) == 0) ((long long*)clgraft_fault)[1] = (value);                       \
     } while (0)
 #else
+#define CLGRAFT_OVERWRITES() atomic_cmpxchg((global int*)clgraft_fault + 1, 0, 1)
 #define CLGRAFT_FAULTS global uchar* clgraft_fault
 #define CLGRAFT_FAULT(value)                                                                                           \
     do {                                                                                                               \

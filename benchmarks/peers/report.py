@@ -26,7 +26,7 @@ def _ratios(row: Row) -> dict[str, float]:
 
 def table(rows: list[Row]) -> str:
     lines = [
-        "| Work | clgraft | Set against | Ratio | OpenCL peers, and how many times as long they take |",
+        "| Work | clgraft | Set against | Ratio | Others, and how many times as long they take |",
         "| --- " * 5 + "|",
     ]
     for row in rows:

@@ -185,6 +185,7 @@ SIDES: dict[str, Callable[[str, Inputs], Side]] = {
     "clgraft": _clgraft,
     "CLBlast": lambda model, inputs: _clgraft(model, inputs, {"gemm": "clblast"}),
     "copy": lambda model, inputs: _clgraft(str(Path(model).with_name("copy.json")), inputs),
+    "clgraft in f32": lambda model, inputs: _clgraft(str(Path(model).with_name("f32.onnx")), inputs),
     "clgraft.Kernel": _clgraft_kernel,
     "PyOpenCL": _pyopencl,
     "Kernel.update": _clgraft_update,

@@ -11,7 +11,9 @@ import numpy as np
 
 import decoder
 import export
+import popular
 
+IN_F32 = "clgraft in f32"
 Prepared = tuple[Path, dict[str, np.ndarray]]
 
 
@@ -26,6 +28,7 @@ class Work:
     ours: str = "clgraft"
     # How far results may be apart, as a share of the largest value.
     tolerance: float = 1e-4
+    error: Callable[[list[np.ndarray], list[np.ndarray]], float] = popular.largest_error
 
 
 def _write_topology(path: Path, inputs: dict[str, np.ndarray], *nodes: dict[str, Any]) -> Path:
@@ -117,6 +120,18 @@ def _decoder_work(precision: str, length: int, goes_on: bool, by_hand: bool = Fa
     )
 
 
+def _popular_work(name: str, title: str, *others: str) -> Work:
+    described = popular.MODELS[name]
+
+    def prepare(folder: Path, models: Path) -> Prepared:
+        if others:
+            (folder / "f32.onnx").symlink_to(models / f"{name.split('-')[0]}.onnx")
+        (folder / "model.onnx").symlink_to(popular.model_file(name, models))
+        return folder / "model.onnx", described.inputs(0)
+
+    return Work(title, ("ONNX Runtime", *others), prepare, tolerance=described.tolerance, error=described.error)
+
+
 DECODING = (_decoder_work("int4", 128, True), _decoder_work("int4", 2000, True))
 _ALL_ENGINES = ("ONNX Runtime", "tinygrad", "OpenCV")
 RESNET = Work("ResNet-50, batch 1", _ALL_ENGINES, partial(_model, "resnet50", 1))
@@ -133,6 +148,12 @@ WORKS = (
     Work("MiniLM-L6, 128 tokens", ("ONNX Runtime",), partial(_model, "minilm", 1)),
     Work("ViT-B/16", ("ONNX Runtime",), partial(_model, "vit", 1)),
     Work("DistilGPT2, 128 tokens", ("ONNX Runtime",), partial(_model, "distilgpt2", 1)),
+    _popular_work("minilm-int8", "MiniLM-L6 in dynamic int8, 128 tokens", IN_F32),
+    _popular_work("resnet18-qdq", "ResNet-18 in QDQ int8", IN_F32),
+    _popular_work("piper", "Piper, 30 phonemes"),
+    _popular_work("kokoro", "Kokoro-82M, 14 phonemes"),
+    _popular_work("ssdlite", "ssdlite"),
+    _popular_work("silero", "Silero VAD, a step"),
     *DECODING,
     _decoder_work("int4", 128, True, by_hand=True),
     _decoder_work("int4", 128, False),

@@ -59,6 +59,9 @@ kernel void unit_attention_row(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS
         CLGRAFT_FIND_LENGTH(b, longest);
 #ifdef COPIES
         if (length != cg_length) continue;
+#if HAS_LENGTHS && !COPIES
+        if (length < key_count) CLGRAFT_OVERWRITES();
+#endif
 #pragma unroll 1
         for (int head = first_head; head < first_head + count; ++head) {
             const int h = head / sharing, start = max(length - 1, 0), fresh = 1;

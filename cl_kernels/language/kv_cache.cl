@@ -28,6 +28,7 @@ CLGRAFT_KERNEL void unit_kv_cache(CLGRAFT_HEADS(const X_TYPE, new_k), CLGRAFT_HE
             continue;
         }
         const int start = max((int)lengths[b] - fresh, 0);
+        if (!COPIES && start < past) CLGRAFT_OVERWRITES();
 #else
         const int start = past;
 #endif

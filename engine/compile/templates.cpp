@@ -39,7 +39,9 @@ data_type add_tensor_types(kernel_call& call, std::span<const tensor_layout> inp
                            source_library& sources) {
     custom_gpu_primitive& kernel = call.descriptor;
     const std::shared_ptr<const expanded_source> source = sources.expand(kernel, kind);
-    const std::vector<define> defines = used_layout_defines(call, inputs, *source, kind);
+    // The engine's own kernels take their sizes as arguments.
+    const std::vector<define> defines =
+        call.generated ? std::vector<define>() : used_layout_defines(call, inputs, *source, kind);
     kernel.defines.insert(kernel.defines.end(), defines.begin(), defines.end());
 
     const bool is_cuda = kind == backend::cuda;

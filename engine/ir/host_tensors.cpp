@@ -32,7 +32,7 @@ bool can_be_listed(const tensor_layout& described) {
 
 } // namespace
 
-std::string element_name(size_t input, size_t element) { return fmt::format("element {} of input {}", element, input); }
+std::string element_name(size_t input, size_t element) { return fmt::format("clgraft_element_{}_{}", input, element); }
 
 std::optional<dim_list> whole_elements(const constant& data) {
     return with_element_type(data.layout.data_type, [&](auto zero) -> std::optional<dim_list> {

@@ -110,7 +110,9 @@ dim trace::dimension(const std::string& name, std::optional<int64_t> value, bool
     return dimensions_[name] = add({.name = name,
                                     .sample = value.value_or(0),
                                     .bounds = {is_size ? 0 : least_integer, most_integer},
-                                    .has_value = value.has_value()});
+                                    .has_value = value.has_value(),
+                                    // The names that the engine makes up would tell a user nothing.
+                                    .length = name.starts_with("clgraft_") ? max_length + 1 : 1});
 }
 
 dim trace::unknown(bool is_size) {

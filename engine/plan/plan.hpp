@@ -40,6 +40,8 @@ struct task {
     std::optional<fault_report> fault = {};
     /// The shape of an output is a guess, so the kernel is checked before it runs.
     bool has_guess = false;
+    /// The engine wrote its kernel.
+    bool is_generated = false;
 
     std::string label() const { return fmt::format("{}", fmt::join(nodes, " + ")); }
 };

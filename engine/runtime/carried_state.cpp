@@ -6,11 +6,6 @@
 namespace clgraft::core {
 namespace {
 
-/// Whether writing `next` changes what `before` held, instead of adding to it.
-bool overwrites(const memory& next, const memory& before) {
-    return next.buffer() == before.buffer() && next.get_layout().bytes() <= before.get_layout().bytes();
-}
-
 void copy_elements(memory& source, memory& target) {
     const blob values = read_elements(source);
     target.write(values.data(), values.size());
@@ -26,6 +21,10 @@ carried_state::carried_state(const program& compiled, memory_list& inputs)
         is_output_[described.output] = true;
     }
     start();
+}
+
+bool carried_state::overwrites(const slot& item, const memory& next, const memory& before, bool has_overwrite) {
+    return next.buffer() == before.buffer() && (has_overwrite || item.is_exposed || next.get_layout().bytes() <= before.get_layout().bytes());
 }
 
 void carried_state::start() {
@@ -70,7 +69,7 @@ void carried_state::settle() {
     for (slot& item : slots_) {
         const std::shared_ptr<memory> before = std::move(item.before);
         if (!before || !fault) continue;
-        item.is_lost = !item.was_fresh && overwrites(*now(item), *before);
+        item.is_lost = !item.was_fresh && overwrites(item, *now(item), *before, end->has_overwrite());
         item.is_fresh = item.was_fresh;
         item.spare.reset();
         now(item) = item.is_lost || item.is_fresh ? nullptr : before;
@@ -182,7 +181,19 @@ std::shared_ptr<driver::buffer> carried_state::allocate(const carried_tensor& de
     return device.allocate(has_room ? bytes + spare : bytes);
 }
 
-void carried_state::choose_outputs(const plan& current, const std::vector<bool>& in_place, memory_list& outputs) {
+std::vector<carried_state::sharing> carried_state::sharing_in(const plan& planned) const {
+    std::vector<sharing> shares;
+    for (const carried_tensor& item : program_.carried()) {
+        const auto is_users = [&](const task& reader) {
+            return !reader.is_generated && std::ranges::count(reader.inputs, planned.inputs[item.input]) != 0;
+        };
+        const bool is_shared = !program_.is_checked() && planned.updates_in_place(item.output, item.input);
+        shares.push_back(!is_shared ? sharing::none : std::ranges::any_of(planned.tasks, is_users) ? sharing::by_user : sharing::by_built_in);
+    }
+    return shares;
+}
+
+void carried_state::choose_outputs(const plan& current, const std::vector<sharing>& shares, memory_list& outputs) {
     for (size_t i = 0; i < slots_.size(); ++i) {
         slot& item = slots_[i];
         const planned_value& wanted = current.values[current.outputs[item.described->output]];
@@ -194,9 +205,11 @@ void carried_state::choose_outputs(const plan& current, const std::vector<bool>&
             const node& input = program_.input(item.described->input);
             with_node(input.id, [&] { check_input(input.declared_input.value(), wanted.layout); });
         }
-        std::shared_ptr<driver::buffer> storage = in_place[i] ? now(item)->buffer() : item.spare;
+        const bool in_place = shares[i] != sharing::none;
+ item.is_exposed = shares[i] == sharing::by_user;
+ std::shared_ptr<driver::buffer> storage = in_place ? now(item)->buffer() : item.spare;
         if (!storage || storage->bytes < wanted.bytes) storage = allocate(*item.described, wanted.layout);
-        item.spare = in_place[i] ? nullptr : storage;
+        item.spare = in_place ? nullptr : storage;
         outputs[item.described->output] = std::make_shared<memory>(program_.owner(), wanted.layout, std::move(storage));
     }
 }
@@ -210,11 +223,11 @@ void carried_state::advance(const memory_list& outputs, std::shared_ptr<run_end>
     if (end && end->may_have_fault()) unsettled_ = std::move(end);
 }
 
-void carried_state::abandon(const memory_list& outputs) {
+void carried_state::abandon(const memory_list& outputs, bool has_overwrite) {
     for (slot& item : slots_) {
         item.spare.reset();
         const std::shared_ptr<memory>& next = outputs[item.described->output];
-        if (!next || !overwrites(*next, *now(item))) continue;
+        if (!next || !overwrites(item, *next, *now(item), has_overwrite)) continue;
         item.is_lost = !item.is_fresh;
         now(item).reset();
     }

@@ -34,11 +34,15 @@ public:
     std::shared_ptr<memory> copy_of(const std::string& name);
     void set(size_t input, memory* values);
 
-    /// Sets the carried ones among a run's outputs. `in_place` has an entry for each tensor.
-    void choose_outputs(const plan& current, const std::vector<bool>& in_place, memory_list& outputs);
+    /// Whether a tensor's output may be its input's buffer, and what kernel then writes it.
+    enum class sharing { none, by_built_in, by_user };
+    std::vector<sharing> sharing_in(const plan& planned) const;
+    /// Sets the carried ones among a run's outputs. `shares` has an entry for each tensor.
+    void choose_outputs(const plan& current, const std::vector<sharing>& shares, memory_list& outputs);
     /// After the run has been submitted, or has failed to be. `end` may be null.
     void advance(const memory_list& outputs, std::shared_ptr<run_end> end);
-    void abandon(const memory_list& outputs);
+    /// `has_overwrite` is as for `fault_records`.
+    void abandon(const memory_list& outputs, bool has_overwrite);
 
 private:
     struct slot {
@@ -50,11 +54,15 @@ private:
         /// What the latest run started from, until that has been settled.
         std::shared_ptr<memory> before = {};
         bool was_fresh = false;
+        /// The latest run gave it to a user's kernel, which may do more than append.
+        bool is_exposed = false;
         /// Where the next run writes, unless it works in place.
         std::shared_ptr<driver::buffer> spare = {};
     };
 
     std::shared_ptr<memory>& now(const slot& item) const { return inputs_[item.described->input]; }
+    /// Whether writing `next` may have changed what `before` held, instead of adding to it.
+    static bool overwrites(const slot& item, const memory& next, const memory& before, bool has_overwrite);
     void await_latest_run();
     std::shared_ptr<driver::buffer> allocate(const carried_tensor& described, const layout& wanted) const;
 

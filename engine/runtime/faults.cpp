@@ -7,14 +7,26 @@
 
 namespace clgraft::core {
 
+namespace {
+
+/// As <clgraft/fault.h> writes it.
+struct report {
+    explicit report(const std::byte* record) { std::memcpy(static_cast<void*>(this), record, fault_bytes); }
+
+    int32_t has_fault = 0;
+    int32_t has_overwrite = 0;
+    int64_t value = 0;
+};
+static_assert(sizeof(report) == fault_bytes);
+
+} // namespace
+
 void throw_if_reported(const task& reporter, std::span<const std::byte> record) {
-    std::array<int64_t, 2> fields{};
-    static_assert(sizeof fields == fault_bytes);
-    std::memcpy(fields.data(), record.data(), sizeof fields);
-    if (fields[0] == 0) return;
+    const report found(record.data());
+    if (found.has_fault == 0) return;
     std::string message = reporter.fault.value().message;
     if (const size_t place = message.find("{}"); place != std::string::npos)
-        message.replace(place, 2, std::to_string(fields[1]));
+        message.replace(place, 2, std::to_string(found.value));
     with_node(reporter.nodes.front(), [&] { refuse("{}", message); });
 }
 
@@ -47,12 +59,13 @@ void fault_records::collect() {
         if (part.whole->host == nullptr)
             copies[device] = read_buffer<std::vector<std::byte>>(*part.queue, *part.whole, part.bytes);
     }
-    for (const record& item : records_) {
+    const auto bytes_of = [&](const record& item) {
         const auto* own = static_cast<const std::byte*>(item.buffer->host);
-        throw_if_reported(*item.reporter,
-                          {own != nullptr ? own : &copies[item.reporter->device][item.offset], fault_bytes});
-    }
-    are_zeros_ = true;
+        return own != nullptr ? own : &copies[item.reporter->device][item.offset];
+    };
+    has_overwrite_ = std::ranges::any_of(records_, [&](const record& item) { return report(bytes_of(item)).has_overwrite != 0; });
+    for (const record& item : records_) throw_if_reported(*item.reporter, {bytes_of(item), fault_bytes});
+    are_zeros_ = !has_overwrite_;
 }
 
 } // namespace clgraft::core

@@ -20,6 +20,8 @@ public:
     void lend(const std::function<void(value_id, const std::shared_ptr<driver::buffer>&)>& point);
     /// Once the tasks have ended: throws the first one's fault, if there is any.
     void collect();
+    /// What that has found, even if it threw: a kernel has called CLGRAFT_OVERWRITES.
+    bool has_overwrite() const { return has_overwrite_; }
 
 private:
     struct device_part {
@@ -37,6 +39,7 @@ private:
     std::map<size_t, device_part> parts_;
     std::vector<record> records_;
     std::atomic<bool> are_zeros_ = false;
+    bool has_overwrite_ = false;
 };
 
 } // namespace clgraft::core

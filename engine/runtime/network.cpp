@@ -39,6 +39,14 @@ void refuse_overlaps(std::vector<extent> extents) {
     }
 }
 
+/// For a run that could not be submitted whole, and has been waited for.
+bool may_have_overwritten(fault_records& records) try {
+    records.collect();
+    return records.has_overwrite();
+} catch (const error&) {
+    return true;
+}
+
 } // namespace
 
 network::network(std::shared_ptr<program> compiled, const network_config& config, winner_check confirm)
@@ -215,10 +223,8 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
         const std::shared_ptr<const tuned_plan> planned = program_->plan_for(shapes, read_input, run, policy);
         bound = std::make_shared<prepared_plan>(planned, resources_);
         bound->tuned = planned.get();
-        for (const carried_tensor& item : program_->carried())
-            bound->carries_in_place.push_back(!program_->is_checked() &&
-                                              planned->updates_in_place(item.output, item.input));
-        for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
+        bound->carried_shares = carried_.sharing_in(*planned);
+for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
     bound->fit(bound->plan().with_listed(std::move(shapes), read_input));
@@ -272,10 +278,10 @@ std::vector<const plan*> network::plans() {
     return all;
 }
 
-std::vector<network::visit> network::rehearse() {
+std::vector<network::visit> network::rehearse(const std::function<bool()>& goes_on) {
 
     terminate_ = false;
-    start_segments({}).run_to_last(true);
+    start_segments({}).run_to_last(goes_on);
     std::vector<visit> visits = segments_->visits();
     segments_->forget_visits();
     for (visit& item : visits) item.bound.reset();
@@ -456,12 +462,12 @@ std::shared_ptr<event> network::run_segments(const event_list& wait_for) {
     memory_list outputs = caller_outputs_;
     std::shared_ptr<event> result;
     try {
-        carried_.choose_outputs(last.current_->plan(), std::vector<bool>(program_->carried().size()), outputs);
+        carried_.choose_outputs(last.current_->plan(), std::vector<carried_state::sharing>(program_->carried().size()), outputs);
         last.caller_outputs_ = outputs;
         result = runner.run_last(last, latest_entries_);
     } catch (...) {
         std::ranges::fill(last.caller_outputs_, nullptr);
-        if (!carried_.empty()) carried().abandon(outputs);
+        if (!carried_.empty()) carried().abandon(outputs, false);
         throw;
     }
     std::ranges::fill(last.caller_outputs_, nullptr);
@@ -494,10 +500,11 @@ std::shared_ptr<event> network::run_prepared(const event_list& wait_for) {
             result->timings->push_back({name, current.device_names[item.device], 0, {}, {}});
         }
     }
+    std::shared_ptr<fault_records> records;
     try {
-        carried_.choose_outputs(current, current_->carries_in_place, outputs);
+        carried_.choose_outputs(current, current_->carried_shares, outputs);
         const memory_list targets = choose_targets(outputs);
-        std::shared_ptr<fault_records> records = program_->is_checked() ? nullptr : current_->attach(inputs_, targets);
+        if (!program_->is_checked()) records = current_->attach(inputs_, targets);
         const bool is_idle = order_after(wait_for, outputs);
         if (program_->is_checked()) {
             latest_entries_ = run_checked(*current_, resources_, inputs_, targets, terminate_);
@@ -511,10 +518,10 @@ std::shared_ptr<event> network::run_prepared(const event_list& wait_for) {
             const size_t bytes = written.emplace_back(targets[i])->get_layout().bytes();
             if (bytes != 0) resources_.main_queue().copy(*outputs[i]->buffer(), *targets[i]->buffer(), bytes);
         }
-        result->native = note_run(resources_.main_queue().record(false), written, std::move(records));
+        result->native = note_run(resources_.main_queue().record(false), written, records);
     } catch (...) {
         resources_.drain();
-        if (!carried_.empty()) carried().abandon(outputs);
+        if (!carried_.empty()) carried().abandon(outputs, records && may_have_overwritten(*records));
         throw;
     }
     if (!carried_.empty() && !keeps_carried_lengths_) carried().advance(outputs, in_flight_.back().end);

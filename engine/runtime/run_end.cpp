@@ -58,10 +58,11 @@ std::shared_ptr<run_end> run_end::try_to_settle() {
     }
     store_programs(*left_->plan, left_->stores);
     try {
-        if (left_->records && !fault_) left_->records->collect();
+        if (left_->records) left_->records->collect();
     } catch (const error&) {
-        fault_ = std::current_exception();
+        if (!fault_) fault_ = std::current_exception();
     }
+    has_overwrite_ = left_->records && left_->records->has_overwrite();
     left_.reset();
     return nullptr;
 }

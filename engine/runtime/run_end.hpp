@@ -31,6 +31,8 @@ public:
     bool may_have_fault() const;
     /// Whether a wait has thrown its fault.
     bool was_thrown() const { return was_thrown_; }
+    /// Once it is settled: as `fault_records::has_overwrite`.
+    bool has_overwrite() const { return has_overwrite_; }
 
 private:
     /// Returns a source that must be settled first, or null when this one is.
@@ -42,6 +44,7 @@ private:
     std::optional<duties> left_;
     std::exception_ptr fault_;
     std::atomic<bool> was_thrown_ = false;
+    std::atomic<bool> has_overwrite_ = false;
 };
 
 } // namespace clgraft::core

@@ -69,8 +69,8 @@ private:
 
 } // namespace
 
-network& segment_runner::run_to_last(bool keeps_inputs) {
-    keeps_inputs_ = keeps_inputs;
+network& segment_runner::run_to_last(std::function<bool()> rehearsal_goes_on) {
+ rehearsal_goes_on_ = std::move(rehearsal_goes_on);
     visits_.clear();
     visited_.clear();
     timings_.clear();
@@ -163,7 +163,7 @@ network& segment_runner::prepare(const segment& part, const std::shared_ptr<prog
     ready->set_parameters(owner_.parameters_);
     ready->prepare_run({});
     if (visited_.insert(&ready->current_->plan()).second)
-        visits_.push_back({compiled, ready->current_, keeps_inputs_ ? ready->inputs_ : memory_list()});
+        visits_.push_back({compiled, ready->current_, rehearsal_goes_on_ ? ready->inputs_ : memory_list()});
     return *ready;
 }
 
@@ -212,7 +212,7 @@ void segment_runner::run_loop(const segment_tree::step& loop) {
     std::optional<observed_loop> observed;
     int64_t turn = 0;
     for (; goes_on && turn < most_turns; ++turn) {
-        if (owner_.terminate_) fail(status::cancelled, "the run was cancelled");
+        if (owner_.terminate_ || (rehearsal_goes_on_ && !rehearsal_goes_on_())) fail(status::cancelled, "the run was cancelled");
         // The first turn compiles, which is not the loop's time.
         if (turn == 1) observed.emplace(device->primary().observer, end.id);
         values[0] = make_tensor(device, {data_type::i64, {}}, encode_element(data_type::i64, turn));

@@ -11,9 +11,10 @@ class segment_runner {
 public:
     explicit segment_runner(network& owner) : owner_(owner), tree_(*owner.compiled().segments()) {}
 
-    /// Runs all but the last segment, whose network it returns ready to run. With `keeps_inputs`, `visits` has them.
-    network& run_to_last(bool keeps_inputs = false);
-    /// Runs that network, and puts what all the segments have reported in the event and in `entries`.
+    /// Runs all but the last segment, whose network it returns ready to run. A rehearsal gives a test for going on, and then
+ /// `visits` has the inputs.
+ network& run_to_last(std::function<bool()> rehearsal_goes_on = {});
+/// Runs that network, and puts what all the segments have reported in the event and in `entries`.
     std::shared_ptr<event> run_last(network& last, std::optional<std::vector<check_entry>>& entries);
 
     /// The plans that the latest run has met, each once.
@@ -42,7 +43,7 @@ private:
     std::map<port, std::shared_ptr<memory>> tensors_;
     /// The end of the segment that was last started.
     std::shared_ptr<driver::event> latest_;
-    bool keeps_inputs_ = false;
+    std::function<bool()> rehearsal_goes_on_;
     std::vector<network::visit> visits_;
     std::set<const plan*> visited_;
     std::vector<task_timing> timings_;

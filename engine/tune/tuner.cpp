@@ -325,7 +325,7 @@ std::vector<tuning_site> survey_all(program& compiled, const std::vector<std::sh
     network rehearsal(compiled.shared_from_this(), {}, confirm_winners);
     for (size_t i = 0; i < inputs.size(); ++i) rehearsal.set_input(compiled.input(i).id, inputs[i]);
     rehearsal.set_parameters(parameters);
-    visits = rehearsal.rehearse();
+    visits = rehearsal.rehearse(is_wanted);
     std::vector<tuning_site> sites;
     for (network::visit& next : visits) {
 

@@ -42,7 +42,9 @@ def yolo() -> Any:
     from torch import nn
 
     def unit(inputs: int, outputs: int, size: int = 1, stride: int = 1) -> Any:
-        return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs), nn.SiLU())
+        return nn.Sequential(
+            nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs), nn.SiLU()
+        )
 
     def split_block(inputs: int, width: int) -> Any:
         enter, inner, leave = unit(inputs, width), unit(width // 2, width // 2, 3), unit(width * 3 // 2, width)
@@ -57,7 +59,9 @@ def yolo() -> Any:
     fine = nn.Sequential(unit(3, 16, 3, 2), unit(16, 32, 3, 2), split_block(32, 32), unit(32, 64, 3, 2))
     coarse = nn.Sequential(unit(64, 128, 3, 2), split_block(128, 128))
     pooled, up, down = unit(384, 128), split_block(192, 64), unit(64, 64, 3, 2)
-    heads = nn.ModuleList(nn.Sequential(unit(width, 64, 3), nn.Conv2d(64, 4 * bins + classes, 1)) for width in (64, 192))
+    heads = nn.ModuleList(
+        nn.Sequential(unit(width, 64, 3), nn.Conv2d(64, 4 * bins + classes, 1)) for width in (64, 192)
+    )
 
     def features(image: Any) -> Any:
         near = fine(image)
@@ -82,7 +86,9 @@ def yolo() -> Any:
         kept = torchvision.ops.nms(found + 1000 * labels[:, None], best, 0.5)
         return found[kept], best[kept], labels[kept]
 
-    return _calibrated(_module(forward, fine=fine, coarse=coarse, pooled=pooled, up=up, down=down, heads=heads), features, 256)
+    return _calibrated(
+        _module(forward, fine=fine, coarse=coarse, pooled=pooled, up=up, down=down, heads=heads), features, 256
+    )
 
 
 def rt_detr() -> Any:

@@ -129,7 +129,9 @@ def model_file(name: str, folder: Path) -> Path:
     """FOLDER/NAME.onnx, made if it is not there. Raises UnavailableError. Only minilm needs no PyTorch."""
     if name not in NAMES:
         raise ValueError(f"unknown model {name!r}; the models are {', '.join(NAMES)}")
-    make = partial(from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx") if name == "minilm" else partial(_export, name)
+    make = (
+        partial(from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx") if name == "minilm" else partial(_export, name)
+    )
     return made_once(folder / f"{name}.onnx", make)
 
 

@@ -169,15 +169,23 @@ def _vision(title: str, make: Callable[[], Any], side: int) -> Popular:
 _INT8 = 0.05
 _PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 MODELS = {
-    "minilm-int8": Popular("MiniLM-L6, dynamic int8", _hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), _text, _INT8),
+    "minilm-int8": Popular(
+        "MiniLM-L6, dynamic int8", _hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), _text, _INT8
+    ),
     "resnet18": _vision("ResNet-18", _resnet18, 224),
     "resnet18-qdq": Popular("ResNet-18, int8 in QDQ form", partial(_quantised, "QDQ"), partial(_image, 224), _INT8),
-    "resnet18-qlinear": Popular("ResNet-18, int8 in QLinear form", partial(_quantised, "QOperator"), partial(_image, 224), _INT8),
+    "resnet18-qlinear": Popular(
+        "ResNet-18, int8 in QLinear form", partial(_quantised, "QOperator"), partial(_image, 224), _INT8
+    ),
     "silero": Popular("Silero VAD, a step", partial(_silero, "silero_vad"), _silero_step),
     "silero-sequence": Popular("Silero VAD, a sequence", partial(_silero, "silero_vad_16k_sequence"), _silero_sequence),
     "piper": Popular("Piper ljspeech-medium", _hub("rhasspy/piper-voices", _PIPER), _piper, 1e-3),
-    "kokoro": Popular("Kokoro-82M", _hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), _kokoro, 0.05, spectral_error),
-    "whisper": Popular("Whisper-tiny's decoder", _hub("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx"), _whisper),
+    "kokoro": Popular(
+        "Kokoro-82M", _hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), _kokoro, 0.05, spectral_error
+    ),
+    "whisper": Popular(
+        "Whisper-tiny's decoder", _hub("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx"), _whisper
+    ),
     "swin": _vision("swin_t", _swin, 224),
     "ssdlite": _vision("ssdlite", detectors.ssdlite, 320),
     "yolo": _vision("A YOLO-style detector", detectors.yolo, 256),

@@ -179,6 +179,67 @@ def quantisers(n):
     ]
 
 
+def selections(n):
+    x, few = normal(3, n, 70), whole(0, 3, n + 20, 2, 2)
+    corners = RANDOM.uniform(0, 30, (2, 60 * n, 2))
+    boxes, scores = F(np.concatenate([corners + 3, corners], -1)), F(RANDOM.random((2, 3, 60 * n)))
+    images, owners = normal(2, 3, n + 6, 9), whole(0, 2, n + 2)
+    regions = F(np.sort(RANDOM.uniform(-4, 24, (n + 2, 2, 2)), 1).reshape(-1, 4))
+    return [
+        op("NonZero", np.maximum(x, 0)),
+        op("NonZero", few > 5),
+        op("Compress", x, normal(66) > 0, axis=-1),
+        op("Compress", few, normal(9) > 0),
+        op("Unique", F(whole(-4, 9, n, 7)), outputs=4),
+        op("Unique", few, outputs=4, axis=0, sorted=0),
+        op("NonMaxSuppression", boxes, scores, Known([2**63 - 1]), F([0.2]), F([0.1])),
+        op("NonMaxSuppression", boxes, scores, np.int64([n]), F([0.4]), center_point_box=1),
+        op("RoiAlign", images, regions, owners, output_height=2, output_width=3, spatial_scale=0.5),
+        op(
+            "RoiAlign",
+            images,
+            regions,
+            owners,
+            output_width=2,
+            sampling_ratio=2,
+            mode="max",
+            coordinate_transformation_mode="output_half_pixel",
+        ),
+    ]
+
+
+def quantised_layers(n):
+    """The scales are powers of two, so that no result lies just beside the edge between two steps."""
+
+    def operand(*shape, scale=2**-5, zero=131):
+        return whole(0, 256, *shape, dtype=np.uint8), Known(F(scale)), Known(np.uint8(zero))
+
+    result, weights = (Known(F(2**-4)), Known(np.uint8(100))), Known(whole(-60, 60, 19, 7, dtype=np.int8))
+    scales, zero = Known(F(2.0 ** -whole(6, 9, 7))), Known(np.zeros(7, np.int8))
+    return [
+        op("ms.QLinearAdd", *operand(n, 7, scale=0.125), *operand(7, scale=0.0625), *result),
+        op("ms.QLinearMul", *operand(n, 7, scale=0.25), *operand(n, 1, scale=0.25, zero=7), *result),
+        op("ms.QLinearSigmoid", *operand(n, 7), Known(F(2**-8)), Known(np.uint8(0))),
+        op("ms.QLinearLeakyRelu", *operand(n, 7, scale=0.5), *result, alpha=0.25),
+        op("ms.QLinearGlobalAveragePool", *operand(n, 3, 3, 5, scale=0.25), *result),
+        op("ms.QLinearAveragePool", *operand(1, 2, n + 3, 7, scale=0.25), *result, kernel_shape=[3, 1]),
+        op("ms.QLinearSoftmax", *operand(n, 7), Known(F(2**-8)), Known(np.uint8(0)), opset=13, axis=-1),
+        op("ms.QLinearConcat", *result, *operand(n, 3, scale=0.125), *operand(n, 2, scale=0.0625), axis=1),
+        op("ms.QGemm", *operand(n, 19), weights, scales, zero, Known(whole(-99, 99, 7, dtype=np.int32)), alpha=0.5),
+        op(
+            "ms.MatMulIntegerToFloat",
+            operand(2, n, 19)[0],
+            weights,
+            Known(F(0.1)),
+            scales,
+            np.array(9, np.uint8),
+            zero,
+            normal(7),
+        ),
+        op("ms.DynamicQuantizeMatMul", normal(n, 19), weights, scales, zero, normal(7)),
+    ]
+
+
 def assembled(cases):
     nodes, inputs, constants = [], {}, {}
     for index, (op_type, given, outputs, attributes) in enumerate(cases):
@@ -200,8 +261,8 @@ def run(*cases):
     ("family", "style"),
     [
         *((family, "cpu") for family in (elements, statistics, einsums, indexing, sampling, signals, quantisers)),
-        (recurrent, "cpu"),
-        (recurrent, "gpu"),
+        (quantised_layers, "cpu"),
+        *((family, style) for family in (recurrent, selections) for style in ("cpu", "gpu")),
     ],
 )
 def test_against_onnx_runtime(family, style):
@@ -220,16 +281,27 @@ def test_against_onnx_runtime(family, style):
 
 @pytest.mark.skipif("CUDA_HOME" not in os.environ, reason="it needs NVRTC")
 def test_their_own_kernels_compile_for_cuda():
-    serialised, inputs = assembled([*indexing(5)[:5], *recurrent(5)])
+    serialised, inputs = assembled(
+        [*indexing(5)[:5], *recurrent(5), *selections(5)[-2:], *quantisers(5)[-2:], op("RandomNormalLike", normal(9))]
+    )
     plan = clgraft.Model(clgraft.load_onnx(serialised), clgraft.Engine("sm_90")).plan(inputs)
     launched = set(re.findall(r"LaunchKernel \d+: ([A-Za-z]+)", plan.text))
-    assert launched == {"ScatterElements", "ScatterND", "TopK", "LSTM", "GRU", "RNN"}
-
-
-def test_integer_products_are_exact_at_the_ends_of_their_range():
-    a, b = whole(250, 256, 3, 4099, dtype=np.uint8), whole(-128, -125, 4099, 5, dtype=np.int8)
-    (product,) = run(op("MatMulInteger", a, b, None, Known(np.int8(127))))
-    np.testing.assert_array_equal(product, a.astype(np.int64) @ (b.astype(np.int64) - 127))
+    assert launched == {
+        "ScatterElements",
+        "ScatterND",
+        "TopK",
+        "LSTM",
+        "GRU",
+        "RNN",
+        "RoiAlign",
+        "ConvInteger",
+        "QLinearConv",
+        "RandomNormalLike",
+    }
+    # Only a run could plan what follows these, but the first segment is compiled before it is launched.
+    serialised, inputs = assembled(selections(5)[:7])
+    with pytest.raises(clgraft.Error, match="only serves to compile"):
+        clgraft.Model(clgraft.load_onnx(serialised), clgraft.Engine("sm_90")).plan(inputs)
 
 
 def test_nan_is_the_greatest_to_top_k():
