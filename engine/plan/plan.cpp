@@ -160,7 +160,7 @@ task make_task(operation& op, graph& owner, device_kernels& kernels, const drive
     result.work = make_launch(op, owner, kernels.sources[index], kernels.programs[index], device);
     result.outputs = op.outputs;
     result.has_guess = has_guess(op);
- result.is_generated = std::get<kernel_call>(op.body).generated;
+    result.is_generated = std::get<kernel_call>(op.body).generated;
     const std::vector<call_argument>& arguments = std::get<kernel_call>(op.body).arguments;
     for (size_t i = 0; i < arguments.size(); ++i) {
         if (arguments[i].kind == argument_kind::fault)

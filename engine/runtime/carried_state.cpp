@@ -24,7 +24,8 @@ carried_state::carried_state(const program& compiled, memory_list& inputs)
 }
 
 bool carried_state::overwrites(const slot& item, const memory& next, const memory& before, bool has_overwrite) {
-    return next.buffer() == before.buffer() && (has_overwrite || item.is_exposed || next.get_layout().bytes() <= before.get_layout().bytes());
+    return next.buffer() == before.buffer() &&
+           (has_overwrite || item.is_exposed || next.get_layout().bytes() <= before.get_layout().bytes());
 }
 
 void carried_state::start() {
@@ -188,7 +189,9 @@ std::vector<carried_state::sharing> carried_state::sharing_in(const plan& planne
             return !reader.is_generated && std::ranges::count(reader.inputs, planned.inputs[item.input]) != 0;
         };
         const bool is_shared = !program_.is_checked() && planned.updates_in_place(item.output, item.input);
-        shares.push_back(!is_shared ? sharing::none : std::ranges::any_of(planned.tasks, is_users) ? sharing::by_user : sharing::by_built_in);
+        shares.push_back(!is_shared                                     ? sharing::none
+                         : std::ranges::any_of(planned.tasks, is_users) ? sharing::by_user
+                                                                        : sharing::by_built_in);
     }
     return shares;
 }
@@ -206,8 +209,8 @@ void carried_state::choose_outputs(const plan& current, const std::vector<sharin
             with_node(input.id, [&] { check_input(input.declared_input.value(), wanted.layout); });
         }
         const bool in_place = shares[i] != sharing::none;
- item.is_exposed = shares[i] == sharing::by_user;
- std::shared_ptr<driver::buffer> storage = in_place ? now(item)->buffer() : item.spare;
+        item.is_exposed = shares[i] == sharing::by_user;
+        std::shared_ptr<driver::buffer> storage = in_place ? now(item)->buffer() : item.spare;
         if (!storage || storage->bytes < wanted.bytes) storage = allocate(*item.described, wanted.layout);
         item.spare = in_place ? nullptr : storage;
         outputs[item.described->output] = std::make_shared<memory>(program_.owner(), wanted.layout, std::move(storage));

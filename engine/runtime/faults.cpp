@@ -63,7 +63,8 @@ void fault_records::collect() {
         const auto* own = static_cast<const std::byte*>(item.buffer->host);
         return own != nullptr ? own : &copies[item.reporter->device][item.offset];
     };
-    has_overwrite_ = std::ranges::any_of(records_, [&](const record& item) { return report(bytes_of(item)).has_overwrite != 0; });
+    has_overwrite_ =
+        std::ranges::any_of(records_, [&](const record& item) { return report(bytes_of(item)).has_overwrite != 0; });
     for (const record& item : records_) throw_if_reported(*item.reporter, {bytes_of(item), fault_bytes});
     are_zeros_ = !has_overwrite_;
 }

@@ -224,7 +224,7 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
         bound = std::make_shared<prepared_plan>(planned, resources_);
         bound->tuned = planned.get();
         bound->carried_shares = carried_.sharing_in(*planned);
-for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
+        for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
     bound->fit(bound->plan().with_listed(std::move(shapes), read_input));
@@ -462,7 +462,8 @@ std::shared_ptr<event> network::run_segments(const event_list& wait_for) {
     memory_list outputs = caller_outputs_;
     std::shared_ptr<event> result;
     try {
-        carried_.choose_outputs(last.current_->plan(), std::vector<carried_state::sharing>(program_->carried().size()), outputs);
+        carried_.choose_outputs(last.current_->plan(), std::vector<carried_state::sharing>(program_->carried().size()),
+                                outputs);
         last.caller_outputs_ = outputs;
         result = runner.run_last(last, latest_entries_);
     } catch (...) {

@@ -43,7 +43,7 @@ public:
     std::vector<const plan*> plans();
     /// For a program with segments: the programs of a new run, each with the inputs that it first gets.
     /// A loop is cancelled once `goes_on` is false.
- std::vector<visit> rehearse(const std::function<bool()>& goes_on);
+    std::vector<visit> rehearse(const std::function<bool()>& goes_on);
     /// It has no shape if the program has segments.
     layout output_layout(const std::string& name);
     /// That of the prepared plan, with the parameters as they are now.
@@ -76,9 +76,9 @@ private:
         /// The same object as `shared_plan()`.
         const tuned_plan* tuned = nullptr;
         std::vector<carried_state::sharing> carried_shares;
- };
+    };
 
-struct run_in_flight {
+    struct run_in_flight {
         std::shared_ptr<driver::event> done;
         std::shared_ptr<bound_plan> bound;
         std::shared_ptr<const void> working_buffers;

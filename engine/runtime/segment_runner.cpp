@@ -70,7 +70,7 @@ private:
 } // namespace
 
 network& segment_runner::run_to_last(std::function<bool()> rehearsal_goes_on) {
- rehearsal_goes_on_ = std::move(rehearsal_goes_on);
+    rehearsal_goes_on_ = std::move(rehearsal_goes_on);
     visits_.clear();
     visited_.clear();
     timings_.clear();
@@ -212,7 +212,8 @@ void segment_runner::run_loop(const segment_tree::step& loop) {
     std::optional<observed_loop> observed;
     int64_t turn = 0;
     for (; goes_on && turn < most_turns; ++turn) {
-        if (owner_.terminate_ || (rehearsal_goes_on_ && !rehearsal_goes_on_())) fail(status::cancelled, "the run was cancelled");
+        if (owner_.terminate_ || (rehearsal_goes_on_ && !rehearsal_goes_on_()))
+            fail(status::cancelled, "the run was cancelled");
         // The first turn compiles, which is not the loop's time.
         if (turn == 1) observed.emplace(device->primary().observer, end.id);
         values[0] = make_tensor(device, {data_type::i64, {}}, encode_element(data_type::i64, turn));

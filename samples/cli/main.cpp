@@ -136,7 +136,7 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
                  "Look for stray writes and unwritten elements; a finding exits with 1. --check=deep adds stray reads "
                  "and data races, on Oclgrind")
         ->check(CLI::IsMember({"basic", "deep"}));
-    run.add_option("--timeout", given.timeout, "Stop a kernel that runs for longer, and name its node")
+    run.add_option("--timeout", given.timeout, "Stop a kernel or a loop that runs for longer, and name its node")
         ->type_name("SECONDS")
         ->check(real_from_zero(false));
 

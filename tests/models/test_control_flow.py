@@ -395,3 +395,35 @@ def test_the_command_runs_plans_and_times_segments(tmp_path):
     assert report("run", "--expect", "y=y.npy")["outputs"][0]["matches"]
     assert report("plan")["segments"] >= 2
     assert {"NonZero", "TopK"} <= {item["operator"] for item in report("bench", "--runs", "2")["operators"]}
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[2] / "docs/control-flow.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], {})
+
+
+def test_a_bound_kernel_decides_its_length():
+    kernel = {
+        "id": "all",
+        "inputs": ["x0"],
+        "type": "custom_gpu_primitive",
+        "kernels_code": COMPACT,
+        "kernel_entry_point": "compact",
+        "kernel_arguments": [
+            {"input": 0},
+            {"output": 0, "partial": True},
+            {"output": 1},
+            {"i32": "count(0)"},
+            {"i32": 0},
+        ],
+        "output_layouts": [{"like": 0}, {"data_type": "i32", "shape": []}],
+        "gws": [1],
+    }
+    nodes = [kernel, {"id": "kept", "type": "shorten", "inputs": ["all", "all:1"]}]
+    text = "g (float[N] x) => (float[K] y) { some = my.Positives(x) y = Neg(some) }"
+    loaded = clgraft.Model(
+        clgraft.load_onnx(parsed(text), bindings={"op_type": "Positives", "implementation": {"nodes": nodes}})
+    )
+    x = normal(50)
+    assert_array_equal(loaded(x=x)["y"], -x[x > 0])
+    assert loaded.check(x=x).findings == []

@@ -330,3 +330,13 @@ def test_nan_is_the_greatest_to_top_k():
 def test_misfits_are_errors(case, message):
     with pytest.raises(clgraft.Error, match=message):
         run(case)
+
+
+def test_where_the_reference_and_onnx_runtime_differ():
+    x = F(np.arange(6))
+    backwards, strided, resized = run(
+        op("Slice", x, Known([3]), Known([2**63 - 1]), Known([0]), Known([-1])),
+        op("Conv", x.reshape(1, 1, 6), F([[[1]]]), auto_pad="SAME_UPPER", strides=[3]),
+        op("Resize", np.uint8([0, 3]), None, None, Known([4]), mode="linear"),
+    )
+    assert (backwards.tolist(), strided.ravel().tolist(), resized.tolist()) == ([], [0, 3], [0, 1, 2, 3])

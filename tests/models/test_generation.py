@@ -265,3 +265,18 @@ def test_a_small_output_that_grows_with_a_carried_tensor():
     x = normal(2, 7)
     for first, end in ((0, 3), (3, 4), (4, 7)):
         assert np.array_equal(session(x=x[:, first:end])["y"], -x[:, :end])
+
+
+@pytest.mark.parametrize("tokens", [1, 2])
+def test_a_failed_call_that_went_back_by_its_mask_loses_the_cache(small_model, tokens):
+    session, first = small_model.session(CARRY), prompt(9)
+    session(first)
+    back = following(first, tokens)
+    back["attention_mask"][:, -4:] = 0
+    back["input_ids"][0, 0] = Decoder.VOCABULARY
+    with pytest.raises(clgraft.Error, match="50"):
+        session(back)
+    with pytest.raises(clgraft.Error, match="reset it"):
+        session(following(first))
+    session.reset()
+    assert session(first)["logits"].shape[1] == 9

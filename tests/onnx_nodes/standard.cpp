@@ -72,12 +72,16 @@ struct standard_case {
         const auto has_our_type = [](const schema::ValueInfoProto& value) {
             return types.contains(value.type().tensor_type().elem_type());
         };
-        const auto is_ours = [](const schema::NodeProto& node) {
-            return node.domain().empty() && documented_operators().contains(node.op_type());
-        };
         return std::all_of(graph.input().begin(), graph.input().end(), has_our_type) &&
-               std::all_of(graph.output().begin(), graph.output().end(), has_our_type) &&
-               std::all_of(graph.node().begin(), graph.node().end(), is_ours);
+               std::all_of(graph.output().begin(), graph.output().end(), has_our_type);
+    }
+
+    /// The first operator that the manual does not list, or an empty name.
+    std::string missing_operator() const {
+        for (const schema::NodeProto& node : graph.node()) {
+            if (!node.domain().empty() || !documented_operators().contains(node.op_type())) return node.op_type();
+        }
+        return {};
     }
 
     test::values tensor(std::string_view role, int index) const {
@@ -130,6 +134,8 @@ std::map<std::string, std::string> check_cases(std::span<const standard_case> ca
         for (int i = 0; i < item.graph.output_size(); ++i) {
             const std::string name = item.name + "/" + item.graph.output(i).name();
             INFO(name);
+            // These expect NumPy's own random numbers.
+            if (item.name.starts_with("test_bernoulli")) continue;
             const bool is_rough = item.name.starts_with("test_attention") && item.name.ends_with("_bf16");
             test::check_values(test::values::of(results.at(name)), item.tensor("output", i), atol,
                                is_rough ? bf16_rtol : rtol);
@@ -157,10 +163,11 @@ std::map<std::string, std::string> listed_reasons() {
 
 } // namespace
 
-TEST_CASE("the manual lists 167 operators, and each is a kind") {
-    CHECK(documented_operators().size() == 167);
+TEST_CASE("the manual lists 183 operators, and each but those with bodies is a kind") {
+    CHECK(documented_operators().size() == 183);
     for (const std::string& type : documented_operators()) {
-        const primitive bare{{"node"}, "onnx." + type, {}};
+        if (type == "If" || type == "Loop" || type == "Scan") continue;
+ const primitive bare{{"node"}, "onnx." + type, {}};
         test::check_fails([&] { topology().add(bare); }, {"opset"}, status::attribute_not_set);
     }
 }
@@ -169,15 +176,17 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
     const char* folder = std::getenv("CLGRAFT_ONNX_NODE_CASES");
     if (folder == nullptr) return test::skip("set CLGRAFT_ONNX_NODE_CASES to what scripts/onnx-node-cases prints");
     std::vector<standard_case> cases = cases_in(folder);
-    CHECK(cases.size() == 1730);
+    CHECK(cases.size() == 1956);
     const std::map<std::string, std::string> reasons = listed_reasons();
+    const auto key_of = [](const standard_case& item) { return item.missing_operator().empty() ? item.name : item.missing_operator(); };
     const auto listed = std::stable_partition(cases.begin(), cases.end(),
-                                              [&](const standard_case& item) { return !reasons.contains(item.name); });
-    CHECK(listed - cases.begin() >= 550);
-    CHECK(cases.end() - listed == std::ssize(reasons));
+                                              [&](const standard_case& item) { return !reasons.contains(key_of(item)); });
+    CHECK(listed - cases.begin() == 1842);
+    std::set<std::string> used;
     for (const auto& [name, message] : check_in_batches({cases.begin(), listed})) FAIL_CHECK(name << ": " << message);
     for (const standard_case& item : std::span(listed, cases.end())) {
         INFO(item.name);
-        test::check_contains(check_cases({&item, 1})[item.name], {reasons.at(item.name)});
-    }
+        test::check_contains(check_cases({&item, 1})[item.name], {reasons.at(*used.insert(key_of(item)).first)});
+ }
+ CHECK(used.size() == reasons.size());
 }

@@ -82,7 +82,11 @@ term decompose_stft(const call& node) {
     const term starts = x.counting((x.shape()[1] - length) / max(step, 1) + 1, 1);
     term frames = x.taken(1, starts * starts.size(step) + x.counting(length));
     if (node.has("window")) frames = frames * node.shaped("window", {length}).widened().unsqueezed(1);
-    return transformed(frames, length, false, node.flag("onesided")).as(node[0].type());
+    const term spectra = transformed(frames, length, false, node.flag("onesided"));
+    // Exporters spell a phase with Atan, in a way that gives -pi for an imaginary part of zero, or NaN. PyTorch gives
+    // pi, and ONNX Runtime's rounding hides the fault. The least normal float does so here, and changes no other value.
+    const term nudge = spectra.counting(2).as(spectra.type()) * std::numeric_limits<float>::min();
+    return (spectra + nudge).as(node[0].type());
 }
 
 /// The window is a sum of cosines, of 0, 1, 2... turns over its length.
