@@ -76,10 +76,12 @@ TEST_CASE("a program of several kernels is stored whole") {
     const job work;
     std::string nodes = R"({"id": "x", "type": "input_layout", "layout": {"data_type": "f32", "shape": [4]}})";
     for (const char* function : {"exp", "abs", "sqrt", "tanh", "floor"})
-        nodes += std::string(R"(, {"type": "activation", "inputs": ["x"], "id": ")") + function + R"(", "function": ")" + function + "\"}";
+        nodes += std::string(R"(, {"type": "activation", "inputs": ["x"], "id": ")") + function +
+                 R"(", "function": ")" + function + "\"}";
     work.write("five.json", R"({"version": 1, "nodes": [)" + nodes + "]}");
     const auto compiles = [&](const std::string& driver) {
-        return work.report({"run", "five.json", "-i", "x.npy"}, {"POCL_CACHE_DIR=" + work.path(driver)})["cache"]["compiles"];
+        return work.report({"run", "five.json", "-i", "x.npy"},
+                           {"POCL_CACHE_DIR=" + work.path(driver)})["cache"]["compiles"];
     };
     CHECK(compiles("first") == 1);
     CHECK(compiles("second") == 0);

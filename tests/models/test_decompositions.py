@@ -333,10 +333,10 @@ def test_misfits_are_errors(case, message):
 
 
 def test_where_the_reference_and_onnx_runtime_differ():
-    x = F(np.arange(6))
+    x = F(np.arange(8))
     backwards, strided, resized = run(
         op("Slice", x, Known([3]), Known([2**63 - 1]), Known([0]), Known([-1])),
-        op("Conv", x.reshape(1, 1, 6), F([[[1]]]), auto_pad="SAME_UPPER", strides=[3]),
-        op("Resize", np.uint8([0, 3]), None, None, Known([4]), mode="linear"),
+        op("Conv", x.reshape(1, 1, 8), F([[[1]]]), auto_pad="SAME_UPPER", strides=[4]),
+        op("Resize", np.uint8([[0, 3]]), None, None, Known([1, 4]), mode="linear"),
     )
-    assert (backwards.tolist(), strided.ravel().tolist(), resized.tolist()) == ([], [0, 3], [0, 1, 2, 3])
+    assert (backwards.tolist(), strided.ravel().tolist(), resized[0].tolist()) == ([], [0, 4], [0, 1, 2, 3])

@@ -167,7 +167,7 @@ TEST_CASE("the manual lists 183 operators, and each but those with bodies is a k
     CHECK(documented_operators().size() == 183);
     for (const std::string& type : documented_operators()) {
         if (type == "If" || type == "Loop" || type == "Scan") continue;
- const primitive bare{{"node"}, "onnx." + type, {}};
+        const primitive bare{{"node"}, "onnx." + type, {}};
         test::check_fails([&] { topology().add(bare); }, {"opset"}, status::attribute_not_set);
     }
 }
@@ -178,15 +178,17 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
     std::vector<standard_case> cases = cases_in(folder);
     CHECK(cases.size() == 1956);
     const std::map<std::string, std::string> reasons = listed_reasons();
-    const auto key_of = [](const standard_case& item) { return item.missing_operator().empty() ? item.name : item.missing_operator(); };
-    const auto listed = std::stable_partition(cases.begin(), cases.end(),
-                                              [&](const standard_case& item) { return !reasons.contains(key_of(item)); });
+    const auto key_of = [](const standard_case& item) {
+        return item.missing_operator().empty() ? item.name : item.missing_operator();
+    };
+    const auto listed = std::stable_partition(
+        cases.begin(), cases.end(), [&](const standard_case& item) { return !reasons.contains(key_of(item)); });
     CHECK(listed - cases.begin() == 1842);
     std::set<std::string> used;
     for (const auto& [name, message] : check_in_batches({cases.begin(), listed})) FAIL_CHECK(name << ": " << message);
     for (const standard_case& item : std::span(listed, cases.end())) {
         INFO(item.name);
         test::check_contains(check_cases({&item, 1})[item.name], {reasons.at(*used.insert(key_of(item)).first)});
- }
- CHECK(used.size() == reasons.size());
+    }
+    CHECK(used.size() == reasons.size());
 }

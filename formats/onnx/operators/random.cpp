@@ -1,5 +1,6 @@
 // The operators that draw random numbers.
 #include "inner_primitives.hpp"
+#include "ir/kernel_types.hpp"
 #include "onnx/operators/call.hpp"
 
 #include <bit>
