@@ -2,6 +2,11 @@
 // COMPENSATED keeps the sum over a large window from drifting.
 #include <clgraft/portable.h>
 
+// The tests for NaN serve integers too.
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wtautological-compare"
+#endif
+
 typedef struct {
     int input, size, stride, dilation, pad_begin, pad_end, output;
 } unit_axis;

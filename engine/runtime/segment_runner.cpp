@@ -237,7 +237,11 @@ void segment_runner::run_loop(const segment_tree::step& loop) {
         tensors_[{loop.end, carried + i}] = checked([&] {
             if (turn == 0 && i >= end.loop->empty.size())
                 refuse("it has made no turn, and the type of its output {} is not known", carried + i);
-            return make_tensor(device, turn == 0 ? end.loop->empty[i] : described, kept[i].bytes);
+            if (turn != 0) return make_tensor(device, described, kept[i].bytes);
+            std::vector<layout> given;
+            for (const std::shared_ptr<memory>& input : owner_.inputs_) given.push_back(input->get_layout());
+            const named_sizes dimensions = owner_.compiled().shapes_of(given).dimensions;
+            return make_tensor(device, resolve_layout(end.loop->empty[i], {&dimensions}).value(), {});
         });
     }
 }

@@ -209,8 +209,8 @@ void describe_empty_loops(model& target, const typed_model& typed) {
             layout& made = empty.emplace_back(known.type, expr_list{0});
             for (size_t axis = 0; axis < known.rank.value_or(0); ++axis) {
                 expr size = axis < inferred.size() ? inferred[axis] : "?";
-                if (!size.is_number() && axis < said.size()) size = said[axis].value_or("?");
-                made.shape.push_back(size.is_number() ? size : 0);
+                if (size.text() == "?" && axis < said.size()) size = said[axis].value_or("?");
+                made.shape.push_back(size.text() == "?" ? 0 : size);
             }
         }
         item.attributes["empty"] = {empty};

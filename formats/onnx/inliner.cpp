@@ -44,7 +44,7 @@ attribute_map resolved(const attribute_map& inner, const attribute_map& of_call)
     return result;
 }
 
-/// Whether it must run as often as the body that it is in, even on constants.
+/// Whether its outputs may vary, though its inputs are constants.
 bool has_effects(const node& item) {
     return !item.domain.empty() || item.bound != nullptr || item.type.starts_with("Random") || item.is("Bernoulli") ||
            item.is("Multinomial") || item.is("If") || item.is("Loop") || item.is("Scan");
@@ -99,8 +99,9 @@ void inliner::add(node current, scope* around) {
     if (is_call && !is_kept)
         return core::with_node(current.name, [&] { expand_call(current, called->second, around); });
     const auto is_constant = [&](const std::string& name) { return name.empty() || constants_.contains(name); };
-    if (around != nullptr && around->anchor && has_effects(current) &&
-        std::ranges::all_of(current.inputs, is_constant)) {
+    // Even on constants, a node must not run or fail unless its body does. Rewrites look through these three.
+    const bool is_harmless = current.is("Constant") || current.is("Identity") || current.is("Cast");
+    if (around != nullptr && around->anchor && !is_harmless && std::ranges::all_of(current.inputs, is_constant)) {
         const auto first = std::ranges::find_if(current.inputs, [](const std::string& name) { return !name.empty(); });
         if (first != current.inputs.end()) *first = emit(current.name + "/input", "Gate", {around->anchor(), *first});
         if (current.inputs.empty() && current.type.starts_with("Random")) current.inputs = {around->anchor()};

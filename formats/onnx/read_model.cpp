@@ -222,7 +222,12 @@ private:
                 added_node(item.name(), "Constant", {}, {{"value", {held.values, held.layout, {}, held.problem}}}));
         }
         std::ranges::move(read_nodes(*graph.mutable_node(), opsets, dimensions), std::back_inserter(result.nodes));
-        for (const auto& item : graph.input()) result.inputs.push_back(item.name());
+        for (const auto& item : graph.input()) {
+            // Early versions of ONNX list the initializers there too.
+            const auto is_its_own = [&](const schema::TensorProto& held) { return held.name() == item.name(); };
+            if (std::none_of(graph.initializer().begin(), graph.initializer().end(), is_its_own))
+                result.inputs.push_back(item.name());
+        }
         for (const auto& item : graph.output()) result.outputs.push_back(item.name());
         for (const auto* list : {&graph.input(), &graph.value_info(), &graph.output()}) {
             for (const auto& item : *list)

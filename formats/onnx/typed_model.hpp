@@ -54,7 +54,7 @@ private:
     name_numbers numbers_;
 };
 
-/// Tells each loop what it gives if it makes no turn. As in ONNX Runtime, a size that is no number becomes zero.
+/// Tells each loop what it gives if it makes no turn. A size that the inputs do not decide becomes zero.
 void describe_empty_loops(model& target, const typed_model& typed);
 
 /// Puts Gelu, LayerNormalization, RMSNormalization and Attention in place of the nodes that spell them out, and folds a

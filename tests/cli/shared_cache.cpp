@@ -74,7 +74,7 @@ TEST_CASE("a process that is killed while it writes leaves no entry") {
 
 TEST_CASE("a program of several kernels is stored whole") {
     const job work;
-    std::string nodes = R"({"id": "x", "type": "input_layout", "layout": {"data_type": "f32", "shape": [4]}})";
+    std::string nodes = R"({"id": "x", "type": "input_layout", "layout": {"data_type": "f32", "shape": [2, 2]}})";
     for (const char* function : {"exp", "abs", "sqrt", "tanh", "floor"})
         nodes += std::string(R"(, {"type": "activation", "inputs": ["x"], "id": ")") + function +
                  R"(", "function": ")" + function + "\"}";

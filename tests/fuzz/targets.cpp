@@ -145,6 +145,9 @@ bool accepts(const target& parser, const std::string& bytes) {
     try {
         parser.read(bytes);
         return true;
+    } catch (const core::cut_needed&) {
+        // Only a run could go on from here.
+        return true;
     } catch (const error& failure) {
         require(failure.code() != status::internal_error, failure.what());
         return false;

@@ -36,7 +36,7 @@ def ssdlite() -> Any:
 
 
 def yolo() -> Any:
-    """Split blocks, a pyramid of pools, a path up and down, boxes as distributions, and suppression within each class."""
+    """Split blocks, a pyramid of pools, a path up and down, boxes as distributions, and suppression by class."""
     import torch
     import torchvision
     from torch import nn

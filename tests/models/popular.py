@@ -1,6 +1,6 @@
 """Popular models as they are published or exported, each set against ONNX Runtime. No file is committed.
 
-python popular.py FOLDER [NAME...] runs them, and prints the table of docs/onnx.md. With --fetch it only makes the files.
+python popular.py FOLDER [NAME...] runs them, and prints the table of docs/onnx.md. --fetch only makes the files.
 """
 
 import argparse

@@ -427,3 +427,20 @@ def test_a_bound_kernel_decides_its_length():
     x = normal(50)
     assert_array_equal(loaded(x=x)["y"], -x[x > 0])
     assert loaded.check(x=x).findings == []
+
+
+def test_nodes_on_constants_wait_for_their_branch():
+    text = """g (float[3] x, bool flag) => (float[] y) <float[2] pair = {1, 2}, int64 far = {5}> {
+        y = If (flag) <then_branch = a () => (float[] t) { t = Gather(pair, far) },
+                       else_branch = b () => (float[] t) { places = NonZero(pair) t = Cast <to = 1> (places) }>
+    }"""
+    loaded = agrees(parsed(text), {"x": normal(3), "flag": np.array(False)})
+    with pytest.raises(clgraft.Error, match="the index 5"):
+        loaded(x=normal(3), flag=np.array(True))
+
+
+def test_a_scan_of_nothing_keeps_the_other_sizes():
+    text = """g (float[T, B, 3] x) => (float[] y) {
+        y = Scan (x) <num_scan_inputs = 1, body = step (float[] item) => (float[] out) { out = Neg(item) }>
+    }"""
+    assert clgraft.Model(clgraft.load_onnx(parsed(text)))(x=normal(0, 2, 3))["y"].shape == (0, 2, 3)

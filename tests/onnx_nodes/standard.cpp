@@ -183,7 +183,7 @@ TEST_CASE("each of ONNX's node cases passes, or is refused for its listed reason
     };
     const auto listed = std::stable_partition(
         cases.begin(), cases.end(), [&](const standard_case& item) { return !reasons.contains(key_of(item)); });
-    CHECK(listed - cases.begin() == 1842);
+    CHECK(listed - cases.begin() == 1843);
     std::set<std::string> used;
     for (const auto& [name, message] : check_in_batches({cases.begin(), listed})) FAIL_CHECK(name << ": " << message);
     for (const standard_case& item : std::span(listed, cases.end())) {

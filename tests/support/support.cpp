@@ -53,8 +53,15 @@ named_memories run(network& net, const std::vector<std::string>& outputs, const 
                    const engine& engine) {
     for (const auto& [name, input] : inputs) net.set_input_data(name, input);
     named_memories results;
+    // With segments, only a run tells the outputs' layouts.
+    if (!outputs.empty() && net.get_output_layout(outputs.front()).data_type == data_type::unset) {
+        net.enqueue().wait();
+        for (const std::string& name : outputs) results.emplace(name, net.get_output(name));
+    }
     for (const std::string& name : outputs) {
-        const memory poisoned = memory::allocate(engine, net.get_output_layout(name));
+        const layout described =
+            results.contains(name) ? results.extract(name).mapped().get_layout() : net.get_output_layout(name);
+        const memory poisoned = memory::allocate(engine, described);
         const mapping<std::byte> bytes = poisoned.pointer<std::byte>();
         std::fill(bytes.begin(), bytes.end(), std::byte{0xff});
         net.set_output_memory(name, poisoned);

@@ -41,7 +41,10 @@ precompiler::precompiler(const cl::Program& program, const cl::Device& target) {
     posix_spawn_file_actions_adddup2(&files, ends[1], STDIN_FILENO);
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
         posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_WRONLY, 0);
-    if (posix_spawn(&child_, arguments.front(), &files, nullptr, arguments.data(), environ) != 0) child_ = 0;
+    if (pid_t child = 0; posix_spawn(&child, arguments.front(), &files, nullptr, arguments.data(), environ) == 0) {
+        while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+        }
+    }
     posix_spawn_file_actions_destroy(&files);
     close(ends[1]);
     if (std::cmp_not_equal(send(socket_, source.data(), source.size(), MSG_NOSIGNAL), source.size()))
@@ -55,10 +58,10 @@ precompiler::~precompiler() {
     close(socket_);
 }
 
-void precompiler::wait() {
-    while (child_ != 0 && waitpid(child_, nullptr, 0) < 0 && errno == EINTR) {
+void precompiler::wait() const {
+    // It sends nothing, and its end closes the socket.
+    for (char none = 0; recv(socket_, &none, 1, 0) < 0 && errno == EINTR;) {
     }
-    child_ = 0;
 }
 
 } // namespace clgraft::driver::opencl

@@ -2,8 +2,6 @@
 
 #include <CL/opencl.hpp>
 
-#include <sys/types.h>
-
 namespace clgraft::driver::opencl {
 
 /// PoCL compiles each kernel at its first launch, and once more when the program's binary is asked for. One process can
@@ -18,11 +16,10 @@ public:
     /// Stops the process. It also stops when this one ends, in whatever way.
     ~precompiler();
 
-    void wait();
+    void wait() const;
 
 private:
     int socket_ = -1;
-    pid_t child_ = 0;
 };
 
 } // namespace clgraft::driver::opencl

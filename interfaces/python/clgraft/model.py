@@ -138,7 +138,7 @@ class Model:
         return _tools.profile(self._program(), joined(inputs, named), self._parameters)
 
     def plan(self, inputs: Inputs | None = None, /, **named: object) -> Plan:
-        """The plan for inputs of these shapes. None is needed where all shapes are fixed."""
+        """The plan for inputs of these shapes. None is needed where all shapes are fixed, and no value decides one."""
         return _tools.plan(self._program(), joined(inputs, named), self._parameters)
 
     def tune(
