@@ -13,8 +13,8 @@ struct scatter {
     std::string reduction;
 };
 
-/// The i64 positions of the greatest or least items of each row, best first. The input is [rows, items, elements], and
-/// items compare as words do. NaN is the greatest. Of equal items, the earlier is better.
+/// The i64 positions of the greatest or least items of each row, best first, and those items. The input is [rows,
+/// items, elements], and items compare as words do. NaN is the greatest. Of equal items, the earlier is better.
 struct top_positions {
     dim count;
     bool greatest = true;
@@ -76,12 +76,13 @@ struct byte_product {};
 struct byte_convolution : convolution {};
 
 inline size_t output_count(const recurrence& /*described*/) { return 3; }
+inline size_t output_count(const top_positions& /*described*/) { return 2; }
 inline size_t output_count(const true_places& /*described*/) { return 2; }
 
 CLGRAFT_LOWERED(byte_product, tensor_layout, value_id);
 CLGRAFT_LOWERED(byte_convolution, tensor_layout, value_id);
 CLGRAFT_LOWERED(scatter, tensor_layout, value_id);
-CLGRAFT_LOWERED(top_positions, tensor_layout, value_id);
+CLGRAFT_LOWERED(top_positions, layout_list, value_list);
 CLGRAFT_LOWERED(recurrence, layout_list, value_list);
 CLGRAFT_LOWERED(true_places, layout_list, value_list);
 CLGRAFT_LOWERED(suppression, tensor_layout, value_id);

@@ -16,8 +16,9 @@ CLGRAFT_FUNCTION bool unit_is_above(ROW_PARAMETERS, long worse, long better) {
 
 #include <clgraft/heap.inc>
 
-CLGRAFT_KERNEL void unit_top_positions(CLGRAFT_GLOBAL const X_TYPE* x, CLGRAFT_GLOBAL Y_TYPE* y, long rows, long length,
-                                       long width, long count, long share) {
+CLGRAFT_KERNEL void unit_top_positions(CLGRAFT_GLOBAL const X_TYPE* x, CLGRAFT_GLOBAL Y_TYPE* y,
+                                       CLGRAFT_GLOBAL X_TYPE* items, long rows, long length, long width, long count,
+                                       long share) {
     const long first = (long)CLGRAFT_GLOBAL_ID * share;
     for (long job = first; job < first + share && job < rows; ++job) {
         CLGRAFT_GLOBAL const X_TYPE* row = x + job * length * WIDTH;
@@ -31,5 +32,6 @@ CLGRAFT_KERNEL void unit_top_positions(CLGRAFT_GLOBAL const X_TYPE* x, CLGRAFT_G
             heap[size] = heap[0];
             unit_sink(ROW_ARGUMENTS, heap, size, 0, last);
         }
+        for (long i = 0; i < count * WIDTH; ++i) items[job * count * WIDTH + i] = row[heap[i / WIDTH] * WIDTH + i % WIDTH];
     }
 }

@@ -188,6 +188,7 @@ document import_model(model source, binder& bindings, const onnx_options& option
     add_taps(source, options.taps);
     tidy(source);
     replace_groups(source, bindings.all());
+    if (options.rewrites) merge_selections(source);
     std::vector<blob*> weights;
     for (auto& item : source.constants) weights.push_back(&item.second.values);
     // Writing them costs time, but a model that has been quantised is meant to be small.

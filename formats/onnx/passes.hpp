@@ -19,6 +19,10 @@ void flatten(model& target, const std::function<bool(node&)>& keep);
 /// Turns Constant nodes into constants, and drops what feeds no output. Refuses a tensor with no source, or with two.
 void tidy(model& target);
 
+/// Lets one NonZero serve all that read the same tensor, as PyTorch exports one for each use of a mask. Their results
+/// then have one length, which the host reads once. The others stay until the model is tidied.
+void merge_selections(model& target);
+
 /// The indices of the model's nodes, each after those that it needs. A cycle is only refused later.
 std::vector<size_t> in_order(const model& source);
 

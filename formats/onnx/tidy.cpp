@@ -98,6 +98,20 @@ void add_taps(model& target, const std::vector<std::string>& names) {
     }
 }
 
+void merge_selections(model& target) {
+    std::map<std::string, std::string> first_for_mask;
+    std::map<std::string, std::string> replaced;
+    for (const node& item : target.nodes) {
+        if (!item.is("NonZero") || item.is_original || item.inputs.size() != 1 || item.outputs.size() != 1) continue;
+        replaced[item.outputs[0]] = first_for_mask.try_emplace(item.inputs[0], item.outputs[0]).first->second;
+    }
+    for (node& item : target.nodes) {
+        for (std::string& name : item.inputs) {
+            if (const auto found = replaced.find(name); found != replaced.end()) name = found->second;
+        }
+    }
+}
+
 void tidy(model& target) {
     const std::map<std::string, const node*> sources = index_sources(target);
     std::set<std::string> needed;

@@ -13,6 +13,12 @@ value_id transposed(lowering& builder, value_id matrix) {
     return builder.permute(matrix, axes);
 }
 
+/// A product reads a part of a larger tensor where it lies.
+value_id reshaped(lowering& builder, value_id tensor, const dim_list& shape) {
+    const dim_list current = builder.layout_of(tensor).shape;
+    return shape.size() == 2 && current == shape ? tensor : builder.reshape(tensor, shape);
+}
+
 /// Each matrix of a tensor [..., rows, columns], in logical order.
 matrices matrices_of(const lowering& builder, value_id tensor) {
     const tensor_layout described = builder.layout_of(tensor);
@@ -55,7 +61,7 @@ value_id multiply_batches(lowering& builder, value_id a, value_id b, dim_list ba
     if (b_dims.part(0, b_dims.size() - 2).product() == 1) {
         // With one B, all rows of A make one matrix.
         a_dims = {a_dims.part(0, a_dims.size() - 1).product(), depth};
-        a = builder.reshape(a, a_dims);
+        a = reshaped(builder, a, a_dims);
         batch.clear();
     }
     if (a_zero || packs(builder, output.data_type)) {
@@ -139,7 +145,7 @@ value_id lower(const gemm& described, lowering& builder, const value_list& input
     const product_shapes shapes = shapes_of(described, builder, inputs);
     const tensor_layout sums(core::computed_as(type), result.shape);
     const auto operand = [&](value_id id, bool is_transposed, const dim_list& shape) {
-        return builder.reshape(is_transposed ? transposed(builder, id) : id, shape);
+        return reshaped(builder, is_transposed ? transposed(builder, id) : id, shape);
     };
     value_list terms{sums.count() == 0 || shapes.a.back() == 0
                          ? add_zeros(builder, sums.data_type, sums.shape)

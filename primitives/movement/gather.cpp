@@ -132,10 +132,16 @@ value_id lower(const gather& described, lowering& builder, const value_list& inp
                             fault_of(builder, inputs, axis, 1));
     }
     const dim index = listed->front() < 0 ? listed->front() + input.shape[axis] : listed->front();
+    // Along the outermost axis, the result is some rows of a taller tensor, which need no copy.
+    const bool takes_rows = axis == 0 && input.is_dense() && result.rank() != 0 && result.rank() + 1 == input.rank();
+    const dim rows = takes_rows ? result.shape[0] : 1;
+    dim_list taller = result.shape;
+    if (takes_rows) taller[0] *= input.shape[0];
     slice one;
-    one.axes = {described.axis};
-    one.starts = builder.quote({index});
-    one.ends = builder.quote({index + 1});
+    one.axes = {static_cast<int64_t>(axis)};
+    one.starts = builder.quote({index * rows});
+    one.ends = builder.quote({(index + 1) * rows});
+    if (takes_rows) return apply(builder, one, {builder.reshape(inputs[0], taller)});
     return builder.reshape(apply(builder, one, {inputs[0]}), result.shape);
 }
 

@@ -178,8 +178,7 @@ tensor_layout infer(const reduction& described, const lowering& builder, const v
     return {input.data_type, reduced_layout(input, axes, described.keep_dims, input.data_type).shape};
 }
 
-value_id lower(const reduction& described, lowering& builder, const value_list& inputs,
-               const tensor_layout& /*result*/) {
+value_id lower(const reduction& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
     reducer how = reducer_of(described.mode);
     value_id current = unpadded(builder, inputs.front());
     const tensor_layout input = builder.layout_of(current);
@@ -190,6 +189,8 @@ value_id lower(const reduction& described, lowering& builder, const value_list& 
 
     const std::vector<slab> slabs = slabs_of(input, axes);
     dim count = slabs.back().length;
+    if (slabs.size() == 1 && count.is_fixed() && count == 1 && !takes_root)
+        return builder.reshape(current, result.shape);
     for (size_t i = 0; i + 1 < slabs.size(); ++i, how = continued(how)) {
         current = reduce(builder, current, slabs[i], how, {partial, {slabs[i].outer * slabs[i].inner}});
         count *= slabs[i].length;

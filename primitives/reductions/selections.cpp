@@ -4,21 +4,25 @@
 
 namespace clgraft::primitives {
 
-tensor_layout infer(const top_positions& described, const lowering& builder, const value_list& inputs) {
-    return {data_type::i64, {builder.layout_of(inputs[0]).shape[0], described.count}};
+layout_list infer(const top_positions& described, const lowering& builder, const value_list& inputs) {
+    const tensor_layout x = builder.layout_of(inputs[0]);
+    return {{data_type::i64, {x.shape[0], described.count}}, {x.data_type, {x.shape[0], described.count, x.shape[2]}}};
 }
 
-value_id lower(const top_positions& described, lowering& builder, const value_list& inputs,
-               const tensor_layout& result) {
-    if (result.count() == 0) return add_zeros(builder, result.data_type, result.shape);
+value_list lower(const top_positions& described, lowering& builder, const value_list& inputs,
+                 const layout_list& result) {
+    if (result[0].count() == 0)
+        return {add_zeros(builder, data_type::i64, result[0].shape),
+                add_zeros(builder, result[1].data_type, result[1].shape)};
     const dim_list shape = builder.layout_of(inputs[0]).shape;
     const dim share = is_cpu(builder) ? cpu_share(builder, shape[0], shape[1]) : 1;
     const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
     unit_kernel kernel(builder, "top_positions.cl", "unit_top_positions");
-    kernel.input("X", builder.arrange(inputs[0])).output("Y", result).define("GREATEST", described.greatest ? 1 : 0);
+    kernel.input("X", builder.arrange(inputs[0])).output("Y", result[0]).output("X", result[1]);
+    kernel.define("GREATEST", described.greatest ? 1 : 0);
     kernel.define("WIDTH", shape[2] == 1 ? "1" : "width");
     kernel.longs({shape[0], shape[1], shape[2], described.count, share});
-    return kernel.launch(ceil_div(shape[0], share * group), group).front();
+    return kernel.launch(ceil_div(shape[0], share * group), group);
 }
 
 layout_list infer(const true_places& /*described*/, const lowering& builder, const value_list& inputs) {

@@ -115,11 +115,12 @@ std::vector<term> decompose_top_k(const call& node) {
     node.flag("sorted");
     const term rows = x.with_axis_moved(axis, x.rank() - 1);
     const dim_list others = rows.shape().part(0, x.rank() - 1);
-    const value_id best = apply(node.builder, top_positions{count[0], node.flag("largest")},
-                                {rows.reshaped({others.product(), x.shape()[axis], 1}).id()});
-    const term positions =
-        term(node.builder, best).reshaped(dim_list(others).append(count)).with_axis_moved(x.rank() - 1, axis);
-    return {x.taken_along(axis, positions), positions};
+    const value_list best = apply(node.builder, top_positions{count[0], node.flag("largest")},
+                                  {rows.reshaped({others.product(), x.shape()[axis], 1}).id()});
+    const auto in_place = [&](value_id id) {
+        return term(node.builder, id).reshaped(dim_list(others).append(count)).with_axis_moved(x.rank() - 1, axis);
+    };
+    return {in_place(best[1]), in_place(best[0])};
 }
 
 term decompose_reverse_sequence(const call& node) {

@@ -44,7 +44,7 @@ term decompose_compress(const call& node) {
 /// The positions that sort the items of [items, elements].
 term sorting(const term& items) {
     const dim count = items.shape()[0];
-    return term(items.builder(), apply(items.builder(), top_positions{count, false}, {items.unsqueezed(0).id()}))
+    return term(items.builder(), apply(items.builder(), top_positions{count, false}, {items.unsqueezed(0).id()})[0])
         .reshaped({count});
 }
 
