@@ -74,6 +74,34 @@ CLGRAFT_FUNCTION ushort clgraft_to_half(float value) {
 
 #endif
 
+// These move four neighbours between global memory and a private array. Their index in the buffer is a multiple of
+// four. NVIDIA's devices do that in one access only if they are told of the alignment, which the engine sees to.
+#if defined(__CUDACC__) || defined(__NV_CL_C_VERSION)
+#define CLGRAFT_QUAD_OF(type)                                                                                          \
+    typedef struct CLGRAFT_ALIGNED(sizeof(type) < 4 ? 4 * sizeof(type) : 16) {                                         \
+        type x, y, z, w;                                                                                               \
+    } cg_quad_type
+#define CLGRAFT_READ_QUAD(from) (*(CLGRAFT_GLOBAL const cg_quad_type*)(from))
+#define CLGRAFT_WRITE_QUAD(quad, to) *(CLGRAFT_GLOBAL cg_quad_type*)(to) = (quad)
+#else
+#define CLGRAFT_VECTOR_OF(type) type##4
+#define CLGRAFT_QUAD_OF(type) typedef CLGRAFT_VECTOR_OF(type) cg_quad_type
+#define CLGRAFT_READ_QUAD(from) vload4(0, from)
+#define CLGRAFT_WRITE_QUAD(quad, to) vstore4(quad, 0, to)
+#endif
+#define CLGRAFT_LOAD_4(type, to, from)                                                                                 \
+    do {                                                                                                               \
+        CLGRAFT_QUAD_OF(type);                                                                                         \
+        const cg_quad_type cg_quad = CLGRAFT_READ_QUAD(from);                                                          \
+        (to)[0] = cg_quad.x, (to)[1] = cg_quad.y, (to)[2] = cg_quad.z, (to)[3] = cg_quad.w;                            \
+    } while (0)
+#define CLGRAFT_WRITE_4(type, to, from)                                                                                \
+    do {                                                                                                               \
+        CLGRAFT_QUAD_OF(type);                                                                                         \
+        const cg_quad_type cg_quad = {(from)[0], (from)[1], (from)[2], (from)[3]};                                     \
+        CLGRAFT_WRITE_QUAD(cg_quad, to);                                                                               \
+    } while (0)
+
 // The operands are brought to one type, as in a sum.
 #define clgraft_any_min(a, b) min((CLGRAFT_TYPE_OF((a) + (b)))(a), (CLGRAFT_TYPE_OF((a) + (b)))(b))
 #define clgraft_any_max(a, b) max((CLGRAFT_TYPE_OF((a) + (b)))(a), (CLGRAFT_TYPE_OF((a) + (b)))(b))

@@ -47,6 +47,10 @@ unit_kernel& unit_kernel::output(const std::string& name, const tensor_layout& d
     return *this;
 }
 
+unit_kernel& unit_kernel::input_words(const std::string& name, value_id id) {
+    return define(name + "_TYPE", "uint").define(name + "_LOAD(x)", "(x)").input_bits(id);
+}
+
 unit_kernel& unit_kernel::input_bits(value_id id) {
     argument(arg::input(inputs_.size()).reinterpreted());
     inputs_.push_back(id);
@@ -101,6 +105,13 @@ value_list unit_kernel::launch(const dim& groups, int64_t local_size) {
     call_.gws = {groups * local_size};
     call_.lws = {local_size};
     return builder_.add_unit(call_, inputs_);
+}
+
+unit_kernel& add_teams(lowering& builder, unit_kernel& kernel, int64_t group) {
+    // No sub-group that <clgraft/team.h> uses is wider.
+    const bool shuffles = builder.device().supports_sub_groups && group >= 32 &&
+                          builder.choose_for_device("sub_groups", {{"on"}, {"off"}}) == "on";
+    return kernel.define("GROUP", group).define("SUB_GROUPS", shuffles ? 1 : 0);
 }
 
 value_id add_zeros(lowering& builder, data_type type, const dim_list& shape) {

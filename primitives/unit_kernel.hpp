@@ -22,6 +22,8 @@ public:
     unit_kernel& define(const std::string& name, int64_t value);
     unit_kernel& input(const std::string& name, value_id id);
     unit_kernel& output(const std::string& name, const tensor_layout& described);
+    /// As `input`, but the kernel sees the bytes as uint.
+    unit_kernel& input_words(const std::string& name, value_id id);
     /// For a kernel that only moves elements: the output defines BITS, the unsigned type of their size, so that types
     /// of one size share a binary.
     unit_kernel& input_bits(value_id id);
@@ -54,6 +56,9 @@ private:
 inline bool is_cpu(const lowering& builder) {
     return builder.device().type == device_type::cpu && builder.device().backend == backend::opencl;
 }
+
+/// Defines what <clgraft/team.h> needs, for groups of this size.
+unit_kernel& add_teams(lowering& builder, unit_kernel& kernel, int64_t group);
 
 using core::ceil_div;
 

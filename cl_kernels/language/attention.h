@@ -35,6 +35,8 @@
 
 // The output lies as [batch, queries, heads, size].
 #define CLGRAFT_RESULT_AT(b, h, s) ((((long)(b)*query_count + (s)) * key_heads * sharing + (h)) * VALUE_SIZE)
+// Where the keys are divided among groups, each part gives a query its sums, its greatest score and its total weight.
+#define CLGRAFT_PART_SIZE (VALUE_SIZE + 2)
 // From the sums of the weighted values and of the weights.
 #define CLGRAFT_RESULT(sum, total)                                                                                     \
     ((total) > 0.0f ? (sum) * (1.0f / (total)) : ((total) == 0.0f ? empty_is_nan : keeps_nan) ? NAN : 0.0f)

@@ -1,5 +1,6 @@
 // Attention for a GPU. A group of DOWN x ACROSS work-items takes ROWS queries that share their keys, and KEYS keys at a
 // time. A work-item has every DOWN-th query, and every ACROSS-th key and element of a result.
+// With SPLIT, `parts` groups divide those keys, and attention_parts.cl finishes their work.
 #include <clgraft/attention.h>
 
 #define GROUP (DOWN * ACROSS)
@@ -17,7 +18,7 @@
     _Pragma("unroll 1") for (int i = item; i < KEYS * size; i += GROUP) block[i / size][i % size] =                    \
         start + i / size < end ? X_LOAD(CLGRAFT_ROW(name, b, head, start + i / size)[i % size]) : 0.0f
 
-CLGRAFT_KERNEL void unit_attention_tiled(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS) {
+CLGRAFT_KERNEL CLGRAFT_GROUP_OF(GROUP) void unit_attention_tiled(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS, int parts) {
     CLGRAFT_LOCAL float queries[ROWS][KEY_SIZE | 1];
     CLGRAFT_LOCAL float block[KEYS][PITCH];
     CLGRAFT_LOCAL float weights[ROWS][KEYS + 1];
@@ -26,8 +27,9 @@ CLGRAFT_KERNEL void unit_attention_tiled(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAM
     CLGRAFT_LOCAL float fades[ROWS];
     const int item = CLGRAFT_LOCAL_ID, x = item % ACROSS, y = item / ACROSS;
     const int row_count = query_count * sharing, tiles = (row_count + ROWS - 1) / ROWS;
-    const long b = CLGRAFT_GROUP_ID / tiles / key_heads;
-    const int head = CLGRAFT_GROUP_ID / tiles % key_heads, top = CLGRAFT_GROUP_ID % tiles * ROWS;
+    const uint tile = (uint)CLGRAFT_GROUP_ID / (SPLIT ? parts : 1);
+    const long b = tile / tiles / key_heads;
+    const int head = tile / tiles % key_heads, top = tile % tiles * ROWS;
     CLGRAFT_FIND_LENGTH(b, key_count);
 
 #pragma unroll 1
@@ -41,8 +43,12 @@ CLGRAFT_KERNEL void unit_attention_tiled(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAM
     for (int i = 0; i < OWN_ROWS * OWN_ELEMENTS; ++i) sums[i / OWN_ELEMENTS][i % OWN_ELEMENTS] = 0.0f;
 
     // There is always one turn, so that every work-item passes the same barriers.
-    const int end = CLGRAFT_END_KEY(QUERY(ROWS - 1));
-    int start = CLGRAFT_FIRST_KEY(QUERY(0));
+    int start = CLGRAFT_FIRST_KEY(QUERY(0)), end = CLGRAFT_END_KEY(QUERY(ROWS - 1));
+#if SPLIT
+    const int part = (uint)CLGRAFT_GROUP_ID - tile * parts, span = (max(end - start - 1, 0) / KEYS / parts + 1) * KEYS;
+    start += part * span;
+    end = min(end, start + span);
+#endif
     do {
         LOAD_BLOCK(k, KEY_SIZE);
         CLGRAFT_BARRIER();
@@ -126,6 +132,13 @@ CLGRAFT_KERNEL void unit_attention_tiled(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAM
 #pragma unroll 1
     for (int i = item; i < min(ROWS, row_count - top) * VALUE_SIZE; i += GROUP) {
         const int r = i / VALUE_SIZE, d = i % VALUE_SIZE;
-        CLGRAFT_STORE(CLGRAFT_RESULT_AT(b, HEAD(r), QUERY(r)) + d, CLGRAFT_RESULT(block[r][d], totals[r]));
+        const long at = CLGRAFT_RESULT_AT(b, HEAD(r), QUERY(r));
+#if SPLIT
+        const long own = (at / VALUE_SIZE * parts + part) * CLGRAFT_PART_SIZE;
+        CLGRAFT_STORE(own + d, block[r][d]);
+        if (d == 0) CLGRAFT_STORE(own + VALUE_SIZE, greatest[r]), CLGRAFT_STORE(own + VALUE_SIZE + 1, totals[r]);
+#else
+        CLGRAFT_STORE(at + d, CLGRAFT_RESULT(block[r][d], totals[r]));
+#endif
     }
 }

@@ -3,7 +3,7 @@
 // A first pass over the row finds its centre: the maximum, the mean, or zero. A second sums over x - centre. For
 // STANDARD it also finds what the rounded mean has missed, so that a large mean costs no accuracy. For LOG_SOFTMAX
 // it counts the maxima apart, so that a logarithm near zero keeps its digits. The third stores.
-#include <clgraft/portable.h>
+#include <clgraft/team.h>
 
 #if defined(SOFTMAX) || defined(LOG_SOFTMAX)
 #define EXPONENTIAL
@@ -14,7 +14,7 @@
 #define GATHER(a, b) ((a) + (b))
 #define NOTHING 0.0f
 #endif
-#define ADD(a, b) ((a) + (b))
+
 
 #ifdef LOG_SOFTMAX
 #define SUMMED(difference, term) ((difference) == 0.0f ? (difference) : (term))
@@ -93,6 +93,31 @@ CLGRAFT_FOLD(unit_gather_lanes, GATHER)
 #else
 #define RESULT(lanes) (((lanes) - centre - fit.shift) * fit.scale)
 #endif
+
+#else
+
+#define EACH_HELD(count) CLGRAFT_GPU_UNROLL for (int h = 0, i = member; h < HELD; ++h, i += team) if (i < (count))
+#if LONG
+#define EACH_OTHER(count) _Pragma("unroll 1") for (int i = member + HELD * team; i < (count); i += team)
+#else
+#define EACH_OTHER(count) for (int i = 0; i < 0; ++i)
+#endif
+
+// Adds to the sum and the residue. Returns what the fit then applies to.
+CLGRAFT_FUNCTION float unit_add_term(float* sums, float difference) {
+#ifdef EXPONENTIAL
+    const float term = exp(difference);
+#else
+    const float term = difference * difference;
+#endif
+    sums[0] += SUMMED(difference, term);
+    sums[1] += RESIDUE(difference);
+#ifdef SOFTMAX
+    return term;
+#else
+    return difference;
+#endif
+}
 #endif
 
 // No run of stores crosses a multiple of `segment`.
@@ -100,7 +125,13 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
 #ifdef MEANS_TYPE
                                    CLGRAFT_GLOBAL float* means, CLGRAFT_GLOBAL float* scales,
 #endif
-                                   float epsilon, long rows, int length, int segment, int share) {
+#ifdef FACTORS_TYPE
+                                   CLGRAFT_GLOBAL const FACTORS_TYPE* CLGRAFT_RESTRICT factors,
+#endif
+#ifdef BIASES_TYPE
+                                   CLGRAFT_GLOBAL const BIASES_TYPE* CLGRAFT_RESTRICT biases,
+#endif
+                                   float epsilon, long rows, int length, int segment, int share, int turns) {
 #ifdef BUFFER
     // For a CPU: the work-item takes its share of rows in turn.
     float16 buffer[BUFFER / 16];
@@ -171,68 +202,61 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
         }
     }
 #else
-    // For a GPU: the work-group takes its share of rows at once, each with a team of work-items.
-    CLGRAFT_LOCAL float gathered[GROUP];
-    CLGRAFT_LOCAL float sums[GROUP];
-    CLGRAFT_LOCAL float residues[GROUP];
-    const int team = GROUP / share;
-    const int lane = CLGRAFT_LOCAL_ID;
-    const int member = lane & (team - 1);
-    const long row = (long)CLGRAFT_GROUP_ID * share + lane / team;
-    const int count = row < rows ? length : 0;
-    CLGRAFT_GLOBAL const X_TYPE* const from = x + row * count;
-    float centre = NOTHING;
+    // For a GPU: the work-group takes its share of rows at once, each with a team of work-items, and does so `turns`
+    // times. A work-item keeps HELD elements in registers. It reads any others, of a LONG row, in each pass.
+    CLGRAFT_TEAMS(float, 2);
+    const int team = GROUP / share, member = lane & (team - 1);
+#ifdef FACTORS_TYPE
+    float own_factors[HELD], own_biases[HELD];
+    EACH_HELD(length) {
+        own_factors[h] = FACTORS_LOAD(factors[i]);
+#ifdef BIASES_TYPE
+        own_biases[h] = BIASES_LOAD(biases[i]);
+#endif
+    }
+#endif
+    int turn = 0;
+    do {
+        const long row = ((long)CLGRAFT_GROUP_ID * turns + turn) * share + lane / team;
+        const int count = row < rows ? length : 0;
+        CLGRAFT_GLOBAL const X_TYPE* const from = x + row * count;
+        float held[HELD], found[2] = {NOTHING, 0.0f};
+#pragma unroll
+        for (int h = 0; h < HELD; ++h) held[h] = member + h * team < count ? X_LOAD(from[member + h * team]) : NOTHING;
 #ifndef RMS
-#pragma unroll 4
-    for (int i = member; i < count; i += team) centre = GATHER(centre, X_LOAD(from[i]));
-    gathered[lane] = centre;
-    CLGRAFT_BARRIER();
-    for (int span = team / 2; span > 0; span /= 2) {
-        if (member < span) gathered[lane] = GATHER(gathered[lane], gathered[lane + span]);
-        CLGRAFT_BARRIER();
-    }
-    centre = unit_centre(gathered[lane - member], length);
+#pragma unroll
+        for (int h = 0; h < HELD; ++h) found[0] = GATHER(found[0], held[h]);
+        EACH_OTHER(count) found[0] = GATHER(found[0], X_LOAD(from[i]));
+        CLGRAFT_FOLD_TEAM(found, 1, GATHER, team, 1)
 #endif
+        const float centre = unit_centre(found[0], length);
 
-    float sum = 0.0f;
-    float residue = 0.0f;
-#pragma unroll 4
-    for (int i = member; i < count; i += team) {
-        const float difference = X_LOAD(from[i]) - centre;
-#ifdef EXPONENTIAL
-        sum += SUMMED(difference, exp(difference));
-#else
-        sum += difference * difference;
-        #endif
-        residue += RESIDUE(difference);
-    }
-    sums[lane] = sum;
-    residues[lane] = residue;
-    CLGRAFT_BARRIER();
-    for (int span = team / 2; span > 0; span /= 2) {
-        if (member < span) {
-            sums[lane] += sums[lane + span];
+        found[0] = 0.0f;
+        EACH_HELD(count) held[h] = unit_add_term(found, held[h] - centre);
+        EACH_OTHER(count) unit_add_term(found, X_LOAD(from[i]) - centre);
 #if defined(STANDARD) || defined(LOG_SOFTMAX)
-            residues[lane] += residues[lane + span];
+        CLGRAFT_FOLD_TEAM(found, 2, CLGRAFT_ADD, team, 1)
+#else
+        CLGRAFT_FOLD_TEAM(found, 1, CLGRAFT_ADD, team, 1)
 #endif
-        }
-        CLGRAFT_BARRIER();
-    }
-    const unit_fit fit = unit_finish(sums[lane - member], residues[lane - member], length, epsilon);
+        const unit_fit fit = unit_finish(found[0], found[1], length, epsilon);
 #ifdef MEANS_TYPE
-    if (member == 0 && row < rows) {
-        means[row] = centre + fit.shift;
-        scales[row] = fit.scale;
-    }
+        if (member == 0 && row < rows) {
+            means[row] = centre + fit.shift;
+            scales[row] = fit.scale;
+        }
 #endif
 
-#pragma unroll 4
-    for (int i = member; i < count; i += team) {
-#ifdef SOFTMAX
-        CLGRAFT_STORE(row * length + i, exp(X_LOAD(from[i]) - centre) * fit.scale);
-#else
-        CLGRAFT_STORE(row * length + i, (X_LOAD(from[i]) - centre - fit.shift) * fit.scale);
+        EACH_HELD(count) {
+            float result = (held[h] - fit.shift) * fit.scale;
+#if defined(BIASES_TYPE)
+            result = result * own_factors[h] + own_biases[h];
+#elif defined(FACTORS_TYPE)
+            result *= own_factors[h];
 #endif
-    }
+            CLGRAFT_STORE(row * length + i, result);
+        }
+        EACH_OTHER(count) CLGRAFT_STORE(row * length + i, (unit_add_term(found, X_LOAD(from[i]) - centre) - fit.shift) * fit.scale);
+    } while (++turn < turns);
 #endif
 }

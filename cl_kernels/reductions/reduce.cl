@@ -8,7 +8,7 @@
 //   EXPONENTIALS  sums exp(x - centre)
 //   MOMENTS       sums (x - centre)^2, and x - centre for the second output
 //   TIE_ORDER     gives the position of the best, and its value for the second output. 1 prefers the first, -1 the last
-#include <clgraft/portable.h>
+#include <clgraft/team.h>
 
 #ifdef MOMENTS
 typedef float unit_other;
@@ -198,7 +198,7 @@ CLGRAFT_KERNEL void unit_reduce(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT x,
     // For a GPU: the work-group takes its share of jobs at once, and lanes are work-items.
     CLGRAFT_LOCAL ACCUMULATOR values[GROUP];
     CLGRAFT_LOCAL unit_other others[GROUP];
-    const int lane = CLGRAFT_LOCAL_ID;
+    const int lane = CLGRAFT_LANE;
     const int line = lane / columns;
     const int column = lane - line * columns;
     const int slot = line / depth;
@@ -217,6 +217,12 @@ CLGRAFT_KERNEL void unit_reduce(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT x,
     }
     // Each level is written once, just before it is read, so one barrier a step is enough.
     for (int span = depth / 2; span > 0; span /= 2) {
+#if SUB_GROUPS
+        if (columns == 1 && CLGRAFT_SHUFFLES(span)) {
+            state = unit_combine(state, unit_pair(CLGRAFT_SHUFFLE(state.value, span), CLGRAFT_SHUFFLE(state.other, span)));
+            continue;
+        }
+#endif
         if (level >= span && level < 2 * span) {
             values[lane] = state.value;
             others[lane] = state.other;

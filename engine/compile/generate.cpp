@@ -46,6 +46,17 @@ std::string write_chunked(snippet_writer& writer, const device_info& device, ker
                        writer.apply_at("cg_step"));
 }
 
+/// Whether each run of `width` elements of a row, from a multiple of that on, is such a run of the tensor's buffer too.
+bool lies_in_packs(const iteration_space::access& tensor, int64_t width) {
+    const auto is_whole = [&](const dim& elements) { return elements % width == 0; };
+    return tensor.strides.front() == 1 && is_whole(tensor.offset) &&
+           std::all_of(tensor.strides.begin() + 1, tensor.strides.end(), is_whole);
+}
+
+bool has_whole_rows(const iteration_space& space, int64_t width) {
+    return space.sizes.size() == 1 || space.sizes.front() % width == 0;
+}
+
 /// How many elements make 16 bytes of the widest tensor, if every tensor can be accessed in such packs; otherwise 1.
 int64_t pack_width(const iteration_space& space, const std::vector<tensor_layout>& tensors) {
     size_t widest = 1;
@@ -53,13 +64,10 @@ int64_t pack_width(const iteration_space& space, const std::vector<tensor_layout
         if (space.tensors[i].strides.front() != 0) widest = std::max(widest, size_of(tensors[i].data_type));
     }
     const auto width = static_cast<int64_t>(16 / widest);
-    const auto is_whole = [&](const dim& elements) { return elements % width == 0; };
     const auto packs = [&](const iteration_space::access& tensor) {
-        return tensor.strides.front() == 0 || (tensor.strides.front() == 1 && is_whole(tensor.offset) &&
-                                               std::all_of(tensor.strides.begin() + 1, tensor.strides.end(), is_whole));
+        return tensor.strides.front() == 0 || lies_in_packs(tensor, width);
     };
-    const bool whole_rows = space.sizes.size() == 1 || is_whole(space.sizes.front());
-    return whole_rows && std::all_of(space.tensors.begin(), space.tensors.end(), packs) ? width : 1;
+    return has_whole_rows(space, width) && std::ranges::all_of(space.tensors, packs) ? width : 1;
 }
 
 /// For a GPU: each work-item takes one pack. The tail, and buffers that are not aligned, go element by element.
@@ -127,6 +135,37 @@ kernel_call elementwise_kernel(const snippet_group& group, std::vector<tensor_la
     return call;
 }
 
+/// For the built-ins of a GPU: CLGRAFT_STORE_4(index, values) stores four, from an index that is a multiple of four.
+/// Each tensor that allows it takes one access.
+std::string quad_hook_source(const snippet_writer& writer) {
+    const iteration_space& space = writer.space();
+    const std::string each = "#pragma unroll\nfor (int cg_step = 0; cg_step < 4; ++cg_step) ";
+    std::string body =
+        fmt::format("{}cg_unit_store(cg_index + cg_step, cg_values[cg_step], {});\n", each, writer.parameter_names());
+    if (has_whole_rows(space, 4)) {
+        const auto is_packed = [&](size_t tensor) { return lies_in_packs(space.tensors[tensor], 4); };
+        const size_t output = space.tensors.size() - 1;
+        body = writer.locate();
+        for (size_t i = 0; i <= output; ++i) {
+            if (is_packed(i)) body += fmt::format("{} cg_pack{}[4];\n", writer.storage_type(i), i);
+            if (is_packed(i) && i != output)
+                body += fmt::format("CLGRAFT_LOAD_4({0}, cg_pack{1}, cg_tensor{1} + cg_at{1});\n",
+                                    writer.storage_type(i), i);
+        }
+        const auto element = [&](size_t tensor) {
+            return is_packed(tensor) ? fmt::format("cg_pack{}[cg_step]", tensor) : writer.element(tensor, "cg_step");
+        };
+        body += each + writer.apply(element, "cg_values[cg_step]");
+        if (is_packed(output))
+            body += fmt::format("CLGRAFT_WRITE_4({0}, cg_tensor{1} + cg_at{1}, cg_pack{1});\n",
+                                writer.storage_type(output), output);
+    }
+    return fmt::format("CLGRAFT_FUNCTION void cg_unit_store_4({} cg_index, const {}* cg_values, {}) {{\n{}}}\n"
+                       "#define CLGRAFT_STORE_4(index, values) cg_unit_store_4(index, values, {})\n",
+                       writer.index_type(), writer.value_type(), writer.function_parameter_list(), body,
+                       writer.parameter_names());
+}
+
 /// The macros that a hooked kernel writes through, and the functions behind them.
 std::string hook_source(const snippet_writer& writer) {
     const std::string whole_run = "CLGRAFT_VECTOR_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
@@ -163,7 +202,7 @@ std::string without_macros_of(const custom_gpu_primitive& kernel, const device_i
 
 /// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.
 void apply_hook(kernel_call& call, const std::vector<tensor_layout>& inputs, const tensor_layout& output,
-                const device_info& device, own_functions own) {
+                const device_info& device, own_functions own, bool stores_quads) {
     custom_gpu_primitive& kernel = call.descriptor;
     const size_t own_inputs = kernel.input.size();
     std::vector<tensor_layout> tensors(inputs.begin() + static_cast<ptrdiff_t>(own_inputs), inputs.end());
@@ -172,7 +211,8 @@ void apply_hook(kernel_call& call, const std::vector<tensor_layout>& inputs, con
     if (writer.needs_doubles()) require_doubles(device);
 
     std::vector<std::string>& code = code_for(kernel, device);
-    code.insert(code.begin(), without_macros_of(kernel, device, hook_source(writer)) +
+    code.insert(code.begin(), without_macros_of(kernel, device,
+                                                hook_source(writer) + (stores_quads ? quad_hook_source(writer) : "")) +
                                   fmt::format("#line 1 \"{}0\"", file_placeholder));
 
     std::vector<call_argument>& arguments = call.arguments;
@@ -204,7 +244,8 @@ void require_hook_use(const custom_gpu_primitive& kernel, const expanded_source&
                std::any_of(kernel.defines.begin(), kernel.defines.end(),
                            [&](const define& item) { return item.value.find(macro) != std::string::npos; });
     };
-    if (names("CLGRAFT_OUTPUT") && (names("CLGRAFT_STORE") || names("CLGRAFT_STORE_N"))) return;
+    if (names("CLGRAFT_OUTPUT") && (names("CLGRAFT_STORE") || names("CLGRAFT_STORE_N") || names("CLGRAFT_STORE_4")))
+        return;
     refuse("with store_hook, the kernel must declare output 0 as CLGRAFT_OUTPUT and write it with CLGRAFT_STORE");
 }
 
@@ -251,8 +292,9 @@ void generate_kernel(operation& op, const graph& owner, const device_info& devic
         }
     }
     if (!kernel.store_hook) return;
-    require_hook_use(kernel, *sources.expand(kernel, device.backend));
-    apply_hook(*call, inputs, output, device, own);
+    const auto source = sources.expand(kernel, device.backend);
+    require_hook_use(kernel, *source);
+    apply_hook(*call, inputs, output, device, own, source->words.contains("CLGRAFT_STORE_4"));
 }
 
 } // namespace clgraft::core

@@ -149,6 +149,8 @@ private:
     /// `guard_depth`: how many of the file's own conditionals are its include guard.
     void add_lines(parsed_file& file, bool conditional, int guard_depth) {
         const bool is_first = file.inclusions++ == 0;
+        // The kernels of a program share our headers. Each has its own copy of an .inc, with its names and macros.
+        const bool is_kernels_own = file.source.origin != source_file::own_header || file.source.name.ends_with(".inc");
         std::string label = fmt::format("\"{}{}\"", file_placeholder, file.number);
         size_t next_line = 1;
         const auto mark = [&] { emit(fmt::format("#line {} {}", next_line, label)); };
@@ -157,8 +159,7 @@ private:
         bool shifted = false;
         for (const source_line& line : file.lines) {
             next_line += line.physical_lines;
-            if (file.source.origin != source_file::own_header && (is_first || line.directive == "undef"))
-                note_line(line);
+            if (is_kernels_own && (is_first || line.directive == "undef")) note_line(line);
             if (line.directive.starts_with("include") || line.directive == "import") {
                 include(line.operand, file, conditional || depth > guard_depth);
                 shifted = true;

@@ -38,6 +38,16 @@ bool divides(const std::vector<int64_t>& local, const std::vector<int64_t>& glob
 
 } // namespace
 
+selection parse_selection(const std::vector<std::string>& assignments) {
+    selection parsed;
+    for (const std::string& assignment : assignments) {
+        const size_t equals = assignment.rfind('=');
+        if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);
+        parsed[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+    }
+    return parsed;
+}
+
 const std::string* lowering::selected(const std::string& name) const {
     if (setup_.choices.empty()) return nullptr;
     auto found = setup_.choices.find(id_ + "." + name);
@@ -77,6 +87,17 @@ std::string lowering::choose(const std::string& name, const std::vector<option>&
     }
     if (usable.empty()) fail(status::unsupported, "no option of \"{}\" is usable here", name);
     return choose_among(name, std::make_shared<const std::vector<std::string>>(std::move(usable)), options);
+}
+
+std::string lowering::calibrated(const std::string& name) const {
+    if (device_ >= setup_.calibrations.size()) return {};
+    const auto found = setup_.calibrations[device_].find(name);
+    return found != setup_.calibrations[device_].end() ? found->second : "";
+}
+
+std::string lowering::choose_for_device(const std::string& name, std::vector<option> options) {
+    std::ranges::stable_partition(options, [best = calibrated(name)](const option& item) { return item.name == best; });
+    return choose(name, options);
 }
 
 void lowering::check_selections() const {

@@ -200,10 +200,20 @@ private:
     maybe_size device_fact(const std::string& name) const {
         if (scope_.device == nullptr) problem("device() cannot be used here");
         const device_info& device = *scope_.device;
-        const named_integers facts{
-            {"is_cpu", device.type == device_type::cpu},       {"is_gpu", device.type == device_type::gpu},
-            {"is_cuda", device.backend == backend::cuda},      {"compute_units", device.compute_units},
-            {"local_memory_bytes", device.local_memory_bytes}, {"max_work_group_size", device.max_work_group_size}};
+        const named_integers facts{{"is_cpu", device.type == device_type::cpu},
+                                   {"is_gpu", device.type == device_type::gpu},
+                                   {"is_cuda", device.backend == backend::cuda},
+                                   {"compute_units", device.compute_units},
+                                   {"local_memory_bytes", device.local_memory_bytes},
+                                   {"max_work_group_size", device.max_work_group_size},
+                                   {"sub_group_size", device.sub_group_size},
+                                   {"supports_sub_groups", device.supports_sub_groups},
+                                   {"supports_f16", device.supports_f16},
+                                   {"supports_f64", device.supports_f64},
+                                   {"float_vector_width", device.float_vector_width},
+                                   {"half_vector_width", device.half_vector_width},
+                                   {"byte_vector_width", device.byte_vector_width},
+                                   {"dot_product_width", device.dot_product_width}};
         return known(look_up(&facts, name, "device fact"));
     }
 

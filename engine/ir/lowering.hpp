@@ -18,6 +18,9 @@ class lowering;
 /// Options, by the name of their choice.
 using selection = std::map<std::string, std::string>;
 
+/// From texts of the form "NAME=OPTION".
+selection parse_selection(const std::vector<std::string>& assignments);
+
 /// One of the two nodes that enclose the body of a loop. The runtime does their work.
 ///
 /// The beginning takes the most turns, whether to start, the carried tensors, and all else that the body reads except
@@ -89,6 +92,10 @@ struct lowering_setup {
     std::function<data_type(const kernel_call&, const device_info&)> type_to_widen = {};
     /// The inputs' values are expected to change, so a plan depends on them only where it must.
     bool is_segment = false;
+    /// By device: the options that have been found to suit it.
+    std::vector<selection> calibrations = {};
+    /// As in program_options.
+    data_type precision = data_type::unset;
 };
 
 /// One way to lower a node.
@@ -172,6 +179,10 @@ public:
     /// The first usable option, unless the user or tuning has selected another that is usable. The plan lists the
     /// choice.
     std::string choose(const std::string& name, const std::vector<option>& options);
+    /// The option of this choice that calibration has found to suit the device. Empty if there is none.
+    std::string calibrated(const std::string& name) const;
+    /// As `choose`, for a choice whose best option is the same at every shape: a calibrated one is the default.
+    std::string choose_for_device(const std::string& name, std::vector<option> options);
     /// Whether the user has selected this option for the current node.
     bool is_selected(const std::string& choice, const std::string& option) const;
     /// Refuses a selection of the user's whose choice or option no node has had.

@@ -84,12 +84,20 @@ using json = nlohmann::json;
 
 void add_json(json& result, const plan& described) {
     const memory_use use = measure(described);
-    const auto launches = std::count_if(described.tasks.begin(), described.tasks.end(), [](const task& item) {
+    for (const task& item : described.tasks) {
         const auto* launch = std::get_if<kernel_launch>(&item.work);
-        return launch != nullptr && !launch->is_empty();
-    });
+        if (launch == nullptr || launch->is_empty()) continue;
+        const auto sides = [&](const std::array<size_t, 3>& size) {
+            return std::vector(size.begin(), size.begin() + launch->size.rank);
+        };
+        result["kernels"].push_back({{"nodes", item.nodes},
+                                     {"entry_point", launch->module->kernels.at(launch->entry_point).symbol},
+                                     {"gws", sides(launch->size.global)},
+                                     {"lws", launch->size.local[0] != 0 ? json(sides(launch->size.local)) : json()}});
+    }
+    result["launches"] = result["kernels"].size();
     const auto add = [&](const char* key, size_t more) { result[key] = result.value(key, size_t{0}) + more; };
-    add("launches", static_cast<size_t>(launches));
+
     add("peak_bytes", use.peak());
     add("constant_bytes", use.constants);
     for (const choice& made : described.choices) {
@@ -113,8 +121,11 @@ void add_json(json& result, const plan& described) {
 }
 
 std::string as_json(const std::vector<const plan*>& plans) {
-    json result{
-        {"segments", plans.size()}, {"streams", json::array()}, {"buffers", json::array()}, {"choices", json::array()}};
+    json result{{"segments", plans.size()},
+                {"kernels", json::array()},
+                {"streams", json::array()},
+                {"buffers", json::array()},
+                {"choices", json::array()}};
     for (const plan* described : plans) add_json(result, *described);
     return result.dump(-1, ' ', false, json::error_handler_t::replace);
 }

@@ -264,15 +264,13 @@ lowering_setup make_setup(const plan_recipe& recipe, const named_sizes& dimensio
         for (auto& [name, size] : setup.dimensions) size = setup.trace->dimension(name, size.value());
     }
     for (const plan_device& device : recipe.devices) {
+        setup.calibrations.push_back(device.calibration);
         device_info& seen = setup.devices.emplace_back(*device.facts);
         if (recipe.options.kernel_style == kernel_style::cpu) seen.type = device_type::cpu;
         if (recipe.options.kernel_style == kernel_style::gpu) seen.type = device_type::gpu;
     }
-    for (const std::string& assignment : recipe.options.choices) {
-        const size_t equals = assignment.rfind('=');
-        if (equals == std::string::npos) refuse("a choice is NAME=OPTION or NODE.NAME=OPTION, not \"{}\"", assignment);
-        setup.choices[assignment.substr(0, equals)] = assignment.substr(equals + 1);
-    }
+    setup.choices = parse_selection(recipe.options.choices);
+    setup.precision = recipe.options.precision;
     return setup;
 }
 

@@ -104,6 +104,7 @@ struct plan {
 struct plan_device {
     const driver::device_facts* facts = nullptr;
     kernel_cache* kernels = nullptr;
+    selection calibration = {};
 };
 
 /// What a program's plans have in common.

@@ -163,6 +163,13 @@ device_identity identity_of(const device_info& device) {
     return ordered_json::parse(dump(fields)).get<device_identity>();
 }
 
+selection calibration_of(const tuning_results* results, const device_info& device) {
+    if (results == nullptr || !results->contains(calibration_key)) return {};
+    const auto& entries = results->at(calibration_key);
+    const auto found = entries.find({identity_of(device), calibration_key});
+    return found != entries.end() ? found->second.choices : selection();
+}
+
 tuning_file::tuning_file(const std::string& name) : path_(locate(name)) {
     // The process may change its working folder later.
     std::error_code no_file;

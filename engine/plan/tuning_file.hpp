@@ -32,6 +32,12 @@ struct tuning_entry {
 /// A file's sound entries, by kind and then by device and key.
 using tuning_results = std::map<std::string, std::map<std::pair<device_identity, std::string>, tuning_entry>>;
 
+/// The kind and the key of the entry that is for a whole device.
+inline constexpr const char* calibration_key = "calibration";
+
+/// Its choices; none if there is no such entry. `results` may be null.
+selection calibration_of(const tuning_results* results, const device_info& device);
+
 /// Any number of threads and processes may share a file. Writers keep the lines that they cannot read.
 class tuning_file {
 public:

@@ -85,13 +85,13 @@ constexpr size_t max_comparisons = 4;
 /// By node.
 using applied_entries = std::map<std::string, const selection*>;
 
-/// Leaves those that the plan has not followed.
+/// Leaves those that the plan has not followed. A built-in may have gained choices since its entry was stored.
 void drop_followed(applied_entries& applied, const std::vector<choice>& choices) {
     std::map<std::string, selection> made;
     for (const choice& item : choices) {
         if (applied.contains(item.node)) made[item.node].emplace(item.name, item.chosen);
     }
-    std::erase_if(applied, [&](const auto& item) { return made[item.first] == *item.second; });
+    std::erase_if(applied, [&](const auto& item) { return std::ranges::includes(made[item.first], *item.second); });
 }
 
 } // namespace

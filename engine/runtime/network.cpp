@@ -39,6 +39,23 @@ void refuse_overlaps(std::vector<extent> extents) {
     }
 }
 
+/// CUDA's pointers may be to any element, but its kernels load 16 bytes at once. They get a copy of such a memory.
+bool is_misaligned(const memory& used) {
+    return used.owner()->primary().device->facts.backend == backend::cuda && used.buffer()->bytes != 0 &&
+           used.buffer()->region.start % 16 != 0;
+}
+
+/// For each pair of memories that are not one. `stand_ins` is one of the two lists, and `used` gets those of its
+/// memories.
+void copy_each(driver::stream& queue, const network::memory_list& targets, const network::memory_list& sources,
+               const network::memory_list& stand_ins, network::memory_list& used) {
+    for (size_t i = 0; i < targets.size(); ++i) {
+        if (targets[i] == sources[i]) continue;
+        const size_t bytes = used.emplace_back(stand_ins[i])->get_layout().bytes();
+        if (bytes != 0) queue.copy(*targets[i]->buffer(), *sources[i]->buffer(), bytes);
+    }
+}
+
 /// For a run that could not be submitted whole, and has been waited for.
 bool may_have_overwritten(fault_records& records) try {
     records.collect();
@@ -346,12 +363,25 @@ network::memory_list network::choose_outputs() {
     return outputs;
 }
 
+network::memory_list network::choose_sources() {
+    memory_list sources = inputs_;
+    for (size_t i = 0; i < sources.size(); ++i) {
+        if (!is_misaligned(*sources[i])) continue;
+        std::shared_ptr<memory>& copy = aligned_inputs_[i];
+        if (!copy || copy->get_layout() != sources[i]->get_layout())
+            copy = memory::allocate(program_->owner(), sources[i]->get_layout());
+        sources[i] = copy;
+    }
+    return sources;
+}
+
 network::memory_list network::choose_targets(const memory_list& outputs) {
     memory_list targets = outputs;
     for (size_t i = 0; i < caller_outputs_.size(); ++i) {
         const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
-        if (input == inputs_.end()) continue;
-        const bool is_direct = !program_->is_checked() && std::ranges::count(inputs_, targets[i]) == 1 &&
+        if (input == inputs_.end() && !is_misaligned(*targets[i])) continue;
+        const bool is_direct = !is_misaligned(*targets[i]) && !program_->is_checked() &&
+                               std::ranges::count(inputs_, targets[i]) == 1 &&
                                current_->plan().updates_in_place(i, static_cast<size_t>(input - inputs_.begin()));
         if (!is_direct) targets[i] = current_->free_output(i, program_->owner());
     }
@@ -505,20 +535,18 @@ std::shared_ptr<event> network::run_prepared(const event_list& wait_for) {
     try {
         carried_.choose_outputs(current, current_->carried_shares, outputs);
         const memory_list targets = choose_targets(outputs);
-        if (!program_->is_checked()) records = current_->attach(inputs_, targets);
+        const memory_list sources = choose_sources();
+        memory_list written = outputs;
+        if (!program_->is_checked()) records = current_->attach(sources, targets);
         const bool is_idle = order_after(wait_for, outputs);
+        copy_each(resources_.main_queue(), sources, inputs_, sources, written);
         if (program_->is_checked()) {
-            latest_entries_ = run_checked(*current_, resources_, inputs_, targets, terminate_);
+            latest_entries_ = run_checked(*current_, resources_, sources, targets, terminate_);
         } else {
             current_->fill_outputs(is_idle && !profiling_);
             executor_.submit(*current_, terminate_, profiling_ ? &*result->timings : nullptr);
         }
-        memory_list written = outputs;
-        for (size_t i = 0; i < targets.size(); ++i) {
-            if (targets[i] == outputs[i]) continue;
-            const size_t bytes = written.emplace_back(targets[i])->get_layout().bytes();
-            if (bytes != 0) resources_.main_queue().copy(*outputs[i]->buffer(), *targets[i]->buffer(), bytes);
-        }
+        copy_each(resources_.main_queue(), outputs, targets, targets, written);
         result->native = note_run(resources_.main_queue().record(false), written, records);
     } catch (...) {
         resources_.drain();

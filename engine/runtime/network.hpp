@@ -107,8 +107,10 @@ private:
     /// Follows `prepare_run`.
     std::shared_ptr<event> run_prepared(const event_list& wait_for);
     memory_list choose_outputs();
-    /// What the tasks write. An output that is also an input goes to another memory first, unless the plan updates it
-    /// in place.
+    /// What the tasks read: the inputs, with a stand-in for each that is misaligned.
+    memory_list choose_sources();
+    /// What the tasks write. An output that is misaligned goes to another memory first. So does one that is also an
+    /// input, unless the plan updates it in place.
     memory_list choose_targets(const memory_list& outputs);
     void check_memories(const memory_list& outputs) const;
     /// Returns whether the run has no earlier work to follow.
@@ -132,6 +134,7 @@ private:
     network_resources& resources_;
     memory_list inputs_;
     carried_state carried_;
+    std::map<size_t, std::shared_ptr<memory>> aligned_inputs_;
     memory_list caller_outputs_;
     memory_list latest_outputs_;
     std::set<size_t> absent_outputs_;

@@ -78,7 +78,9 @@ void program::prepare() {
         if (numbered != item.parameters.end() && numbered->second == argument_kind::u64)
             numbered_nodes_.push_back(item.id);
     }
-    for (device_slot* slot : devices_) recipe_.devices.push_back({&slot->device->facts, &slot->kernels});
+    for (device_slot* slot : devices_)
+        recipe_.devices.push_back(
+            {&slot->device->facts, &slot->kernels, calibration_of(winners_.results(), slot->device->facts)});
     for (const std::string& name : recipe_.topology.output_names) output_indices_.emplace(name, output_indices_.size());
 
     std::vector<layout> fixed;

@@ -103,6 +103,7 @@ private:
         site.parameters = &parameters_;
         site.setup = setup_;
         site.setup.devices = {setup_.devices[device]};
+        site.setup.calibrations = {setup_.calibrations[device]};
         site.is_graph_output.resize(site.item->output_count);
         for (const port& output : program_.topology().outputs) {
             if (output.node == index) site.is_graph_output[output.output] = true;

@@ -17,12 +17,28 @@ namespace {
 core::engine& engine_of(const clgraft_engine* engine) { return *required(engine, "engine").object; }
 
 const clgraft_device_info* describe_device(const device_info& device, dto_storage& storage) {
-    return storage.keep(clgraft_device_info{
-        sizeof(clgraft_device_info), device.index, static_cast<clgraft_backend>(device.backend),
-        static_cast<clgraft_device_type>(device.type), storage.text(device.name), storage.text(device.platform),
-        storage.text(device.driver_version), device.compute_units, device.global_memory_bytes, device.max_buffer_bytes,
-        device.local_memory_bytes, device.max_work_group_size, device.shares_host_memory ? 1 : 0,
-        device.supports_f16 ? 1 : 0, device.supports_f64 ? 1 : 0, device.supports_images ? 1 : 0});
+    return storage.keep(clgraft_device_info{sizeof(clgraft_device_info),
+                                            device.index,
+                                            static_cast<clgraft_backend>(device.backend),
+                                            static_cast<clgraft_device_type>(device.type),
+                                            storage.text(device.name),
+                                            storage.text(device.platform),
+                                            storage.text(device.driver_version),
+                                            device.compute_units,
+                                            device.global_memory_bytes,
+                                            device.max_buffer_bytes,
+                                            device.local_memory_bytes,
+                                            device.max_work_group_size,
+                                            device.shares_host_memory ? 1 : 0,
+                                            device.supports_f16 ? 1 : 0,
+                                            device.supports_f64 ? 1 : 0,
+                                            device.supports_images ? 1 : 0,
+                                            device.sub_group_size,
+                                            device.supports_sub_groups ? 1 : 0,
+                                            device.float_vector_width,
+                                            device.half_vector_width,
+                                            device.byte_vector_width,
+                                            device.dot_product_width});
 }
 
 } // namespace

@@ -14,6 +14,13 @@ std::vector<size_t> not_carried(const core::program& compiled, size_t count, siz
     return indices;
 }
 
+data_type precision_of(int64_t given) {
+    for (const data_type type : {data_type::unset, data_type::f32, data_type::f16, data_type::bf16}) {
+        if (given == static_cast<int64_t>(type)) return type;
+    }
+    core::refuse("the precision must be f32, f16 or bf16, not the data type {}", given);
+}
+
 } // namespace
 
 clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topology* topology,
@@ -27,7 +34,8 @@ clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topo
                                      detail::read_enum(given.kernel_style, kernel_style::gpu, "kernel style"),
                                      detail::read_texts(given.choices, given.choice_count, "choice"),
                                      given.check != 0,
-                                     detail::read_texts(given.carried, given.carried_count, "carry")};
+                                     detail::read_texts(given.carried, given.carried_count, "carry"),
+                                     precision_of(given.precision)};
         return new clgraft_program(std::make_shared<core::program>(
             required(engine, "engine").object,
             core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults), chosen,

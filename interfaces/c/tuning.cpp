@@ -49,6 +49,16 @@ clgraft_status clgraft_network_tune(clgraft_network* network, const clgraft_tuni
     });
 }
 
+clgraft_status clgraft_engine_store_calibration(clgraft_engine* engine, const char* const* choices,
+                                                size_t choice_count) {
+    return guarded([&] {
+        core::engine& owner = *required(engine, "engine").object;
+        owner.tuning().store({core::identity_of(owner.primary().device->facts), core::calibration_key,
+                              core::calibration_key,
+                              core::parse_selection(detail::read_texts(choices, choice_count, "choice"))});
+    });
+}
+
 clgraft_status clgraft_tuning_describe(const char* file, char** json) {
     return produce(json, [&] { return copy_string(core::tuning_file(detail::read_text(file)).describe()); });
 }

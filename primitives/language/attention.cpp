@@ -196,14 +196,26 @@ tiling tiling_for(const lowering& builder, const attention_task& task) {
     return tile;
 }
 
+tensor_layout sums_of(const attention_task& task) {
+    return {data_type::f32, task.scores.part(0, 3).append({task.value_size}), {0, 2, 1, 3}};
+}
+
+/// The two parameters that CLGRAFT_RESULT reads.
+void add_empty_rows(unit_kernel& kernel, const attention_task& task) {
+    // With no keys at all there is no weight to be NaN.
+    kernel.ints({task.empty == empty_result::nan ? is_less(0, task.scores[3]) : 0,
+                 task.empty == empty_result::always_zero ? 0 : 1});
+}
+
 /// With its output and CLGRAFT_ATTENTION_PARAMETERS. With `pasts`, the kernel makes the queries, keys and values
 /// itself.
 unit_kernel attention_kernel(const attention& described, lowering& builder, const attention_task& task,
-                             const std::string& name, const value_list& pasts = {}) {
+                             const std::string& name, const value_list& pasts = {},
+                             const std::optional<tensor_layout>& output = {}) {
     unit_kernel kernel(builder, name + ".cl", "unit_" + name);
     kernel.define("KEY_SIZE", task.key_size.value()).define("VALUE_SIZE", task.value_size.value());
     kernel.define("CAPPED", described.soft_cap != 0 ? 1 : 0);
-    kernel.hooked_output("Y", {data_type::f32, task.scores.part(0, 3).append({task.value_size}), {0, 2, 1, 3}});
+    kernel.hooked_output("Y", output.value_or(sums_of(task)));
     kernel.define("ACCESS", pasts.empty() ? "const" : "");
     const value_list heads{task.q, task.k, task.v};
     for (size_t i = 0; i < heads.size(); ++i) {
@@ -231,9 +243,7 @@ unit_kernel attention_kernel(const attention& described, lowering& builder, cons
     kernel.ints({shape[0], task.key_heads, shape[1] / task.key_heads, shape[2], shape[3], task.follows_length,
                  task.shift, task.lowest_start, task.look_back, task.look_ahead});
     kernel.argument(arg::f32(scale_of(described, task))).argument(arg::f32(described.soft_cap));
-    // With no keys at all there is no weight to be NaN.
-    kernel.ints(
-        {task.empty == empty_result::nan ? is_less(0, shape[3]) : 0, task.empty == empty_result::always_zero ? 0 : 1});
+    add_empty_rows(kernel, task);
     kernel.define("FAULT_PARAMETER", task.lengths ? ", CLGRAFT_FAULTS" : "")
         .define("REPORT(length)", task.lengths ? "CLGRAFT_FAULT(length)" : "(void)0");
     if (task.lengths)
@@ -274,11 +284,27 @@ value_id attend_on_cpu(const attention& described, lowering& builder, const atte
 
 value_id attend_on_gpu(const attention& described, lowering& builder, const attention_task& task) {
     const tiling tile = tiling_for(builder, task);
-    unit_kernel kernel = attention_kernel(described, builder, task, "attention_tiled");
-    kernel.define("ROWS", tile.rows).define("KEYS", tile.keys).define("DOWN", tile.down).define("ACROSS", tile.across);
     const dim_list& shape = task.scores;
     const dim tiles = shape[0] * task.key_heads * ceil_div(shape[2] * (shape[1] / task.key_heads), tile.rows);
-    return kernel.launch(tiles, tile.down * tile.across).front();
+    const dim units = builder.device().compute_units;
+    // For a token, the number of keys is not looked at: it grows, and no length may need another kernel.
+    std::vector<core::option> options{{"off"}, {"on"}};
+    if (tiles < units && (shape[2] == 1 || shape[3] >= 8 * tile.keys)) std::swap(options[0], options[1]);
+    const bool splits = builder.choose("attention_split", options) == "on";
+    const dim parts = splits ? clamp(ceil_div(shape[3], tile.keys), 1, max(ceil_div(2 * units, tiles), 2)) : 1;
+    const tensor_layout sums = sums_of(task);
+    const tensor_layout found(data_type::f32, {shape.part(0, 3).product() * parts * (task.value_size + 2)});
+
+    unit_kernel kernel = attention_kernel(described, builder, task, "attention_tiled", {}, splits ? found : sums);
+    kernel.define("ROWS", tile.rows).define("KEYS", tile.keys).define("DOWN", tile.down).define("ACROSS", tile.across);
+    const value_id made =
+        kernel.define("SPLIT", splits ? 1 : 0).ints({parts}).launch(tiles * parts, tile.down * tile.across).front();
+    if (!splits) return made;
+    unit_kernel joining(builder, "attention_parts.cl", "unit_attention_parts");
+    joining.define("VALUE_SIZE", task.value_size.value()).input("FOUND", made).hooked_output("Y", sums);
+    add_empty_rows(joining.longs({sums.count()}).ints({parts}), task);
+    const int64_t group = power_of_two_within(std::min<uint64_t>(64, builder.device().max_work_group_size));
+    return joining.launch(ceil_div(sums.count(), group), group).front();
 }
 
 } // namespace

@@ -125,11 +125,6 @@ unit_kernel quantized_kernel(const block_quantized& described, lowering& builder
     return kernel;
 }
 
-unit_kernel& add_weights(unit_kernel& kernel, const quantized_rows& weights) {
-    kernel.input_bits(weights.bytes).input("SCALES", weights.scales);
-    return weights.zeros ? kernel.input("ZEROS", *weights.zeros) : kernel;
-}
-
 /// x is a matrix of whole blocks.
 value_id multiply_on_cpu(const quantized_gemm& described, lowering& builder, value_id x, const quantized_rows& given,
                          const tensor_layout& sums) {
@@ -144,16 +139,16 @@ value_id multiply_on_cpu(const quantized_gemm& described, lowering& builder, val
     const int64_t chunk = std::min<int64_t>(described.block_size, 32);
     const auto pack = [&](value_id id) { return in_panels(builder, id, builder.layout_of(id).data_type); };
     const bool has_halves = builder.layout_of(given.scales).data_type == data_type::f16;
-    const quantized_rows weights{in_panels(builder, given.bytes, data_type::u32),
-                                 pack(has_halves ? given.scales : builder.arrange(given.scales, {}, data_type::f32)),
-                                 given.zeros ? std::optional(pack(*given.zeros)) : std::nullopt};
+    const value_id bytes = in_panels(builder, given.bytes, data_type::u32);
+    const value_id scales = pack(has_halves ? given.scales : builder.arrange(given.scales, {}, data_type::f32));
 
     // Products of 8-bit weights would overflow the processor's sums of pairs.
     const bool in_bytes = described.int8_activations && described.bits < 8;
-    const std::string zero_factor = weights.zeros ? "1.0f" : "CLGRAFT_USUAL_ZERO";
+    const std::string zero_factor = given.zeros ? "1.0f" : "CLGRAFT_USUAL_ZERO";
     unit_kernel kernel = quantized_kernel(described, builder, "quantized_product");
     add_row(builder, kernel, x, depth);
-    add_weights(kernel, weights);
+    kernel.input_bits(bytes).input("SCALES", scales);
+    if (given.zeros) kernel.input("ZEROS", pack(*given.zeros));
     if (in_bytes) kernel.define("INT8", 1).define("ZERO_FACTOR", zero_factor);
     if (rows == 1 && depth <= longest_row) {
         kernel.define("LONGEST", longest_row).hooked_output("Y", sums).ints({1, columns, depth / chunk, 1});
@@ -178,19 +173,11 @@ value_id multiply_on_cpu(const quantized_gemm& described, lowering& builder, val
 }
 
 /// x is a matrix of whole blocks.
-value_id multiply_on_gpu(const quantized_gemm& described, lowering& builder, value_id x, const quantized_rows& weights,
-                         const tensor_layout& sums) {
+value_id multiply_unpacked(const quantized_gemm& described, lowering& builder, value_id x,
+                           const quantized_rows& weights, const tensor_layout& sums) {
     const dim rows = builder.layout_of(x).shape[0];
     const dim depth = builder.layout_of(x).shape[1];
     const dim columns = sums.shape.back();
-    if (rows == 1) {
-        const int64_t group = power_of_two_within(std::min<uint64_t>(128, builder.device().max_work_group_size));
-        const int64_t lanes = std::min<int64_t>(group, 32);
-        unit_kernel kernel = quantized_kernel(described, builder, "quantized_row");
-        add_weights(kernel.define("GROUP", group).define("LANES", lanes).input("X", builder.arrange(x)), weights);
-        kernel.hooked_output("Y", sums).ints({columns, depth * described.bits / 32});
-        return kernel.launch(ceil_div(columns, group / lanes), group).front();
-    }
     product wanted{rows, columns, depth, {builder.arrange(x), {0}, depth, 1}, {weights.bytes, {0}, 1, depth},
                    {{}}, sums};
     wanted.output_row_stride = columns;
@@ -226,7 +213,7 @@ value_id lower(const quantized_gemm& described, lowering& builder, const value_l
     }
     const value_id rows = builder.reshape(inputs[0], {given.part(0, given.size() - 1).product(), depth});
     const value_id x = widened(builder, rows, ceil_div(depth, described.block_size) * described.block_size);
-    const auto multiply_here = is_cpu(builder) ? multiply_on_cpu : multiply_on_gpu;
+    const auto multiply_here = is_cpu(builder) ? multiply_on_cpu : multiply_unpacked;
     const value_id sums = multiply_here(described, builder, x, for_kernels(builder, weights, described.bits),
                                         {data_type::f32, result.shape});
     return builder.arrange(sums, {}, result.data_type);

@@ -22,14 +22,27 @@ dim_list window_size(const tensor_layout& input, const tensor_layout& filters, i
     return filters.shape.part(2, filters.rank());
 }
 
-/// Adds input 2, if there is one, and rounds the f32 sums to the type.
-value_id finish(lowering& builder, value_id sums, const value_list& inputs, data_type type) {
+/// A list, shaped so that it broadcasts along the channels of a tensor of this rank.
+value_id per_channel(lowering& builder, value_id list, size_t rank) {
+    dim_list shape(rank - 1, 1);
+    shape.front() = builder.layout_of(list).count();
+    return builder.reshape(list, shape);
+}
+
+value_id with_bias(lowering& builder, value_id sums, std::optional<value_id> bias) {
+    if (!bias) return sums;
     const tensor_layout described = builder.layout_of(sums);
-    if (inputs.size() < 3) return builder.arrange(sums, described.order, type);
-    dim_list per_channel(described.rank() - 1, 1);
-    per_channel.front() = described.shape[1];
-    return builder.add(elementwise({}, {}, "x0 + x1", type), {sums, builder.reshape(inputs[2], per_channel)},
+    return builder.add(elementwise({}, {}, "x0 + x1"), {sums, per_channel(builder, *bias, described.rank())},
                        described.order);
+}
+
+value_id rounded(lowering& builder, value_id sums, data_type type) {
+    return builder.arrange(sums, builder.layout_of(sums).order, type);
+}
+
+/// For the kernels that start their sums from it.
+value_id bias_or_zeros(lowering& builder, const checked_convolution& wanted, data_type type) {
+    return wanted.bias ? builder.arrange(*wanted.bias, {}, type) : add_zeros(builder, type, {wanted.filter_count});
 }
 
 /// The filters as [spatial..., channels, filters] in memory.
@@ -45,8 +58,40 @@ value_id channels_last_input(lowering& builder, const checked_convolution& wante
                            packs(builder, wanted.output.data_type) ? data_type::f32 : data_type::unset);
 }
 
+bool suits_blocks(const checked_convolution& wanted) {
+    const auto is_small = [](const window_axis& axis) {
+        return axis.size <= 7 && axis.stride <= 2 && axis.dilation == 1;
+    };
+    return wanted.output.rank() <= 4 && wanted.channels % 4 == 0 && wanted.channels < 1 << 25 &&
+           std::ranges::all_of(wanted.axes, is_small) &&
+           max(wanted.output.count(), wanted.images * wanted.channels * wanted.axes[1].input * wanted.axes[2].input) <
+               int64_t{1} << 31;
+}
+
+value_id convolve_in_blocks(lowering& builder, const checked_convolution& wanted) {
+    const window_axis& y = wanted.axes[1];
+    const window_axis& x = wanted.axes[2];
+    const int64_t across = x.size <= 3 ? 7 : 4;
+    const int64_t group = std::min<int64_t>(window_group_size(builder), 64);
+    unit_kernel kernel(builder, "depthwise_blocks.cl", "unit_depthwise_blocks");
+    kernel.define("GROUP", group)
+        .define("ACROSS", across)
+        .define("SIZE_X", x.size.value())
+        .define("STRIDE_X", x.stride);
+    kernel.input("X", channels_last_input(builder, wanted));
+    kernel.input("W", builder.arrange(wanted.filters, taps_first(wanted.output.rank())));
+    kernel.input("W", bias_or_zeros(builder, wanted, builder.layout_of(wanted.filters).data_type));
+    kernel.hooked_output("Y", wanted.output)
+        .ints({wanted.images, wanted.channels, y.input, y.output, y.size, y.stride, y.pad_begin, x.input, x.output,
+               x.pad_begin});
+    const dim items = wanted.images * y.output * ceil_div(x.output, across) * (wanted.channels / 4);
+    return kernel.launch(ceil_div(items, group), group).front();
+}
+
 value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted) {
     const bool on_cpu = is_cpu(builder);
+    if (!on_cpu && builder.choose_for_device("depthwise", {{"blocks", suits_blocks(wanted)}, {"single"}}) == "blocks")
+        return convolve_in_blocks(builder, wanted);
     const dim pixels = wanted.output.count() / wanted.channels;
     unit_kernel kernel(builder, on_cpu ? "depthwise_cpu.cl" : "depthwise_gpu.cl", "unit_depthwise");
     kernel.input("X", channels_last_input(builder, wanted));
@@ -57,11 +102,10 @@ value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted
         kernel.input("ZEROS", add_zeros(builder, data_type::f32, {wanted.channels}));
     }
     add_window(kernel.hooked_output("Y", wanted.output).ints({pixels, wanted.channels}), wanted.axes);
-    if (on_cpu)
-        return kernel.launch(share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8), 1)
-            .front();
-    const int64_t group_size = window_group_size(builder);
-    return kernel.launch(ceil_div(wanted.output.count(), group_size), group_size).front();
+    const int64_t group = on_cpu ? 1 : window_group_size(builder);
+    const dim groups = on_cpu ? share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8)
+                              : ceil_div(wanted.output.count(), group);
+    return with_bias(builder, kernel.launch(groups, group).front(), wanted.bias);
 }
 
 /// A product for each group: its rows are the output's pixels, and its columns the group's filters.
@@ -73,7 +117,9 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
                  columns,
                  depth,
                  {channels_last_input(builder, wanted), {}, wanted.channels, 1}};
-    if (wanted.input_zero || packs(builder, wanted.output.data_type)) {
+    if (wanted.input_zero && !is_cpu(builder)) {
+        each.b = {builder.arrange(wanted.filters, channels_last(wanted.output.rank())), {}, 1, depth * taps};
+    } else if (wanted.input_zero || packs(builder, wanted.output.data_type)) {
         each.b = {builder.arrange(wanted.filters), {}, taps, depth * taps};
         each.b_tap_stride = 1;
     } else {
@@ -91,7 +137,7 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
         return axis.size == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
     };
     if (!std::all_of(wanted.axes.begin(), wanted.axes.end(), is_pointwise)) each.window = wanted.axes;
-    return multiply(builder, each);
+    return with_bias(builder, multiply(builder, each), wanted.bias);
 }
 
 value_id convolve(lowering& builder, const checked_convolution& wanted) {
@@ -104,7 +150,7 @@ value_id convolve(lowering& builder, const checked_convolution& wanted) {
         {"winograd", suits}};
     if (suits && gains_by_winograd(wanted)) std::swap(options[1], options[2]);
     const std::string form = builder.choose("convolution", options);
-    if (form == "winograd") return convolve_by_winograd(builder, wanted);
+    if (form == "winograd") return with_bias(builder, convolve_by_winograd(builder, wanted), wanted.bias);
     return form == "depthwise" ? convolve_depthwise(builder, wanted) : convolve_directly(builder, wanted);
 }
 
@@ -159,7 +205,7 @@ value_id deconvolve(lowering& builder, const checked_convolution& wanted) {
     unit_kernel kernel(builder, "overlap_add.cl", "unit_overlap_add");
     kernel.define("RUN", run).input("PARTS", multiply(builder, each)).hooked_output("Y", wanted.output);
     add_window(kernel.ints({wanted.images, wanted.groups, filters}).longs({items}), wanted.axes);
-    return kernel.launch(ceil_div(items, group_size), group_size).front();
+    return with_bias(builder, kernel.launch(ceil_div(items, group_size), group_size).front(), wanted.bias);
 }
 
 window_axes window_of(const convolution& described, const tensor_layout& input, const tensor_layout& filters) {
@@ -188,18 +234,28 @@ dim_list shape_of(const convolution& described, const lowering& builder, const v
     return output_shape(input, filters.shape[0], axes);
 }
 
-/// The sums without a bias, in this type.
+/// The sums, in this type. Input 2 is a bias if that is f32, and the inputs have one.
 template <class Primitive>
 value_id sum_with(const std::function<value_id(lowering&, const checked_convolution&)>& sum, const Primitive& described,
                   lowering& builder, const value_list& inputs, const dim_list& shape, data_type type = data_type::f32) {
     const tensor_layout input = builder.layout_of(inputs[0]);
     const tensor_layout output = core::normalised({type, shape, channels_last(input.rank())});
-    if (output.count() == 0 || input.count() == 0) return add_zeros(builder, type, output.shape);
+    const auto bias = type == data_type::f32 && inputs.size() > 2 ? std::optional(inputs[2]) : std::nullopt;
+    if (output.count() == 0 || input.count() == 0)
+        return with_bias(builder, add_zeros(builder, type, output.shape), bias);
     const int64_t filter_count = shape[1].value();
     if (const dim pixels = output.count() / filter_count; pixels > 2'000'000'000)
         core::fail(status::unsupported, "its output has {} pixels; the most is 2e9", pixels);
-    return sum(builder, {inputs[0], inputs[1], input.shape[0], input.shape[1].value(), filter_count, described.groups,
-                         window_of(described, input, builder.layout_of(inputs[1])), output});
+    return sum(builder, {inputs[0],
+                         inputs[1],
+                         input.shape[0],
+                         input.shape[1].value(),
+                         filter_count,
+                         described.groups,
+                         window_of(described, input, builder.layout_of(inputs[1])),
+                         output,
+                         {},
+                         bias});
 }
 
 } // namespace
@@ -224,7 +280,7 @@ tensor_layout infer(const deconvolution& described, const lowering& builder, con
 }
 
 value_id lower(const convolution& described, lowering& builder, const value_list& inputs, const tensor_layout& result) {
-    return finish(builder, sum_with(convolve, described, builder, inputs, result.shape), inputs, result.data_type);
+    return rounded(builder, sum_with(convolve, described, builder, inputs, result.shape), result.data_type);
 }
 
 value_id lower(const byte_convolution& described, lowering& builder, const value_list& inputs,
@@ -237,19 +293,28 @@ value_id lower(const byte_convolution& described, lowering& builder, const value
                                        centred_bytes(builder, inputs, data_type::f32), result.shape);
         return builder.add(elementwise({}, {}, "x0", data_type::i32), {sums});
     }
-    if (!multiplies_bytes(builder, depth))
+    if (!multiplies_bytes(builder, filters[1], filters.part(2, filters.size()).product()))
         return sum_with(convolve_directly, described, builder, centred_bytes(builder, inputs, data_type::i16),
                         result.shape, data_type::i32);
-    const auto sum = [&](lowering& target, checked_convolution wanted) {
-        wanted.input_zero = inputs[2];
-        return convolve_directly(target, wanted);
+    const auto sum = [&](const value_list& given) {
+        const auto with_zero = [&](lowering& target, checked_convolution wanted) {
+            wanted.input_zero = given[2];
+            return convolve_directly(target, wanted);
+        };
+        return sum_with(with_zero, described, builder, given, result.shape, data_type::i32);
     };
-    return sum_with(sum, described, builder, inputs, result.shape, data_type::i32);
+    const axis_order order = channels_last(result.rank());
+    return sum_bytes(builder, inputs, order, order, sum, [&](value_id weights) {
+        reduction over_taps;
+        over_taps.mode = "sum";
+        for (size_t axis = 1; axis < filters.size(); ++axis) over_taps.axes.push_back(static_cast<int64_t>(axis));
+        return per_channel(builder, apply(builder, over_taps, {weights}), result.rank());
+    });
 }
 
 value_id lower(const deconvolution& described, lowering& builder, const value_list& inputs,
                const tensor_layout& result) {
-    return finish(builder, sum_with(deconvolve, described, builder, inputs, result.shape), inputs, result.data_type);
+    return rounded(builder, sum_with(deconvolve, described, builder, inputs, result.shape), result.data_type);
 }
 
 } // namespace clgraft::primitives

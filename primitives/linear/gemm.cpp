@@ -169,10 +169,24 @@ value_id lower(const byte_product& /*described*/, lowering& builder, const value
                const tensor_layout& result) {
     const product_shapes shapes = shapes_of(gemm(), builder, inputs);
     if (result.count() == 0 || shapes.a.back() == 0) return add_zeros(builder, result.data_type, result.shape);
-    const bool is_direct = multiplies_bytes(builder, shapes.a.back());
-    const value_list operands = is_direct ? inputs : centred_bytes(builder, inputs, data_type::i16);
-    return multiply_batches(builder, builder.reshape(operands[0], shapes.a), builder.reshape(operands[1], shapes.b),
-                            shapes.batch, result, is_direct ? std::optional(inputs[2]) : std::nullopt);
+    const value_list operands{builder.reshape(inputs[0], shapes.a), builder.reshape(inputs[1], shapes.b), inputs[2]};
+    if (!multiplies_bytes(builder, shapes.a.back())) {
+        const value_list centred = centred_bytes(builder, operands, data_type::i16);
+        return multiply_batches(builder, centred[0], centred[1], shapes.batch, result);
+    }
+    axis_order depth_last = std::vector<int64_t>(shapes.b.size());
+    std::iota(depth_last.begin(), depth_last.end(), 0);
+    std::swap(depth_last.back(), depth_last[depth_last.size() - 2]);
+    const auto sum = [&](const value_list& given) {
+        return multiply_batches(builder, given[0], given[1], shapes.batch, result, given[2]);
+    };
+    return sum_bytes(builder, operands, {}, depth_last, sum, [&](value_id weights) {
+        reduction down;
+        down.mode = "sum";
+        down.axes = {-2};
+        down.keep_dims = true;
+        return apply(builder, down, {weights});
+    });
 }
 
 value_id decompose(const fully_connected& /*described*/, lowering& builder, const value_list& inputs) {

@@ -2,10 +2,6 @@
 
 #include "linear/one_row.hpp"
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
 namespace clgraft::primitives {
 namespace {
 
@@ -15,15 +11,6 @@ constexpr int64_t panel = 16;
 constexpr int64_t max_panels = 16;
 /// A strip of bytes lies on the stack.
 constexpr int64_t max_byte_depth = 32768;
-
-value_id batch_table(lowering& builder, const product& wanted) {
-    dim_list table;
-    for (const product::member& member : wanted.batch)
-        table.insert(table.end(), {wanted.a.offsets[member.a], wanted.b.offsets[member.b], member.output});
-    return builder.add_elements({data_type::i64, {table.size()}}, table);
-}
-
-dim total_depth(const product& wanted) { return wanted.depth * (wanted.window ? tap_count(*wanted.window) : 1); }
 
 /// Adds what follows A in every product: B, the batches and the output.
 unit_kernel& add_tensors(lowering& builder, unit_kernel& kernel, const product& wanted) {
@@ -53,22 +40,10 @@ matrices pack(lowering& builder, const product& wanted) {
     return packed;
 }
 
-/// The width of this processor's dot product of bytes, or zero. A driver's compiler may be too old to know of it.
-int64_t dot_product_bits() {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512vnni")) return 512;
-    constexpr unsigned avx_vnni = 1U << 4U;
-    std::array<unsigned, 4> words{};
-    if (__get_cpuid_count(7, 1, words.data(), &words[1], &words[2], &words[3]) != 0 && (words[0] & avx_vnni) != 0)
-        return 256;
-#endif
-    return 0;
-}
-
 value_id multiply_bytes(lowering& builder, product wanted) {
-    static const int64_t host_bits = dot_product_bits();
-    const bool has_dot = host_bits != 0 && builder.device().shares_host_memory;
-    const int64_t dot_bits = builder.choose("byte_product", {{"dot", has_dot}, {"halves"}}) == "dot" ? host_bits : 0;
+    const auto bits = static_cast<int64_t>(8 * builder.device().dot_product_width);
+    const int64_t dot_bits =
+        builder.choose_for_device("byte_product", {{"dot", bits >= 256}, {"halves"}}) == "dot" ? bits : 0;
     const matrices b = wanted.b;
     const int64_t count = std::ssize(b.offsets);
     const dim panels = ceil_div(wanted.columns, panel);
@@ -111,48 +86,37 @@ value_id multiply_row(lowering& builder, const product& wanted) {
     return kernel.launch(share_count(builder, units, wanted.depth * 8), 1).front();
 }
 
-value_id multiply_tiled(lowering& builder, const product& wanted) {
-    const device_info& device = builder.device();
-    const data_type type = wanted.output.data_type;
-    const dim shortest = min(wanted.rows, wanted.columns);
-    const auto tiles = [&](int64_t side) {
-        return ceil_div(wanted.rows, side) * ceil_div(wanted.columns, side) * std::ssize(wanted.batch);
-    };
-    const bool takes_256 = device.max_work_group_size >= 256 && type == data_type::f32;
-    const bool takes_16 = device.max_work_group_size >= 16;
-    // The largest tile that still gives each compute unit work.
-    std::vector<core::option> options{{"32", takes_16}, {"64", takes_256}, {"128", takes_256}, {"4", !takes_16}};
-    if (shortest > 32) std::swap(options[0], options[1]);
-    if (shortest > 128 && tiles(128) >= static_cast<int64_t>(device.compute_units)) std::swap(options[0], options[2]);
-    const int64_t tile = std::stoll(builder.choose("gemm_tile", options));
-    const int64_t side = tile > 32 ? 16 : device.max_work_group_size >= 64 ? 8 : takes_16 ? 4 : 1;
+} // namespace
 
-    unit_kernel kernel(builder, "product_tiled.cl", "unit_product");
-    kernel.define("TILE", tile).define("SIDE", side).define("DEPTH", tile == 64 ? 16 : takes_16 ? 8 : 1);
-    // Integers wrap.
-    kernel.define("SUM", is_floating(type) ? core::value_type_name(type) : size_of(type) == 8 ? "ulong" : "uint");
-    kernel.define("WINDOW", wanted.window ? 1 : 0);
-    kernel.define("A_ALONG_DEPTH", wanted.window || wanted.a.column_stride == 1 ? 1 : 0);
-    kernel.define("B_ALONG_DEPTH", wanted.b.column_stride != 1 ? 1 : 0);
-    add_tensors(builder, kernel.input("A", wanted.a.tensor), wanted)
-        .ints({wanted.rows, wanted.columns, total_depth(wanted)});
-    kernel.longs({wanted.a.row_stride, wanted.a.column_stride, wanted.b.column_stride, wanted.b.row_stride,
-                  wanted.output_row_stride});
-    if (wanted.window) add_window(kernel.ints({wanted.depth}), *wanted.window);
-    if (const std::optional<quantization>& form = wanted.quantized) {
-        kernel.define("WEIGHT_BITS", form->bits).define("BLOCK", form->block_size).input("SCALES", form->scales);
-        if (form->zeros) kernel.input("ZEROS", *form->zeros);
-    }
-    return kernel.launch(tiles(tile), side * side).front();
+value_id batch_table(lowering& builder, const product& wanted) {
+    dim_list table;
+    for (const product::member& member : wanted.batch)
+        table.insert(table.end(), {wanted.a.offsets[member.a], wanted.b.offsets[member.b], member.output});
+    return builder.add_elements({data_type::i64, {table.size()}}, table);
 }
 
-} // namespace
+dim total_depth(const product& wanted) { return wanted.depth * (wanted.window ? tap_count(*wanted.window) : 1); }
 
 bool packs(const lowering& builder, data_type type) {
     return is_cpu(builder) && core::computed_as(type) == data_type::f32;
 }
 
-bool multiplies_bytes(const lowering& builder, const dim& depth) { return is_cpu(builder) && depth <= max_byte_depth; }
+bool multiplies_bytes(const lowering& builder, const dim& channels, const dim& taps) {
+    return is_cpu(builder) ? channels * taps <= max_byte_depth : channels % 4 == 0;
+}
+
+value_id sum_bytes(lowering& builder, value_list inputs, const axis_order& a_order, const axis_order& b_order,
+                   const std::function<value_id(const value_list&)>& sum,
+                   const std::function<value_id(value_id)>& totals_of) {
+    if (is_cpu(builder)) return sum(inputs);
+    const auto centred = [&](value_id id, const axis_order& order) {
+        const bool is_unsigned = builder.layout_of(id).data_type == data_type::u8;
+        return builder.add(elementwise({}, {}, is_unsigned ? "x0 - 128" : "x0", data_type::i8), {id}, order);
+    };
+    inputs = {centred(inputs[0], a_order), centred(inputs[1], b_order), centred(inputs[2], {})};
+    const value_id totals = totals_of(builder.add(elementwise({}, {}, "x0", data_type::i32), {inputs[1]}));
+    return builder.add(elementwise({}, {}, "(int)((uint)x0 - (uint)x1 * (uint)x2)"), {sum(inputs), totals, inputs[2]});
+}
 
 value_list centred_bytes(lowering& builder, const value_list& inputs, data_type type) {
     const bool is_unsigned = builder.layout_of(inputs[1]).data_type == data_type::u8;
@@ -164,8 +128,8 @@ value_id multiply(lowering& builder, const product& wanted) {
     // Kernels round their counts up to whole tiles, in int.
     if (const dim longest = max(max(wanted.rows, wanted.columns), total_depth(wanted)); longest > 2'000'000'000)
         core::fail(status::unsupported, "a side of its matrices has {} elements; the most is 2e9", longest);
-    if (wanted.a_zero) return multiply_bytes(builder, wanted);
-    if (!packs(builder, wanted.output.data_type)) return multiply_tiled(builder, wanted);
+    if (wanted.a_zero && is_cpu(builder)) return multiply_bytes(builder, wanted);
+    if (!packs(builder, wanted.output.data_type)) return multiply_on_gpu(builder, wanted);
     product packed = wanted;
     packed.b = pack(builder, wanted);
     return multiply_packed(builder, packed);
@@ -177,7 +141,8 @@ value_id multiply_packed(lowering& builder, const product& wanted) {
     const dim depth = total_depth(wanted);
     const dim panels = ceil_div(wanted.columns, panel);
     // The second cache holds this block and the next, and what passes through of A and the output.
-    const int64_t block_bytes = 1024 * std::stoll(builder.choose("gemm_block_kib", {{"128"}, {"32"}, {"512"}}));
+    const int64_t block_bytes =
+        1024 * std::stoll(builder.choose_for_device("gemm_block_kib", {{"128"}, {"32"}, {"512"}}));
     const dim widest = clamp(block_bytes / (depth * panel * static_cast<int64_t>(size_of(b_type))), 1, max_panels);
     const dim panels_in_block = ceil_div(panels, ceil_div(panels, widest));
 

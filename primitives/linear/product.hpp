@@ -55,8 +55,16 @@ struct product {
 /// Otherwise the taps of B must follow one another as its rows do.
 bool packs(const lowering& builder, data_type type);
 
-/// Whether `multiply` takes 8-bit operands, for a CPU. Their strides are then as where it packs.
-bool multiplies_bytes(const lowering& builder, const dim& depth);
+/// Whether `multiply` takes 8-bit operands. On a CPU their strides are then as where it packs. On a GPU they are i8,
+/// and both have the depth innermost; the zero point only fills a window's padding.
+bool multiplies_bytes(const lowering& builder, const dim& channels, const dim& taps = 1);
+
+/// The result of a `byte_product` or a `byte_convolution`, where `multiplies_bytes`. `sum` gets the three inputs as
+/// `multiply` takes them, which on a GPU is in these orders. `totals_of` sums i32 weights along the depth, into a shape
+/// that broadcasts to the result.
+value_id sum_bytes(lowering& builder, value_list inputs, const axis_order& a_order, const axis_order& b_order,
+                   const std::function<value_id(const value_list&)>& sum,
+                   const std::function<value_id(value_id)>& totals_of);
 
 /// For the other kernels: inputs 0 and 1 of a `byte_product` or a `byte_convolution`, less their zero points.
 value_list centred_bytes(lowering& builder, const value_list& inputs, data_type type);
@@ -65,6 +73,14 @@ value_id multiply(lowering& builder, const product& wanted);
 
 /// The same, for a B that is in packed form already: its offsets alone are read.
 value_id multiply_packed(lowering& builder, const product& wanted);
+
+/// What `multiply` does where it does not pack. Every element of the output must be a result.
+value_id multiply_on_gpu(lowering& builder, product wanted);
+
+/// For each member of the batch, as i64: where A, B and the output start.
+value_id batch_table(lowering& builder, const product& wanted);
+/// Over all taps.
+dim total_depth(const product& wanted);
 
 /// Adds the arguments of CLGRAFT_WINDOW.
 void add_window(unit_kernel& kernel, const window_axes& axes);

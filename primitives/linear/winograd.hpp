@@ -17,6 +17,8 @@ struct checked_convolution {
     tensor_layout output;
     /// As `product::a_zero`.
     std::optional<value_id> input_zero = {};
+    /// Of the filters' type, with an element for each.
+    std::optional<value_id> bias = {};
 };
 
 bool suits_winograd(const lowering& builder, const checked_convolution& wanted);

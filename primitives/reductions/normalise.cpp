@@ -1,5 +1,5 @@
 // Softmax and the normalisations. Rows that lie together take one kernel. Anything else takes passes of reduce.cl and
-// an elementwise step. Scale and bias are always an elementwise step, which runs in the store hook.
+// an elementwise step. Scale and bias are mostly such a step too, which runs in the store hook.
 #include "linear/one_row.hpp"
 #include "reduce.hpp"
 
@@ -25,22 +25,45 @@ struct row_work {
     dim segment = 0;
     /// Of the mean and the reciprocal deviation, if they are wanted.
     std::optional<tensor_layout> statistics = {};
+    /// The scale and perhaps the bias, where the kernel applies them: see `keeps_affine`.
+    value_list affine = {};
 };
+
+/// Whether the kernel for a GPU should keep these inputs' scale and bias in registers, for all the rows that it takes.
+bool keeps_affine(const lowering& builder, const value_list& inputs, const slab& shape) {
+    const auto is_one_row = [&](value_id id) {
+        const tensor_layout given = builder.layout_of(id);
+        return given.rank() > 0 && given.shape.back() == shape.length && given.count() == shape.length;
+    };
+    return !is_cpu(builder) && inputs.size() > 1 && builder.layout_of(inputs[0]).shape.back() == shape.length &&
+           std::all_of(inputs.begin() + 1, inputs.end(), is_one_row) && shape.length <= 16 * group_size(builder);
+}
 
 value_list normalise_rows(lowering& builder, value_id source, const slab& shape, const row_work& work) {
     const tensor_layout input = builder.layout_of(source);
     unit_kernel kernel(builder, "normalise_rows.cl", "unit_normalise");
     kernel.define(work.form, 1).input("X", source).hooked_output("Y", {work.result, input.shape, input.order});
     if (work.statistics) kernel.output("MEANS", *work.statistics).output("SCALES", *work.statistics);
+    for (size_t i = 0; i < work.affine.size(); ++i)
+        kernel.input(i == 0 ? "FACTORS" : "BIASES", builder.arrange(work.affine[i]));
     const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
-    const dim share = is_cpu(builder) ? cpu_share(builder, shape.outer, shape.length)
-                                      : dim(group / power_of_two_within(min(group, shape.length / 8)));
-    is_cpu(builder) ? kernel.define("BUFFER", 4096) : kernel.define("GROUP", group);
-    if (input.data_type == data_type::f16) kernel.define("FROM_HALF", 1);
-    if (input.data_type == data_type::bf16) kernel.define("FROM_BFLOAT", 1);
+    dim share;
+    dim turns = 1;
+    if (is_cpu(builder)) {
+        share = cpu_share(builder, shape.outer, shape.length);
+        kernel.define("BUFFER", 4096);
+        if (input.data_type == data_type::f16) kernel.define("FROM_HALF", 1);
+        if (input.data_type == data_type::bf16) kernel.define("FROM_BFLOAT", 1);
+    } else {
+        const int64_t held = shape.length <= 8 * group ? 8 : shape.length <= 16 * group ? 16 : 32;
+        share = group / power_of_two_within(min(group, 2 * ceil_div(shape.length, held) - 1));
+        // Longer lives read the scale and the bias less often, but each unit still needs several groups.
+        if (!work.affine.empty()) turns = clamp(shape.outer / (share * 4 * builder.device().compute_units), 1, 32);
+        add_teams(builder, kernel, group).define("HELD", held).define("LONG", shape.length > held * group ? 1 : 0);
+    }
     kernel.argument(arg::f32(work.epsilon)).longs({shape.outer});
-    kernel.ints({shape.length, work.segment > 1 ? work.segment : shape.length, share});
-    return kernel.launch(ceil_div(shape.outer, share), group);
+    kernel.ints({shape.length, work.segment > 1 ? work.segment : shape.length, share, turns});
+    return kernel.launch(ceil_div(shape.outer, share * turns), group);
 }
 
 value_id add_snippet(lowering& builder, const std::string& code, const value_list& inputs,
@@ -95,6 +118,18 @@ value_id scale_and_shift(lowering& builder, value_id normalised, value_list inpu
     const data_type type = builder.layout_of(inputs.front()).data_type;
     inputs.front() = normalised;
     return add_snippet(builder, inputs.size() == 2 ? "x0 * x1" : "x0 * x1 + x2", inputs, type);
+}
+
+/// normalise_rows, with the scale and bias that follow input 0.
+value_list normalise_and_scale(lowering& builder, value_id source, const slab& shape, row_work work,
+                               const value_list& inputs) {
+    if (keeps_affine(builder, inputs, shape)) {
+        work.affine.assign(inputs.begin() + 1, inputs.end());
+        work.result = builder.layout_of(source).data_type;
+    }
+    value_list results = normalise_rows(builder, source, shape, work);
+    if (work.affine.empty()) results.front() = scale_and_shift(builder, results.front(), inputs);
+    return results;
 }
 
 /// For a normalisation over the last axes, whose other inputs broadcast to the first.
@@ -250,20 +285,18 @@ value_list lower(const layer_norm& described, lowering& builder, const value_lis
     const data_type type = unscaled_type(builder, inputs);
     const std::string epsilon = epsilon_literal(described.epsilon);
     const gathered x = gather_last_axes(builder, inputs, described.axis);
-    value_list results;
     if (chooses_rows(builder, x.shape)) {
         row_work work{"STANDARD", type, described.epsilon};
         if (described.statistics) work.statistics = x.kept;
-        results = normalise_rows(builder, x.source, x.shape, work);
-    } else {
-        const value_id centre = mean_of(builder, x.source, x.shape);
-        const statistics found =
-            statistics_from(builder, centre, moments_about(builder, x.source, x.shape, centre), epsilon);
-        results.push_back(standardise(builder, x.source, found, x.kept, type));
-        if (described.statistics) {
-            results.push_back(unflatten(builder, add_snippet(builder, "x0 + x1", {centre, found.shift}), x.kept));
-            results.push_back(unflatten(builder, found.scale, x.kept));
-        }
+        return normalise_and_scale(builder, x.source, x.shape, work, inputs);
+    }
+    const value_id centre = mean_of(builder, x.source, x.shape);
+    const statistics found =
+        statistics_from(builder, centre, moments_about(builder, x.source, x.shape, centre), epsilon);
+    value_list results{standardise(builder, x.source, found, x.kept, type)};
+    if (described.statistics) {
+        results.push_back(unflatten(builder, add_snippet(builder, "x0 + x1", {centre, found.shift}), x.kept));
+        results.push_back(unflatten(builder, found.scale, x.kept));
     }
     results.front() = scale_and_shift(builder, results.front(), inputs);
     return results;
@@ -280,8 +313,7 @@ value_id lower(const rms_norm& described, lowering& builder, const value_list& i
     const gathered x = gather_last_axes(builder, inputs, described.axis);
     if (chooses_rows(builder, x.shape)) {
         const row_work work{"RMS", type, described.epsilon};
-        const value_id result =
-            scale_and_shift(builder, normalise_rows(builder, x.source, x.shape, work).front(), inputs);
+        const value_id result = normalise_and_scale(builder, x.source, x.shape, work, inputs).front();
         if (inputs.size() == 2 && checked_axis(described.axis, x.kept.rank()) + 1 == x.kept.rank())
             builder.set_origin(result, row_origin{row_origin::step::rms_norm, inputs[0], inputs[1], described.epsilon});
         return result;

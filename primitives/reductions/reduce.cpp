@@ -66,7 +66,7 @@ private:
     /// Sums of integers do not drift.
     void take_whole_rows() {
         depth_ = is_cpu(builder_) ? 16 : group_size(builder_);
-        is_cpu(builder_) ? kernel_.define("LANES", cpu_lanes) : kernel_.define("GROUP", depth_);
+        is_cpu(builder_) ? kernel_.define("LANES", cpu_lanes) : kernel_.define("GROUP", depth_).define("SUB_GROUPS", 0);
         piece_ = max(ceil_div(shape_.length, depth_), 1) * depth_;
         if (is_cpu(builder_)) share_ = cpu_share(builder_, jobs(), piece_);
     }
@@ -88,7 +88,9 @@ private:
 
     void divide_for_gpu() {
         const int64_t group = group_size(builder_);
-        kernel_.define("GROUP", group);
+        const bool has_rows_of_floats = shape_.inner == 1 && core::computed_as(type_) == data_type::f32;
+        has_rows_of_floats ? add_teams(builder_, kernel_, group)
+                           : kernel_.define("GROUP", group).define("SUB_GROUPS", 0);
         columns_ = clamp(shape_.inner, 1, std::min<int64_t>(group, 32));
         depth_ = power_of_two_within(min(group / columns_, shape_.length / 4));
         share_ = group / (columns_ * depth_);

@@ -46,6 +46,8 @@ struct options {
     std::string model;
     std::string device;
     std::string kernel_style = "device";
+    /// Empty for the model's own.
+    std::string precision;
     size_t streams = 0;
     bool no_fusion = false;
     bool no_reuse = false;
@@ -87,6 +89,7 @@ struct options {
     bool lowered = false;
     std::string lowered_file;
     std::string cache_action = "info";
+    bool tests_device = false;
 
     bool searches = false;
     std::string tuning_file;
@@ -97,6 +100,8 @@ struct options {
     std::vector<std::string> tuned_nodes;
     std::string tuning_action = "list";
     std::string other_tuning_file;
+
+    bool operator==(const options&) const = default;
 };
 
 inline bool is_same_file(const std::string& a, const std::string& b) {
@@ -113,8 +118,12 @@ exit_code compare(const options& given);
 exit_code extract(const options& given);
 exit_code plan(const options& given);
 exit_code tune(const options& given);
+/// `tune` without a model.
+exit_code calibrate(const options& given);
 exit_code tuning(const options& given);
 exit_code devices(const options& given);
+/// `devices --test`.
+exit_code test_device(const options& given);
 exit_code cache(const options& given);
 exit_code primitives(const options& given);
 

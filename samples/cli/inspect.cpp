@@ -23,7 +23,32 @@ exit_code plan(const options& given) {
     return success;
 }
 
+json describe_device(const device_info& device) {
+    return {{"index", device.index},
+            {"name", device.name},
+            {"local_memory_bytes", device.local_memory_bytes},
+            {"max_buffer_bytes", device.max_buffer_bytes},
+            {"max_work_group_size", device.max_work_group_size},
+            {"shares_host_memory", device.shares_host_memory},
+            {"supports_f16", device.supports_f16},
+            {"supports_f64", device.supports_f64},
+            {"supports_images", device.supports_images},
+            {"supports_sub_groups", device.supports_sub_groups},
+            {"sub_group_size", device.sub_group_size},
+            {"float_vector_width", device.float_vector_width},
+            {"half_vector_width", device.half_vector_width},
+            {"byte_vector_width", device.byte_vector_width},
+            {"dot_product_width", device.dot_product_width},
+            {"type", to_string(device.type)},
+            {"backend", to_string(device.backend)},
+            {"platform", device.platform},
+            {"driver_version", device.driver_version},
+            {"compute_units", device.compute_units},
+            {"global_memory_bytes", device.global_memory_bytes}};
+}
+
 exit_code devices(const options& given) {
+    if (given.tests_device) return test_device(given);
     const console out(given.json);
     const std::vector<device_info> all = list_devices();
     std::optional<size_t> chosen;
@@ -35,22 +60,7 @@ exit_code devices(const options& given) {
     json report;
     std::string text;
     for (const device_info& device : all) {
-        report["devices"].push_back({{"index", device.index},
-                                     {"name", device.name},
-                                     {"local_memory_bytes", device.local_memory_bytes},
-                                     {"max_buffer_bytes", device.max_buffer_bytes},
-                                     {"max_work_group_size", device.max_work_group_size},
-                                     {"shares_host_memory", device.shares_host_memory},
-                                     {"supports_f16", device.supports_f16},
-                                     {"supports_f64", device.supports_f64},
-                                     {"supports_images", device.supports_images},
-                                     {"type", to_string(device.type)},
-                                     {"backend", to_string(device.backend)},
-                                     {"platform", device.platform},
-                                     {"driver_version", device.driver_version},
-                                     {"compute_units", device.compute_units},
-                                     {"global_memory_bytes", device.global_memory_bytes},
-                                     {"default", chosen == device.index}});
+        report["devices"].emplace_back(describe_device(device))["default"] = chosen == device.index;
         text += fmt::format("{}: {}{}\n   {}, {}, {} compute units, {}; {}, driver {}\n", device.index, device.name,
                             chosen == device.index ? " (default)" : "", to_string(device.type),
                             to_string(device.backend), device.compute_units, readable_bytes(device.global_memory_bytes),

@@ -30,8 +30,8 @@ engine open_engine(const options& given) {
 
 program_options options_of(const options& given) {
     program_options chosen{given.streams, !given.no_fusion, !given.no_reuse};
-    if (given.kernel_style == "cpu") chosen.kernel_style = kernel_style::cpu;
-    if (given.kernel_style == "gpu") chosen.kernel_style = kernel_style::gpu;
+    chosen.kernel_style = style_of(given);
+    if (!given.precision.empty()) chosen.precision = parse_data_type(given.precision);
     chosen.choices = given.choices;
     chosen.check = !given.check.empty();
     chosen.carried = given.carried;
@@ -73,6 +73,11 @@ options with_input_ids(options given, const kernel_model& source) {
 }
 
 } // namespace
+
+kernel_style style_of(const options& given) {
+    if (given.kernel_style == "device") return kernel_style::device;
+    return given.kernel_style == "cpu" ? kernel_style::cpu : kernel_style::gpu;
+}
 
 double milliseconds_since(std::chrono::steady_clock::time_point start) {
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();

@@ -82,6 +82,17 @@ void add_tuning_file_option(CLI::App& app, cli::options& given) {
         ->type_name("FILE");
 }
 
+CLI::Option* add_device_option(CLI::App& app, cli::options& given) {
+    return app.add_option(
+        "-d,--device", given.device,
+        "An index, cpu, gpu, opencl, cuda, gpu:1 or part of a name; to plan, sm_90 or the like [$CLGRAFT_DEVICE]");
+}
+
+CLI::Option* add_style_option(CLI::App& app, cli::options& given) {
+    return app.add_option("--kernel-style", given.kernel_style, "Force a family of built-in kernels")
+        ->check(CLI::IsMember({"device", "cpu", "gpu"}));
+}
+
 void add_model_options(CLI::App& app, cli::options& given) {
     app.add_option("model", given.model, "A .json topology, an .onnx model or a .cl or .cu kernel")->required();
     add_kernel_options(app, given.kernel);
@@ -90,15 +101,15 @@ void add_model_options(CLI::App& app, cli::options& given) {
     add_list(app, "--carry", given.carried, "OUTPUT=INPUT",
              "Keep an output on the device as the next run's input; * stands for the same text in both");
     add_list(app, "--set", given.parameters, "NODE.NAME=VALUE", "A run-time parameter");
-    app.add_option(
-        "-d,--device", given.device,
-        "An index, cpu, gpu, opencl, cuda, gpu:1 or part of a name; to plan, sm_90 or the like [$CLGRAFT_DEVICE]");
+    add_device_option(app, given);
     app.add_option("--streams", given.streams, "The most queues on each device [1]")->check(CLI::Range(1, 64));
     add_list(app, "--plugin", given.plugins, "FILE", "A library of custom_op implementations");
     app.add_flag("--no-fusion", given.no_fusion, "Give every elementwise node its own kernel");
     app.add_flag("--no-reuse", given.no_reuse, "Give every tensor its own buffer");
-    app.add_option("--kernel-style", given.kernel_style, "Force a family of built-in kernels")
-        ->check(CLI::IsMember({"device", "cpu", "gpu"}));
+    add_style_option(app, given);
+    app.add_option("--precision", given.precision,
+                   "The type in which products may hold their operands; sums stay f32 [the model's own]")
+        ->check(CLI::IsMember({"f32", "f16", "bf16"}));
     add_list(app, "--choose", given.choices, "[NODE.]NAME=OPTION", "Select a variant; plan lists them");
     add_onnx_options(app, given.onnx);
     add_tuning_file_option(app, given);
@@ -181,10 +192,12 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
         ->type_name("FILE.json")
         ->needs("--lowered");
 
-    CLI::App& tune = add("tune", "Search for each node's fastest choices, and keep them for later runs",
-                         "tune net.json --dim N=4096 --budget 30", cli::tune);
+    CLI::App& tune =
+        add("tune", "Search for each node's fastest choices, or with no model for the device's, and keep them",
+            "tune net.json --dim N=4096 --budget 30", cli::tune);
     add_model_options(tune, given);
     add_dimension_option(tune, given);
+    tune.get_option("model")->required(false);
     tune.callback([&] { given.searches = true; });
     tune.add_option("--budget", given.budget, "How long to search [60]")
         ->type_name("SECONDS")
@@ -203,7 +216,11 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     tuning.add_option("file", given.other_tuning_file, "Where to export to, or import from");
     add_tuning_file_option(tuning, given);
 
-    add("devices", "List the devices", "devices --json", cli::devices);
+    CLI::App& devices = add("devices", "List the devices, or test one", "devices --test --device gpu", cli::devices);
+    CLI::Option* test = devices.add_flag("--test", given.tests_device,
+                                         "Check and time each built-in on one device; a failure exits with 1");
+    add_device_option(devices, given)->needs(test);
+    add_style_option(devices, given)->needs(test);
     add("cache", "Inspect or clear the cache of compiled programs", "cache clear", cli::cache)
         .add_option("action", given.cache_action, "What to do [info]")
         ->check(CLI::IsMember({"info", "clear"}));

@@ -91,6 +91,10 @@ std::string node_text(const json& node) {
 
 std::string entry_text(const json& entry) {
     const json& device = entry["device"];
+    if (entry["key"] == "calibration")
+        return fmt::format("calibration: {}\n  on {}, driver {}\n",
+                           entry["choices"].empty() ? "the defaults" : choices_text(entry["choices"]),
+                           device["name"].get<std::string>(), device["driver_version"].get<std::string>());
     return fmt::format("{} {}: {}\n  {} ms, down from {}, on {}, driver {}\n", entry["kind"].get<std::string>(),
                        json_text(entry.value("inputs", json())), choices_text(entry["choices"]),
                        entry.value("tuned_ms", json()).dump(), entry.value("default_ms", json()).dump(),
@@ -104,6 +108,7 @@ std::string tuning_file_of(const json& report) {
 } // namespace
 
 exit_code tune(const options& given) {
+    if (given.model.empty()) return calibrate(given);
     const console out(given.json);
     watch_for_interrupts();
     const loaded_model model(given, true);

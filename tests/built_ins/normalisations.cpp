@@ -140,7 +140,7 @@ topology transformer_parts() {
 
 TEST_CASE("softmax takes any axis, and special values", "[table]") {
     std::vector<table_case> cases;
-    for (const int64_t length : {0, 1, 7, 16, 33, 48, 197, 4096, 4113})
+    for (const int64_t length : {0, 1, 7, 16, 33, 48, 197, 4096, 4113, 8200})
         cases.push_back(softmax_case(input_spec({3, length}).between(-8, 8)));
     const input_spec special =
         input_spec({6, 3}).with_values({1, -infinity, 2, -infinity, -infinity, -infinity, 1, not_a_number, 2, infinity,
@@ -163,6 +163,7 @@ TEST_CASE("layer_norm and rms_norm keep their accuracy about a large mean", "[ta
         const input_spec row({length});
         cases.push_back(layer_case({input_spec({3, length}).between(9999, 10001), row, row.constant()}, 1));
     }
+    cases.push_back(layer_case({input_spec({1111, 70}), input_spec({70}), input_spec({1, 70})}, 1, true));
     const input_spec block({2, 3, 5, 4});
     cases.push_back(layer_case({block, input_spec({5, 1})}, 2, true));
     cases.push_back(layer_case({block.channels_last()}, 2, true));

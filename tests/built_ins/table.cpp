@@ -299,7 +299,8 @@ topology check_round_trip(const topology& graph, const named_memories& inputs, c
 void check_cases(const std::vector<table_case>& cases) {
     const std::string large = setting("CLGRAFT_LARGE_CASES");
     const bool samples = !setting("CLGRAFT_SAMPLE_CASES").empty();
-    std::deque<prepared_case> prepared;
+    const bool only_gpu = setting("CLGRAFT_CASE_STYLE") == "gpu";
+std::deque<prepared_case> prepared;
     case_list to_run;
     case_list to_compile;
     for (size_t i = 0; i < cases.size(); ++i) {
@@ -313,11 +314,11 @@ void check_cases(const std::vector<table_case>& cases) {
     }
     try {
         for (const kernel_style style : {kernel_style::cpu, kernel_style::gpu}) {
-            if (style == kernel_style::cpu && shared_engine().device().backend == backend::cuda) continue;
+            if (style == kernel_style::cpu && (only_gpu || shared_engine().device().backend == backend::cuda)) continue;
             check_variants(to_run, style, false);
             check_variants(to_compile, style, true);
         }
-        if (checks_accesses(shared_engine()) || samples) return;
+        if (checks_accesses(shared_engine()) || samples || only_gpu) return;
         check_lowered(to_run);
         const bool takes_turns = shared_engine().device().backend != backend::cuda;
         for (size_t i = 0; i < to_run.size(); ++i) {

@@ -5,6 +5,7 @@
 //   CLGRAFT_CASE=TEXT                       only those whose name has this text
 //   CLGRAFT_LARGE_CASES=skip|compile        leaves out, or only compiles, those that are too large to simulate
 //   CLGRAFT_LOWERED_CASES=all               runs every case from its lowered topology too, not one of each kind
+//   CLGRAFT_CASE_STYLE=gpu                  only the kernels for a GPU, with each option but in no other way
 //   CLGRAFT_SAMPLE_CASES=1                  only every fifth, and none from its lowered topology
 #pragma once
 

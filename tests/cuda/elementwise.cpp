@@ -57,6 +57,29 @@ TEST_CASE("GELU is right at any length and alignment") {
     }
 }
 
+TEST_CASE("a product takes pointers at any element, also as its own output") {
+    constexpr int64_t side = 8;
+    const layout square = f32({side, side});
+    const memory storage = memory::allocate(shared_engine(), f32({3 * side * side}));
+    const auto part = [&](int64_t first) {
+        return memory::wrap_native(shared_engine(), square, static_cast<float*>(storage.native()) + first);
+    };
+    network net(shared_engine(), {input_layout("x", square), gemm("y", {"x", "x"})});
+    for (const int64_t y_first : {1, 67}) {
+        const floats x = random_floats(side * side, static_cast<unsigned>(y_first));
+        std::vector<double> expected(x.size());
+        for (size_t i = 0; i < x.size() * side; ++i)
+            expected[i / side] += double{x[i / side / side * side + i % side]} * x[i % side * side + i / side % side];
+        const memory input = part(1);
+        const memory output = y_first == 1 ? input : part(y_first);
+        input.write(x);
+        net.set_input_data("x", input);
+        net.set_output_memory("y", output);
+        net.enqueue().wait();
+        check_close(output.read<float>(), expected, 1e-5, 1e-5);
+    }
+}
+
 TEST_CASE("a chain with a broadcast and a parameter is one launch") {
     const int64_t columns = GENERATE(12, 7);
     const floats x = random_floats(5 * columns);

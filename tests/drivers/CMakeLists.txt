@@ -1,8 +1,8 @@
 add_library(clgraft_disguising_layer SHARED disguising_layer.cpp)
-target_link_libraries(clgraft_disguising_layer PRIVATE clgraft_opencl)
+target_link_libraries(clgraft_disguising_layer PRIVATE clgraft_opencl nlohmann_json::nlohmann_json)
 
-clgraft_add_tests(clgraft_driver_tests SOURCES capabilities.cpp device_choice.cpp division.cpp parameter_types.cpp
-                  LIBRARIES clgraft_disguising_layer
+clgraft_add_tests(clgraft_driver_tests SOURCES capabilities.cpp device_choice.cpp division.cpp large_cards.cpp
+                  parameter_types.cpp LIBRARIES clgraft_disguising_layer nlohmann_json::nlohmann_json
                   ENVIRONMENT OPENCL_LAYERS=$<TARGET_FILE:clgraft_disguising_layer> "POCL_DEVICES=pthread pthread")
 
 find_program(OCLGRIND oclgrind)

@@ -1,9 +1,11 @@
 #include "disguising_layer.hpp"
 
 #include <CL/cl_layer.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 using disguising_layer::current;
 
@@ -29,9 +31,12 @@ cl_int answer_query(Object queried, cl_uint query, size_t size, void* value, siz
 
 cl_int build_program(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
                      void (*notify)(cl_program, void*), void* user_data) {
+    static std::mutex mutex;
+    std::unique_lock lock(mutex);
     ++current().builds;
     current().last_options = options != nullptr ? options : "";
     const std::string extended = current().last_options + " " + current().options;
+    lock.unlock();
     return driver.clBuildProgram(program, count, devices, extended.c_str(), notify, user_data);
 }
 
@@ -56,6 +61,12 @@ disguising_layer::settings& disguising_layer::current() {
     ours.clGetDeviceInfo = answer_query<&cl_icd_dispatch::clGetDeviceInfo>;
     ours.clGetPlatformInfo = answer_query<&cl_icd_dispatch::clGetPlatformInfo>;
     ours.clBuildProgram = build_program;
+    if (const char* text = std::getenv("CLGRAFT_DISGUISE")) {
+        for (const nlohmann::json& answer : nlohmann::json::parse(text)) {
+            const std::vector<unsigned char> bytes = answer.at(1);
+            current().answers[answer.at(0)].assign(bytes.begin(), bytes.end());
+        }
+    }
     *table = &ours;
     current().is_active = true;
     return CL_SUCCESS;

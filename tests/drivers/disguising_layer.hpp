@@ -1,5 +1,5 @@
 // A layer for the OpenCL loader, which $OPENCL_LAYERS puts between clgraft and the driver. It makes the first device
-// pass for another.
+// pass for another. $CLGRAFT_DISGUISE may give the first answers, in JSON: pairs of a query and a list of bytes.
 #pragma once
 
 #include <CL/cl.h>

@@ -15,6 +15,7 @@ F = np.float32
 TYPES = list(itertools.product((np.uint8, np.int8), repeat=2))
 # A processor without a dot product of its own takes "halves" for both.
 WAYS = [{"choices": {"byte_product": "dot"}}, {"choices": {"byte_product": "halves"}}, {"kernel_style": "gpu"}]
+WAYS.append({"kernel_style": "gpu", "choices": {"gemm_split": "on", "gemm_tile": "64"}})
 
 
 def anywhere(dtype, *shape):
@@ -48,7 +49,9 @@ def cases(first, second, is_small=False):
 
     middle = np.array(128 if second is np.uint8 else 0, second)
     large = [] if is_small else [((13, 4099), (4099, 300)), ((2, 9000), (9000, 3)), ((1, 33001), (33001, 2))]
-    for left, right in [((7, 37), (37, 19)), ((2, 1, 3, 5), (3, 5, 17)), ((1,), (1, 2)), *large]:
+    # A GPU takes four bytes at a time where the depth allows it, and sixteen where that does.
+    in_words = [((7, 36), (36, 19)), ((2, 1, 3, 48), (3, 48, 8)), ((1, 80), (80, 21)), ((44,), (44, 3))]
+    for left, right in [((7, 37), (37, 19)), ((2, 1, 3, 5), (3, 5, 17)), ((1,), (1, 2)), *in_words, *large]:
         add("MatMulInteger", anywhere(first, *left), anywhere(second, *right), anywhere(first), middle, np.matmul)
     add(
         "MatMulInteger",
@@ -62,6 +65,8 @@ def cases(first, second, is_small=False):
         (6, 17, 1, [2, 1], [1, 1]),
         (34, 6, 2, [1, 2], [2, 2]),
         (5, 5, 5, [1, 1], [1, 2]),
+        (24, 6, 2, [1, 2], [2, 1]),
+        (16, 12, 1, [1, 1], [1, 1]),
     ]:
         window = {"strides": strides, "dilations": dilations, "pads": [1, 0, 2, 1]}
         x, w = anywhere(first, 2, channels, 5, 7), anywhere(second, filters, channels // groups, 2, 3)
@@ -80,7 +85,7 @@ def cases(first, second, is_small=False):
 
 @pytest.mark.parametrize(
     ("types", "way"),
-    [*((types, WAYS[0]) for types in TYPES[1:3]), (TYPES[0], WAYS[1]), (TYPES[3], WAYS[1]), (TYPES[2], WAYS[2])],
+    [(TYPES[types], WAYS[way]) for types, way in ((1, 0), (2, 0), (0, 1), (3, 1), (2, 2), (1, 3))],
 )
 def test_the_sums_are_exact_over_the_whole_range(types, way):
     serialised, inputs, expected = cases(*types)

@@ -366,7 +366,7 @@ typedef struct clgraft_device_info {
     const char* name;
     const char* platform;
     const char* driver_version;
-    uint64_t compute_units;
+    uint64_t compute_units; /* cores, or the parts of a GPU that each run whole work-groups */
     uint64_t global_memory_bytes;
     uint64_t max_buffer_bytes;
     uint64_t local_memory_bytes;
@@ -376,6 +376,15 @@ typedef struct clgraft_device_info {
     int64_t supports_f16;
     int64_t supports_f64;
     int64_t supports_images;
+    /* The work-items that run in step: a warp, a wave or a sub-group. Zero if the driver does not say. */
+    uint64_t sub_group_size;
+    int64_t supports_sub_groups; /* non-zero: they can exchange values without local memory */
+    /* The lanes of the device's own vectors of f32, f16 and 8-bit integers. Zero for a type that it lacks. */
+    uint64_t float_vector_width;
+    uint64_t half_vector_width;
+    uint64_t byte_vector_width;
+    /* The products of 8-bit integers that one instruction sums. Zero if there is no such instruction. */
+    uint64_t dot_product_width;
 } clgraft_device_info;
 
 typedef struct clgraft_device_list clgraft_device_list;
@@ -593,6 +602,9 @@ typedef struct clgraft_program_options {
      * run's input, and stays on the device. Neither is among the program's inputs and outputs. */
     const char* const* carried;
     size_t carried_count;
+    /* A clgraft_data_type: f32, f16 or bf16. Products and convolutions round their operands to it, and sum in f32. The
+     * default is the model's own arithmetic. */
+    int64_t precision;
 } clgraft_program_options;
 
 typedef struct clgraft_input_info {

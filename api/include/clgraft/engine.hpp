@@ -39,6 +39,13 @@ struct device_info {
     bool supports_f16 = false;
     bool supports_f64 = false;
     bool supports_images = false;
+    /// clgraft_device_info describes the rest.
+    uint64_t sub_group_size = 0;
+    bool supports_sub_groups = false;
+    uint64_t float_vector_width = 1;
+    uint64_t half_vector_width = 0;
+    uint64_t byte_vector_width = 1;
+    uint64_t dot_product_width = 0;
 };
 
 inline device_info from_dto(const clgraft_device_info& dto) {
@@ -56,7 +63,13 @@ inline device_info from_dto(const clgraft_device_info& dto) {
             dto.shares_host_memory != 0,
             dto.supports_f16 != 0,
             dto.supports_f64 != 0,
-            dto.supports_images != 0};
+            dto.supports_images != 0,
+            dto.sub_group_size,
+            dto.supports_sub_groups != 0,
+            dto.float_vector_width,
+            dto.half_vector_width,
+            dto.byte_vector_width,
+            dto.dot_product_width};
 }
 
 /// The OpenCL devices, then the CUDA ones. Throws no_device, with the likely causes, where there is none.

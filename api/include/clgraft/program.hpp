@@ -29,6 +29,9 @@ struct program_options {
     /// Each is "OUTPUT=INPUT", where "*" stands for the same text on both sides. Each run's output is then the next
     /// run's input, and stays on the device. Neither is among the program's inputs and outputs.
     std::vector<std::string> carried = {};
+    /// f32, f16 or bf16. Products and convolutions round their operands to it, and sum in f32. The default is the
+    /// model's own arithmetic.
+    data_type precision = data_type::unset;
 };
 
 struct input_info {
@@ -86,7 +89,8 @@ private:
                                           options.choices.size(),
                                           options.check ? 1 : 0,
                                           storage.texts(options.carried),
-                                          options.carried.size()};
+                                          options.carried.size(),
+                                          static_cast<int64_t>(options.precision)};
         return detail::query<clgraft_program*>(clgraft_program_create, owner.get(), graph.get(), &dto);
     }
 };

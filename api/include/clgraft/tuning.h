@@ -49,6 +49,11 @@ CLGRAFT_API clgraft_status clgraft_tune(clgraft_program* program, const char* co
 CLGRAFT_API clgraft_status clgraft_network_tune(clgraft_network* network, const clgraft_tuning_options* options,
                                                 char** report);
 
+/* Stores what suits the engine's device at every shape, in place of its earlier calibration. Each choice is
+ * "NAME=OPTION": docs/tuning.md lists those that built-ins follow. Programs made later use them. */
+CLGRAFT_API clgraft_status clgraft_engine_store_calibration(clgraft_engine* engine, const char* const* choices,
+                                                            size_t choice_count);
+
 /* In these four, `file` is as tuning_file in an engine's config. They need no device. */
 /* The JSON object has file (or null), entries (a list) and unreadable (how many lines are damaged or too new). */
 CLGRAFT_API clgraft_status clgraft_tuning_describe(const char* file, char** json);

@@ -87,6 +87,11 @@ inline std::string tune_network(const network& prepared, const tuning_options& o
     return detail::search_with(options, clgraft_network_tune, prepared.get());
 }
 
+inline void store_calibration(const engine& owner, const std::vector<std::string>& choices) {
+    dto_storage storage;
+    detail::check(clgraft_engine_store_calibration(owner.get(), storage.texts(choices), choices.size()));
+}
+
 inline std::string describe_tuning(const std::string& file = {}) {
     return detail::query_text(clgraft_tuning_describe, file.c_str());
 }

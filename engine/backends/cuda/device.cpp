@@ -92,9 +92,7 @@ device_facts facts_of(int ordinal) {
     size_t memory_bytes = 0;
     cu().device_memory(&memory_bytes, device);
 
-    device_facts facts;
-    facts.backend = backend::cuda;
-    facts.type = device_type::gpu;
+    device_facts facts = facts_of_architecture(architecture_of(device));
     facts.name = name.data();
     facts.platform = "CUDA";
     facts.driver_version = fmt::format("{}.{}", cu().release / 1000, cu().release % 1000 / 10);
@@ -103,17 +101,29 @@ device_facts facts_of(int ordinal) {
     facts.max_buffer_bytes = memory_bytes;
     facts.local_memory_bytes = limit(device_most_shared_bytes);
     facts.max_work_group_size = limit(device_max_threads);
-    facts.compiler_identity = compiler_identity(architecture_of(device));
+
     for (int axis = 0; axis < 3; ++axis) {
         facts.max_local_size.at(axis) = limit(device_max_block_x + axis);
         facts.max_group_count.at(axis) = limit(device_max_grid_x + axis);
     }
     facts.max_constant_bytes = limit(device_constant_bytes);
-    facts.supports_f16 = facts.supports_f64 = true;
+
     return facts;
 }
 
 } // namespace
+
+device_facts facts_of_architecture(int architecture) {
+    device_facts facts;
+    facts.backend = backend::cuda;
+    facts.type = device_type::gpu;
+    facts.compiler_identity = compiler_identity(architecture);
+    facts.supports_f16 = facts.supports_f64 = facts.supports_sub_groups = true;
+    facts.sub_group_size = 32;
+    facts.half_vector_width = 2;
+    facts.dot_product_width = architecture >= 61 ? 4 : 0;
+    return facts;
+}
 
 int device_attribute(int device, int attribute) {
     int value = 0;

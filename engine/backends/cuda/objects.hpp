@@ -108,6 +108,9 @@ compiled_code compile(const std::string& source, const std::string& options,
 /// Whatever decides the binary, besides the source and the options.
 std::string compiler_identity(int architecture);
 
+/// What the architecture alone decides.
+device_facts facts_of_architecture(int architecture);
+
 std::shared_ptr<module> load_module(const context_pointer& owner, compiled_code code);
 std::shared_ptr<stream> make_stream(const context_pointer& owner, void* native);
 std::shared_ptr<event> adopt_event(const context_pointer& owner, void* native);

@@ -141,17 +141,16 @@ std::optional<device_entry> planning_target(const std::string& spec) {
     }
     if (const std::string& problem = nvrtc(architecture).problem; !problem.empty())
         throw error(status::no_device, problem);
-    device_facts facts;
+    device_facts facts = facts_of_architecture(architecture);
     // Past those of the devices that there are.
     facts.index = 1000 + static_cast<size_t>(architecture);
-    facts.backend = backend::cuda;
-    facts.type = device_type::gpu;
+
     facts.name = fmt::format("sm_{}", architecture);
     facts.platform = "NVRTC";
-    facts.compiler_identity = compiler_identity(architecture);
-    facts.only_plans = facts.supports_f16 = facts.supports_f64 = true;
+
+    facts.only_plans = true;
     // An architecture does not decide these three. They are those of a large card.
-    facts.compute_units = 108;
+    facts.compute_units = 128;
     facts.global_memory_bytes = facts.max_buffer_bytes = uint64_t{80} << 30U;
     facts.local_memory_bytes = shared_kib.at(architecture) << 10U;
     facts.max_work_group_size = 1024;

@@ -5,6 +5,10 @@
 
 #include <mutex>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace clgraft::driver::opencl {
 namespace {
 
@@ -53,6 +57,56 @@ std::string problem_of(const cl::Device& queried) {
     return is_before_1_2(language) ? too_old(language) : "";
 }
 
+/// The first number of an extension's query. Zero if the driver does not answer.
+template <class Number = cl_uint>
+uint64_t extension_info(const cl::Device& queried, cl_device_info name) {
+    std::array<Number, 16> values{};
+    return clGetDeviceInfo(queried(), name, sizeof values, values.data(), nullptr) == CL_SUCCESS ? values[0] : 0;
+}
+
+/// The bytes that this processor's dot product takes from each operand.
+uint64_t host_dot_product_width() {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vnni")) return 64;
+    // The compiler may be too old to know this one by name.
+    constexpr unsigned avx_vnni = 1U << 4U;
+    std::array<unsigned, 4> words{};
+    if (__get_cpuid_count(7, 1, words.data(), &words[1], &words[2], &words[3]) != 0 && (words[0] & avx_vnni) != 0)
+        return 32;
+#endif
+    return 0;
+}
+
+/// Adds what kernels are chosen by. OpenCL 1.2 leaves most of it to each vendor's extensions.
+void add_arithmetic(device_facts& facts, const cl::Device& queried, const std::string& extensions) {
+    const auto has = [&](const std::string& name) { return extensions.find(' ' + name + ' ') != std::string::npos; };
+    facts.supports_f16 = has("cl_khr_fp16");
+    facts.supports_f64 = has("cl_khr_fp64");
+    facts.supports_sub_groups = has("cl_intel_subgroups");
+    facts.float_vector_width = info<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(queried);
+    facts.half_vector_width = facts.supports_f16 ? info<CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF>(queried) : 0;
+    facts.byte_vector_width = info<CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR>(queried);
+    if (has("cl_khr_integer_dot_product") || has("cl_arm_integer_dot_product_int8")) facts.dot_product_width = 4;
+    if (facts.type == device_type::cpu && facts.shares_host_memory) facts.dot_product_width = host_dot_product_width();
+    if (has("cl_nv_device_attribute_query")) {
+        facts.sub_group_size = extension_info(queried, CL_DEVICE_WARP_SIZE_NV);
+        if (10 * extension_info(queried, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+                extension_info(queried, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV) >=
+            61)
+            facts.dot_product_width = 4;
+    }
+    if (has("cl_amd_device_attribute_query"))
+        facts.sub_group_size = extension_info(queried, CL_DEVICE_WAVEFRONT_WIDTH_AMD);
+    // Intel's compilers take 8, 16 or 32 for each kernel, by the registers that it needs.
+    if (facts.supports_sub_groups) facts.sub_group_size = 16;
+    if (facts.type == device_type::gpu && has("cl_intel_subgroups")) {
+        // The driver counts execution units. A work-group runs on one sub-slice, which has several.
+        const uint64_t together =
+            has("cl_intel_device_attribute_query") ? extension_info(queried, CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL) : 0;
+        facts.compute_units = std::max<uint64_t>(facts.compute_units / (together != 0 ? together : 8), 1);
+    }
+}
+
 device_facts facts_of(const cl::Device& queried) {
     const cl::Platform platform(info<CL_DEVICE_PLATFORM>(queried));
     const cl_device_type type = info<CL_DEVICE_TYPE>(queried);
@@ -78,9 +132,7 @@ device_facts facts_of(const cl::Device& queried) {
     // OpenCL 1.0 lacks the query.
     facts.shares_host_memory =
         !is_before_1_2(info<CL_DEVICE_VERSION>(queried)) && info<CL_DEVICE_HOST_UNIFIED_MEMORY>(queried) != CL_FALSE;
-    const std::string extensions = ' ' + info<CL_DEVICE_EXTENSIONS>(queried) + ' ';
-    facts.supports_f16 = extensions.find(" cl_khr_fp16 ") != std::string::npos;
-    facts.supports_f64 = extensions.find(" cl_khr_fp64 ") != std::string::npos;
+    add_arithmetic(facts, queried, ' ' + info<CL_DEVICE_EXTENSIONS>(queried) + ' ');
     facts.supports_images = info<CL_DEVICE_IMAGE_SUPPORT>(queried) != CL_FALSE;
     if (facts.supports_images && !is_before_1_2(info<CL_DEVICE_VERSION>(queried))) {
         facts.max_plane_size = {info<CL_DEVICE_IMAGE2D_MAX_WIDTH>(queried),

@@ -78,7 +78,12 @@ value_id decompose_clip(const call& node) {
             refuse("\"{}\" must have one element, got {}", name, to_string(node.layout_of(*given)));
         const value_id limit = given ? node.builder.reshape(*given, {})
                                      : scalar(node.builder, type, node.has(name) ? node.real(name) : last);
-        result = binary(node.builder, held_by, result, limit);
+        // A bound that is known to be a number spares the test for NaN, in every activation of a mobile network.
+        const bool is_number = type == data_type::f32 && node.type(limit) == type &&
+                               (!given || (node.builder.constant_of(limit) && !std::isnan(node.real(name))));
+        const char* code = std::string_view(name) == "min" ? "x0 < x1 ? x1 : x0" : "x0 > x1 ? x1 : x0";
+        result = is_number ? node.builder.add(elementwise({}, {}, code), {result, limit})
+                           : binary(node.builder, held_by, result, limit);
     }
     return result;
 }

@@ -64,6 +64,8 @@ class DeviceInfo(Sized):
         (c_size_t, "index"), (c_int32, "backend type"), (c_char_p, "name platform driver_version"),
         (c_uint64, "compute_units global_memory_bytes max_buffer_bytes local_memory_bytes max_work_group_size"),
         (c_int64, "shares_host_memory supports_f16 supports_f64 supports_images"),
+        (c_uint64, "sub_group_size"), (c_int64, "supports_sub_groups"),
+        (c_uint64, "float_vector_width half_vector_width byte_vector_width dot_product_width"),
     )  # fmt: skip
 
 
@@ -83,7 +85,7 @@ class ProgramOptions(Sized):
     _fields_ = _fields(
         (c_size_t, "streams"), (c_int64, "disable_fusion disable_buffer_reuse kernel_style"),
         (Texts, "choices"), (c_size_t, "choice_count"), (c_int64, "check"),
-        (Texts, "carried"), (c_size_t, "carried_count"),
+        (Texts, "carried"), (c_size_t, "carried_count"), (c_int64, "precision"),
     )  # fmt: skip
 
 

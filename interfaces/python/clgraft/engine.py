@@ -34,6 +34,12 @@ class Device:
     supports_f16: bool
     supports_f64: bool
     supports_images: bool
+    sub_group_size: int
+    supports_sub_groups: bool
+    float_vector_width: int
+    half_vector_width: int
+    byte_vector_width: int
+    dot_product_width: int
 
 
 @dataclass(frozen=True)

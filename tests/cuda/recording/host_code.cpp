@@ -32,6 +32,13 @@ constexpr std::string_view cuda_on_the_host = R"(
 struct uint3 { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim;
 struct __align__(16) float4 { float x, y, z, w; };
 void (*__syncthreads)();
+template <class T> T __shfl_xor_sync(unsigned, T value, int span) {
+    static T given[1024];
+    if (blockDim.x % 32 != 0 || span >= 32) __builtin_trap();
+    given[threadIdx.x] = value, __syncthreads();
+    value = given[threadIdx.x ^ span], __syncthreads();
+    return value;
+}
 __align__(16) unsigned char clgraft_shared_memory[1 << 18];
 template <class T> T min(T a, T b) { return b < a || a != a ? b : a; }
 template <class T> T max(T a, T b) { return b > a || a != a ? b : a; }
@@ -54,6 +61,8 @@ std::string host_source(const image& compiled) {
     replace_all(text, "extern __shared__", "extern");
     replace_all(text, R"(asm("cvt.f32.f16)", "value = __builtin_bit_cast(_Float16, bits); //");
     replace_all(text, R"(asm("cvt.rn.f16.f32)", "bits = __builtin_bit_cast(ushort, (_Float16)value); //");
+    replace_all(text, R"(__asm__("dp4a.s32.s32)",
+                "for (int i = 0; i < 32; i += 8) sum += (signed char)(x >> i) * (signed char)(y >> i); //");
     for (std::string option : compiled.options) {
         const size_t equals = option.find('=');
         if (!option.starts_with("-D")) continue;
