@@ -81,7 +81,8 @@ std::optional<attribute> attribute_or_default(const node& source, const std::str
 std::vector<std::string> attributes_left(const node& source, const std::set<std::string>& taken) {
     std::vector<std::string> left;
     for (const auto& [name, item] : source.attributes) {
-        if (!taken.contains(name) && implied_value(source, name) != item.value) left.push_back(name);
+        if (!taken.contains(name) && !item.is_implied && implied_value(source, name) != item.value)
+            left.push_back(name);
     }
     return left;
 }

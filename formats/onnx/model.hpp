@@ -31,6 +31,8 @@ struct node_attribute {
     std::string problem = {};
     /// Set for a graph. Its initializers are Constant nodes.
     std::shared_ptr<const function> body = {};
+    /// It has its default value, and may not be the author's.
+    bool is_implied = false;
 };
 
 using attribute_map = std::map<std::string, node_attribute>;
@@ -149,7 +151,9 @@ data_type type_from_code(int64_t code);
 
 /// Each weight is read into the one buffer that its tensor then owns.
 model read_model(const std::filesystem::path& path);
-/// External data is refused if `folder` is empty.
-model read_model(std::span<const std::byte> bytes, const std::filesystem::path& folder);
+/// By the location of external data. The model's tensors then point into these bytes, and do not own them.
+using lent_weights = std::map<std::string, std::span<const std::byte>>;
+/// External data in files is refused if `folder` is empty.
+model read_model(std::span<const std::byte> bytes, const std::filesystem::path& folder, const lent_weights& lent = {});
 
 } // namespace clgraft::formats::onnx

@@ -109,7 +109,7 @@ declaration read_declaration(const schema::TypeProto::Tensor& described, const d
 
 class model_reader {
 public:
-    explicit model_reader(std::vector<fs::path> folders) : folders_(std::move(folders)) {}
+    explicit model_reader(external_sources external) : external_(std::move(external)) {}
 
     /// `bytes` is zero where the stream's length is unknown.
     model read(google::protobuf::io::ZeroCopyInputStream& stream, uint64_t bytes) const {
@@ -161,7 +161,7 @@ private:
         case AttributeProto::FLOATS: return {as_vector<double>(source.floats())};
         case AttributeProto::STRINGS: return {as_vector<std::string>(source.strings())};
         case AttributeProto::TENSOR: {
-            const tensor held = read_tensor(*source.mutable_t(), folders_);
+            const tensor held = read_tensor(*source.mutable_t(), external_);
             return {held.values, held.layout, {}, held.problem};
         }
         case AttributeProto::GRAPH:
@@ -217,7 +217,7 @@ private:
                                               const dimension_names& dimensions) const {
         function result;
         for (auto& item : *graph.mutable_initializer()) {
-            const tensor held = read_tensor(item, folders_);
+            const tensor held = read_tensor(item, external_);
             result.nodes.push_back(
                 added_node(item.name(), "Constant", {}, {{"value", {held.values, held.layout, {}, held.problem}}}));
         }
@@ -238,11 +238,11 @@ private:
 
     model read_graph(schema::GraphProto& graph, const opset_table& opsets, dimension_names& dimensions) const {
         uint64_t external = 0;
-        for (const auto& item : graph.initializer()) external += external_bytes(item, folders_);
+        for (const auto& item : graph.initializer()) external += external_bytes(item, external_);
         core::check_host_memory("its external data", external);
         model result;
         for (auto& item : *graph.mutable_initializer()) {
-            if (!result.constants.emplace(item.name(), read_tensor(item, folders_)).second)
+            if (!result.constants.emplace(item.name(), read_tensor(item, external_)).second)
                 refuse("two initializers are named \"{}\"", item.name());
         }
         for (const auto& item : graph.sparse_initializer())
@@ -268,7 +268,7 @@ private:
         return result;
     }
 
-    std::vector<fs::path> folders_;
+    external_sources external_;
 };
 
 } // namespace
@@ -286,7 +286,7 @@ model read_model(const fs::path& path) {
     std::vector<fs::path> folders{fs::canonical(fs::absolute(path).parent_path())};
     if (fs::is_regular_file(path)) folders.push_back(fs::canonical(path).parent_path());
     try {
-        model result = model_reader(folders).read(stream, fs::is_regular_file(path) ? fs::file_size(path) : 0);
+        model result = model_reader({folders}).read(stream, fs::is_regular_file(path) ? fs::file_size(path) : 0);
         if (stream.GetErrno() == 0) return result;
     } catch (const error&) {
         if (stream.GetErrno() == 0) throw;
@@ -295,12 +295,12 @@ model read_model(const fs::path& path) {
     return {};
 }
 
-model read_model(std::span<const std::byte> bytes, const fs::path& folder) {
+model read_model(std::span<const std::byte> bytes, const fs::path& folder, const lent_weights& lent) {
     const size_t readable = std::min<size_t>(bytes.size(), std::numeric_limits<int>::max());
     google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(readable));
     std::vector<fs::path> folders;
     if (!folder.empty()) folders.push_back(fs::weakly_canonical(fs::absolute(folder) / "model").parent_path());
-    return model_reader(folders).read(stream, bytes.size());
+    return model_reader({folders, lent}).read(stream, bytes.size());
 }
 
 } // namespace clgraft::formats::onnx

@@ -119,11 +119,19 @@ layout checked_layout(const TensorProto& source) {
     return result;
 }
 
-tensor read_or_refuse(TensorProto& source, const std::vector<fs::path>& folders) {
+std::optional<blob> lent_values(const TensorProto& source, const lent_weights& lent) {
+    for (const auto& entry : source.external_data()) {
+        if (entry.key() == "location" && lent.contains(entry.value())) return blob(nullptr, lent.at(entry.value()));
+    }
+    return {};
+}
+
+tensor read_or_refuse(TensorProto& source, const external_sources& external) {
     tensor result{checked_layout(source)};
     const size_t bytes = result.layout.bytes();
     if (source.data_location() == TensorProto::EXTERNAL) {
-        result.values = external_values(source, bytes, folders);
+        const std::optional<blob> lent = lent_values(source, external.lent);
+        result.values = lent ? *lent : external_values(source, bytes, external.folders);
     } else {
         result.values = source.has_raw_data() ? adopt(std::move(*source.mutable_raw_data()))
                                               : listed_values(source, result.layout.data_type);
@@ -149,20 +157,20 @@ std::string describe_missing_type(int32_t code) {
                        fmt::join(names, ", "));
 }
 
-tensor read_tensor(TensorProto& source, const std::vector<fs::path>& folders) {
+tensor read_tensor(TensorProto& source, const external_sources& external) {
     try {
-        return read_or_refuse(source, folders);
+        return read_or_refuse(source, external);
     } catch (const error& failure) {
         if (failure.code() == status::out_of_memory) throw;
         return {{}, {}, failure.what()};
     }
 }
 
-size_t external_bytes(const TensorProto& source, const std::vector<fs::path>& folders) {
-    if (source.data_location() != TensorProto::EXTERNAL) return 0;
+size_t external_bytes(const TensorProto& source, const external_sources& external) {
+    if (source.data_location() != TensorProto::EXTERNAL || lent_values(source, external.lent)) return 0;
     try {
         const size_t bytes = checked_layout(source).bytes();
-        locate_external(source, bytes, folders);
+        locate_external(source, bytes, external.folders);
         return bytes;
     } catch (const error&) {
         return 0;

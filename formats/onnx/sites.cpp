@@ -57,13 +57,13 @@ void add_and_inline(model& target, std::vector<node> added) {
 
 } // namespace
 
-void replace_groups(model& target, const std::vector<binding>& bindings) {
+void replace_groups(model& target, const std::vector<binding>& bindings, const std::set<const binding*>& left_out) {
     if (std::ranges::none_of(bindings, [](const binding& item) { return item.between.has_value(); })) return;
     std::vector<std::pair<const binding*, std::vector<group>>> found;
     group_finder finder(target);
     // A group that is pointed at goes before any copy of another.
     for (const binding& item : bindings) {
-        if (item.between)
+        if (item.between && !left_out.contains(&item))
             inside(item.place, [&, &ends = *item.between] {
                 finder.take(found.emplace_back(&item, std::vector{finder.between(ends)}).second.front());
             });

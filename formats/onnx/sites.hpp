@@ -6,7 +6,7 @@
 namespace clgraft::formats::onnx {
 
 /// Gives the outputs of each group that a binding points at to one bound node. The model must be tidy, and is again.
-void replace_groups(model& target, const std::vector<binding>& bindings);
+void replace_groups(model& target, const std::vector<binding>& bindings, const std::set<const binding*>& left_out = {});
 
 /// Makes sites of the single nodes whose bindings ask for a proof, or with `of_all`, of every bound node.
 void keep_originals(model& target, typed_model& typed, bool of_all);

@@ -1,7 +1,7 @@
 #include "onnx/standard_operators.hpp"
 
+#include "onnx/binding.hpp"
 #include "onnx/operators/kinds.hpp"
-#include "onnx/passes.hpp"
 #include "table.hpp"
 
 namespace clgraft::formats::onnx {
@@ -53,6 +53,19 @@ std::map<std::string, attribute> omitted_defaults(const node& source) {
     }
     std::erase_if(values, [&](const auto& item) { return source.attributes.contains(item.first); });
     return values;
+}
+
+void mark_implied(node& target) {
+    node bare{target.name, target.type, target.inputs, target.outputs, {}, target.opset, target.domain};
+    std::map<std::string, attribute> defaults = omitted_defaults(bare);
+    if (const auto* kind = primitives::find_onnx_kind("onnx." + target.full_type())) {
+        for (const primitives::field& item : kind->fields) {
+            if (!target.domain.empty() || item.default_value.index() > CLGRAFT_ATTRIBUTE_REAL)
+                defaults.emplace(item.name, item.default_value);
+        }
+    }
+    for (auto& [name, item] : target.attributes)
+        item.is_implied = defaults.contains(name) && is_same_value(defaults.at(name), item.value);
 }
 
 } // namespace clgraft::formats::onnx

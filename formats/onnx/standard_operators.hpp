@@ -14,4 +14,7 @@ bool has_its_own_shape(const node& source);
 /// The numbers that ONNX gives the attributes which the node leaves out.
 std::map<std::string, attribute> omitted_defaults(const node& source);
 
+/// Marks the attributes that say no more than their absence would.
+void mark_implied(node& target);
+
 } // namespace clgraft::formats::onnx

@@ -44,7 +44,7 @@ void typed_model::set(const std::string& name, core::inference::tensor found) {
     if (graph_outputs_.contains(name)) graph_.readers[*found].insert("");
 }
 
-std::vector<core::inference::tensor> typed_model::infer(const std::string& id, const translation& made) try {
+core::inference::outcome typed_model::infer(const std::string& id, const translation& made) try {
     any_primitive described = made.described;
     std::visit(
         [&](auto& item) {
@@ -54,13 +54,12 @@ std::vector<core::inference::tensor> typed_model::infer(const std::string& id, c
         described);
     std::vector<core::inference::tensor> inputs;
     for (const std::string& name : made.inputs) inputs.push_back(find(name));
-    return types_.add(make_node(std::move(described)), inputs).outputs;
-} catch (const error&) {
-    // Making the document refuses the node, and names it.
-    return {};
+    return types_.add(make_node(std::move(described)), inputs);
+} catch (const error& failure) {
+    return {{}, failure};
 }
 
-void typed_model::add(size_t index, const translation* made) {
+std::optional<error> typed_model::add(size_t index, const translation* made) {
     const node& item = source_.nodes[index];
     const std::string id = std::to_string(index);
     const auto set_all = [&](const std::vector<std::string>& names,
@@ -71,10 +70,14 @@ void typed_model::add(size_t index, const translation* made) {
     };
     if (item.bound != nullptr) graph_.kept.insert(id);
     if (made == nullptr) set_all(item.outputs, {});
+    std::optional<error> problem;
     if (made != nullptr) {
         made->for_each([&](const translation& part) {
-            if (part.companion) set_all(part.companion->outputs, infer(id, translate_operator(*part.companion)));
-            set_all(part.outputs_for(item), infer(id, part));
+            if (part.companion)
+                set_all(part.companion->outputs, infer(id, translate_operator(*part.companion)).outputs);
+            const core::inference::outcome found = infer(id, part);
+            set_all(part.outputs_for(item), found.outputs);
+            if (!problem) problem = found.problem;
         });
     }
     // A node that only hands its input on does not read it.
@@ -83,10 +86,11 @@ void typed_model::add(size_t index, const translation* made) {
     for (const std::string& name : is_alias ? std::vector<std::string>() : item.needs()) {
         if (const core::inference::tensor input = find(name)) graph_.readers[*input].insert(id);
     }
+    return problem;
 }
 
 void typed_model::add(const node& item) {
-    const std::vector<core::inference::tensor> outputs = infer(item.name, translate_operator(item));
+    const std::vector<core::inference::tensor> outputs = infer(item.name, translate_operator(item)).outputs;
     set(item.outputs.front(), outputs.empty() ? std::nullopt : outputs.front());
 }
 
@@ -102,7 +106,7 @@ facts typed_model::of(const std::string& name) const {
 
 data_type typed_model::type_given_by(const node& item) try {
     graph_.kept.insert("unbound");
-    const std::vector<core::inference::tensor> outputs = infer("unbound", translate_operator(item));
+    const std::vector<core::inference::tensor> outputs = infer("unbound", translate_operator(item)).outputs;
     return outputs.empty() ? data_type::unset : types_.describe(outputs.front()).data_type;
 } catch (const error&) {
     return data_type::unset;

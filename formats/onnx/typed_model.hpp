@@ -17,8 +17,9 @@ class typed_model {
 public:
     explicit typed_model(const model& source);
 
-    /// `made` is what stands for the node at this index, or null if nothing can.
-    void add(size_t index, const translation* made);
+    /// `made` is what stands for the node at this index, or null if nothing can. Returns why that cannot run at any
+    /// sizes.
+    std::optional<error> add(size_t index, const translation* made);
 
     /// For an operator that a rewrite has made.
     void add(const node& item);
@@ -40,7 +41,7 @@ public:
     std::map<std::string, tensor> take_constants() { return std::exchange(added_, {}); }
 
 private:
-    std::vector<core::inference::tensor> infer(const std::string& id, const translation& made);
+    core::inference::outcome infer(const std::string& id, const translation& made);
     void set(const std::string& name, core::inference::tensor found);
     core::inference::tensor find(const std::string& name) const;
 

@@ -1,4 +1,7 @@
 #include "handles.hpp"
+#include "ir/layouts.hpp"
+
+#include <clgraft/memory_view.h>
 
 using namespace clgraft;
 using namespace clgraft::api;
@@ -28,6 +31,42 @@ clgraft_status clgraft_memory_wrap_host(clgraft_engine* engine, const clgraft_la
     return produce(memory, [&] {
         return new clgraft_memory(
             core::memory::wrap_host(required(engine, "engine").object, from_dto(layout), data, bytes));
+    });
+}
+
+clgraft_status clgraft_memory_view(const clgraft_memory* memory, size_t offset, const clgraft_layout* layout,
+                                   clgraft_memory** view) {
+    return produce(view, [&] {
+        constexpr size_t alignment = 4096;
+        const core::memory& whole = memory_of(memory);
+        const clgraft::layout described = core::fixed_layout(from_dto(layout));
+        const size_t bytes = described.bytes();
+        const size_t room = whole.get_layout().bytes();
+        if (offset % alignment != 0) core::refuse("the offset must be a multiple of {}, got {}", alignment, offset);
+        if (offset > room || bytes > room - offset)
+            core::refuse("{} takes {} bytes at offset {}, but the memory has {}", to_string(described), bytes, offset,
+                         room);
+        auto& device = *whole.owner()->primary().device;
+        auto storage = bytes == 0 ? device.allocate(0) : device.slice(whole.buffer(), offset, bytes);
+        return new clgraft_memory(std::make_shared<core::memory>(whole.owner(), described, std::move(storage)));
+    });
+}
+
+clgraft_status clgraft_memory_copy(clgraft_memory* source, clgraft_memory* target) {
+    return guarded([&] {
+        const core::memory& from = memory_of(source);
+        core::memory& to = memory_of(target);
+        const clgraft::layout& described = from.get_layout();
+        if (from.owner() != to.owner()) core::refuse("the memories belong to two engines");
+        if (described != to.get_layout())
+            core::refuse("{} cannot be copied to {}", to_string(described), to_string(to.get_layout()));
+        if (from.is_mapped_against(false) || to.is_mapped_against(true)) core::refuse("a memory is still mapped");
+        for (const auto& user : from.conflicts(false, 0)) user->wait();
+        for (const auto& user : to.conflicts(true, 0)) user->wait();
+        if (described.bytes() == 0 || from.buffer() == to.buffer()) return;
+        auto& queue = *from.owner()->primary().transfers;
+        queue.copy(*to.buffer(), *from.buffer(), described.bytes());
+        queue.finish();
     });
 }
 

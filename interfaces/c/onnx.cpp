@@ -1,12 +1,18 @@
 #include "handles.hpp"
 #include "onnx/import.hpp"
+#include "onnx/parts.hpp"
 #include "study/study.hpp"
 
+#include <clgraft/onnx_parts.h>
 #include <clgraft/study.h>
 
 using namespace clgraft;
 using namespace clgraft::api;
 using namespace clgraft::detail;
+
+struct clgraft_onnx_model : handle_to<const formats::onnx::divisible_model> {
+    using handle_to::handle_to;
+};
 
 namespace {
 
@@ -89,6 +95,46 @@ clgraft_status clgraft_onnx_from_bytes(const void* bytes, size_t size, const clg
         check_array(bytes, size, "bytes");
         return new clgraft_topology(std::make_shared<formats::document>(
             formats::onnx::import_bytes({static_cast<const std::byte*>(bytes), size}, read_options(options))));
+    });
+}
+
+clgraft_status clgraft_onnx_model_open(const void* bytes, size_t size, const clgraft_onnx_weight* weights,
+                                       size_t weight_count, const clgraft_onnx_options* options,
+                                       clgraft_onnx_model** model) {
+    return produce(model, [&] {
+        check_array(bytes, size, "bytes");
+        formats::onnx::lent_weights lent;
+        for (const clgraft_onnx_weight& item : read_struct_array(weights, weight_count, "weights")) {
+            check_array(item.data, item.size, "a weight's data");
+            insert_once(lent, item.location, std::span(static_cast<const std::byte*>(item.data), item.size));
+        }
+        return new clgraft_onnx_model(std::make_shared<formats::onnx::divisible_model>(
+            std::span(static_cast<const std::byte*>(bytes), size), lent, read_options(options)));
+    });
+}
+
+void clgraft_onnx_model_release(clgraft_onnx_model* model) { release(model); }
+
+clgraft_status clgraft_onnx_model_get_survey(const clgraft_onnx_model* model, const clgraft_onnx_survey** survey) {
+    return produce(survey, [&] {
+        const formats::onnx::divisible_model& source = *required(model, "model").object;
+        return model->dtos.get<clgraft_onnx_survey>(0, [&](dto_storage& storage) {
+            const auto* const* nodes = storage.array(source.verdicts(), [&](const formats::onnx::verdict& item) {
+                return storage.keep(clgraft_onnx_verdict{sizeof(clgraft_onnx_verdict), storage.text(item.problem),
+                                                         item.is_bound ? 1 : 0, item.unit});
+            });
+            return storage.keep(clgraft_onnx_survey{sizeof(clgraft_onnx_survey), nodes, source.verdicts().size(),
+                                                    storage.texts(source.unmatched()), source.unmatched().size()});
+        });
+    });
+}
+
+clgraft_status clgraft_onnx_model_import(const clgraft_onnx_model* model, const clgraft_onnx_group* group,
+                                         const clgraft_layout* const* layouts, clgraft_topology** topology) {
+    return produce(topology, [&] {
+        const onnx_group ends = read_group(group);
+        return new clgraft_topology(std::make_shared<formats::document>(
+            required(model, "model").object->import_part(ends, from_dto(layouts, ends.inputs.size(), "input"))));
     });
 }
 

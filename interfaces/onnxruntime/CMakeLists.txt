@@ -1,25 +1,50 @@
-set(ONNXRUNTIME_ROOT "" CACHE PATH "The prefix of ONNX Runtime 1.17 or later, for its headers")
+set(ONNXRUNTIME_ROOT "" CACHE PATH "The prefix of ONNX Runtime, for its headers: 1.24 or later for the provider")
 find_path(onnxruntime_headers onnxruntime_c_api.h NO_CACHE HINTS ${ONNXRUNTIME_ROOT}/include
           PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 if(NOT onnxruntime_headers)
+  set(left_out "libclgraft_ort and libclgraft_ep are not built")
   if(ONNXRUNTIME_ROOT)
-    message(WARNING "libclgraft_ort is not built: there is no onnxruntime_c_api.h under ${ONNXRUNTIME_ROOT}/include")
+    message(WARNING "${left_out}: there is no onnxruntime_c_api.h under ${ONNXRUNTIME_ROOT}/include")
   else()
-    message(STATUS "libclgraft_ort is not built: give -DONNXRUNTIME_ROOT=PREFIX for ONNX Runtime's headers")
+    message(STATUS "${left_out}: give -DONNXRUNTIME_ROOT=PREFIX for ONNX Runtime's headers")
   endif()
   return()
 endif()
 message(STATUS "libclgraft_ort is built with the headers in ${onnxruntime_headers}")
+set(include_folder $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
-# It is not linked to ONNX Runtime, so one binary serves every release.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(clgraft_ort SHARED ${sources})
-clgraft_unite(clgraft_ort ${CLGRAFT_UNITY_BUILD})
+list(FILTER sources EXCLUDE REGEX "/register\\.cpp$")
+add_library(clgraft_ort_common STATIC ${sources})
+clgraft_unite(clgraft_ort_common ${CLGRAFT_UNITY_BUILD})
+target_include_directories(clgraft_ort_common PUBLIC . ${include_folder})
+target_include_directories(clgraft_ort_common SYSTEM PUBLIC ${onnxruntime_headers})
+target_link_libraries(clgraft_ort_common PUBLIC clgraft::clgraft fmt::fmt Threads::Threads
+                                         PRIVATE nlohmann_json::nlohmann_json)
+
+# Neither library is linked to ONNX Runtime, so one binary serves every release.
+function(clgraft_add_runtime_library name)
+  add_library(${name} SHARED ${ARGN})
+  target_link_libraries(${name} PRIVATE clgraft_ort_common)
+  # ONNX Runtime unloads a library, which would take the drivers away from under their threads.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete ${clgraft_no_undefined}
+                                      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map INSTALL_RPATH $ORIGIN)
+endfunction()
+
+clgraft_add_runtime_library(clgraft_ort register.cpp)
 add_library(clgraft::ort ALIAS clgraft_ort)
-target_include_directories(clgraft_ort PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(clgraft_ort PUBLIC ${include_folder})
 target_include_directories(clgraft_ort SYSTEM PUBLIC $<BUILD_INTERFACE:${onnxruntime_headers}>)
-target_link_libraries(clgraft_ort PRIVATE clgraft::clgraft fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-# ONNX Runtime unloads a library with its session options, which would take the drivers away from under their threads.
-target_link_options(clgraft_ort PRIVATE LINKER:-z,nodelete ${clgraft_no_undefined}
-                                        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(clgraft_ort PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map INSTALL_RPATH $ORIGIN)
+
+file(STRINGS ${onnxruntime_headers}/onnxruntime_c_api.h version_line REGEX "^#define ORT_API_VERSION ")
+string(REGEX MATCH "[0-9]+" headers_version "${version_line}")
+if(headers_version LESS 24)
+  message(STATUS "libclgraft_ep is not built: it needs the headers of ONNX Runtime 1.24 or later")
+  return()
+endif()
+file(GLOB sources CONFIGURE_DEPENDS provider/*.cpp)
+clgraft_add_runtime_library(clgraft_ep ${sources})
+clgraft_unite(clgraft_ep ${CLGRAFT_UNITY_BUILD})
+# It hands graphs to the C API in ONNX's own format.
+target_link_libraries(clgraft_ep PRIVATE clgraft_onnx_schema)

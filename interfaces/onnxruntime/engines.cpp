@@ -1,5 +1,6 @@
 #include "engines.hpp"
 
+#include <array>
 #include <cstdlib>
 #include <map>
 
@@ -17,17 +18,23 @@ void watch_for_exit() {
 
 bool is_exiting() { return exiting; }
 
-shared_engine::shared_engine(const std::string& device_spec)
-    : engine_(engine_config{.device = device_spec}), device_(engine_.device()) {
+shared_engine::shared_engine(const engine_config& config) : engine_(config), device_(engine_.device()) {
     watch_for_exit();
 }
 
-shared_engine& shared_engine::of(const std::string& device_spec) {
+shared_engine& shared_engine::of(const std::string& device_spec, const std::string& cache_dir,
+                                 const std::string& tuning_file) {
+    engine_config config{.cache_dir = cache_dir, .tuning_file = tuning_file};
+    if (cache_dir.empty() && tuning_file.empty()) {
+        config.device = device_spec;
+    } else {
+        config.native_context = of(device_spec).get().native().context;
+    }
     static std::mutex mutex;
-    static auto& engines = *new std::map<std::string, shared_engine*>;
+    static auto& engines = *new std::map<std::array<std::string, 3>, shared_engine*>;
     const std::lock_guard lock(mutex);
-    shared_engine*& known = engines[device_spec];
-    if (known == nullptr) known = new shared_engine(device_spec);
+    shared_engine*& known = engines[{device_spec, cache_dir, tuning_file}];
+    if (known == nullptr) known = new shared_engine(config);
     return *known;
 }
 

@@ -11,7 +11,9 @@ namespace clgraft::ort {
 /// An engine that all sessions share. It is never destroyed: by the time of static destructors its driver may be gone.
 class shared_engine {
 public:
-    static shared_engine& of(const std::string& device_spec);
+    /// Those of one spec have one OpenCL context. The paths are as in engine_config.
+    static shared_engine& of(const std::string& device_spec, const std::string& cache_dir = {},
+                             const std::string& tuning_file = {});
 
     const engine& get() const { return engine_; }
     const device_info& device() const { return device_; }
@@ -20,7 +22,7 @@ public:
     void note_run();
 
 private:
-    explicit shared_engine(const std::string& device_spec);
+    explicit shared_engine(const engine_config& config);
 
     engine engine_;
     device_info device_;

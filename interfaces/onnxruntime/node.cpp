@@ -7,9 +7,6 @@
 namespace clgraft::ort {
 namespace {
 
-/// A user's kernel may read through a pointer to float16. ONNX Runtime's own tensors are aligned like this.
-constexpr size_t vector_alignment = 64;
-
 /// CU_STREAM_LEGACY: what a null stream means to CUDA. To clgraft it would mean a stream of the network's own.
 void* const legacy_stream = reinterpret_cast<void*>(1);
 
@@ -24,6 +21,13 @@ std::string node_name(const ort_api& api, const OrtKernelInfo* info, operation k
 
 } // namespace
 
+void settings::require_permission() const {
+    if (allow_embedded_kernels) return;
+    refuse("the model carries a kernel, which is code that would run with the rights of this process. If you trust "
+           "the model, set the session config entry clgraft.allow_embedded_kernels to 1 before registering the "
+           "library, or allow_embedded_kernels in clgraft::ort::options");
+}
+
 node::node(const ort_api& api, const OrtKernelInfo* info, operation kind, backend provider, const settings& chosen)
     : api_(api), kind_(kind), name_(node_name(api, info, kind)),
       runner_(detail::with_node(name_, [&] { return make_runner(info, chosen); })) {
@@ -37,21 +41,28 @@ node::node(const ort_api& api, const OrtKernelInfo* info, operation kind, backen
 }
 
 runner node::make_runner(const OrtKernelInfo* info, const settings& chosen) const {
-    if (kind_ == operation::gelu)
-        return {[name = name_](topology& graph) { graph.add(gelu(name, input_name(0))); }, sizeof(float)};
-
-    if (!chosen.allow_embedded_kernels) {
-        refuse("the model carries a kernel, which is code that would run with the rights of this process. If you trust "
-               "the model, set the session config entry clgraft.allow_embedded_kernels to 1 before registering the "
-               "library, or "
-               "allow_embedded_kernels in clgraft::ort::options");
+    std::vector<input_info> inputs(api_.query<size_t>(&OrtApi::KernelInfo_GetInputCount, info));
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i].name = input_name(i);
+    const auto making = [](auto add_nodes) {
+        return [add_nodes](const std::vector<input_info>& declared) {
+            topology graph;
+            for (const input_info& input : declared) graph.add(input_layout(input.name, input.layout));
+            add_nodes(graph);
+            return graph;
+        };
+    };
+    if (kind_ == operation::gelu) {
+        return {making([name = name_](topology& graph) { graph.add(gelu(name, input_name(0))); }),
+                inputs,
+                {.alignment = sizeof(float)}};
     }
+
+    chosen.require_permission();
     size_t size = 0;
     if (!api_.succeeded(api_->KernelInfoGetAttribute_string(info, descriptor_attribute, nullptr, &size)))
         refuse("CustomKernel needs the string attribute \"{}\"", descriptor_attribute);
-    custom_gpu_primitive kernel =
-        read_descriptor(api_.query_text(&OrtApi::KernelInfoGetAttribute_string, info, descriptor_attribute), name_,
-                        api_.query<size_t>(&OrtApi::KernelInfo_GetInputCount, info));
+    custom_gpu_primitive kernel = read_descriptor(
+        api_.query_text(&OrtApi::KernelInfoGetAttribute_string, info, descriptor_attribute), name_, inputs.size());
     if (const auto count = api_.query<size_t>(&OrtApi::KernelInfo_GetOutputCount, info); count != kernel.output_count())
         refuse("the descriptor has {} output layouts, but the node has {} outputs", kernel.output_count(), count);
     place_files(kernel, chosen.kernel_dir);
@@ -59,8 +70,9 @@ runner node::make_runner(const OrtKernelInfo* info, const settings& chosen) cons
         return std::any_of(launch.kernel_arguments.begin(), launch.kernel_arguments.end(),
                            [](const kernel_argument& item) { return item.kind == argument_kind::fault; });
     };
-    return {[kernel](topology& graph) { add_with_dense_outputs(graph, kernel); }, vector_alignment,
-            has_fault(kernel) || std::any_of(kernel.variants.begin(), kernel.variants.end(), has_fault)};
+    return {making([kernel](topology& graph) { add_with_dense_outputs(graph, kernel); }),
+            inputs,
+            {.may_fault = has_fault(kernel) || std::any_of(kernel.variants.begin(), kernel.variants.end(), has_fault)}};
 }
 
 int node::device_of(const OrtValue* value) const {
@@ -77,17 +89,12 @@ int node::cuda_device(const OrtKernelContext* context) const {
     return static_cast<int>(reinterpret_cast<intptr_t>(id));
 }
 
-void* node::data_of(const OrtValue* value) const {
-    // This version of the API has no getter for a constant tensor.
-    return api_.query<void*>(&OrtApi::GetTensorMutableData, const_cast<OrtValue*>(value));
-}
-
 void node::run(OrtKernelContext* context) {
     std::vector<tensor> inputs(api_.query<size_t>(&OrtApi::KernelContext_GetInputCount, context));
     for (size_t i = 0; i < inputs.size(); ++i) {
         const auto* value = api_.query<const OrtValue*>(&OrtApi::KernelContext_GetInput, context, i);
         if (value == nullptr) refuse("input {} is left out", i);
-        inputs[i] = {api_.layout_of(value), data_of(value)};
+        inputs[i] = {api_.layout_of(value), api_.data_of(value)};
         if (inputs[i].layout.data_type == data_type::unset)
             refuse("input {} must be of one of the types {}", i, detail::data_type_names());
     }
@@ -107,7 +114,7 @@ void node::run(OrtKernelContext* context) {
         }
         if (opencl_ == nullptr && device_of(value) != device)
             refuse("output {} is on CUDA device {}, not {}", index, device_of(value), device);
-        return data_of(value);
+        return api_.data_of(value);
     };
     if (opencl_ != nullptr) return runner_.run(*opencl_, nullptr, inputs, allocate);
     void* stream = api_.query<void*>(&OrtApi::KernelContext_GetGPUComputeStream, context);

@@ -13,6 +13,9 @@ struct settings {
     std::string kernel_dir;
     std::string device;
 
+    /// Refuses a CustomKernel, unless those are allowed.
+    void require_permission() const;
+
     bool operator<(const settings& other) const {
         return std::tie(allow_embedded_kernels, kernel_dir, device) <
                std::tie(other.allow_embedded_kernels, other.kernel_dir, other.device);
@@ -35,7 +38,6 @@ private:
     runner make_runner(const OrtKernelInfo* info, const settings& chosen) const;
     int cuda_device(const OrtKernelContext* context) const;
     int device_of(const OrtValue* value) const;
-    void* data_of(const OrtValue* value) const;
     void run(OrtKernelContext* context);
 
     ort_api api_;

@@ -31,6 +31,11 @@ layout ort_api::layout_of(const OrtValue* tensor) const {
     return {type_of(info.get()), dims_of(info.get())};
 }
 
+void* ort_api::data_of(const OrtValue* tensor) const {
+    // This version of the API has no getter for a constant tensor.
+    return query<void*>(&OrtApi::GetTensorMutableData, const_cast<OrtValue*>(tensor));
+}
+
 OrtStatus* ort_api::status_of(const std::exception& failure) const noexcept {
     const auto* ours = dynamic_cast<const error*>(&failure);
     std::string message = std::string("clgraft: ") + failure.what();

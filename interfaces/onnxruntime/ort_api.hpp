@@ -11,7 +11,7 @@
 
 namespace clgraft::ort {
 
-/// ONNX Runtime 1.17's. Nothing newer may be called, whichever headers the library is built with.
+/// ONNX Runtime 1.17's. Outside provider/, nothing newer may be called, whichever headers the library is built with.
 inline constexpr uint32_t api_version = 17;
 
 template <class... Arguments>
@@ -62,6 +62,7 @@ public:
     /// Negative where a dimension is not known.
     std::vector<int64_t> dims_of(const OrtTensorTypeAndShapeInfo* info) const;
     layout layout_of(const OrtValue* tensor) const;
+    void* data_of(const OrtValue* tensor) const;
 
     /// Runs `action`, and turns what it throws into a status.
     template <class Action>

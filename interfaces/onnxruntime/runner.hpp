@@ -6,36 +6,55 @@
 
 #include <functional>
 #include <list>
+#include <optional>
 
 namespace clgraft::ort {
 
-/// Dense storage that ONNX Runtime owns: on the host for an OpenCL engine, on the device for a CUDA one.
+/// Dense storage that ONNX Runtime owns.
 struct tensor {
     clgraft::layout layout;
     void* data = nullptr;
 };
 
-/// Runs one node's graph on tensors of any shape, for any number of threads at once.
+struct runner_options {
+    /// Kernels use host storage in place only if its address is a multiple of this. A user's kernel may read through a
+    /// pointer to float16, and ONNX Runtime's own tensors are aligned for that.
+    size_t alignment = 64;
+    bool may_fault = false;
+    /// Set where tensors are in an OpenCL device's memory. Otherwise they are the host's, or on CUDA the device's.
+    std::function<memory(const engine&, const tensor&)> find_on_device = {};
+};
+
+/// Runs one graph on tensors of any shape, for any number of threads at once.
 class runner {
 public:
-    /// Adds the nodes that follow the inputs, which input_name names.
-    using graph_builder = std::function<void(topology&)>;
+    using graph_maker = std::function<topology(const std::vector<input_info>& inputs)>;
     using output_allocator = std::function<void*(size_t index, const layout&)>;
 
-    /// Kernels use host storage in place only if its address is a multiple of `alignment`.
-    runner(graph_builder build, size_t alignment, bool may_fault = false)
-        : build_(std::move(build)), alignment_(alignment), may_fault_(may_fault) {}
+    /// `inputs` has what the model says of them, which may be nothing; "?" is a size without a name. ONNX Runtime does
+    /// not hold tensors to that. So where a run's tensors differ, the graph is made anew, with fewer assumptions.
+    runner(graph_maker make, std::vector<input_info> inputs, runner_options options)
+        : make_(std::move(make)), declared_(std::move(inputs)), options_(std::move(options)) {}
+
+    /// Makes the graph now, if all inputs have a type and a rank. Nothing is compiled before the first run.
+    void prepare(const shared_engine& owner);
 
     /// On OpenCL `stream` is null, and the outputs are complete on return. On CUDA the run is only queued on it, unless
     /// the kernel may report a fault.
     void run(shared_engine& owner, void* stream, const std::vector<tensor>& inputs, const output_allocator& allocate);
 
 private:
-    /// A program serves all inputs of the same types and ranks.
-    using program_key = std::pair<const shared_engine*, std::vector<std::pair<data_type, size_t>>>;
+    /// A form serves all inputs of the same types and ranks.
+    using form_key = std::pair<const shared_engine*, std::vector<std::pair<data_type, size_t>>>;
+
+    struct form {
+        std::vector<input_info> inputs;
+        topology graph;
+        std::optional<program> compiled = {};
+    };
 
     struct worker {
-        program_key key;
+        std::shared_ptr<const form> source;
         void* stream;
         network net;
         std::vector<std::string> outputs;
@@ -43,14 +62,16 @@ private:
         std::map<size_t, memory> copies = {};
     };
 
+    /// The mutex must be held.
+    const std::shared_ptr<form>& form_for(const shared_engine& owner, const std::vector<tensor>& inputs);
     worker take_worker(const shared_engine& owner, void* stream, const std::vector<tensor>& inputs);
     void give_back(worker finished);
 
-    graph_builder build_;
-    size_t alignment_;
-    bool may_fault_;
+    graph_maker make_;
+    std::vector<input_info> declared_;
+    runner_options options_;
     std::mutex mutex_;
-    std::map<program_key, program> programs_;
+    std::map<form_key, std::shared_ptr<form>> forms_;
     /// The latest used first.
     std::list<worker> idle_;
 };

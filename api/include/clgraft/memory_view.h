@@ -1,0 +1,22 @@
+/* For an allocator that hands out parts of a buffer. */
+#ifndef CLGRAFT_MEMORY_VIEW_H
+#define CLGRAFT_MEMORY_VIEW_H
+
+#include <clgraft/clgraft.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A tensor in the storage of a memory from clgraft_memory_allocate, which it keeps alive. The offset is in bytes, and a
+ * multiple of 4096. Neither of the two memories waits for the runs that use the other. */
+CLGRAFT_API clgraft_status clgraft_memory_view(const clgraft_memory* memory, size_t offset,
+                                               const clgraft_layout* layout, clgraft_memory** view);
+/* Copies all the storage of one memory to another of the same engine and layout, on the device, and waits. */
+CLGRAFT_API clgraft_status clgraft_memory_copy(clgraft_memory* source, clgraft_memory* target);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
