@@ -5,7 +5,7 @@ from pathlib import Path
 
 import measure
 import report
-from works import DECODING, RESNET, WORKS
+from works import DECODING, RESNET, THROUGH_PROVIDER, WORKS
 
 START_UP = "start-up"
 MEMORY = "memory"
@@ -24,12 +24,13 @@ def main() -> None:
     steady = [measure.steady_times(work, given.models, set(given.without)) for work in WORKS if is_wanted(work.name)]
     rows = steady + (measure.start_up(RESNET, given.models) if is_wanted(START_UP) else [])
     rows += [measure.peak_memory(work, given.models) for work in (RESNET, *DECODING) if is_wanted(MEMORY)]
+    rows += [measure.peak_memory(work, given.models) for work in THROUGH_PROVIDER if is_wanted(f"provider {MEMORY}")]
     if not rows:
         parser.error("no work has such a name; there are: " + "; ".join(work.name for work in WORKS))
     print(report.table(rows), end="")
     if not given.only and not given.without:
         docs = Path(__file__).parents[2] / "docs"
-        report.draw([row for row in steady if "clgraft" in row.samples], docs / "performance.svg")
+        report.draw([row for row in steady if next(iter(row.samples)) == "clgraft"], docs / "performance.svg")
         report.write_page(docs / "performance.md", report.table(rows))
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -92,8 +93,67 @@ def onnxruntime_session(model: str) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def onnxruntime_loop(model: str) -> Decoder:
-    session = onnxruntime_session(model)
+def provider_session(model: str) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    import clgraft.onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    return clgraft.onnxruntime.session(model, options)
+
+
+class Binding:
+    """The provider, with each past and its present bound to one buffer, as onnxruntime-genai does."""
+
+    def __init__(self, model: str) -> None:
+        self._session = provider_session(model)
+        self._binding = self._session.io_binding()
+        self._caches: list[Any] = []
+
+    def _run(self, tokens: np.ndarray) -> np.ndarray:
+        self._length += tokens.shape[1]
+        mask, logits = np.ones((1, self._length), np.int64), np.empty((*tokens.shape, 49152), np.float32)
+        self._binding.bind_cpu_input("input_ids", tokens)
+        self._binding.bind_cpu_input("attention_mask", mask)
+        self._binding.bind_output("logits", "cpu", 0, np.float32, logits.shape, logits.ctypes.data)
+        self._session.run_with_iobinding(self._binding)
+        last = logits[:, -1:].copy()
+        self._next = last.argmax(-1)
+        return last
+
+    def _bind_caches(self, positions: int) -> None:
+        import onnxruntime
+
+        import clgraft.onnxruntime
+
+        device = clgraft.Engine().device
+        place = () if device.type == "cpu" else ("gpu", device.index, clgraft.onnxruntime.MEMORY_VENDOR_ID)
+        for item in self._session.get_inputs():
+            if item.name.startswith("past"):
+                cache = onnxruntime.OrtValue.ortvalue_from_shape_and_type((1, 3, positions, 64), np.float32, *place)
+                self._caches.append(cache)
+                self._binding.bind_ortvalue_input(item.name, cache)
+                self._binding.bind_ortvalue_output(item.name.replace("past_key_values", "present"), cache)
+
+    def prompt(self, tokens: np.ndarray) -> np.ndarray:
+        if not self._caches:
+            self._bind_caches(tokens.shape[1] + TOKENS)
+        self._length = 0
+        logits = self._run(tokens)
+        self._start = self._length, self._next
+        return logits
+
+    def token(self) -> None:
+        self._run(self._next)
+
+    def rewind(self) -> None:
+        self._length, self._next = self._start
+
+
+def onnxruntime_loop(make_session: Callable[[str], Any], model: str) -> Decoder:
+    session = make_session(model)
     names = [item.name for item in session.get_outputs()]
     inputs = [item.name for item in session.get_inputs()]
     return Looping(lambda given: dict(zip(names, session.run(None, given), strict=True)), inputs)
@@ -141,5 +201,7 @@ DECODERS: dict[str, Callable[[str], Decoder]] = {
     "clgraft session": Carrying,
     "clgraft loop": clgraft_loop,
     "onnxruntime-genai": Genai,
-    "ONNX Runtime loop": onnxruntime_loop,
+    "ONNX Runtime loop": partial(onnxruntime_loop, onnxruntime_session),
+    "provider with IO binding": Binding,
+    "provider loop": partial(onnxruntime_loop, provider_session),
 }

@@ -112,7 +112,8 @@ def steady_times(work: Work, models: Path, left_out: set[str]) -> Row:
 
 def peak_memory(work: Work, models: Path) -> Row:
     """Until the first result, with warm caches."""
-    allowance = f"{work.peers[0]} and an idle context"
+    has_context = work.peers[0].startswith("clgraft")
+    allowance = work.peers[0] if has_context else f"{work.peers[0]} and an idle context"
     memory = Row(f"{work.name}, peak resident memory", "MB", {work.ours: [], allowance: []})
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -125,7 +126,7 @@ def peak_memory(work: Work, models: Path) -> Row:
         start(work.ours)
         for _ in range(3):
             memory.samples[work.ours].append(start(work.ours).peak_mb)
-            context_mb = start("idle context").peak_mb - start("nothing").peak_mb
+            context_mb = 0 if has_context else start("idle context").peak_mb - start("nothing").peak_mb
             memory.samples[allowance].append(start(work.peers[0]).peak_mb + context_mb)
     return memory
 

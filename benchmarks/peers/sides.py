@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -109,8 +110,8 @@ def _openblas(model: str, inputs: Inputs) -> Side:
     return Side(lambda: np.matmul(a, b, out=product), lambda: product)
 
 
-def _onnxruntime(model: str, inputs: Inputs) -> Side:
-    session = decoding.onnxruntime_session(model)
+def _onnxruntime(make_session: Callable[[str], Any], model: str, inputs: Inputs) -> Side:
+    session = make_session(model)
     return _keeping_result(lambda: session.run(None, inputs)[0])
 
 
@@ -191,7 +192,8 @@ SIDES: dict[str, Callable[[str, Inputs], Side]] = {
     "Kernel.update": _clgraft_update,
     "bare launch": _bare_update,
     "OpenBLAS": _openblas,
-    "ONNX Runtime": _onnxruntime,
+    "ONNX Runtime": partial(_onnxruntime, decoding.onnxruntime_session),
+    "provider": partial(_onnxruntime, decoding.provider_session),
     "tinygrad": _tinygrad,
     "OpenCV": _opencv,
     **{name: partial(_decoder, make) for name, make in decoding.DECODERS.items()},

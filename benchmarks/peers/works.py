@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -132,9 +132,21 @@ def _popular_work(name: str, title: str, *others: str) -> Work:
     return Work(title, ("ONNX Runtime", *others), prepare, tolerance=described.tolerance, error=described.error)
 
 
+def _through_provider(work: Work, side: str) -> Work:
+    return replace(work, name=f"{work.name}, through the provider", peers=(work.ours,), ours=side)
+
+
 DECODING = (_decoder_work("int4", 128, True), _decoder_work("int4", 2000, True))
 _ALL_ENGINES = ("ONNX Runtime", "tinygrad", "OpenCV")
 RESNET = Work("ResNet-50, batch 1", _ALL_ENGINES, partial(_model, "resnet50", 1))
+_MINILM = Work("MiniLM-L6, 128 tokens", ("ONNX Runtime",), partial(_model, "minilm", 1))
+_BY_HAND = _decoder_work("int4", 128, True, by_hand=True)
+THROUGH_PROVIDER = (
+    _through_provider(RESNET, "provider"),
+    _through_provider(_MINILM, "provider"),
+    _through_provider(DECODING[0], "provider with IO binding"),
+    _through_provider(_BY_HAND, "provider loop"),
+)
 WORKS = (
     _gemm_work(1024, 1024, 1024, True),
     _gemm_work(128, 1536, 384, True),
@@ -145,7 +157,7 @@ WORKS = (
     RESNET,
     Work("ResNet-50, batch 8", _ALL_ENGINES, partial(_model, "resnet50", 8)),
     Work("MobileNetV2", _ALL_ENGINES, partial(_model, "mobilenetv2", 1)),
-    Work("MiniLM-L6, 128 tokens", ("ONNX Runtime",), partial(_model, "minilm", 1)),
+    _MINILM,
     Work("ViT-B/16", ("ONNX Runtime",), partial(_model, "vit", 1)),
     Work("DistilGPT2, 128 tokens", ("ONNX Runtime",), partial(_model, "distilgpt2", 1)),
     _popular_work("minilm-int8", "MiniLM-L6 in dynamic int8, 128 tokens", IN_F32),
@@ -155,10 +167,11 @@ WORKS = (
     _popular_work("ssdlite", "ssdlite"),
     _popular_work("silero", "Silero VAD, a step"),
     *DECODING,
-    _decoder_work("int4", 128, True, by_hand=True),
+    _BY_HAND,
     _decoder_work("int4", 128, False),
     _decoder_work("fp32", 128, True),
     _decoder_work("fp32", 128, False),
+    *THROUGH_PROVIDER,
     Work("Softmax 4096x1024", ("copy",), partial(_rows, "softmax"), _softmax),
     Work("Layer normalisation 4096x1024", ("copy",), partial(_rows, "layer_norm"), _layer_norm),
     Work("A small kernel, from NumPy and back", ("PyOpenCL",), _round_trip, ours="clgraft.Kernel"),

@@ -68,7 +68,12 @@ kernel void unit_attention_row(CLGRAFT_OUTPUT, CLGRAFT_ATTENTION_PARAMETERS
             const int key_size = KEY_SIZE, value_size = VALUE_SIZE;
             CLGRAFT_ROTATE(CLGRAFT_ROW(q, b, head, 0), CLGRAFT_ROW(new_q, b, head, 0), cosines + (long)start * pairs,
                            sines + (long)start * pairs, pairs, KEY_SIZE)
-            for (long t = COPIES ? 0 : start; head % sharing == 0 && t < key_count; ++t) {
+#ifdef KEEPS_REST
+            const int end = start + fresh;
+#else
+            const int end = key_count;
+#endif
+            for (long t = COPIES ? 0 : start; head % sharing == 0 && t < end; ++t) {
 #include <clgraft/cache_row.inc>
             }
         }

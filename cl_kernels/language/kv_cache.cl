@@ -1,5 +1,5 @@
 // Makes the present keys and values: the past ones, the new ones and then zeros. Without COPIES, the outputs start as
-// the past ones. With INTERLEAVED defined, it rotates the new keys, and the queries too.
+// the past ones, and with KEEPS_REST defined they get no zeros. With INTERLEAVED defined, it rotates the new keys, and the queries too.
 //
 // A unit of work is one of the `parts` of a head's rows, and a group takes `share` units.
 #include <clgraft/heads.h>
@@ -42,8 +42,13 @@ CLGRAFT_KERNEL void unit_kv_cache(CLGRAFT_HEADS(const X_TYPE, new_k), CLGRAFT_HE
         }
 #endif
         const int first = COPIES ? 0 : start;
-        const long end = first + (part + 1) * (total - first) / parts;
-        for (long t = first + part * (total - first) / parts; t < end; ++t) {
+#ifdef KEEPS_REST
+        const int written = fresh;
+#else
+        const int written = total - first;
+#endif
+        const long end = first + (part + 1) * written / parts;
+        for (long t = first + part * written / parts; t < end; ++t) {
 #include <clgraft/cache_row.inc>
         }
     }

@@ -30,6 +30,8 @@ public:
         return bound_.emplace_back(binding{given, bytes, choose(given, bytes, is_output), is_output}).storage;
     }
 
+    bool replaces_input() const { return replaces_input_; }
+
     /// After the run: makes sure that the host's storage has the results.
     void fetch_outputs() const {
         for (const binding& item : bound_) {
@@ -68,8 +70,10 @@ private:
         bool in_place = owner_.device().type == device_type::cpu && start % options_.alignment == 0;
         for (const binding& other : bound_) {
             // A network can replace an input by an output, as a decoder's cache wants.
-            if (!other.is_output && other.given.data == given.data && other.given.layout == given.layout)
+            if (!other.is_output && other.given.data == given.data && other.given.layout == given.layout) {
+                replaces_input_ = replaces_input_ || is_output;
                 return other.storage;
+            }
             // OpenCL leaves two buffers on the same host storage undefined.
             const auto other_start = reinterpret_cast<uintptr_t>(other.given.data);
             if (start < other_start + other.bytes && other_start < start + bytes) in_place = false;
@@ -88,6 +92,7 @@ private:
     const runner_options& options_;
     std::map<size_t, memory>& copies_;
     std::vector<binding> bound_;
+    bool replaces_input_ = false;
 };
 
 std::string size_name(size_t input, size_t axis) { return fmt::format("input{}_dim{}", input, axis); }
@@ -147,7 +152,7 @@ const std::shared_ptr<runner::form>& runner::form_for(const shared_engine& owner
         assumed[input].layout.shape[axis] = size_name(input, axis);
     topology graph = make_(assumed);
     idle_.remove_if([&](const worker& item) { return item.source == known; });
-    return known = std::make_shared<form>(form{std::move(assumed), std::move(graph)});
+    return known = std::make_shared<form>(form{std::move(assumed), std::move(graph), choices_});
 }
 
 runner::worker runner::take_worker(const shared_engine& owner, void* stream, const std::vector<tensor>& inputs) {
@@ -161,8 +166,9 @@ runner::worker runner::take_worker(const shared_engine& owner, void* stream, con
         return taken;
     }
 
-    const program& compiled =
-        source->compiled ? *source->compiled : source->compiled.emplace(owner.get(), source->graph);
+    const program& compiled = source->compiled ? *source->compiled
+                                               : source->compiled.emplace(owner.get(), source->graph,
+                                                                          program_options{.choices = source->choices});
     worker made{source, stream, network(compiled, {.native_queue = stream}), compiled.outputs()};
     // Asked for an output's layout, a network allocates the output unless one is bound.
     const memory placeholder = empty_memory(owner, layout(data_type::u8, {0}));
@@ -174,12 +180,21 @@ void runner::give_back(worker finished) {
     // Destroying a network waits for its runs, so that happens after the lock is released.
     std::list<worker> evicted;
     const std::lock_guard lock(mutex_);
-    idle_.push_front(std::move(finished));
+    // The form of a worker that is out of date holds a second copy of the weights.
+    const bool is_current =
+        std::ranges::any_of(forms_, [&](const auto& item) { return item.second == finished.source; });
+    (is_current ? idle_ : evicted).push_front(std::move(finished));
     if (idle_.size() > max_idle_workers) evicted.splice(evicted.end(), idle_, std::prev(idle_.end()));
 }
 
 void runner::run(shared_engine& owner, void* stream, const std::vector<tensor>& inputs,
                  const output_allocator& allocate) {
+    while (!attempt(owner, stream, inputs, allocate)) {
+    }
+}
+
+bool runner::attempt(shared_engine& owner, void* stream, const std::vector<tensor>& inputs,
+                     const output_allocator& allocate) {
     worker current = take_worker(owner, stream, inputs);
     binder memories(owner, options_, current.copies);
     for (size_t i = 0; i < inputs.size(); ++i)
@@ -194,6 +209,14 @@ void runner::run(shared_engine& owner, void* stream, const std::vector<tensor>& 
             current.net.reset_output_memory(current.outputs[unshaped.emplace_back(i)]);
         }
     }
+    if (memories.replaces_input() && current.source->choices != options_.choices_in_place) {
+        const std::lock_guard lock(mutex_);
+        if (std::exchange(choices_, options_.choices_in_place) != options_.choices_in_place) {
+            forms_.clear();
+            idle_.clear();
+        }
+        return false;
+    }
     const event done = current.net.enqueue();
     const bool is_opencl = owner.device().backend != backend::cuda;
     if (is_opencl || options_.may_fault) done.wait();
@@ -205,6 +228,7 @@ void runner::run(shared_engine& owner, void* stream, const std::vector<tensor>& 
     }
     owner.note_run();
     give_back(std::move(current));
+    return true;
 }
 
 } // namespace clgraft::ort

@@ -23,6 +23,8 @@ struct runner_options {
     bool may_fault = false;
     /// Set where tensors are in an OpenCL device's memory. Otherwise they are the host's, or on CUDA the device's.
     std::function<memory(const engine&, const tensor&)> find_on_device = {};
+    /// The program's choices, once a run has had an output in the storage of an input.
+    std::vector<std::string> choices_in_place = {};
 };
 
 /// Runs one graph on tensors of any shape, for any number of threads at once.
@@ -50,6 +52,7 @@ private:
     struct form {
         std::vector<input_info> inputs;
         topology graph;
+        std::vector<std::string> choices;
         std::optional<program> compiled = {};
     };
 
@@ -65,12 +68,16 @@ private:
     /// The mutex must be held.
     const std::shared_ptr<form>& form_for(const shared_engine& owner, const std::vector<tensor>& inputs);
     worker take_worker(const shared_engine& owner, void* stream, const std::vector<tensor>& inputs);
+    /// False if the forms have had to change first.
+    bool attempt(shared_engine& owner, void* stream, const std::vector<tensor>& inputs,
+                 const output_allocator& allocate);
     void give_back(worker finished);
 
     graph_maker make_;
     std::vector<input_info> declared_;
     runner_options options_;
     std::mutex mutex_;
+    std::vector<std::string> choices_;
     std::map<form_key, std::shared_ptr<form>> forms_;
     /// The latest used first.
     std::list<worker> idle_;

@@ -211,7 +211,8 @@ unit_kernel attention_kernel(const attention& described, lowering& builder, cons
             add_heads(builder, kernel, with_whole_rows(builder, heads[i]));
         } else {
             add_heads(kernel, builder.layout_of(heads[i]),
-                      i > 0 && grow_in_place(builder, pasts) ? std::optional(pasts[i - 1]) : std::nullopt);
+                      i > 0 && grow_in_place(builder, pasts, task.scores[3]) ? std::optional(pasts[i - 1])
+                                                                             : std::nullopt);
         }
     }
     // What fills the place of a missing input.
@@ -314,11 +315,12 @@ value_list attend_while_caching(lowering& builder, const kv_cache& update, const
         grains < builder.device().compute_units)
         return {};
     const value_list pasts{cache_inputs[2], cache_inputs[3]};
-    const bool copies = !grow_in_place(builder, pasts);
+    const bool copies = !grow_in_place(builder, pasts, task.scores[3]);
     unit_kernel kernel = attention_kernel(described, builder, task, "attention_row", pasts);
     kernel.define("GROUP", 1)
         .define("COPIES", copies ? 1 : 0)
         .define("INTERLEAVED", update.rotary == "interleaved" ? 1 : 0);
+    if (keeps_rest(builder, pasts[0], task.scores[3])) kernel.define("KEEPS_REST", 1);
     for (const size_t i : {4, 0, 1}) add_heads(builder, kernel, with_whole_rows(builder, cache_inputs[i]));
     for (size_t i = 0; i < 2 && copies; ++i) add_heads(builder, kernel, with_whole_rows(builder, pasts[i]));
     const dim_list tables = builder.layout_of(cache_inputs[5]).shape;

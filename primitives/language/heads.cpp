@@ -29,8 +29,13 @@ void check_lengths(const lowering& builder, value_id id, const dim& batch) {
         refuse("the lengths must be i32 or i64 of [{}], got {}", batch, to_string(given));
 }
 
-bool grow_in_place(const lowering& builder, const value_list& pasts) {
-    return std::ranges::all_of(pasts, [&](value_id id) { return builder.grows_along(id, 2); });
+bool keeps_rest(const lowering& builder, value_id past_keys, const dim& total) {
+    return builder.is_selected("cache", "in_place") && builder.layout_of(past_keys).shape[2] == total;
+}
+
+bool grow_in_place(const lowering& builder, const value_list& pasts, const dim& total) {
+    return std::ranges::all_of(pasts, [&](value_id id) { return builder.grows_along(id, 2); }) ||
+           keeps_rest(builder, pasts[0], total);
 }
 
 value_id with_whole_rows(lowering& builder, value_id id) {

@@ -18,8 +18,12 @@ void check_lengths(const lowering& builder, value_id id, const dim& batch);
 /// The tensor, or a copy if the elements along its last axis are not neighbours.
 value_id with_whole_rows(lowering& builder, value_id id);
 
-/// Whether these past keys and values are carried, with room for more positions.
-bool grow_in_place(const lowering& builder, const value_list& pasts);
+/// Whether the choice "cache=in_place" holds for past keys that already have `total` positions. The present ones then
+/// start as them, and only the new positions are written.
+bool keeps_rest(const lowering& builder, value_id past_keys, const dim& total);
+
+/// Whether these past keys and values have room for `total` positions: as above, or because they are carried.
+bool grow_in_place(const lowering& builder, const value_list& pasts, const dim& total);
 
 /// These add the arguments of CLGRAFT_HEADS, in <clgraft/heads.h>. The type is X_TYPE.
 void add_heads(lowering& builder, unit_kernel& kernel, value_id input);

@@ -213,7 +213,8 @@ value_list lower(const kv_cache& described, lowering& builder, const value_list&
     unit_kernel kernel(builder, "kv_cache.cl", "unit_kv_cache");
     for (const value_id id : {given.keys, given.values}) add_heads(builder, kernel, with_whole_rows(builder, id));
     const value_list pasts{given.past_keys, given.past_values};
-    const bool in_place = grow_in_place(builder, pasts);
+    const bool in_place = grow_in_place(builder, pasts, total);
+    if (keeps_rest(builder, given.past_keys, total)) kernel.define("KEEPS_REST", 1);
     for (size_t i = 0; i < 2 && !in_place; ++i) add_heads(builder, kernel, with_whole_rows(builder, pasts[i]));
     for (size_t i = 0; i < 2; ++i) {
         const axis_order order = in_place ? builder.layout_of(pasts[i]).order : axis_order();

@@ -217,7 +217,9 @@ value_list decompose_group_query_attention(const call& node) {
         refuse("the sequence has {} tokens, but the cache has {} and {} are new; the mask must cover them all",
                totals[0], past, fresh[2]);
     }
-    // A past that is longer than the sequence has room for it.
+    // A past that is longer than the sequence has room for it. Only a user can choose to leave the rest of that as it
+    // is.
+    if (builder.is_selected("cache", "in_place")) builder.choose("cache", {{"in_place"}});
     update.length = builder.quote({max(totals[0], past)});
     if (update.rotary != "none")
         inputs.insert(inputs.end(), {heads[0], node.input("cos_cache").value(), node.input("sin_cache").value()});

@@ -18,7 +18,7 @@ uint32_t vendor_of(const device_info& device) {
 /// It lasts as long as the process, so a session or a tensor may outlive the library's registration.
 class factory : public OrtEpFactory {
 public:
-    explicit factory(const ort_api& api) : OrtEpFactory{}, api_(api) {
+    factory(const ort_api& api, abilities runtime) : OrtEpFactory{}, api_(api), runtime_(runtime) {
         ort_version_supported = provider_api_version;
         GetName = [](const OrtEpFactory*) noexcept { return provider_name.data(); };
         GetVendor = [](const OrtEpFactory*) noexcept { return "clgraft"; };
@@ -154,10 +154,11 @@ private:
                    given.index, given.name, chosen.index);
         }
         shared_engine& owner = shared_engine::of(std::to_string(chosen.index), options.cache_dir, options.tuning_file);
-        return new provider(api_, session_logger, std::move(options), {&owner, memory_of(given)});
+        return new provider(api_, runtime_, session_logger, std::move(options), {&owner, memory_of(given)});
     }
 
     ort_api api_;
+    abilities runtime_;
 };
 
 } // namespace
@@ -177,7 +178,7 @@ extern "C" CLGRAFT_API OrtStatus* CreateEpFactories(const char* /*registered_nam
         static std::mutex mutex;
         static auto& known = *new std::map<const OrtApi*, factory>;
         const std::lock_guard lock(mutex);
-        factory& made = known.try_emplace(table, api).first->second;
+        factory& made = known.try_emplace(table, api, abilities::of(base->GetVersionString())).first->second;
         made.logger = logger;
         factories[0] = &made;
         *count = 1;

@@ -52,6 +52,12 @@ runner fused_node::make_runner(const OrtNode* fused, const graph& whole, const o
 
     runner_options options;
     if (!has_users_code) options.alignment = built_in_alignment;
+    const auto has_cache = [&](const graph_node& item) {
+        return item.type == "GroupQueryAttention" && !item.is_required &&
+               std::ranges::find_first_of(item.outputs, outputs_) != item.outputs.end();
+    };
+    // As in ONNX Runtime, a cache whose past and present are one buffer gets only the new positions written.
+    if (std::ranges::any_of(whole.nodes, has_cache)) options.choices_in_place = {"cache=in_place"};
     if (place_.tensors != nullptr) {
         options.find_on_device = [tensors = place_.tensors](const engine& owner, const tensor& wanted) {
             return tensors->find(owner, wanted);

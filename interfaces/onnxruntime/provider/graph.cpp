@@ -68,6 +68,10 @@ private:
         return list_of<OrtValueInfo>(api_, &OrtApi::Graph_GetNumOutputs, &OrtApi::Graph_GetOutputs, source);
     }
 
+    bool is_constant(const OrtValueInfo* value) const {
+        return api_.query<bool>(&OrtApi::ValueInfo_IsConstantInitializer, value);
+    }
+
     std::string node_name(const OrtNode* item) const {
         std::string name = api_.query<const char*>(&OrtApi::Node_GetName, item);
         for (const OrtValueInfo* value : outputs_of(api_, item)) name = name.empty() ? name_of(api_, value) : name;
@@ -120,8 +124,10 @@ private:
             }
         };
         add(inputs_of(api_, item), added.inputs);
-        add(list_of<OrtValueInfo>(api_, &OrtApi::Node_GetNumImplicitInputs, &OrtApi::Node_GetImplicitInputs, item),
-            added.inputs);
+        const value_list lent =
+            list_of<OrtValueInfo>(api_, &OrtApi::Node_GetNumImplicitInputs, &OrtApi::Node_GetImplicitInputs, item);
+        add(lent, added.inputs);
+        added.lends_values = !std::ranges::all_of(lent, [&](const OrtValueInfo* value) { return is_constant(value); });
         add(outputs_of(api_, item), added.outputs);
         return added;
     }
@@ -130,7 +136,9 @@ private:
     void write_source(const OrtValueInfo* value, schema::GraphProto& target) {
         const std::string name = name_of(api_, value);
         const layout& described = graph_.values.at(name);
-        if (api_.query<bool>(&OrtApi::ValueInfo_IsConstantInitializer, value) && write_weight(value, target)) {
+        if (!is_constant(value) && api_.query<bool>(&OrtApi::ValueInfo_IsFromOuterScope, value))
+            graph_.borrows_values = true;
+        if (is_constant(value) && write_weight(value, target)) {
             graph_.constants.insert(name);
         } else if (described.source == shape_source::given) {
             declare(*target.add_input(), name, described);

@@ -29,6 +29,8 @@ struct graph_node {
     bool is_assigned = false;
     /// ONNX Runtime cannot run it, or would not do what a binding asks for.
     bool is_required = false;
+    /// Its bodies read a value of this graph that is no constant.
+    bool lends_values = false;
     /// The index of the first node that must be in one group with it.
     size_t unit = 0;
 };
@@ -40,6 +42,8 @@ struct graph {
     std::map<std::string, layout> values;
     std::set<std::string> constants;
     std::set<std::string> outputs;
+    /// It is a body, and reads such a value of an outer graph.
+    bool borrows_values = false;
 };
 
 struct embedded_kernel {

@@ -4,14 +4,24 @@
 
 #include <clgraft/onnx.hpp>
 
+#include <sstream>
+
 namespace clgraft::ort {
 
 void log(const ort_api& api, const OrtLogger* logger, OrtLoggingLevel level, const std::string& message) noexcept {
     api.succeeded(api->Logger_LogMessage(logger, level, ("clgraft: " + message).c_str(), "provider.cpp", 0, "log"));
 }
 
-provider::provider(const ort_api& api, const OrtLogger* logger, provider_options options, fused_node::place where)
-    : OrtEp{}, api_(api), logger_(logger), options_(std::move(options)), place_(where) {
+abilities abilities::of(const std::string& release) {
+    std::array<int, 3> numbers{};
+    std::istringstream parts(release);
+    for (int& number : numbers) (parts >> number).ignore();
+    return {numbers >= std::array{1, 24, 4}, numbers >= std::array{1, 27, 0}};
+}
+
+provider::provider(const ort_api& api, abilities runtime, const OrtLogger* logger, provider_options options,
+                   fused_node::place where)
+    : OrtEp{}, api_(api), runtime_(runtime), logger_(logger), options_(std::move(options)), place_(where) {
     ort_version_supported = provider_api_version;
     GetName = [](const OrtEp* /*self*/) noexcept { return provider_name.data(); };
     GetCapability = [](OrtEp* self, const OrtGraph* source, OrtEpGraphSupportInfo* claims) noexcept {
@@ -34,6 +44,7 @@ provider::provider(const ort_api& api, const OrtLogger* logger, provider_options
         auto& own = *static_cast<provider*>(self);
         return own.api_.guard([&] {
             own.check();
+            own.has_compiled_ = true;
             const survey& found = own.latest_.value();
             for (size_t i = 0; i < count; ++i)
                 made[i] = new fused_node(own.api_, fused[i], found.whole, found.model.value(), own.place_,
@@ -115,9 +126,20 @@ bool provider::is_taken_whole(const OrtNode* parent) {
     const std::string type = api_.query<const char*>(&OrtApi::Node_GetOperatorType, parent);
     if (type != "If" && type != "Loop" && type != "Scan") return false;
     return std::ranges::all_of(bodies_of(api_, parent), [&](const auto& body) {
-        return std::ranges::all_of(examine(body.second).whole.nodes,
+        const graph found = examine(body.second).whole;
+        return (runtime_.passes_values_to_bodies || !found.borrows_values) &&
+               std::ranges::all_of(found.nodes,
                                    [](const graph_node& item) { return item.problem.empty() && !item.is_assigned; });
     });
+}
+
+void provider::heed_release(graph& target, bool is_body) const {
+    for (graph_node& item : target.nodes) {
+        if (item.problem.empty() && item.lends_values && !runtime_.passes_values_to_bodies)
+            item.problem = "before 1.27, ONNX Runtime cannot hand over a node whose bodies read outer values";
+        if (item.problem.empty() && (is_body || has_compiled_) && !runtime_.has_groups_in_bodies)
+            item.problem = "before 1.24.4, ONNX Runtime can hand over nodes only once, from the main graph";
+    }
 }
 
 void provider::claim(const OrtGraph* source, OrtEpGraphSupportInfo* claims) {
@@ -125,6 +147,7 @@ void provider::claim(const OrtGraph* source, OrtEpGraphSupportInfo* claims) {
     const auto* parent = api_.query<const OrtNode*>(&OrtApi::Graph_GetParentNode, source);
     if (parent != nullptr && is_taken_whole(parent)) return;
     graph& whole = latest_.emplace(examine(source)).whole;
+    heed_release(whole, parent != nullptr);
     for (const graph_node& item : whole.nodes) {
         if (item.is_required && !item.problem.empty())
             detail::with_node(item.name, [&] { refuse("{}", item.problem); });

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._library import FOLDER, StrPath, listed
-from .engine import Engine
+from .engine import Device, Engine
 
-__all__ = ["get_ep_name", "get_ep_names", "get_library_path", "session"]
+__all__ = ["MEMORY_VENDOR_ID", "get_ep_name", "get_ep_names", "get_library_path", "session"]
+
+# With "gpu" and a device's index, it names that device's memory to ONNX Runtime.
+MEMORY_VENDOR_ID = 0x1434C
 
 _registering = threading.Lock()
 
@@ -47,7 +50,7 @@ def session(
     model: StrPath | bytes,
     options: Any = None,
     *,
-    device: str | int = "",
+    device: Device | str | int | None = None,
     bindings: Sequence[StrPath] | StrPath = (),
     custom_layers: Sequence[StrPath] | StrPath = (),
     cache_dir: StrPath = "",
@@ -77,8 +80,6 @@ def session(
         "keep_small_groups": str(int(keep_small_groups)),
     }
     options.add_provider_for_devices([_listed_device(chosen.index)], {key: text for key, text in given.items() if text})
-    made = onnxruntime.InferenceSession(
+    return onnxruntime.InferenceSession(
         model if isinstance(model, bytes) else os.fspath(model), options, enable_fallback=False
     )
-    made.disable_fallback()
-    return made

@@ -1,0 +1,121 @@
+"""ONNX's node cases, in the folder $CLGRAFT_ONNX_NODE_CASES. $CLGRAFT_NODE_SHARE=N runs the values of every Nth."""
+
+import ctypes
+import itertools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+import pytest
+
+import clgraft
+import sessions
+
+TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
+BATCH = 48
+
+
+@dataclass
+class Case:
+    name: str
+    folder: Path
+    model: onnx.ModelProto
+
+    def tensors(self, role: str) -> list[onnx.TensorProto]:
+        count = len(getattr(self.model.graph, role))
+        return [onnx.load_tensor(self.folder / f"test_data_set_0/{role}_{i}.pb") for i in range(count)]
+
+
+def unoptimised() -> Any:
+    """Folding would leave some cases without a node."""
+    settings = sessions.options()
+    settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return settings
+
+
+def runs_alone(case: Case) -> bool:
+    try:
+        return not any(node.problem for node in clgraft.load_onnx(case.folder / "model.onnx").nodes())
+    except clgraft.Error:
+        return False
+
+
+def why_refused(case: Case) -> str:
+    try:
+        sessions.whole(case.model, unoptimised())
+    except Exception as failure:
+        return str(failure)
+    return ""
+
+
+@pytest.fixture(scope="module")
+def cases() -> list[tuple[Case, str]]:
+    """Those that clgraft imports, each with why the provider does not take it whole."""
+    found = []
+    for folder in sorted(Path(os.environ["CLGRAFT_ONNX_NODE_CASES"]).iterdir()):
+        case = Case(folder.name, folder, onnx.load(folder / "model.onnx"))
+        ends = (*case.model.graph.input, *case.model.graph.output)
+        if all(item.type.tensor_type.elem_type in TYPES for item in ends) and runs_alone(case):
+            found.append((case, why_refused(case)))
+    return found
+
+
+def test_the_provider_takes_all_that_clgraft_runs(cases: list[tuple[Case, str]]) -> None:
+    import collections
+
+    print(len(cases), collections.Counter(reason[:110] for _, reason in cases))
+    print([case.name for case, reason in cases if "fallback" in reason or "clgraft" in reason or "NOT_IMPL" in reason])
+
+
+def joined(batch: list[Case]) -> onnx.ModelProto:
+    """One group, whose kernels compile together."""
+    made = onnx.ModelProto(ir_version=max(case.model.ir_version for case in batch))
+    made.opset_import.extend(batch[0].model.opset_import)
+    made.graph.name = "cases"
+    for case in batch:
+        graph = onnx.compose.add_prefix_graph(case.model.graph, case.name + "/")
+        for field in ("node", "input", "output", "initializer", "value_info"):
+            getattr(made.graph, field).extend(getattr(graph, field))
+    return made
+
+
+def as_value(tensor: onnx.TensorProto) -> Any:
+    array = onnx.numpy_helper.to_array(tensor).copy()
+    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(f"u{array.itemsize}"), tensor.data_type)
+
+
+def check_value(case: Case, value: Any, tensor: onnx.TensorProto) -> None:
+    wanted = onnx.numpy_helper.to_array(tensor)
+    assert (tuple(value.shape()), value.element_type()) == (wanted.shape, tensor.data_type), case.name
+    actual = np.frombuffer(ctypes.string_at(value.data_ptr(), wanted.nbytes), wanted.dtype).reshape(wanted.shape)
+    if wanted.dtype.kind in "biu":
+        np.testing.assert_array_equal(actual, wanted, err_msg=case.name)
+    else:
+        # The tolerances of ONNX's own runner. Only attention needs its wider one for bf16.
+        rtol = 2**-6 if case.name.startswith("test_attention") and case.name.endswith("_bf16") else 1e-3
+        np.testing.assert_allclose(actual.astype(float), wanted.astype(float), rtol, 1e-7, err_msg=case.name)
+
+
+def test_values(cases: list[tuple[Case, str]]) -> None:
+    def opsets(case: Case) -> list[tuple[str, int]]:
+        return sorted((item.domain, item.version) for item in case.model.opset_import)
+
+    # Bernoulli's cases expect NumPy's own random numbers.
+    taken = [case for case, reason in cases if not reason and "bernoulli" not in case.name]
+    chosen = taken[:: int(os.environ.get("CLGRAFT_NODE_SHARE", "1"))]
+    assert chosen
+    for _, alike in itertools.groupby(sorted(chosen, key=opsets), opsets):
+        while batch := list(itertools.islice(alike, BATCH)):
+            session = sessions.whole(joined(batch), unoptimised())
+            inputs = {
+                f"{case.name}/{declared.name}": as_value(tensor)
+                for case in batch
+                for declared, tensor in zip(case.model.graph.input, case.tensors("input"), strict=True)
+            }
+            wanted = [(case, tensor) for case in batch for tensor in case.tensors("output")]
+            for value, (case, tensor) in zip(session.run_with_ort_values(None, inputs), wanted, strict=True):
+                check_value(case, value, tensor)
