@@ -114,7 +114,7 @@ void node::run(OrtKernelContext* context) {
         }
         if (opencl_ == nullptr && device_of(value) != device)
             refuse("output {} is on CUDA device {}, not {}", index, device_of(value), device);
-        return api_.data_of(value);
+        return tensor{described, api_.data_of(value)};
     };
     if (opencl_ != nullptr) return runner_.run(*opencl_, nullptr, inputs, allocate);
     void* stream = api_.query<void*>(&OrtApi::KernelContext_GetGPUComputeStream, context);

@@ -35,7 +35,7 @@ public:
     /// After the run: makes sure that the host's storage has the results.
     void fetch_outputs() const {
         for (const binding& item : bound_) {
-            if (!item.is_output || item.bytes == 0 || options_.find_on_device) continue;
+            if (!item.is_output || item.bytes == 0 || item.given.is_on_device) continue;
             void* mapped = detail::query<void*>(clgraft_memory_map, item.storage.get(), CLGRAFT_ACCESS_READ);
             if (mapped != item.given.data) std::memcpy(item.given.data, mapped, item.bytes);
             detail::check(clgraft_memory_unmap(item.storage.get(), mapped));
@@ -46,7 +46,7 @@ public:
     void deliver(const memory& result, const tensor& target) const {
         const size_t bytes = target.layout.bytes();
         if (bytes == 0) return;
-        detail::check(options_.find_on_device
+        detail::check(target.is_on_device
                           ? clgraft_memory_copy(result.get(), options_.find_on_device(owner_.get(), target).get())
                           : clgraft_memory_read(result.get(), target.data, bytes));
     }
@@ -78,7 +78,7 @@ private:
             const auto other_start = reinterpret_cast<uintptr_t>(other.given.data);
             if (start < other_start + other.bytes && other_start < start + bytes) in_place = false;
         }
-        if (options_.find_on_device) return options_.find_on_device(target, given);
+        if (given.is_on_device) return options_.find_on_device(target, given);
         if (in_place) return memory::wrap_host(target, given.layout, given.data, bytes);
 
         auto copy = copies_.find(bound_.size());
@@ -204,7 +204,7 @@ bool runner::attempt(shared_engine& owner, void* stream, const std::vector<tenso
     for (size_t i = 0; i < current.outputs.size(); ++i) {
         const layout described = current.net.get_output_layout(current.outputs[i]);
         if (described.source == shape_source::given) {
-            current.net.set_output_memory(current.outputs[i], memories.bind({described, allocate(i, described)}, true));
+            current.net.set_output_memory(current.outputs[i], memories.bind(allocate(i, described), true));
         } else {
             current.net.reset_output_memory(current.outputs[unshaped.emplace_back(i)]);
         }
@@ -224,7 +224,7 @@ bool runner::attempt(shared_engine& owner, void* stream, const std::vector<tenso
     for (const size_t i : unshaped) {
         const memory result = current.net.get_output(current.outputs[i]);
         const layout described = result.get_layout();
-        memories.deliver(result, {described, allocate(i, described)});
+        memories.deliver(result, allocate(i, described));
     }
     owner.note_run();
     give_back(std::move(current));

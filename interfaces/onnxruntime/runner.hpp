@@ -14,6 +14,8 @@ namespace clgraft::ort {
 struct tensor {
     clgraft::layout layout;
     void* data = nullptr;
+    /// It comes from the execution provider's allocator. Otherwise it is the host's, or on CUDA the device's.
+    bool is_on_device = false;
 };
 
 struct runner_options {
@@ -21,7 +23,7 @@ struct runner_options {
     /// pointer to float16, and ONNX Runtime's own tensors are aligned for that.
     size_t alignment = 64;
     bool may_fault = false;
-    /// Set where tensors are in an OpenCL device's memory. Otherwise they are the host's, or on CUDA the device's.
+    /// For the tensors that are on the device.
     std::function<memory(const engine&, const tensor&)> find_on_device = {};
     /// The program's choices, once a run has had an output in the storage of an input.
     std::vector<std::string> choices_in_place = {};
@@ -31,7 +33,7 @@ struct runner_options {
 class runner {
 public:
     using graph_maker = std::function<topology(const std::vector<input_info>& inputs)>;
-    using output_allocator = std::function<void*(size_t index, const layout&)>;
+    using output_allocator = std::function<tensor(size_t index, const layout&)>;
 
     /// `inputs` has what the model says of them, which may be nothing; "?" is a size without a name. ONNX Runtime does
     /// not hold tensors to that. So where a run's tensors differ, the graph is made anew, with fewer assumptions.

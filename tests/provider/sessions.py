@@ -17,7 +17,7 @@ import clgraft.onnxruntime
 
 Arrays = Mapping[str, np.ndarray]
 RELEASE = tuple(int(part) for part in ort.__version__.split(".")[:3])
-# Earlier releases keep If, Loop and Scan to themselves if the bodies read outer values, and before 1.24.4 the bodies too.
+# Earlier releases keep an If, Loop or Scan to themselves if its bodies read outer values.
 HANDS_OVER_BODIES = RELEASE >= (1, 27)
 NAME = clgraft.onnxruntime.get_ep_name()
 

@@ -67,22 +67,31 @@ runner fused_node::make_runner(const OrtNode* fused, const graph& whole, const o
             std::move(inputs), std::move(options)};
 }
 
+tensor fused_node::tensor_of(const OrtValue* value) const {
+    // What comes from ONNX Runtime's own nodes stays on the host, even where the provider has an allocator.
+    const OrtEpApi& devices = *api_->GetEpApi();
+    return {api_.layout_of(value), api_.data_of(value),
+            place_.tensors != nullptr && devices.MemoryDevice_GetDeviceType(devices.Value_GetMemoryDevice(value)) !=
+                                             OrtMemoryInfoDeviceType_CPU};
+}
+
 void fused_node::run(OrtKernelContext* context) {
     std::vector<tensor> inputs;
     inputs.reserve(positions_.size());
     for (const size_t position : positions_) {
         const auto* value = api_.query<const OrtValue*>(&OrtApi::KernelContext_GetInput, context, position);
-        inputs.push_back({api_.layout_of(value), api_.data_of(value)});
+        inputs.push_back(tensor_of(value));
     }
     runner_.run(*place_.owner, nullptr, inputs, [&](size_t index, const layout& described) {
         const std::vector<int64_t> dims = described.dims();
         const auto* value =
             api_.query<OrtValue*>(&OrtApi::KernelContext_GetOutput, context, index, dims.data(), dims.size());
-        if (const data_type type = api_.layout_of(value).data_type; type != described.data_type) {
+        tensor made = tensor_of(value);
+        if (made.layout.data_type != described.data_type) {
             refuse("the tensor \"{}\" comes out as {}, but in the model it is {}", outputs_[index],
-                   to_string(described.data_type), to_string(type));
+                   to_string(described.data_type), to_string(made.layout.data_type));
         }
-        return api_.data_of(value);
+        return made;
     });
 }
 

@@ -24,6 +24,7 @@ public:
 
 private:
     runner make_runner(const OrtNode* fused, const graph& whole, const onnx_model& model, bool has_users_code);
+    tensor tensor_of(const OrtValue* value) const;
     void run(OrtKernelContext* context);
 
     ort_api api_;
