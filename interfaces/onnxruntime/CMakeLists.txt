@@ -11,6 +11,15 @@ if(NOT onnxruntime_headers)
   return()
 endif()
 message(STATUS "libclgraft_ort is built with the headers in ${onnxruntime_headers}")
+
+# Only samples and tests link to ONNX Runtime itself.
+find_library(onnxruntime_library onnxruntime NO_CACHE HINTS ${ONNXRUNTIME_ROOT}/lib)
+if(onnxruntime_library)
+  add_library(clgraft_onnxruntime INTERFACE)
+  target_include_directories(clgraft_onnxruntime SYSTEM INTERFACE ${onnxruntime_headers})
+  target_link_libraries(clgraft_onnxruntime INTERFACE ${onnxruntime_library})
+endif()
+
 set(include_folder $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -4,10 +4,9 @@ if(NOT TARGET clgraft_ort)
 endif()
 add_custom_target(clgraft_ort_tests DEPENDS clgraft_ort)
 
-find_library(onnxruntime_library onnxruntime NO_CACHE HINTS ${ONNXRUNTIME_ROOT}/lib)
-if(onnxruntime_library)
+if(TARGET clgraft_onnxruntime)
   add_executable(clgraft_ort_in_process in_process.cpp)
-  target_link_libraries(clgraft_ort_in_process PRIVATE clgraft::ort ${onnxruntime_library})
+  target_link_libraries(clgraft_ort_in_process PRIVATE clgraft::ort clgraft_onnxruntime)
   add_dependencies(clgraft_ort_tests clgraft_ort_in_process)
 endif()
 

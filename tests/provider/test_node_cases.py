@@ -1,4 +1,7 @@
-"""ONNX's node cases, in the folder $CLGRAFT_ONNX_NODE_CASES. $CLGRAFT_NODE_SHARE=N runs the values of every Nth."""
+"""ONNX's node cases, in the folder $CLGRAFT_ONNX_NODE_CASES.
+
+$CLGRAFT_NODE_SHARE=K/N checks the values of only the Kth of every N.
+"""
 
 import ctypes
 import itertools
@@ -17,6 +20,7 @@ import sessions
 
 TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 BATCH = 48
+WITH_OUTER_VALUES = ["test_affine_grid_2d_align_corners_expanded", "test_affine_grid_2d_expanded"]
 
 
 @dataclass
@@ -44,6 +48,15 @@ def runs_alone(case: Case) -> bool:
         return False
 
 
+def loads_without_the_provider(case: Case) -> bool:
+    """A missing kernel does not count."""
+    try:
+        ort.InferenceSession(case.model.SerializeToString(), unoptimised(), providers=["CPUExecutionProvider"])
+    except Exception as failure:
+        return "NOT_IMPLEMENTED" in str(failure)
+    return True
+
+
 def why_refused(case: Case) -> str:
     try:
         sessions.whole(case.model, unoptimised())
@@ -65,10 +78,13 @@ def cases() -> list[tuple[Case, str]]:
 
 
 def test_the_provider_takes_all_that_clgraft_runs(cases: list[tuple[Case, str]]) -> None:
-    import collections
-
-    print(len(cases), collections.Counter(reason[:110] for _, reason in cases))
-    print([case.name for case, reason in cases if "fallback" in reason or "clgraft" in reason or "NOT_IMPL" in reason])
+    assert len(cases) >= 1843
+    left = [case for case, reason in cases if reason]
+    # ONNX Runtime itself refuses the opsets and forms that are newer than it is.
+    loadable = [case for case in left if loads_without_the_provider(case)]
+    assert [case.name for case in loadable] == ([] if sessions.HANDS_OVER_BODIES else WITH_OUTER_VALUES)
+    assert not [reason for _, reason in cases if "clgraft" in reason]
+    assert len(cases) - len(left) >= 1393
 
 
 def joined(batch: list[Case]) -> onnx.ModelProto:
@@ -106,7 +122,8 @@ def test_values(cases: list[tuple[Case, str]]) -> None:
 
     # Bernoulli's cases expect NumPy's own random numbers.
     taken = [case for case, reason in cases if not reason and "bernoulli" not in case.name]
-    chosen = taken[:: int(os.environ.get("CLGRAFT_NODE_SHARE", "1"))]
+    first, step = map(int, os.environ.get("CLGRAFT_NODE_SHARE", "1/1").split("/"))
+    chosen = taken[first - 1 :: step]
     assert chosen
     for _, alike in itertools.groupby(sorted(chosen, key=opsets), opsets):
         while batch := list(itertools.islice(alike, BATCH)):

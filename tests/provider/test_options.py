@@ -80,12 +80,6 @@ def test_the_device_option(tmp_path: Path) -> None:
         assert (engine.cache_stats().compiles != 0) == compiles
 
 
-def test_the_tuning_file_is_read(tmp_path: Path) -> None:
-    (tmp_path / "folder").mkdir()
-    with pytest.raises(Exception, match="folder"):
-        whole(LEAKY, tuning_file=tmp_path / "folder").run(None, {"x": X})
-
-
 def test_bindings_need_not_take_the_defaults_that_the_runtime_adds(tmp_path: Path) -> None:
     files = [bindings(tmp_path, "x0 * 3", op_type="LeakyRelu"), bindings(tmp_path, "x0 + 1", node="y")]
     check_close(whole(LEAKY, bindings=files).run(None, {"x": X}), [3 * X + 1])
@@ -210,3 +204,15 @@ def test_a_kernel_that_does_not_compile_is_named() -> None:
         whole(with_kernel(kernels_code=KERNEL.replace("3", "three")), options(allow_embedded_kernels=1)).run(
             None, {"x": X}
         )
+
+
+def test_the_tuning_file_is_read(tmp_path: Path) -> None:
+    # The result shows the option, and the default spins for many milliseconds.
+    code = KERNEL.replace("{", "{ for (volatile int i = 0; i < SPINS; ++i) {}").replace("+ 1", "+ 1 + 1e-3f * !SPINS")
+    made = with_kernel(kernels_code=code, tunables={"SPINS": [1000000, 0]})
+    engine = clgraft.Engine("cpu", tuning_file=tmp_path / "tuning.jsonl")
+    alone = clgraft.Model(clgraft.load_onnx(made.SerializeToString(), allow_embedded_kernels=True), engine)
+    alone.tune({"x": X}, tolerance=1e-2, nodes="b")
+    for file, shift in ((tmp_path / "tuning.jsonl", 1.001), ("off", 1)):
+        session = whole(made, options(allow_embedded_kernels=1), device="cpu", tuning_file=file)
+        check_close(session.run(None, {"x": X}), [-gelu(shift - 3 * X)])

@@ -27,7 +27,7 @@ FUNCTIONS = {
 # Where null or zero has a meaning.
 OPTIONAL = {
     "config", "options", "base_dir", "dir", "file", "done", "wait_count", "convert_to", "access", "format", "index",
-    "save_npy_records.record",
+    "save_npy_records.record", "offset", "weight_count",
     "network_set_input.memory", "network_set_output.memory", "topology_set_outputs.count",
     "engine_why_unsupported.primitive", "engine_why_unsupported.input_count",
 }  # fmt: skip
@@ -36,6 +36,10 @@ Callback = ctypes.CFUNCTYPE(c_int32, c_void_p, c_void_p)
 
 class Implementation(_structs.Sized):
     _fields_ = (("id", ctypes.c_char_p), ("unused", c_void_p * 3), ("execute", Callback))
+
+
+class Weight(_structs.Sized):
+    _fields_ = (("location", ctypes.c_char_p), ("data", c_void_p), ("size", c_size_t))
 
 
 class Words(_structs.Sized):
@@ -104,6 +108,16 @@ class World:
             group = _structs.OnnxGroup(inputs=texts(["x"]), input_count=1, outputs=texts(["y"]), output_count=1)
             self.values |= {"network": self.network.handle, "path": bytes(folder / "m.onnx"), "group": group}
             self.values["folder"] = bytes(folder / "group")
+        if "onnx_model" in function:
+            opened = Handle(
+                lib.clgraft_onnx_model_release,
+                lib.clgraft_onnx_model_open,
+                *(model, c_size_t(len(model)), None, c_size_t(0), None),
+            )
+            group = _structs.OnnxGroup(inputs=texts(["x"]), input_count=1, outputs=texts(["y"]), output_count=1)
+            weights = Weight(location=b"w")
+            self.values |= {"model": opened, "group": group, "weights": weights, "weight_count": c_size_t(1)}
+        self.values |= {"offset": c_size_t(0), "source": memory, "target": program.allocate("x", x)}
         if "carried" in function:
             grows = clgraft.Topology()
             grows.input("past", ["P", 3])
