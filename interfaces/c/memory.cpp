@@ -70,6 +70,10 @@ clgraft_status clgraft_memory_copy(clgraft_memory* source, clgraft_memory* targe
     });
 }
 
+clgraft_status clgraft_memory_is_host_storage(const clgraft_memory* memory, int32_t* is_host_storage) {
+    return produce(is_host_storage, [&] { return memory_of(memory).buffer()->host != nullptr ? 1 : 0; });
+}
+
 void clgraft_memory_retain(clgraft_memory* memory) { retain(memory); }
 void clgraft_memory_release(clgraft_memory* memory) { release(memory); }
 

@@ -2,98 +2,11 @@
 
 #include "ort_api.hpp"
 
-#include <clgraft/memory_view.h>
-
-#include <cstring>
-
 namespace clgraft::ort {
 namespace {
 
 // An application may bring a new stream for every run.
 constexpr size_t max_idle_workers = 64;
-
-memory empty_memory(const shared_engine& owner, const layout& described) {
-    // Given a null pointer the engine allocates a byte, and freeing that would wait for a CUDA device.
-    alignas(64) static std::byte never_accessed;
-    return memory::wrap_native(owner.get(), described,
-                               owner.device().backend == backend::cuda ? &never_accessed : nullptr);
-}
-
-/// Gives the tensors of one run their memories: the inputs in order, then the outputs.
-class binder {
-public:
-    binder(const shared_engine& owner, const runner_options& options, std::map<size_t, memory>& copies)
-        : owner_(owner), options_(options), copies_(copies) {}
-
-    memory bind(const tensor& given, bool is_output) {
-        const size_t bytes = given.layout.bytes();
-        return bound_.emplace_back(binding{given, bytes, choose(given, bytes, is_output), is_output}).storage;
-    }
-
-    bool replaces_input() const { return replaces_input_; }
-
-    /// After the run: makes sure that the host's storage has the results.
-    void fetch_outputs() const {
-        for (const binding& item : bound_) {
-            if (!item.is_output || item.bytes == 0 || item.given.is_on_device) continue;
-            void* mapped = detail::query<void*>(clgraft_memory_map, item.storage.get(), CLGRAFT_ACCESS_READ);
-            if (mapped != item.given.data) std::memcpy(item.given.data, mapped, item.bytes);
-            detail::check(clgraft_memory_unmap(item.storage.get(), mapped));
-        }
-    }
-
-    /// For an output that the network has kept in a memory of its own.
-    void deliver(const memory& result, const tensor& target) const {
-        const size_t bytes = target.layout.bytes();
-        if (bytes == 0) return;
-        detail::check(target.is_on_device
-                          ? clgraft_memory_copy(result.get(), options_.find_on_device(owner_.get(), target).get())
-                          : clgraft_memory_read(result.get(), target.data, bytes));
-    }
-
-private:
-    struct binding {
-        tensor given;
-        size_t bytes;
-        memory storage;
-        bool is_output;
-    };
-
-    memory choose(const tensor& given, size_t bytes, bool is_output) {
-        const engine& target = owner_.get();
-        if (bytes == 0) return empty_memory(owner_, given.layout);
-        if (owner_.device().backend == backend::cuda) return memory::wrap_native(target, given.layout, given.data);
-
-        // A network holds its memories until its next run, when ONNX Runtime may have freed the storage. That does no
-        // harm on a CPU, but another device's driver may have pinned the pages.
-        const auto start = reinterpret_cast<uintptr_t>(given.data);
-        bool in_place = owner_.device().type == device_type::cpu && start % options_.alignment == 0;
-        for (const binding& other : bound_) {
-            // A network can replace an input by an output, as a decoder's cache wants.
-            if (!other.is_output && other.given.data == given.data && other.given.layout == given.layout) {
-                replaces_input_ = replaces_input_ || is_output;
-                return other.storage;
-            }
-            // OpenCL leaves two buffers on the same host storage undefined.
-            const auto other_start = reinterpret_cast<uintptr_t>(other.given.data);
-            if (start < other_start + other.bytes && other_start < start + bytes) in_place = false;
-        }
-        if (given.is_on_device) return options_.find_on_device(target, given);
-        if (in_place) return memory::wrap_host(target, given.layout, given.data, bytes);
-
-        auto copy = copies_.find(bound_.size());
-        if (copy == copies_.end() || copy->second.get_layout() != given.layout)
-            copy = copies_.insert_or_assign(bound_.size(), memory::allocate(target, given.layout)).first;
-        if (!is_output) copy->second.write_bytes(given.data, bytes);
-        return copy->second;
-    }
-
-    const shared_engine& owner_;
-    const runner_options& options_;
-    std::map<size_t, memory>& copies_;
-    std::vector<binding> bound_;
-    bool replaces_input_ = false;
-};
 
 std::string size_name(size_t input, size_t axis) { return fmt::format("input{}_dim{}", input, axis); }
 
@@ -169,7 +82,8 @@ runner::worker runner::take_worker(const shared_engine& owner, void* stream, con
     const program& compiled = source->compiled ? *source->compiled
                                                : source->compiled.emplace(owner.get(), source->graph,
                                                                           program_options{.choices = source->choices});
-    worker made{source, stream, network(compiled, {.native_queue = stream}), compiled.outputs()};
+    worker made{source, stream, network(compiled, {.native_queue = stream}), compiled.outputs(),
+                tensor_binder(owner, options_.alignment, options_.find_on_device)};
     // Asked for an output's layout, a network allocates the output unless one is bound.
     const memory placeholder = empty_memory(owner, layout(data_type::u8, {0}));
     for (const std::string& name : made.outputs) made.net.set_output_memory(name, placeholder);
@@ -196,17 +110,20 @@ void runner::run(shared_engine& owner, void* stream, const std::vector<tensor>& 
 bool runner::attempt(shared_engine& owner, void* stream, const std::vector<tensor>& inputs,
                      const output_allocator& allocate) {
     worker current = take_worker(owner, stream, inputs);
-    binder memories(owner, options_, current.copies);
-    for (size_t i = 0; i < inputs.size(); ++i)
-        current.net.set_input_data(declared_[i].name, memories.bind(inputs[i], false));
+    tensor_binder& memories = current.memories;
+    memories.start();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        if (const memory* bound = memories.bind(inputs[i], false))
+            current.net.set_input_data(declared_[i].name, *bound);
+    }
     // In a program with segments, only the run tells the shapes.
     std::vector<size_t> unshaped;
     for (size_t i = 0; i < current.outputs.size(); ++i) {
         const layout described = current.net.get_output_layout(current.outputs[i]);
-        if (described.source == shape_source::given) {
-            current.net.set_output_memory(current.outputs[i], memories.bind(allocate(i, described), true));
-        } else {
+        if (described.source != shape_source::given) {
             current.net.reset_output_memory(current.outputs[unshaped.emplace_back(i)]);
+        } else if (const memory* bound = memories.bind(allocate(i, described), true)) {
+            current.net.set_output_memory(current.outputs[i], *bound);
         }
     }
     if (memories.replaces_input() && current.source->choices != options_.choices_in_place) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines.hpp"
+#include "tensor_binder.hpp"
 
 #include <clgraft/network.hpp>
 
@@ -10,21 +10,12 @@
 
 namespace clgraft::ort {
 
-/// Dense storage that ONNX Runtime owns.
-struct tensor {
-    clgraft::layout layout;
-    void* data = nullptr;
-    /// It comes from the execution provider's allocator. Otherwise it is the host's, or on CUDA the device's.
-    bool is_on_device = false;
-};
-
 struct runner_options {
     /// Kernels use host storage in place only if its address is a multiple of this. A user's kernel may read through a
     /// pointer to float16, and ONNX Runtime's own tensors are aligned for that.
     size_t alignment = 64;
     bool may_fault = false;
-    /// For the tensors that are on the device.
-    std::function<memory(const engine&, const tensor&)> find_on_device = {};
+    device_finder find_on_device = {};
     /// The program's choices, once a run has had an output in the storage of an input.
     std::vector<std::string> choices_in_place = {};
 };
@@ -63,8 +54,7 @@ private:
         void* stream;
         network net;
         std::vector<std::string> outputs;
-        /// By position among the inputs and then the outputs: device memory for a tensor that is not used in place.
-        std::map<size_t, memory> copies = {};
+        tensor_binder memories;
     };
 
     /// The mutex must be held.

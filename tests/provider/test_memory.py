@@ -96,3 +96,23 @@ def test_a_processor_works_in_the_callers_arrays() -> None:
     binding.bind_output("y", "cpu", 0, np.int64, y.shape, y.ctypes.data)
     session.run_with_iobinding(binding)
     assert y.tolist() == [x.ctypes.data, y.ctypes.data]
+
+
+@pytest.mark.parametrize("more", ["", "at = NonZero(y)"])
+def test_new_values_in_the_same_arrays(more: str) -> None:
+    outputs = "float[?, ?] y" + (", int64[2, ?] at" if more else "")
+    made = model(f"(float[12] x, int64[2] sizes) => ({outputs}) {{ a = Relu(x) y = Reshape(a, sizes) {more} }}")
+    session = whole(made)
+    inputs = {"x": clgraft.empty([12], np.float32), "sizes": clgraft.empty([2], np.int64)}
+    for seed, sizes in enumerate(([3, 4], [2, 6], [2, 6], [12, 1])):
+        inputs["x"][:], inputs["sizes"][:] = random(12, seed=seed), sizes
+        check_close(session.run(None, inputs), sessions.expected(made, inputs))
+
+
+def test_arrays_that_overlap_or_are_not_aligned() -> None:
+    made = model("(float[N] a, float[N] b) => (float[N] y) { y = Sub(a, b) }")
+    session, storage = whole(made), clgraft.empty([64], np.float32)
+    for seed, (first, second) in enumerate(((0, 32), (0, 4), (0, 4), (0, 0), (1, 1), (1, 32), (0, 32))):
+        storage[:] = random(64, seed=seed)
+        a, b = storage[first : first + 20], storage[second : second + 20]
+        check_close(session.run(None, {"a": a, "b": b}), [a - b])

@@ -1,4 +1,4 @@
-/* For an allocator that hands out parts of a buffer. */
+/* For a runtime that manages the storage of tensors itself. */
 #ifndef CLGRAFT_MEMORY_VIEW_H
 #define CLGRAFT_MEMORY_VIEW_H
 
@@ -14,6 +14,9 @@ CLGRAFT_API clgraft_status clgraft_memory_view(const clgraft_memory* memory, siz
                                                const clgraft_layout* layout, clgraft_memory** view);
 /* Copies all the storage of one memory to another of the same engine and layout, on the device, and waits. */
 CLGRAFT_API clgraft_status clgraft_memory_copy(clgraft_memory* source, clgraft_memory* target);
+/* Not zero if kernels work in the very storage that the memory wraps. Between runs, the host may then use that storage
+ * without mapping it. */
+CLGRAFT_API clgraft_status clgraft_memory_is_host_storage(const clgraft_memory* memory, int32_t* is_host_storage);
 
 #ifdef __cplusplus
 }

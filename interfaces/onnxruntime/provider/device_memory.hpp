@@ -1,7 +1,10 @@
 #pragma once
 
 #include "ort_api.hpp"
-#include "runner.hpp"
+#include "tensor_binder.hpp"
+
+#include <list>
+#include <map>
 
 namespace clgraft::ort {
 

@@ -68,11 +68,18 @@ runner fused_node::make_runner(const OrtNode* fused, const graph& whole, const o
 }
 
 tensor fused_node::tensor_of(const OrtValue* value) const {
+    ONNXTensorElementDataType type{};
+    const int64_t* sizes = nullptr;
+    size_t rank = 0;
+    api_.check(api_->GetTensorElementTypeAndShapeDataReference(value, &type, &sizes, &rank));
+    tensor result{{from_onnx(type), {}}, api_.data_of(value)};
+    result.layout.shape.assign(sizes, sizes + rank);
     // What comes from ONNX Runtime's own nodes stays on the host, even where the provider has an allocator.
     const OrtEpApi& devices = *api_->GetEpApi();
-    return {api_.layout_of(value), api_.data_of(value),
-            place_.tensors != nullptr && devices.MemoryDevice_GetDeviceType(devices.Value_GetMemoryDevice(value)) !=
-                                             OrtMemoryInfoDeviceType_CPU};
+    result.is_on_device =
+        place_.tensors != nullptr &&
+        devices.MemoryDevice_GetDeviceType(devices.Value_GetMemoryDevice(value)) != OrtMemoryInfoDeviceType_CPU;
+    return result;
 }
 
 void fused_node::run(OrtKernelContext* context) {

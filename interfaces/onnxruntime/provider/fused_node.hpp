@@ -2,6 +2,7 @@
 
 #include "device_memory.hpp"
 #include "graph.hpp"
+#include "runner.hpp"
 
 #include <clgraft/detail/handle.hpp>
 
