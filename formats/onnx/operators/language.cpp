@@ -217,7 +217,9 @@ value_list decompose_group_query_attention(const call& node) {
         refuse("the sequence has {} tokens, but the cache has {} and {} are new; the mask must cover them all",
                totals[0], past, fresh[2]);
     }
-    // A past that is longer than the sequence has room for it.
+    // A past that is longer than the sequence has room for it. Only a user can choose to leave the rest of that as it
+    // is.
+    if (builder.is_selected("cache", "in_place")) builder.choose("cache", {{"in_place"}});
     update.length = builder.quote({max(totals[0], past)});
     if (update.rotary != "none")
         inputs.insert(inputs.end(), {heads[0], node.input("cos_cache").value(), node.input("sin_cache").value()});
@@ -434,37 +436,18 @@ std::vector<operator_row> language_operators() {
           attr("gather_axis", 0), attr("quantize_axis", 1)},
          decompose_gather_block_quantized},
         {"com.microsoft::GroupQueryAttention",
-         {in("query"),
-          optional_in("key"),
-          optional_in("value"),
-          past_key,
-          past_value,
-          in("seqlens_k"),
-          in("total_sequence_length"),
-          optional_in("cos_cache"),
-          optional_in("sin_cache"),
-          optional_in("position_ids"),
-          optional_in("attention_bias"),
-          optional_in("head_sink").not_implemented(),
-          optional_in("k_scale").not_implemented(),
-          optional_in("v_scale").not_implemented(),
-          optional_in("q_norm_weight").not_implemented(),
-          optional_in("k_norm_weight").not_implemented(),
-          optional_in("query_seqlens").not_implemented(),
-          required_attr("num_heads", 0),
-          required_attr("kv_num_heads", 0),
-          scale,
-          soft_cap,
-          attr("causal", 1),
-          attr("local_window_size", -1),
-          attr("do_rotary", 0),
-          attr("rotary_interleaved", 0),
-          attr("smooth_softmax", 0),
-          attr("qk_output", 0).not_implemented(),
-          attr("sliding_window_cache", 0).not_implemented(),
-          attr("kv_cache_bit_width", 0).not_implemented(),
-          attr("k_quant_type", "NONE").not_implemented(),
-          attr("v_quant_type", "NONE").not_implemented()},
+         {in("query"), optional_in("key"), optional_in("value"), past_key, past_value, in("seqlens_k"),
+          in("total_sequence_length"), optional_in("cos_cache"), optional_in("sin_cache"), optional_in("position_ids"),
+          optional_in("attention_bias"), optional_in("head_sink").not_implemented(),
+          optional_in("k_scale").not_implemented(), optional_in("v_scale").not_implemented(),
+          optional_in("q_norm_weight").not_implemented(), optional_in("k_norm_weight").not_implemented(),
+          optional_in("query_seqlens").not_implemented(), required_attr("num_heads", 0),
+          required_attr("kv_num_heads", 0), scale, soft_cap, attr("causal", 1), attr("local_window_size", -1),
+          attr("do_rotary", 0), attr("rotary_interleaved", 0), attr("smooth_softmax", 0),
+          // ONNX Runtime adds it to each node. It acts only with the weights of the norms.
+          attr("qk_norm_epsilon", 1e-6), attr("qk_output", 0).not_implemented(),
+          attr("sliding_window_cache", 0).not_implemented(), attr("kv_cache_bit_width", 0).not_implemented(),
+          attr("k_quant_type", "NONE").not_implemented(), attr("v_quant_type", "NONE").not_implemented()},
          decompose_group_query_attention,
          3},
         {"com.microsoft::MultiHeadAttention",
