@@ -209,6 +209,7 @@ private:
                                    {"sub_group_size", device.sub_group_size},
                                    {"supports_sub_groups", device.supports_sub_groups},
                                    {"supports_f16", device.supports_f16},
+                                   {"supports_bf16", device.supports_bf16},
                                    {"supports_f64", device.supports_f64},
                                    {"float_vector_width", device.float_vector_width},
                                    {"half_vector_width", device.half_vector_width},

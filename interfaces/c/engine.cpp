@@ -38,7 +38,8 @@ const clgraft_device_info* describe_device(const device_info& device, dto_storag
                                             device.float_vector_width,
                                             device.half_vector_width,
                                             device.byte_vector_width,
-                                            device.dot_product_width});
+                                            device.dot_product_width,
+                                            device.supports_bf16 ? 1 : 0});
 }
 
 } // namespace

@@ -31,6 +31,7 @@ json describe_device(const device_info& device) {
             {"max_work_group_size", device.max_work_group_size},
             {"shares_host_memory", device.shares_host_memory},
             {"supports_f16", device.supports_f16},
+            {"supports_bf16", device.supports_bf16},
             {"supports_f64", device.supports_f64},
             {"supports_images", device.supports_images},
             {"supports_sub_groups", device.supports_sub_groups},

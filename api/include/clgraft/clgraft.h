@@ -385,6 +385,7 @@ typedef struct clgraft_device_info {
     uint64_t byte_vector_width;
     /* The products of 8-bit integers that one instruction sums. Zero if there is no such instruction. */
     uint64_t dot_product_width;
+    int64_t supports_bf16; /* non-zero: one instruction multiplies bf16 and sums in f32 */
 } clgraft_device_info;
 
 typedef struct clgraft_device_list clgraft_device_list;

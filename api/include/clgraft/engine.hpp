@@ -46,6 +46,7 @@ struct device_info {
     uint64_t half_vector_width = 0;
     uint64_t byte_vector_width = 1;
     uint64_t dot_product_width = 0;
+    bool supports_bf16 = false;
 };
 
 inline device_info from_dto(const clgraft_device_info& dto) {
@@ -69,7 +70,8 @@ inline device_info from_dto(const clgraft_device_info& dto) {
             dto.float_vector_width,
             dto.half_vector_width,
             dto.byte_vector_width,
-            dto.dot_product_width};
+            dto.dot_product_width,
+            dto.supports_bf16 != 0};
 }
 
 /// The OpenCL devices, then the CUDA ones. Throws no_device, with the likely causes, where there is none.

@@ -64,17 +64,16 @@ uint64_t extension_info(const cl::Device& queried, cl_device_info name) {
     return clGetDeviceInfo(queried(), name, sizeof values, values.data(), nullptr) == CL_SUCCESS ? values[0] : 0;
 }
 
-/// The bytes that this processor's dot product takes from each operand.
-uint64_t host_dot_product_width() {
+/// For a device that is this processor. A driver's compiler may be too old to know these instructions by name.
+void add_host_instructions([[maybe_unused]] device_facts& facts) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512vnni")) return 64;
-    // The compiler may be too old to know this one by name.
     constexpr unsigned avx_vnni = 1U << 4U;
     std::array<unsigned, 4> words{};
     if (__get_cpuid_count(7, 1, words.data(), &words[1], &words[2], &words[3]) != 0 && (words[0] & avx_vnni) != 0)
-        return 32;
+        facts.dot_product_width = 32;
+    if (__builtin_cpu_supports("avx512vnni")) facts.dot_product_width = 64;
+    facts.supports_bf16 = __builtin_cpu_supports("avx512bf16");
 #endif
-    return 0;
 }
 
 /// Adds what kernels are chosen by. OpenCL 1.2 leaves most of it to each vendor's extensions.
@@ -87,7 +86,7 @@ void add_arithmetic(device_facts& facts, const cl::Device& queried, const std::s
     facts.half_vector_width = facts.supports_f16 ? info<CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF>(queried) : 0;
     facts.byte_vector_width = info<CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR>(queried);
     if (has("cl_khr_integer_dot_product") || has("cl_arm_integer_dot_product_int8")) facts.dot_product_width = 4;
-    if (facts.type == device_type::cpu && facts.shares_host_memory) facts.dot_product_width = host_dot_product_width();
+    if (facts.type == device_type::cpu && facts.shares_host_memory) add_host_instructions(facts);
     if (has("cl_nv_device_attribute_query")) {
         facts.sub_group_size = extension_info(queried, CL_DEVICE_WARP_SIZE_NV);
         if (10 * extension_info(queried, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +

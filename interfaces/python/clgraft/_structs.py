@@ -66,6 +66,7 @@ class DeviceInfo(Sized):
         (c_int64, "shares_host_memory supports_f16 supports_f64 supports_images"),
         (c_uint64, "sub_group_size"), (c_int64, "supports_sub_groups"),
         (c_uint64, "float_vector_width half_vector_width byte_vector_width dot_product_width"),
+        (c_int64, "supports_bf16"),
     )  # fmt: skip
 
 

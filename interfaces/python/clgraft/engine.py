@@ -40,6 +40,7 @@ class Device:
     half_vector_width: int
     byte_vector_width: int
     dot_product_width: int
+    supports_bf16: bool
 
 
 @dataclass(frozen=True)
