@@ -17,6 +17,9 @@
 // its launcher, but such a function once.
 #define CLGRAFT_OUT_OF_LINE static __attribute__((noinline))
 
+// A loop that is unrolled whole, so that arrays which it indexes stay in registers.
+#define CLGRAFT_EACH(name, count) _Pragma("unroll") for (int name = 0; name < (count); ++name)
+
 // Vector number `index` of f32, or of f16 held as ushort. The pointer is aligned to a vector.
 CLGRAFT_FUNCTION __attribute__((overloadable)) float16 clgraft_load16(long index, global const float* from) {
     return ((global const float16*)from)[index];

@@ -25,7 +25,12 @@ CLGRAFT_FUNCTION auto clgraft_any_abs(clgraft_number x) -> decltype(+x) {
 #else
 
 #define CLGRAFT_KERNEL kernel
+#if defined(__clang__) && defined(__AVX512F__)
+// Its callers may then use whole registers.
+#define CLGRAFT_FUNCTION static inline __attribute__((always_inline, unused, min_vector_width(512)))
+#else
 #define CLGRAFT_FUNCTION static inline __attribute__((always_inline, unused))
+#endif
 #define CLGRAFT_GLOBAL global
 #define CLGRAFT_SNIPPET_NAMES
 #define CLGRAFT_RESTRICT restrict
@@ -53,6 +58,17 @@ CLGRAFT_ABS(ulong, x)
 #define CLGRAFT_VECTOR_LOOP _Pragma("clang loop unroll(disable) vectorize(enable)")
 #else
 #define CLGRAFT_VECTOR_LOOP
+#endif
+
+// For a short and a long loop whose results are not read again soon: a load would wait for a store with a mask.
+#if defined(__clang__) && defined(__AVX512F__)
+// The compiler would use half of each register. With masks, the end of a loop needs no code of its own.
+#define CLGRAFT_STORE_LOOP                                                                                             \
+    _Pragma("clang loop unroll(disable) vectorize_width(16) interleave_count(1) vectorize_predicate(enable)")
+#define CLGRAFT_LONG_STORE_LOOP CLGRAFT_STORE_LOOP
+#else
+#define CLGRAFT_STORE_LOOP CLGRAFT_VECTOR_LOOP
+#define CLGRAFT_LONG_STORE_LOOP
 #endif
 
 // PoCL's scalar vload_half and vstore_half keep a loop from being vectorised; clang's built-ins do not.

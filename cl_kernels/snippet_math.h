@@ -28,6 +28,21 @@ CLGRAFT_FUNCTION float clgraft_exp(float x) {
     return in_range ? y : otherwise;
 }
 
+// 1 + exp(x), as a sigmoid divides by it. The sum needs no subnormal power, and is infinite from 88.4 on.
+CLGRAFT_FUNCTION float clgraft_one_plus_exp(float x) {
+#if !defined(__CUDACC__) && (defined(__x86_64__) || defined(__aarch64__))
+    const float above = x < -20.0f ? -20.0f : x, c = above > 89.0f ? 89.0f : above;
+    // The sum's last bits are the nearest integer to c / ln(2), with the bias of an exponent.
+    const float rounded = c * 1.44269504f + (0x1.8p23f + 127.0f), n = rounded - (0x1.8p23f + 127.0f);
+    const float r = (c - n * 0.693359375f) + n * 2.12194440e-4f;
+    const float p =
+        4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
+    return 1.0f + (1.0f + r * (1.0f + r * p)) * CLGRAFT_FROM_BITS((int)((unsigned int)CLGRAFT_BITS(rounded) << 23));
+#else
+    return 1.0f + exp(x);
+#endif
+}
+
 // log(x) = n ln(2) + 2 atanh(s), where x = 2^n (1 + f), s = f / (2 + f) and 1 + f lies between sqrt(1/2) and sqrt(2).
 CLGRAFT_FUNCTION float clgraft_log(float x) {
     const bool subnormal = x < 0x1p-126f;

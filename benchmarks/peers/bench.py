@@ -15,7 +15,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"parts of the names of the works to run, {START_UP} or {MEMORY}")
     parser.add_argument("--models", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--without", action="append", default=[], choices=("CLBlast", "tinygrad", "OpenCV"))
+    parser.add_argument("--without", action="append", default=[], metavar="PEER", help="leaves out a slow peer")
     given = parser.parse_args()
 
     def is_wanted(name: str) -> bool:

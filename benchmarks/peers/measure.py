@@ -98,8 +98,9 @@ def steady_times(work: Work, models: Path, left_out: set[str]) -> Row:
         if work.reference:
             _check(work, "clgraft", workers["clgraft"].result(), work.reference(inputs["x"].astype(np.float64)))
         else:
-            for side in (sides[0], *sides[2:]):
-                _check(work, side, workers[side].result(), workers[sides[1]].result())
+            trusted = "ONNX Runtime" if "ONNX Runtime" in sides else sides[1]
+            for side in (side for side in sides if side != trusted):
+                _check(work, side, workers[side].result(), workers[trusted].result())
 
         row = Row(work.name, "ms", {side: [] for side in sides})
         runs = {side: max(1, round(_TURN_MS / worker.times(1)[0])) for side, worker in workers.items()}
@@ -107,6 +108,8 @@ def steady_times(work: Work, models: Path, left_out: set[str]) -> Row:
             for side, worker in workers.items():
                 if turn < 3 or sum(row.samples[side]) * runs[side] < _SIDE_MS:
                     row.samples[side].append(float(np.median(worker.times(runs[side]))))
+        limit = min(work.peers[: work.limits], key=lambda side: float(np.median(row.samples[side])))
+        row.samples = {side: row.samples[side] for side in (work.ours, limit, *sides)}
         return row
 
 

@@ -48,7 +48,8 @@ def draw(rows: list[Row], path: Path) -> None:
 
     figure = Figure(figsize=(8.5, 0.3 * len(rows) + 1.3), layout="constrained")
     axes = figure.subplots()
-    for side, marker in (("clgraft", "o"), ("CLBlast", "s"), ("tinygrad", "^"), ("OpenCV", "D")):
+    markers = {"clgraft": "o", "CLBlast": "s", "tinygrad": "^", "tinygrad with BEAM": "v", "OpenCV": "D"}
+    for side, marker in markers.items():
         points = [(_ratios(row)[side], place) for place, row in enumerate(rows) if side in row.samples]
         axes.plot([x for x, _ in points], [y for _, y in points], marker, label=side)
     axes.axvline(1, color="black", linewidth=0.8)

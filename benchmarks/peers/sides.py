@@ -34,13 +34,13 @@ def _keeping_result(compute: Callable[[], np.ndarray]) -> Side:
     return Side(lambda: kept.update({None: compute()}), lambda: kept[None])
 
 
-def _clgraft(model: str, inputs: Inputs, choices: dict[str, str] | None = None) -> Side:
+def _clgraft(model: str, inputs: Inputs, **settings: Any) -> Side:
     """Inputs and outputs stay on the device, as in `clgraft bench`. The package's public calls would make arrays."""
     import clgraft
     from clgraft import _tools
     from clgraft._library import check, lib
 
-    compiled = clgraft.Model(model, choices=choices)
+    compiled = clgraft.Model(model, **settings)
     network = _tools.loaded(compiled._program(), inputs, {})
     return Side(
         lambda: check(lib.clgraft_event_wait(_tools.execute(network))),
@@ -115,8 +115,22 @@ def _onnxruntime(make_session: Callable[[str], Any], model: str, inputs: Inputs)
     return _keeping_result(lambda: session.run(None, inputs)[0])
 
 
-def _tinygrad(model: str, inputs: Inputs) -> Side:
-    os.environ["DEV"] = "CL"
+def _openvino(precision: str, model: str, inputs: Inputs) -> Side:
+    """At its best: the shapes are fixed, and the tensors stay in the request."""
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model)
+    network.reshape({name: list(array.shape) for name, array in inputs.items()})
+    settings = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY"}
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    for name, array in inputs.items():
+        request.get_tensor(name).data[...] = array
+    return Side(partial(request.infer, share_outputs=True), lambda: np.array(request.get_output_tensor(0).data))
+
+
+def _tinygrad(beam: int, model: str, inputs: Inputs) -> Side:
+    os.environ |= {"DEV": "CL", "JITBEAM": str(beam), "PARALLEL": "0"}
     from tinygrad import Tensor, TinyJit
     from tinygrad.nn.onnx import OnnxRunner
 
@@ -184,7 +198,11 @@ def _idle(with_context: bool) -> Side:
 
 SIDES: dict[str, Callable[[str, Inputs], Side]] = {
     "clgraft": _clgraft,
-    "CLBlast": lambda model, inputs: _clgraft(model, inputs, {"gemm": "clblast"}),
+    "CLBlast": partial(_clgraft, choices={"gemm": "clblast"}),
+    "clgraft in bf16": partial(_clgraft, precision="bf16"),
+    "clgraft in f16": partial(_clgraft, precision="f16"),
+    "OpenVINO": partial(_openvino, "f32"),
+    "OpenVINO in bf16": partial(_openvino, "bf16"),
     "copy": lambda model, inputs: _clgraft(str(Path(model).with_name("copy.json")), inputs),
     "clgraft in f32": lambda model, inputs: _clgraft(str(Path(model).with_name("f32.onnx")), inputs),
     "clgraft.Kernel": _clgraft_kernel,
@@ -194,7 +212,8 @@ SIDES: dict[str, Callable[[str, Inputs], Side]] = {
     "OpenBLAS": _openblas,
     "ONNX Runtime": partial(_onnxruntime, decoding.onnxruntime_session),
     "provider": partial(_onnxruntime, decoding.provider_session),
-    "tinygrad": _tinygrad,
+    "tinygrad": partial(_tinygrad, 0),
+    "tinygrad with BEAM": partial(_tinygrad, 2),
     "OpenCV": _opencv,
     **{name: partial(_decoder, make) for name, make in decoding.DECODERS.items()},
     "nothing": lambda model, inputs: _idle(False),

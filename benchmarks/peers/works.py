@@ -1,6 +1,7 @@
 """What is measured: each work is a model file, its inputs and the peers that run it too."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,11 +21,13 @@ Prepared = tuple[Path, dict[str, np.ndarray]]
 @dataclass
 class Work:
     name: str
-    # The first is the limit that clgraft is set against, and gives the expected result unless `reference` does.
+    # clgraft is set against the fastest of the first `limits`.
     peers: tuple[str, ...]
     # Takes a folder for this work alone, and the folder of models.
     prepare: Callable[[Path, Path], Prepared]
+    # Without one, the expected result is ONNX Runtime's, or else the first peer's.
     reference: Callable[[np.ndarray], np.ndarray] | None = None
+    limits: int = 1
     ours: str = "clgraft"
     # How far results may be apart, as a share of the largest value.
     tolerance: float = 1e-4
@@ -33,7 +36,7 @@ class Work:
 
 def _write_topology(path: Path, inputs: dict[str, np.ndarray], *nodes: dict[str, Any]) -> Path:
     declared = [
-        {"id": name, "type": "input_layout", "layout": {"data_type": "f32", "shape": array.shape}}
+        {"id": name, "type": "input_layout", "layout": {"data_type": f"f{8 * array.itemsize}", "shape": array.shape}}
         for name, array in inputs.items()
     ]
     path.write_text(json.dumps({"version": 1, "nodes": [*declared, *nodes]}))
@@ -57,7 +60,7 @@ _SCALE, _BIAS = _random(2, 1024)
 
 
 def _rows(kind: str, folder: Path, _models: Path) -> Prepared:
-    inputs = {"x": _random(4096, 1024)}
+    inputs = {"x": _random(8192, 1024).astype(np.float16) if kind == "gelu" else _random(4096, 1024)}
     copy = {
         "id": "y",
         "type": "custom_gpu_primitive",
@@ -65,9 +68,9 @@ def _rows(kind: str, folder: Path, _models: Path) -> Prepared:
         "kernels_code": "kernel void copy(global const float4* x, global float4* y) "
         "{ y[get_global_id(0)] = x[get_global_id(0)]; }",
         "kernel_entry_point": "copy",
-        "kernel_arguments": [{"input": 0}, {"output": 0}],
+        "kernel_arguments": [{"input": 0, "reinterpret": True}, {"output": 0, "reinterpret": True}],
         "output_layouts": [{"like": 0}],
-        "gws": ["count(0) / 4"],
+        "gws": [inputs["x"].nbytes // 16],
     }
     _write_topology(folder / "copy.json", inputs, copy)
     weights = {"scale": _SCALE, "bias": _BIAS} if kind == "layer_norm" else {}
@@ -83,6 +86,10 @@ def _softmax(x: np.ndarray) -> np.ndarray:
 
 def _layer_norm(x: np.ndarray) -> np.ndarray:
     return np.asarray((x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * _SCALE + _BIAS)
+
+
+def _gelu(x: np.ndarray) -> np.ndarray:
+    return np.asarray(x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2)
 
 
 def _model(name: str, batch: int, _folder: Path, models: Path) -> Prepared:
@@ -132,14 +139,30 @@ def _popular_work(name: str, title: str, *others: str) -> Work:
     return Work(title, ("ONNX Runtime", *others), prepare, tolerance=described.tolerance, error=described.error)
 
 
+def _network_work(title: str, name: str, *others: str, batch: int = 1) -> Work:
+    return Work(title, ("ONNX Runtime", "OpenVINO", *others), partial(_model, name, batch), limits=2)
+
+
+def _in_bf16(work: Work) -> Work:
+    peers = ("OpenVINO in bf16", "clgraft in f16", "ONNX Runtime")
+    return replace(work, name=f"{work.name}, in bf16", peers=peers, limits=1, ours="clgraft in bf16", tolerance=0.25)
+
+
 def _through_provider(work: Work, side: str) -> Work:
-    return replace(work, name=f"{work.name}, through the provider", peers=(work.ours,), ours=side)
+    return replace(work, name=f"{work.name}, through the provider", peers=(work.ours,), limits=1, ours=side)
 
 
 DECODING = (_decoder_work("int4", 128, True), _decoder_work("int4", 2000, True))
-_ALL_ENGINES = ("ONNX Runtime", "tinygrad", "OpenCV")
-RESNET = Work("ResNet-50, batch 1", _ALL_ENGINES, partial(_model, "resnet50", 1))
-_MINILM = Work("MiniLM-L6, 128 tokens", ("ONNX Runtime",), partial(_model, "minilm", 1))
+_OPENCL_ENGINES = ("tinygrad", "OpenCV")
+RESNET = _network_work("ResNet-50, batch 1", "resnet50", *_OPENCL_ENGINES)
+_MINILM = _network_work("MiniLM-L6, 128 tokens", "minilm")
+_NETWORKS = (
+    RESNET,
+    _network_work("MobileNetV2", "mobilenetv2", "tinygrad with BEAM", *_OPENCL_ENGINES),
+    _MINILM,
+    _network_work("ViT-B/16", "vit"),
+    _network_work("DistilGPT2, 128 tokens", "distilgpt2"),
+)
 _BY_HAND = _decoder_work("int4", 128, True, by_hand=True)
 THROUGH_PROVIDER = (
     _through_provider(RESNET, "provider"),
@@ -154,12 +177,11 @@ WORKS = (
     _gemm_work(1, 4096, 4096, True),
     _gemm_work(1024, 1024, 1024, False),
     _gemm_work(1000, 999, 1001, False),
-    RESNET,
-    Work("ResNet-50, batch 8", _ALL_ENGINES, partial(_model, "resnet50", 8)),
-    Work("MobileNetV2", _ALL_ENGINES, partial(_model, "mobilenetv2", 1)),
-    _MINILM,
-    Work("ViT-B/16", ("ONNX Runtime",), partial(_model, "vit", 1)),
-    Work("DistilGPT2, 128 tokens", ("ONNX Runtime",), partial(_model, "distilgpt2", 1)),
+        *_NETWORKS,
+    _network_work("ResNet-50, batch 8", "resnet50", batch=8),
+    _popular_work("efficientnet", "EfficientNet-B0"),
+    _popular_work("rapidocr", "RapidOCR's detector, 640x640"),
+    *map(_in_bf16, _NETWORKS),
     _popular_work("minilm-int8", "MiniLM-L6 in dynamic int8, 128 tokens", IN_F32),
     _popular_work("resnet18-qdq", "ResNet-18 in QDQ int8", IN_F32),
     _popular_work("piper", "Piper, 30 phonemes"),
@@ -174,6 +196,7 @@ WORKS = (
     *THROUGH_PROVIDER,
     Work("Softmax 4096x1024", ("copy",), partial(_rows, "softmax"), _softmax),
     Work("Layer normalisation 4096x1024", ("copy",), partial(_rows, "layer_norm"), _layer_norm),
+    Work("GELU of 2^23 f16", ("copy",), partial(_rows, "gelu"), _gelu, tolerance=1e-3),
     Work("A small kernel, from NumPy and back", ("PyOpenCL",), _round_trip, ours="clgraft.Kernel"),
     Work("2^24 floats of NumPy, updated in place", ("bare launch",), _update, ours="Kernel.update"),
 )

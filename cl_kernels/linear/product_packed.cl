@@ -1,81 +1,112 @@
-// Matrix products for a CPU. A strip of six rows of A meets a panel of 16 columns of B in twelve AVX registers. A is
-// read where it lies, and stays in the first cache while the panels of one block stream from the second.
+// Matrix products for a CPU. A strip of rows of A meets WIDE panels of 16 columns of B in registers. The depth is taken a
+// slab at a time: the strip's part stays in the first cache, while the block's panels stream from the second.
 //
 // `batches` has three entries for each product: where A, the packed B and the output start. With WINDOW, row i of A is
-// what the window sees at pixel i, tap by tap, and `zeros` stands in for the padding.
-#include <clgraft/cpu.h>
+// what the window sees at pixel i, tap by tap. `padding` has what lies outside the image.
+#include <clgraft/product_tiles.inc>
 #include <clgraft/window.h>
 
-#define STRIP 6
 #define MAX_PANELS 16
-
-// These are macros because PoCL optimises a function before it inlines it, and the sums would then stay in memory.
-#define STEP(height, k)                                                                                                \
-    {                                                                                                                  \
-        const float16 weights = clgraft_load16(k, panel);                                                              \
-        _Pragma("unroll") for (int r = 0; r < height; ++r) sums[r] += rows[r][k] * weights;                            \
-    }
-
-// Each fourth step fetches from `ahead`, which then moves on by `pace`.
-#define ACCUMULATE(height, run)                                                                                        \
-    long k = 0;                                                                                                        \
-    _Pragma("unroll 1") for (; k + 4 <= run; k += 4, ahead += pace) {                                                  \
-        CLGRAFT_PREFETCH(ahead);                                                                                       \
-        STEP(height, k) STEP(height, k + 1) STEP(height, k + 2) STEP(height, k + 3)                                    \
-    }                                                                                                                  \
-    _Pragma("unroll 1") for (; k < run; ++k) STEP(height, k)                                                           \
-    panel += run * 16;
+// The strips whose sums wait for the next slab.
+#define BAND 36
 
 #if WINDOW
-// Where no row meets the padding at the sides, the taps along x are one run of memory.
-#define MULTIPLY(height)                                                                                               \
-    for (int z = 0; z < size_z * dilation_z; z += dilation_z) {                                                        \
-        for (int y = 0; y < size_y * dilation_y; y += dilation_y) {                                                    \
-            for (int x = 0; x < (in_one_run ? 1 : size_x * dilation_x); x += dilation_x) {                             \
-                const long shift = CLGRAFT_PIXEL_AT(0, z, y, x) * a_stride, run = in_one_run ? size_x * depth : depth; \
-                global const float* rows[STRIP];                                                                       \
-                _Pragma("unroll") for (int r = 0; r < height; ++r) {                                                   \
-                    const bool inside = CLGRAFT_IS_INSIDE(corners[r].z + z, corners[r].y + y, corners[r].x + x);       \
-                    rows[r] = inside ? a + (starts[r] + shift) : zeros;                                                \
-                }                                                                                                      \
-                ACCUMULATE(height, run)                                                                                \
-            }                                                                                                          \
-        }                                                                                                              \
-    }
-#else
-#define MULTIPLY(height)                                                                                               \
-    global const float* rows[STRIP];                                                                                   \
-    _Pragma("unroll") for (int r = 0; r < height; ++r) rows[r] = a + starts[r];                                        \
-    ACCUMULATE(height, depth)
-#endif
+#define WINDOW_PARAMETERS , CLGRAFT_WINDOW
+#define WINDOW_ARGUMENTS , CLGRAFT_PASS_WINDOW
+#define STRIDE_X stride_x
 
-#define MULTIPLY_BLOCK(height)                                                                                         \
-    for (int p = 0; p < block_width; ++p) {                                                                            \
-        const long pace = ahead < ahead_end ? 64 / sizeof(B_TYPE) : 0;                                                 \
-        float16 sums[STRIP];                                                                                           \
-        _Pragma("unroll") for (int r = 0; r < height; ++r) sums[r] = 0;                                                \
-        MULTIPLY(height)                                                                                               \
-        _Pragma("unroll") for (int r = 0; r < height; ++r) tile[r][p] = sums[r];                                       \
+// Lists the runs of a strip from `begin` of the depth on, until `end` or a full list. Returns how far it got.
+CLGRAFT_FUNCTION long unit_list_runs(unit_runs* list, global const A_TYPE* a, global const A_TYPE* padding, int first_row,
+                                     int height, long begin, long end, long channels, long a_stride, CLGRAFT_WINDOW) {
+        int fronts[STRIP], tops[STRIP], lefts[STRIP];
+    long starts[STRIP];
+    clgraft_corner corner;
+    bool is_within_sides = true, is_within = true;
+    const int line_end = output_x * stride_x - pad_x;
+    CLGRAFT_FIND_CORNER(corner, first_row);
+    long start = CLGRAFT_PIXEL_AT(corner.image, corner.z, corner.y, corner.x) * a_stride;
+#pragma unroll 1
+    for (int r = 0;;) {
+        fronts[r] = corner.z, tops[r] = corner.y, lefts[r] = corner.x, starts[r] = start;
+        is_within_sides &= corner.x >= 0 & corner.x + size_x <= input_x;
+        is_within &= CLGRAFT_IS_INSIDE(corner.z, corner.y, corner.x) &
+                     CLGRAFT_IS_INSIDE(corner.z + (size_z - 1) * dilation_z, corner.y + (size_y - 1) * dilation_y,
+                                       corner.x + (size_x - 1) * dilation_x);
+        if (++r == STRIP) break;
+        if (r >= height) continue;
+        start += stride_x * a_stride;
+        if ((corner.x += stride_x) != line_end) continue;
+        CLGRAFT_FIND_CORNER(corner, first_row + r);
+        start = CLGRAFT_PIXEL_AT(corner.image, corner.z, corner.y, corner.x) * a_stride;
     }
-
-#if WINDOW
-#define WINDOW_PARAMETERS , global const float* restrict zeros, CLGRAFT_WINDOW
-#define WINDOW_ARGUMENTS , zeros, CLGRAFT_PASS_WINDOW
+    // Where no row meets the padding at the sides, the taps along x are one run of memory.
+    const bool in_one_run = is_within_sides && dilation_x == 1 && a_stride == channels;
+const int across = in_one_run ? 1 : size_x;
+    const long whole = in_one_run ? size_x * channels : channels;
+    int z = 0, y = 0, x = 0;
+    long skipped = 0;
+    if (begin > 0) {
+        const int taken = begin / whole;
+        x = taken % across, y = taken / across % size_y, z = taken / across / size_y, skipped = begin % whole;
+    }
+        int count = 0;
+    for (; begin < end && count < MAX_RUNS; skipped = 0) {
+        unit_run* const run = list->items + count++;
+        const int deep = z * dilation_z, down = y * dilation_y, right = x * dilation_x;
+        const long shift = CLGRAFT_PIXEL_AT(0, deep, down, right) * a_stride + skipped;
+#pragma clang loop unroll(disable) vectorize(disable)
+        for (int r = 0; r < (is_within ? 0 : STRIP); ++r)
+            run->rows[r] = CLGRAFT_IS_INSIDE(fronts[r] + deep, tops[r] + down, lefts[r] + right) ? a + (starts[r] + shift) : padding;
+        if (is_within) CLGRAFT_EACH(r, STRIP) run->rows[r] = a + (starts[r] + shift);
+        begin += run->length = min(whole - skipped, end - begin);
+        if (++x < across) continue;
+        x = 0;
+        if (++y == size_y) y = 0, ++z;
+    }
+    list->count = count;
+    return begin;
+}
 #else
 #define WINDOW_PARAMETERS
 #define WINDOW_ARGUMENTS
+#define STRIDE_X 1
+
+CLGRAFT_FUNCTION long unit_list_runs(unit_runs* list, global const A_TYPE* a, global const A_TYPE* padding, int first_row,
+                                     int height, long begin, long end, long channels, long a_stride) {
+#pragma unroll
+    for (int r = 0; r < STRIP; ++r) list->items[0].rows[r] = a + (first_row + min(r, height - 1)) * a_stride + begin;
+    list->items[0].length = end - begin;
+    list->count = 1;
+    return end;
+}
 #endif
+
+// Fetches the runs of the next strip, which mostly lie so much further on.
+CLGRAFT_FUNCTION void unit_expect_runs(const unit_runs* list, long distance) {
+    for (int i = 0; i < (WINDOW ? list->count : 1); ++i) {
+        const unit_run* const run = list->items + i;
+#pragma unroll 1
+        for (long k = 0; k < run->length && run->length >= 16; k += 64 / sizeof(A_TYPE))
+            CLGRAFT_EACH(r, STRIP) CLGRAFT_PREFETCH(run->rows[r] + distance + k);
+    }
+}
+
 #define PARAMETERS                                                                                                     \
-    global const float* restrict a, global const B_TYPE* restrict b, global const long* restrict batches,              \
-        CLGRAFT_OUTPUT, int batch_count, int row_count, int column_count, int panels_in_block, long depth,             \
-        long panel_size, long a_stride, long output_stride WINDOW_PARAMETERS
+    global const A_TYPE* restrict a, global const A_TYPE* restrict padding, global const B_TYPE* restrict b,           \
+        global const long* restrict batches, CLGRAFT_OUTPUT, int batch_count, int row_count, int column_count,         \
+        int panels_in_block, long channels, long depth, long slab, long panel_size, long a_stride,                     \
+        long output_stride WINDOW_PARAMETERS
 
 // A share is measured in panels times strips, since the last block may be narrow.
 CLGRAFT_OUT_OF_LINE void unit_multiply(long first, long last, PARAMETERS) {
     const int panels = (column_count + 15) / 16, blocks = (panels + panels_in_block - 1) / panels_in_block;
     const int strips = (row_count + STRIP - 1) / STRIP;
+    // The other strips lack one row, so that no tile is wasted.
+    const int tall_strips = max(row_count - strips * (STRIP - 1), 0);
     const long batch_cost = (long)panels * strips, block_cost = (long)panels_in_block * strips;
-    float16 tile[STRIP][MAX_PANELS];
+    const bool has_slabs = slab < depth;
+    unit_sums held[BAND * STRIP * MAX_PANELS];
+    unit_strip strip;
 
     for (long at = first / batch_cost * blocks + first % batch_cost / block_cost;; ++at) {
         const long batch = at / blocks;
@@ -83,48 +114,58 @@ CLGRAFT_OUT_OF_LINE void unit_multiply(long first, long last, PARAMETERS) {
         const long before = batch * batch_cost + block * block_cost;
         if (before >= last) break;
         const int block_width = min(panels_in_block, panels - first_panel);
+        const int width = min(block_width * 16, column_count - first_panel * 16);
         const int first_strip = (max(first - before, 0L) + block_width - 1) / block_width;
         const int last_strip = min((last - before + block_width - 1) / block_width, (long)strips);
         global const B_TYPE* const first_of_block = b + batches[batch * 3 + 1] + first_panel * panel_size;
-        // Weights come from main memory. The next block's are fetched while this one is at work.
-        global const B_TYPE* ahead = first_of_block + block_width * panel_size;
-        global const B_TYPE* const ahead_end = ahead + (strips > 2 ? block_width * panel_size : 0);
 
-        for (int strip = first_strip; strip < last_strip; ++strip) {
-            const int first_row = strip * STRIP, height = min(STRIP, row_count - first_row);
-            long starts[STRIP];
-#if WINDOW
-            clgraft_corner corners[STRIP];
-            bool in_one_run = dilation_x == 1 && a_stride == depth;
+        for (int top = first_strip, bottom; top < last_strip; top = bottom) {
+            bottom = has_slabs && last_strip - top > BAND ? top + min(BAND, (last_strip - top) / 2) : last_strip;
+            // Weights come from main memory. While a slab is at work, its tiles fetch the next, each a part of a panel.
+            const int tiles_for_panel = clamp((bottom - top) * ((block_width + WIDE - 1) / WIDE) / block_width, 1, 8);
+            const long pace = strips > 2 ? 16 / tiles_for_panel + (16 % tiles_for_panel != 0) : 0;
+            for (long begin = 0; begin < depth; begin += slab) {
+                const long end = min(begin + slab, depth), steps = (end - begin + PER_WORD - 1) / PER_WORD;
+                global const B_TYPE* next =
+                    first_of_block + (end < depth ? end / PER_WORD * 16 : bottom < last_strip ? 0 : block_width * panel_size);
+                int fetched_parts = 0, fetched_panels = 0;
+                for (int number = top; number < bottom; ++number) {
+                    const int first_row = number * (STRIP - 1) + min(number, tall_strips);
+                    const int height = min(STRIP - (number >= tall_strips), row_count - first_row);
+                    for (long taken = begin; taken < end;) {
+                        const long from = taken;
+                        taken = unit_list_runs(&strip.runs, a + batches[batch * 3], padding, first_row, height, from, end,
+                                               channels, a_stride WINDOW_ARGUMENTS);
+                        unit_take_runs(&strip, from - begin, padding);
+                        if (number + 1 < bottom) unit_expect_runs(&strip.runs, height * a_stride * STRIDE_X);
+                    }
+                    unit_sums* const sums = held + (has_slabs ? (number - top) * STRIP * block_width : 0);
+                    const long index = batches[batch * 3 + 2] + first_row * output_stride + first_panel * 16;
+                    for (int p = 0; p < block_width;) {
 #pragma unroll 1
-            for (int r = 0; r < STRIP; ++r) {
-                clgraft_corner corner;
-                CLGRAFT_FIND_CORNER(corner, min(first_row + r, row_count - 1));
-                corners[r] = corner;
-                starts[r] = batches[batch * 3] + CLGRAFT_PIXEL_AT(corner.image, corner.z, corner.y, corner.x) * a_stride;
-                in_one_run &= corner.x >= 0 && corner.x + size_x <= input_x;
-            }
-#else
-#pragma unroll
-            for (int r = 0; r < STRIP; ++r) starts[r] = batches[batch * 3] + min(first_row + r, row_count - 1) * a_stride;
-#endif
-            global const B_TYPE* panel = first_of_block;
-            if (height > 4) {
-                MULTIPLY_BLOCK(6)
-            } else {
-                // Fewer rows would only wait for the latency of their sums.
-                MULTIPLY_BLOCK(4)
-            }
-            const int width = min(block_width * 16, column_count - first_panel * 16);
-            const long index = batches[batch * 3 + 2] + first_row * output_stride + first_panel * 16;
+                        for (int r = 0; r < (end == depth ? height : 0); ++r)
+                            CLGRAFT_EACH(w, WIDE) CLGRAFT_EXPECT(index + r * output_stride + min(p + w, block_width - 1) * 16);
+                        const bool fetches = fetched_panels < block_width;
+                        p += unit_multiply_tile(&strip, height, first_of_block + p * panel_size + begin / PER_WORD * 16,
+                                                panel_size, block_width - p, begin > 0, sums + p, block_width,
+                                                fetches ? next + fetched_parts * pace * steps : first_of_block,
+                                                fetches ? pace : 0);
+                        if (++fetched_parts == tiles_for_panel) fetched_parts = 0, ++fetched_panels, next += panel_size;
+                    }
+                    if (end < depth) continue;
+                    const int together = output_stride == block_width * 16 && width == output_stride ? height : 1;
 #pragma unroll 1
-            for (int r = 0; r < height; ++r) CLGRAFT_STORE_N(index + r * output_stride, (const float*)tile[r], width);
+                    for (int r = 0; r < height; r += together)
+                        CLGRAFT_STORE_N(index + r * output_stride, (const Y_VALUE*)(sums + r * block_width), width * together);
+                }
+            }
         }
     }
 }
 
 kernel void unit_product(PARAMETERS) {
     const long cost = (long)batch_count * ((column_count + 15) / 16) * ((row_count + STRIP - 1) / STRIP);
-    unit_multiply(CLGRAFT_SHARE(cost, 0), CLGRAFT_SHARE(cost, 1), a, b, batches, CLGRAFT_PASS_OUTPUT, batch_count,
-                  row_count, column_count, panels_in_block, depth, panel_size, a_stride, output_stride WINDOW_ARGUMENTS);
+    unit_multiply(CLGRAFT_SHARE(cost, 0), CLGRAFT_SHARE(cost, 1), a, padding, b, batches, CLGRAFT_PASS_OUTPUT, batch_count,
+                  row_count, column_count, panels_in_block, channels, depth, slab, panel_size, a_stride,
+                  output_stride WINDOW_ARGUMENTS);
 }

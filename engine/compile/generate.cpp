@@ -36,14 +36,11 @@ std::string write_chunked(snippet_writer& writer, const device_info& device, ker
     call.lws = {1};
     return fmt::format("CLGRAFT_KERNEL void unit_elementwise({1}) {{\n"
                        "{0} cg_index = ({0})CLGRAFT_GLOBAL_ID * cg_chunk;\n"
-                       "const {0} cg_end = min(cg_index + cg_chunk, cg_count);\n"
-                       "while (cg_index < cg_end) {{\n{2}"
-                       "const {0} cg_run = {3};\n"
-                       "for ({0} cg_step = 0; cg_step < cg_run; ++cg_step) {4}"
-                       "cg_index += cg_run;\n}}\n}}\n",
-                       writer.index_type(), writer.parameter_list(), writer.locate(),
-                       space.sizes.size() > 1 ? "min(cg_size0 - cg_column, cg_end - cg_index)" : "cg_end - cg_index",
-                       writer.apply_at("cg_step"));
+                       "{2}}}\n",
+                       writer.index_type(), writer.parameter_list(),
+                       writer.walk("min(cg_chunk, cg_count - cg_index)",
+                                   "CLGRAFT_LONG_STORE_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
+                                       writer.apply_at("cg_step")));
 }
 
 /// Whether each run of `width` elements of a row, from a multiple of that on, is such a run of the tensor's buffer too.
@@ -166,27 +163,30 @@ std::string quad_hook_source(const snippet_writer& writer) {
                        writer.parameter_names());
 }
 
+/// For the built-ins of a CPU: CLGRAFT_EXPECT(index) fetches what storing that element will read and write.
+std::string expecting_source(const snippet_writer& writer) {
+    std::string fetches;
+    for (size_t i = 0; i < writer.space().tensors.size(); ++i) {
+        if (writer.space().tensors[i].linear) fetches += fmt::format(" CLGRAFT_PREFETCH(cg_tensor{} + (index));", i);
+    }
+    return fmt::format("#define CLGRAFT_EXPECT(index) {{{} }}\n", fetches);
+}
+
 /// The macros that a hooked kernel writes through, and the functions behind them.
 std::string hook_source(const snippet_writer& writer) {
-    const std::string whole_run = "CLGRAFT_VECTOR_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
-                                  writer.apply_at("cg_step", "cg_values[cg_step]");
-    const std::string any_run =
-        fmt::format("if (cg_column + cg_run <= cg_size0) {{\n{}}} else {{\n"
-                    "#pragma unroll 1\n"
-                    "for (int cg_step = 0; cg_step < cg_run; ++cg_step) cg_unit_store(cg_index + "
-                    "cg_step, cg_values[cg_step], {});\n}}\n",
-                    whole_run, writer.parameter_names());
+    const std::string row = "CLGRAFT_STORE_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
+                            writer.apply_at("cg_step", "cg_values[cg_step]") + "cg_values += cg_run;\n";
     return writer.functions() +
            fmt::format("CLGRAFT_FUNCTION void cg_unit_store({0} cg_index, {1} cg_value, {2}) {{\n{4}{5}}}\n"
-                       "CLGRAFT_FUNCTION void cg_unit_store_run({0} cg_index, const {1}* cg_values, int cg_run, {2}) "
-                       "{{\n{4}{6}}}\n"
+                       "CLGRAFT_FUNCTION void cg_unit_store_run({0} cg_index, const {1}* cg_values, int cg_many, {2}) "
+                       "{{\n{6}}}\n"
                        "#define CLGRAFT_OUTPUT {7}\n"
                        "#define CLGRAFT_PASS_OUTPUT {3}\n"
                        "#define CLGRAFT_STORE(index, value) cg_unit_store(index, value, {3})\n"
                        "#define CLGRAFT_STORE_N(index, values, count) cg_unit_store_run(index, values, count, {3})\n",
                        writer.index_type(), writer.value_type(), writer.function_parameter_list(),
                        writer.parameter_names(), writer.locate(), writer.apply_at("0", "cg_value"),
-                       writer.space().sizes.size() > 1 ? any_run : whole_run, writer.parameter_list());
+                       writer.walk("cg_many", row), writer.parameter_list());
 }
 
 /// Hides the kernel's macros from source that is not its own: they may have the names of a snippet's variables.
@@ -202,7 +202,7 @@ std::string without_macros_of(const custom_gpu_primitive& kernel, const device_i
 
 /// Puts the hook's source before the kernel's, and the hook's arguments in the place of output 0.
 void apply_hook(kernel_call& call, const std::vector<tensor_layout>& inputs, const tensor_layout& output,
-                const device_info& device, own_functions own, bool stores_quads) {
+                const device_info& device, own_functions own, const expanded_source& source) {
     custom_gpu_primitive& kernel = call.descriptor;
     const size_t own_inputs = kernel.input.size();
     std::vector<tensor_layout> tensors(inputs.begin() + static_cast<ptrdiff_t>(own_inputs), inputs.end());
@@ -211,9 +211,11 @@ void apply_hook(kernel_call& call, const std::vector<tensor_layout>& inputs, con
     if (writer.needs_doubles()) require_doubles(device);
 
     std::vector<std::string>& code = code_for(kernel, device);
-    code.insert(code.begin(), without_macros_of(kernel, device,
-                                                hook_source(writer) + (stores_quads ? quad_hook_source(writer) : "")) +
-                                  fmt::format("#line 1 \"{}0\"", file_placeholder));
+    std::string hook = hook_source(writer);
+    if (source.words.contains("CLGRAFT_STORE_4")) hook += quad_hook_source(writer);
+    if (source.words.contains("CLGRAFT_EXPECT")) hook += expecting_source(writer);
+    code.insert(code.begin(),
+                without_macros_of(kernel, device, hook) + fmt::format("#line 1 \"{}0\"", file_placeholder));
 
     std::vector<call_argument>& arguments = call.arguments;
     const auto hooked = std::find_if(arguments.begin(), arguments.end(), [](const kernel_argument& argument) {
@@ -294,7 +296,7 @@ void generate_kernel(operation& op, const graph& owner, const device_info& devic
     if (!kernel.store_hook) return;
     const auto source = sources.expand(kernel, device.backend);
     require_hook_use(kernel, *source);
-    apply_hook(*call, inputs, output, device, own, source->words.contains("CLGRAFT_STORE_4"));
+    apply_hook(*call, inputs, output, device, own, *source);
 }
 
 } // namespace clgraft::core

@@ -149,7 +149,7 @@ std::string snippet_writer::functions() const {
                value_type_name(group_.steps.back().result), joined(parameters), body, group_.steps.size() - 1);
 }
 
-std::string snippet_writer::locate() const {
+std::string snippet_writer::locate(bool has_row) const {
     const std::string index = "const " + index_type();
     const auto coordinate = [](size_t dimension) {
         return dimension == 0 ? "cg_column" : fmt::format("cg_place{}", dimension);
@@ -157,8 +157,10 @@ std::string snippet_writer::locate() const {
     std::string source;
     std::string rest = "cg_index";
     for (size_t dimension = 0; dimension + 1 < space_.sizes.size(); ++dimension) {
-        source += fmt::format("{0} cg_rest{1} = {2} / cg_size{1}, {3} = {2} - cg_rest{1} * cg_size{1};\n", index,
-                              dimension, rest, coordinate(dimension));
+        if (dimension > 0 || !has_row) {
+            source += fmt::format("{0} cg_rest{1} = {2} / cg_size{1}, {3} = {2} - cg_rest{1} * cg_size{1};\n", index,
+                                  dimension, rest, coordinate(dimension));
+        }
         rest = fmt::format("cg_rest{}", dimension);
     }
     source += fmt::format("{} {} = {};\n", index, coordinate(space_.sizes.size() - 1), rest);
@@ -173,6 +175,16 @@ std::string snippet_writer::locate() const {
         source += fmt::format("{} cg_at{} = {};\n", index, i, tensor.linear ? "cg_index" : position);
     }
     return source;
+}
+
+std::string snippet_writer::walk(std::string_view count, const std::string& row) const {
+    if (space_.sizes.size() == 1) return fmt::format("{}const int cg_run = {};\n{}", locate(), count, row);
+    return fmt::format("{0} cg_rest0 = cg_index / cg_size0, cg_column = cg_index - cg_rest0 * cg_size0;\n"
+                       "#pragma unroll 1\n"
+                       "for (int cg_left = {1}; cg_left > 0; ++cg_rest0, cg_column = 0) {{\n{2}"
+                       "const int cg_run = min(cg_size0 - cg_column, ({0})cg_left);\n{3}"
+                       "cg_index += cg_run, cg_left -= cg_run;\n}}\n",
+                       index_type(), count, locate(true), row);
 }
 
 std::string snippet_writer::element(size_t tensor, std::string_view step) const {

@@ -54,7 +54,10 @@ public:
     /// The snippets, and cg_unit_compute above them.
     std::string functions() const;
     /// Statements that find the walk's element `cg_index`: `cg_column` in its row, and `cg_atN` in each tensor.
-    std::string locate() const;
+    /// With `has_row`, `cg_column` and the row's number `cg_rest0` are known already.
+    std::string locate(bool has_row = false) const;
+    /// Statements that take `count` elements from `cg_index` on. `row` does `cg_run` of them, from the located one.
+    std::string walk(std::string_view count, const std::string& row) const;
     /// The tensor's element that lies `step` further along the located row.
     std::string element(size_t tensor, std::string_view step) const;
     /// The statement that computes one element of the output.

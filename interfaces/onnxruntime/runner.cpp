@@ -79,9 +79,11 @@ runner::worker runner::take_worker(const shared_engine& owner, void* stream, con
         return taken;
     }
 
-    const program& compiled = source->compiled ? *source->compiled
-                                               : source->compiled.emplace(owner.get(), source->graph,
-                                                                          program_options{.choices = source->choices});
+    const program& compiled =
+        source->compiled
+            ? *source->compiled
+            : source->compiled.emplace(owner.get(), source->graph,
+                                       program_options{.choices = source->choices, .precision = options_.precision});
     worker made{source, stream, network(compiled, {.native_queue = stream}), compiled.outputs(),
                 tensor_binder(owner, options_.alignment, options_.find_on_device)};
     // Asked for an output's layout, a network allocates the output unless one is bound.

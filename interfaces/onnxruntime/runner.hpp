@@ -18,6 +18,7 @@ struct runner_options {
     device_finder find_on_device = {};
     /// The program's choices, once a run has had an output in the storage of an input.
     std::vector<std::string> choices_in_place = {};
+    data_type precision = data_type::unset;
 };
 
 /// Runs one graph on tensors of any shape, for any number of threads at once.

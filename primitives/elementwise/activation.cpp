@@ -46,12 +46,12 @@ const std::vector<function_row>& rows() {
          "const float y = x0 < low ? low : x0; return y > high ? high : y;",
          {{"low", -infinity}, {"high", infinity}}},
         {"linear", "alpha x + beta", "alpha * x0 + beta", {{"alpha", 1.0}, {"beta", 0.0}}},
-        {"sigmoid", "1 / (1 + exp(-x))", "1.0f / (1.0f + exp(-x0))"},
+        {"sigmoid", "1 / (1 + exp(-x))", "1.0f / clgraft_one_plus_exp(-x0)"},
         {"hard_sigmoid",
          "alpha x + beta, held between 0 and 1",
          "const float y = alpha * x0 + beta; return y < 0.0f ? 0.0f : y > 1.0f ? 1.0f : y;",
          {{"alpha", 0.2}, {"beta", 0.5}}},
-        {"swish", "x sigmoid(x)", "(x0 < -200.0f ? 0.0f : x0) / (1.0f + exp(-x0))"},
+        {"swish", "x sigmoid(x)", "(x0 < -200.0f ? 0.0f : x0) / clgraft_one_plus_exp(-x0)"},
         {"hard_swish", "x (x / 6 + 0.5), the factor held between 0 and 1",
          "x0 < -3.0f ? 0.0f : x0 > 3.0f ? x0 : x0 * (x0 + 3.0f) * (1.0f / 6.0f)"},
         {"softplus", "log(1 + exp(x))", softplus},
@@ -158,11 +158,10 @@ std::string real_literal(double value, data_type type) {
 
 std::string in_doubles(std::string code) {
     // Below -800, the exponential of a double is zero.
-    static const std::vector<std::pair<std::regex, std::string>> changes{{std::regex(R"(\b(\d+\.\d+)f\b)"), "$1"},
-                                                                         {std::regex(R"(\bfloat\b)"), "double"},
-                                                                         {std::regex("clgraft_abs"), "fabs"},
-                                                                         {std::regex("FLT_MAX"), "DBL_MAX"},
-                                                                         {std::regex(R"(-200\.0)"), "-800.0"}};
+    static const std::vector<std::pair<std::regex, std::string>> changes{
+        {std::regex(R"(\b(\d+\.\d+)f\b)"), "$1"}, {std::regex(R"(\bfloat\b)"), "double"},
+        {std::regex("clgraft_abs"), "fabs"},      {std::regex(R"(clgraft_one_plus_exp\(-x0\))"), "(1.0 + exp(-x0))"},
+        {std::regex("FLT_MAX"), "DBL_MAX"},       {std::regex(R"(-200\.0)"), "-800.0"}};
     for (const auto& [found, replacement] : changes) code = std::regex_replace(code, found, replacement);
     return code;
 }

@@ -143,7 +143,8 @@ value_id multiply_on_cpu(const quantized_gemm& described, lowering& builder, val
     const value_id scales = pack(has_halves ? given.scales : builder.arrange(given.scales, {}, data_type::f32));
 
     // Products of 8-bit weights would overflow the processor's sums of pairs.
-    const bool in_bytes = described.int8_activations && described.bits < 8;
+    const bool in_bytes =
+        described.int8_activations && described.bits < 8 && builder.setup().precision != data_type::f32;
     const std::string zero_factor = given.zeros ? "1.0f" : "CLGRAFT_USUAL_ZERO";
     unit_kernel kernel = quantized_kernel(described, builder, "quantized_product");
     add_row(builder, kernel, x, depth);

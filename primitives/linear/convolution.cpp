@@ -1,5 +1,6 @@
 #include "inner_primitives.hpp"
 #include "ir/layouts.hpp"
+#include "linear/lines.hpp"
 #include "linear/product.hpp"
 #include "linear/winograd.hpp"
 
@@ -89,27 +90,45 @@ value_id convolve_in_blocks(lowering& builder, const checked_convolution& wanted
 }
 
 value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted) {
-    const bool on_cpu = is_cpu(builder);
-    if (!on_cpu && builder.choose_for_device("depthwise", {{"blocks", suits_blocks(wanted)}, {"single"}}) == "blocks")
-        return convolve_in_blocks(builder, wanted);
-    const dim pixels = wanted.output.count() / wanted.channels;
-    unit_kernel kernel(builder, on_cpu ? "depthwise_cpu.cl" : "depthwise_gpu.cl", "unit_depthwise");
-    kernel.input("X", channels_last_input(builder, wanted));
-    kernel.input("W", builder.arrange(wanted.filters, taps_first(wanted.output.rank()),
-                                      on_cpu ? data_type::f32 : data_type::unset));
-    if (on_cpu) {
-        kernel.define("TAPS", tap_count(wanted.axes).value());
-        kernel.input("ZEROS", add_zeros(builder, data_type::f32, {wanted.channels}));
+    if (is_cpu(builder)) {
+        const value_list weights{builder.arrange(wanted.filters, taps_first(wanted.output.rank()), data_type::f32),
+                                 bias_or_zeros(builder, wanted, data_type::f32)};
+        return slide_along_lines(builder, channels_last_input(builder, wanted), weights, wanted.axes, wanted.output);
     }
-    add_window(kernel.hooked_output("Y", wanted.output).ints({pixels, wanted.channels}), wanted.axes);
-    const int64_t group = on_cpu ? 1 : window_group_size(builder);
-    const dim groups = on_cpu ? share_count(builder, pixels, 40 + wanted.channels * tap_count(wanted.axes) / 8)
-                              : ceil_div(wanted.output.count(), group);
-    return with_bias(builder, kernel.launch(groups, group).front(), wanted.bias);
+    if (builder.choose_for_device("depthwise", {{"blocks", suits_blocks(wanted)}, {"single"}}) == "blocks")
+        return convolve_in_blocks(builder, wanted);
+    unit_kernel kernel(builder, "depthwise_gpu.cl", "unit_depthwise");
+    kernel.input("X", channels_last_input(builder, wanted));
+    kernel.input("W", builder.arrange(wanted.filters, taps_first(wanted.output.rank())));
+    add_window(
+        kernel.hooked_output("Y", wanted.output).ints({wanted.output.count() / wanted.channels, wanted.channels}),
+        wanted.axes);
+    const int64_t group = window_group_size(builder);
+    return with_bias(builder, kernel.launch(ceil_div(wanted.output.count(), group), group).front(), wanted.bias);
+}
+
+/// An image's few channels are planes in memory. As one more axis of the window, they need no reordering.
+value_id convolve_planes(lowering& builder, const checked_convolution& wanted) {
+    window_axes axes = wanted.axes;
+    axes[0].input = axes[0].size = wanted.channels;
+    product whole{wanted.output.count() / wanted.filter_count,
+                  wanted.filter_count,
+                  1,
+                  {builder.arrange(wanted.input, {}, data_type::f32), {0}, 1, 1},
+                  {builder.arrange(wanted.filters), {0}, 1, tap_count(axes)},
+                  {{}},
+                  wanted.output,
+                  wanted.filter_count,
+                  axes,
+                  1};
+    return with_bias(builder, multiply(builder, whole), wanted.bias);
 }
 
 /// A product for each group: its rows are the output's pixels, and its columns the group's filters.
 value_id convolve_directly(lowering& builder, const checked_convolution& wanted) {
+    if (packs(builder, wanted.output.data_type) && wanted.output.rank() == 4 && wanted.groups == 1 &&
+        wanted.channels <= 4 && builder.layout_of(wanted.input).order != channels_last(4))
+        return convolve_planes(builder, wanted);
     const int64_t depth = wanted.channels / wanted.groups;
     const int64_t columns = wanted.filter_count / wanted.groups;
     const dim taps = tap_count(wanted.axes);
@@ -142,10 +161,8 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
 
 value_id convolve(lowering& builder, const checked_convolution& wanted) {
     const bool suits = suits_winograd(builder, wanted);
-    // The depthwise kernel for a CPU keeps 32 bytes for each tap.
-    const bool fits_stack = !is_cpu(builder) || tap_count(wanted.axes) <= 4096;
     std::vector<core::option> options{
-        {"depthwise", wanted.groups == wanted.channels && wanted.groups == wanted.filter_count && fits_stack},
+        {"depthwise", wanted.groups == wanted.channels && wanted.groups == wanted.filter_count},
         {"direct"},
         {"winograd", suits}};
     if (suits && gains_by_winograd(wanted)) std::swap(options[1], options[2]);
@@ -199,11 +216,24 @@ value_id deconvolve(lowering& builder, const checked_convolution& wanted) {
         each.a.offsets.push_back(group * depth);
         each.b.offsets.push_back(group * depth * columns);
     }
+    const value_id parts = multiply(builder, each);
+    const auto abuts = [](const window_axis& axis) {
+        return axis.size == axis.stride && axis.dilation == 1 && axis.pad_begin == 0 &&
+               axis.output == axis.input * axis.stride;
+    };
+    if (wanted.groups == 1 && input.rank() == 4 && std::ranges::all_of(wanted.axes, abuts)) {
+        // No two meet, so they only change places.
+        const auto& [z, y, x] = wanted.axes;
+        const value_id blocks = builder.reshape(parts, {wanted.images * y.input, x.input, y.size, x.size * filters});
+        const value_id lines = builder.arrange(builder.permute(blocks, {0, 2, 1, 3}));
+        const value_id pixels = builder.reshape(lines, {wanted.images, y.output, x.output, filters});
+        return with_bias(builder, builder.permute(pixels, {0, 3, 1, 2}), wanted.bias);
+    }
     const int64_t run = is_cpu(builder) ? 128 : 1;
     const int64_t group_size = window_group_size(builder);
     const dim items = wanted.output.count() / filters * ceil_div(filters, run);
     unit_kernel kernel(builder, "overlap_add.cl", "unit_overlap_add");
-    kernel.define("RUN", run).input("PARTS", multiply(builder, each)).hooked_output("Y", wanted.output);
+    kernel.define("RUN", run).input("PARTS", parts).hooked_output("Y", wanted.output);
     add_window(kernel.ints({wanted.images, wanted.groups, filters}).longs({items}), wanted.axes);
     return with_bias(builder, kernel.launch(ceil_div(items, group_size), group_size).front(), wanted.bias);
 }

@@ -6,6 +6,9 @@
 
 namespace clgraft::primitives {
 
+/// On a CPU a strip of bytes lies on the stack.
+inline constexpr int64_t max_byte_depth = 32768;
+
 /// Matrices that lie in one tensor. Offsets and strides count elements.
 struct matrices {
     value_id tensor = 0;
@@ -69,13 +72,21 @@ value_id sum_bytes(lowering& builder, value_list inputs, const axis_order& a_ord
 /// For the other kernels: inputs 0 and 1 of a `byte_product` or a `byte_convolution`, less their zero points.
 value_list centred_bytes(lowering& builder, const value_list& inputs, data_type type);
 
-value_id multiply(lowering& builder, const product& wanted);
+/// Operands of f32 are rounded to the program's precision.
+value_id multiply(lowering& builder, product wanted);
+bool narrows_products(const lowering& builder);
 
-/// The same, for a B that is in packed form already: its offsets alone are read.
+/// What `multiply` does on a CPU; the second, where it takes f32 as pairs of bf16.
+value_id multiply_in_panels(lowering& builder, product wanted);
+value_id multiply_in_pairs(lowering& builder, product wanted);
+/// The first, for a B that is [matrices, panels, depth, 16] already: its offsets alone are read.
 value_id multiply_packed(lowering& builder, const product& wanted);
 
 /// What `multiply` does where it does not pack. Every element of the output must be a result.
 value_id multiply_on_gpu(lowering& builder, product wanted);
+
+/// A copy in another type, with the same strides.
+value_id retyped(lowering& builder, value_id tensor, data_type type);
 
 /// For each member of the batch, as i64: where A, B and the output start.
 value_id batch_table(lowering& builder, const product& wanted);

@@ -48,8 +48,9 @@ bool suits_winograd(const lowering& builder, const checked_convolution& wanted) 
     const auto is_plain = [](const window_axis& axis) {
         return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
     };
-    return is_cpu(builder) && wanted.output.rank() == 4 && wanted.groups == 1 && is_plain(wanted.axes[1]) &&
-           is_plain(wanted.axes[2]) && wanted.channels % lanes == 0 && wanted.filter_count % lanes == 0;
+    return is_cpu(builder) && !narrows_products(builder) && wanted.output.rank() == 4 && wanted.groups == 1 &&
+           is_plain(wanted.axes[1]) && is_plain(wanted.axes[2]) && wanted.channels % lanes == 0 &&
+           wanted.filter_count % lanes == 0;
 }
 
 bool gains_by_winograd(const checked_convolution& wanted) {

@@ -1,4 +1,5 @@
 // pooling, and lrn, whose window slides along the channels.
+#include "linear/lines.hpp"
 #include "slab.hpp"
 #include "window.hpp"
 
@@ -104,7 +105,12 @@ value_list lower(const pooling& described, lowering& builder, const value_list& 
     const value_id source = dense_or_channels_last(builder, inputs.front());
     const tensor_layout input = builder.layout_of(source);
     const dim channels = input.shape[1];
-    return pool(builder, source, {input.data_type, result.front().shape, input.order},
+    const tensor_layout output(input.data_type, result.front().shape, input.order);
+    if (is_cpu(builder) && described.mode == "max" && described.indices == "none" &&
+        input.data_type == data_type::f32 && !input.is_dense() && output.count() > 0 && input.count() > 0 &&
+        output.count() / channels <= 2'000'000'000 && slides_along_lines(axes, channels))
+        return {slide_along_lines(builder, source, {}, axes, output)};
+    return pool(builder, source, output,
                 {described.mode == "max" ? "MAXIMUM" : "AVERAGE", axes, input.is_dense() ? 1 : channels,
                  described.count_padding, described.indices});
 }

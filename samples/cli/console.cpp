@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <condition_variable>
 #include <iostream>
 #include <system_error>
 
@@ -14,6 +15,19 @@ void show_progress(void* /*user_data*/, size_t done, size_t total, const char* n
     if (isatty(STDERR_FILENO) == 0) return;
     std::cerr << "\r\x1b[K";
     if (done < total) std::cerr << fmt::format("compiling {} of {}: {:.50}\r", done + 1, total, json_text(node));
+}
+
+std::jthread show_first_run() {
+    if (isatty(STDERR_FILENO) == 0) return {};
+    return std::jthread([](const std::stop_token& stop) {
+        std::mutex own;
+        std::unique_lock lock(own);
+        std::condition_variable_any wakes;
+        int seconds = 0;
+        while (!wakes.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); }))
+            std::cerr << fmt::format("\r\x1b[Kcompiling and running: {} s\r", ++seconds);
+        if (seconds > 0) show_progress(nullptr, 0, 0, "");
+    });
 }
 
 std::string readable_bytes(uint64_t bytes) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include <string>
+#include <thread>
 
 namespace cli {
 
@@ -20,6 +21,10 @@ void notice(const std::string& message);
 
 /// A clgraft_progress_callback that keeps one line up to date, if standard error is a terminal.
 void show_progress(void* user_data, size_t done, size_t total, const char* node);
+
+/// Some drivers make a kernel's code only when it is first launched. While the result lives, a terminal shows how long
+/// that run has taken, from its first second on.
+std::jthread show_first_run();
 
 /// "1.5 MiB".
 std::string readable_bytes(uint64_t bytes);

@@ -117,7 +117,10 @@ json loaded_model::first_run(network& network) const {
     const auto asked = std::chrono::steady_clock::now();
     json launches = asks_first ? count_launches() : json();
     const double describing = milliseconds_since(asked);
-    network.enqueue().wait();
+    {
+        const std::jthread ticker = show_first_run();
+        network.enqueue().wait();
+    }
     const double elapsed = milliseconds_since(have_device_) - describing;
     if (!asks_first) launches = count_launches();
     const cache_stats stats = engine_.get_cache_stats();

@@ -42,16 +42,13 @@ def inputs(name: str, batch: int = 1, length: int = 128, seed: int = 0) -> dict[
     return {"input_ids": tokens, "attention_mask": mask.astype(np.int64), "token_type_ids": np.zeros_like(tokens)}
 
 
-def _mobilenet() -> Any:
+def untrained(name: str) -> Any:
+    """One of timm's networks, with seeded random weights."""
     import timm
     import torch
 
-    try:
-        return download(lambda: timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True))
-    except UnavailableError as cause:
-        print(f"mobilenetv2 has seeded random weights: {cause}", file=sys.stderr)
     torch.manual_seed(0)
-    model = timm.create_model("mobilenetv2_100")
+    model = timm.create_model(name)
     # Without measured statistics, the activations of an untrained network shrink to nothing.
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
@@ -59,6 +56,16 @@ def _mobilenet() -> Any:
     with torch.no_grad():
         model.train()(torch.randn(4, 3, 224, 224))
     return model
+
+
+def _mobilenet() -> Any:
+    import timm
+
+    try:
+        return download(lambda: timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True))
+    except UnavailableError as cause:
+        print(f"mobilenetv2 has seeded random weights: {cause}", file=sys.stderr)
+    return untrained("mobilenetv2_100")
 
 
 def _logits_of(model: Any, **settings: Any) -> Any:

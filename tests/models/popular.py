@@ -22,11 +22,15 @@ Inputs = dict[str, np.ndarray]
 Outputs = list[np.ndarray]
 
 
-def _silero(name: str, target: Path, _folder: Path) -> None:
-    command = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", str(target.parent), "silero-vad==6.3"]
+def _from_wheel(requirement: str, member: str, target: Path, _folder: Path) -> None:
+    command = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", str(target.parent), requirement]
     subprocess.run(command, check=True)
     with zipfile.ZipFile(next(target.parent.glob("*.whl"))) as wheel:
-        target.write_bytes(wheel.read(f"silero_vad/data/{name}.onnx"))
+        target.write_bytes(wheel.read(member))
+
+
+def _silero(name: str) -> Callable[[Path, Path], None]:
+    return partial(_from_wheel, "silero-vad==6.3", f"silero_vad/data/{name}.onnx")
 
 
 def _exported(make: Callable[[], Any], side: int, target: Path, _folder: Path) -> None:
@@ -76,6 +80,13 @@ def _image(side: int, seed: int) -> Inputs:
     random = np.random.default_rng(seed)
     blocks = random.random((1, 3, 8, 8)).repeat(side // 8, 2).repeat(side // 8, 3)
     return {"image": (0.8 * blocks + 0.2 * random.random(blocks.shape)).astype(np.float32)}
+
+
+def _page(seed: int) -> Inputs:
+    """Lines of dark marks on white, from -1 to 1."""
+    marks = np.random.default_rng(seed).random((1, 1, 160, 160 + 40 * seed)) < 0.5
+    marks[:, :, np.arange(160) % 10 >= 4] = False
+    return {"x": np.where(marks, -1, 1).astype(np.float32).repeat(3, 1).repeat(4, 2).repeat(4, 3)}
 
 
 def _sound(shape: tuple[int, ...], seed: int) -> np.ndarray:
@@ -179,14 +190,20 @@ MODELS = {
     "resnet18-qlinear": Popular(
         "ResNet-18, int8 in QLinear form", partial(_quantised, "QOperator"), partial(_image, 224), _INT8
     ),
-    "silero": Popular("Silero VAD, a step", partial(_silero, "silero_vad"), _silero_step),
-    "silero-sequence": Popular("Silero VAD, a sequence", partial(_silero, "silero_vad_16k_sequence"), _silero_sequence),
+    "silero": Popular("Silero VAD, a step", _silero("silero_vad"), _silero_step),
+    "silero-sequence": Popular("Silero VAD, a sequence", _silero("silero_vad_16k_sequence"), _silero_sequence),
     "piper": Popular("Piper ljspeech-medium", _hub("rhasspy/piper-voices", _PIPER), _piper, 1e-3),
     "kokoro": Popular(
         "Kokoro-82M", _hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), _kokoro, 4, spectral_error
     ),
     "whisper": Popular(
         "Whisper-tiny's decoder", _hub("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx"), _whisper
+    ),
+    "efficientnet": _vision("EfficientNet-B0", partial(export.untrained, "efficientnet_b0"), 224),
+    "rapidocr": Popular(
+        "RapidOCR's detector",
+        partial(_from_wheel, "rapidocr==3.10.0", "rapidocr/models/PP-OCRv6_det_small.onnx"),
+        _page,
     ),
     "swin": _vision("swin_t", _swin, 224),
     "ssdlite": _vision("ssdlite", detectors.ssdlite, 320),

@@ -15,6 +15,7 @@ F = np.float32
 TYPES = list(itertools.product((np.uint8, np.int8), repeat=2))
 # A processor without a dot product of its own takes "halves" for both.
 WAYS = [{"choices": {"byte_product": "dot"}}, {"choices": {"byte_product": "halves"}}, {"kernel_style": "gpu"}]
+WAYS += [{"choices": {"byte_product": "halves", "register_tile": "6x64"}}, {"choices": {"register_tile": "6x16"}}]
 WAYS.append({"kernel_style": "gpu", "choices": {"gemm_split": "on", "gemm_tile": "64"}})
 
 
@@ -85,7 +86,7 @@ def cases(first, second, is_small=False):
 
 @pytest.mark.parametrize(
     ("types", "way"),
-    [(TYPES[types], WAYS[way]) for types, way in ((1, 0), (2, 0), (0, 1), (3, 1), (2, 2), (1, 3))],
+    [(TYPES[types], WAYS[way]) for types, way in ((1, 0), (2, 0), (0, 1), (3, 1), (2, 2), (1, 3), (0, 4), (1, 5))],
 )
 def test_the_sums_are_exact_over_the_whole_range(types, way):
     serialised, inputs, expected = cases(*types)

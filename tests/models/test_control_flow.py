@@ -359,6 +359,9 @@ def test_the_timeout_stops_a_loop_that_never_ends(tmp_path):
         timeout=100,
     )
     assert done.returncode == 3 and 'node "y" was stopped after the --timeout' in done.stderr
+    line = f"'{COMMAND}' run endless.onnx -i x.npy --timeout 4"
+    on_terminal = subprocess.run(["script", "-qec", line, "/dev/null"], cwd=tmp_path, capture_output=True, timeout=100)
+    assert b"compiling and running: 1 s" in on_terminal.stdout
 
 
 def test_ctrl_c_stops_it_in_python(tmp_path):

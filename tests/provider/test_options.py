@@ -55,6 +55,7 @@ def test_names_and_devices() -> None:
     [
         ({"binding": "x.json"}, 'no provider option "binding"; the options are: bindings, cache_dir'),
         ({"keep_small_groups": "yes"}, 'must be 0 or 1, got "yes"'),
+        ({"precision": "f8"}, 'must be f32, f16 or bf16, got "f8"'),
         ({"device": "no such thing"}, "no such thing"),
         ({"bindings": "/nowhere/missing.json"}, "missing.json"),
     ],
@@ -62,6 +63,14 @@ def test_names_and_devices() -> None:
 def test_bad_options(given: dict[str, str], message: str) -> None:
     with pytest.raises(Exception, match=message):
         by_hand(LEAKY, **given)
+
+
+def test_the_precision_option() -> None:
+    made = model("(float[N, 5] x, float[5, 2] w) => (float[N, 2] y) { y = MatMul(x, w) }")
+    w = random(5, 2, seed=1)
+    rounded = X.astype(np.float16).astype(np.float64) @ w.astype(np.float16)
+    (found,) = whole(made, precision="f16").run(None, {"x": X, "w": w})
+    assert np.abs(found - rounded).max() < 1e-6 < np.abs(found - X @ w).max()
 
 
 def test_the_device_option(tmp_path: Path) -> None:

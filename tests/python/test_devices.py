@@ -40,7 +40,7 @@ def test_calibration_is_stored_and_listed(tmp_path):
     file = tmp_path / "tuning.jsonl"
     report = json.loads(command("tune", "--tuning", file, "--budget", "1", "--json", check=True).stdout)
     assert report["file"] == str(file)
-    assert set(report["ratios"]["gemm_block_kib"]) == {"32", "128", "512"}
+    assert set(report["ratios"]["gemm_block_kib"]) == {"32", "128", "256", "512"}
     (entry,) = json.loads(command("tuning", "--tuning", file, "--json").stdout)["entries"]
     assert (entry["kind"], entry["choices"]) == ("calibration", report["choices"])
     assert "calibration: " in command("tuning", "--tuning", file).stdout

@@ -19,7 +19,7 @@ const std::map<std::string, gate_function>& gate_functions() {
     static const std::map<std::string, gate_function> table{
         {"relu", {"x < 0.0f ? 0.0f : x"}},
         {"tanh", {"clgraft_tanh(x)"}},
-        {"sigmoid", {"1.0f / (1.0f + clgraft_exp(-x))"}},
+        {"sigmoid", {"1.0f / clgraft_one_plus_exp(-x)"}},
         {"affine", {"{0} * x + {1}", {1, 0}}},
         {"leakyrelu", {"x < 0.0f ? {0} * x : x", {0.01}}},
         {"thresholdedrelu", {"x > {0} ? x : 0.0f", {1}}},

@@ -24,8 +24,9 @@ topology import_part(const onnx_model& model, const std::vector<input_info>& inp
 } // namespace
 
 fused_node::fused_node(const ort_api& api, const OrtNode* fused, const graph& whole, const onnx_model& model,
-                       place where, bool has_users_code)
-    : OrtNodeComputeInfo{}, api_(api), place_(where), runner_(make_runner(fused, whole, model, has_users_code)) {
+                       place where, bool has_users_code, data_type precision)
+    : OrtNodeComputeInfo{}, api_(api), place_(where),
+      runner_(make_runner(fused, whole, model, has_users_code, precision)) {
     ort_version_supported = provider_api_version;
     CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext* /*context*/, void** state) -> OrtStatus* {
         *state = self;
@@ -39,7 +40,8 @@ fused_node::fused_node(const ort_api& api, const OrtNode* fused, const graph& wh
     runner_.prepare(*place_.owner);
 }
 
-runner fused_node::make_runner(const OrtNode* fused, const graph& whole, const onnx_model& model, bool has_users_code) {
+runner fused_node::make_runner(const OrtNode* fused, const graph& whole, const onnx_model& model, bool has_users_code,
+                               data_type precision) {
     const std::vector<const OrtValueInfo*> given = inputs_of(api_, fused);
     std::vector<input_info> inputs;
     for (size_t i = 0; i < given.size(); ++i) {
@@ -50,7 +52,7 @@ runner fused_node::make_runner(const OrtNode* fused, const graph& whole, const o
     }
     for (const OrtValueInfo* value : outputs_of(api_, fused)) outputs_.push_back(name_of(api_, value));
 
-    runner_options options;
+    runner_options options{.precision = precision};
     if (!has_users_code) options.alignment = built_in_alignment;
     const auto has_cache = [&](const graph_node& item) {
         return item.type == "GroupQueryAttention" && !item.is_required &&

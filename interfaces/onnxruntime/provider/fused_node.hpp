@@ -21,10 +21,11 @@ public:
 
     /// `fused` is what ONNX Runtime has made of some nodes of `whole`, for which `model` stands.
     fused_node(const ort_api& api, const OrtNode* fused, const graph& whole, const onnx_model& model, place where,
-               bool has_users_code);
+               bool has_users_code, data_type precision);
 
 private:
-    runner make_runner(const OrtNode* fused, const graph& whole, const onnx_model& model, bool has_users_code);
+    runner make_runner(const OrtNode* fused, const graph& whole, const onnx_model& model, bool has_users_code,
+                       data_type precision);
     tensor tensor_of(const OrtValue* value) const;
     void run(OrtKernelContext* context);
 

@@ -33,6 +33,12 @@ provider_options read_provider_options(const ort_api& api, const OrtSessionOptio
         {"custom_layers", [&](text value) { result.custom_layers = paths_in(value); }},
         {"cache_dir", [&](text value) { result.cache_dir = absolute(value); }},
         {"tuning_file", [&](text value) { result.tuning_file = value == "off" ? value : absolute(value); }},
+        {"precision",
+         [&](text value) {
+             if (value != "f32" && value != "f16" && value != "bf16")
+                 refuse("the provider option precision must be f32, f16 or bf16, got \"{}\"", value);
+             result.precision = parse_data_type(value);
+         }},
         {"keep_small_groups", [&](text value) {
              if (value != "0" && value != "1")
                  refuse("the provider option keep_small_groups must be 0 or 1, got \"{}\"", value);

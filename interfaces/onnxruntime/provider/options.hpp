@@ -11,6 +11,7 @@ struct provider_options {
     std::vector<std::string> custom_layers;
     std::string cache_dir;
     std::string tuning_file;
+    data_type precision = data_type::unset;
     bool keeps_scraps = false;
     /// For CustomKernel nodes.
     settings embedded;

@@ -10,6 +10,7 @@ from ._calls import by_output, call, is_traced, untraced
 from ._library import StrPath, listed, texts
 from ._network import Network, Program
 from ._tools import Inputs, joined
+from ._types import CODES
 from .arrays import Array, as_number
 from .engine import Engine, Settings, shared_engine
 from .errors import Error, Status
@@ -30,7 +31,8 @@ class Model:
     """Runs a topology, or a topology or ONNX file. Threads may share it, and it pickles as its description.
 
     Inputs are NumPy arrays, CPU tensors or DeviceArrays, given by keyword or in a mapping. `choices` selects variants,
-    by "NAME" or "NODE.NAME", and `kernel_style` forces a family of built-in kernels.
+    by "NAME" or "NODE.NAME", and `kernel_style` forces a family of built-in kernels. `precision` is the type to which
+    products round their operands.
     """
 
     def __init__(
@@ -43,9 +45,12 @@ class Model:
         buffer_reuse: bool = True,
         choices: Mapping[str, str | int] | None = None,
         kernel_style: Literal["device", "cpu", "gpu"] = "device",
+        precision: Literal["f32", "f16", "bf16"] | None = None,
     ) -> None:
         if kernel_style not in _STYLES:
             raise Error(f"kernel_style is one of {list(_STYLES)}, not {kernel_style!r}")
+        if precision not in (None, "f32", "f16", "bf16"):
+            raise Error(f"precision is f32, f16 or bf16, not {precision!r}")
         self._topology = copy.copy(topology) if isinstance(topology, Topology) else Topology.load(topology)
         self._settings = engine._settings if engine else Settings()
         self._options = {
@@ -53,6 +58,7 @@ class Model:
             "disable_fusion": not fusion,
             "disable_buffer_reuse": not buffer_reuse,
             "kernel_style": _STYLES[kernel_style],
+            "precision": CODES[precision] if precision else 0,
         }
         self._choices = [f"{name}={option}" for name, option in (choices or {}).items()]
         self._parameters: dict[tuple[str, str], float] = {}
