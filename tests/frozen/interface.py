@@ -29,9 +29,10 @@ def output_of(*command):
 
 
 def user_docs(root=ROOT):
-    """The text of each page, by its file's name."""
-    pages = [root / "README.md", *(root / "docs").glob("*.md")]
-    return {page.name: page.read_text() for page in pages if page.name != "architecture.md"}
+    """The text of each page, by its path within docs/."""
+    pages = {str(page.relative_to(root / "docs")): page for page in (root / "docs").rglob("*.md")}
+    del pages["architecture.md"]
+    return {name: page.read_text() for name, page in {"README.md": root / "README.md", **pages}.items()}
 
 
 def exported_symbols():
@@ -112,8 +113,10 @@ class PythonManual:
     """What the docs show of the package. Names are matched without types, so `tune` stands for that of every class."""
 
     def __init__(self, docs):
-        python_pages = "".join(docs.get(name, "") for name in ("python.md", "pytorch.md", "graft-tutorial.md"))
-        blocks = re.findall(r"```python\n(.*?)```", docs["README.md"] + python_pages, re.DOTALL)
+        python_pages = "".join(docs.get(name, "") for name in ("python.md", "guides/pytorch.md", "guides/graft.md"))
+        more = ("README.md", "guides/kernel.md", "guides/models.md", "guides/language-models.md")
+        examples = python_pages + "".join(docs.get(name, "") for name in more)
+        blocks = re.findall(r"```python\n(.*?)```", examples, re.DOTALL)
         nodes = [node for block in blocks for node in ast.walk(ast.parse(block))]
         self.calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)]
         self.used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}

@@ -242,7 +242,7 @@ def test_the_sample_and_the_manual_generate_text(monkeypatch):
 
     monkeypatch.chdir(folder.parent)
     names = {}
-    for block in (ROOT / "docs/language-models.md").read_text().split("```python\n")[1:]:
+    for block in (ROOT / "docs/guides/language-models.md").read_text().split("```python\n")[1:]:
         exec(block.split("```")[0], names)
     assert names["session"].length == 0
 

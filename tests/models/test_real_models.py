@@ -66,10 +66,10 @@ def test_lengths_share_kernels_and_weights(model_file, tmp_path):
     assert resident.max() - resident[7] < 30
 
 
-def test_the_tutorial(model_file, tmp_path):
+def test_the_guide_to_models(model_file, tmp_path, monkeypatch):
     (tmp_path / "onnx").mkdir()
     (tmp_path / "onnx/model.onnx").symlink_to(model_file("minilm"))
-    page = (Path(__file__).parents[2] / "docs/onnx-tutorial.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/models.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
     files = {kind: text for kind, text in blocks if kind != "sh"}
     assert files["c"].count("\n") == 10
@@ -86,14 +86,21 @@ def test_the_tutorial(model_file, tmp_path):
     assert "self/Softmax" in (tmp_path / "trace.json").read_text()
     assert follow(files["c"].replace("1 / sum", "0.99f / sum")) == 1
 
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(files["python"], names)
+    [tapped] = Path("seen").glob("*Softmax*")
+    np.testing.assert_array_equal(np.load(tapped), names["seen"][names["name"]])
+    np.testing.assert_allclose(np.load(tapped).sum(-1), 1, rtol=1e-5)
 
-def test_the_graft_tutorial(tmp_path, monkeypatch):
+
+def test_the_guide_to_grafts(tmp_path, monkeypatch):
     transformers = pytest.importorskip("transformers", reason="it needs PyTorch: scripts/test-python --all")
     try:
         export.download(lambda: transformers.AutoConfig.from_pretrained("google-t5/t5-small"))
     except export.UnavailableError as cause:
         pytest.skip(f"t5-small cannot be downloaded: {cause}")
-    page = (Path(__file__).parents[2] / "docs/graft-tutorial.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/graft.md").read_text(encoding="utf-8")
     *steps, (_, mistake) = blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
     assert sum(text.count("\n") for kind, text in blocks if kind == "python") <= 15
     monkeypatch.chdir(tmp_path)

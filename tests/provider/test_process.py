@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import onnx
+import pytest
 
 import clgraft.onnxruntime
 from sessions import model, random
@@ -45,8 +46,10 @@ print([item.ep_name for item in o.get_ep_devices()])"""
     assert "no OpenCL driver was found" in done.stderr
 
 
-def test_the_examples_of_the_manual() -> None:
-    page = (ROOT / "docs/execution-provider.md").read_text()
+def test_the_examples_of_the_manual(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    page = (ROOT / "docs/guides/onnx-runtime.md").read_text() + (ROOT / "docs/execution-provider.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    Path("leaky.json").write_text(re.findall(r"```json\n(.*?)```", page, re.DOTALL)[0])
     done = run(sys.executable, "-c", "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
     assert done.returncode == 0, done.stderr
     assert done.stdout == "".join(re.findall(r"```text\n(\[.*?)```", page, re.DOTALL))

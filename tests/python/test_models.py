@@ -239,20 +239,17 @@ def test_devices():
     assert raised.value.status == clgraft.Status.NO_DEVICE
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manual(page, tmp_path, monkeypatch):
+def test_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CLGRAFT_TUNING", str(tmp_path / "tuning.jsonl"))
     Path("model.onnx").write_bytes(serialised("y = Gelu(x)"))
     names = {}
-    for block in python_blocks(page):
+    for block in python_blocks("docs/python.md"):
         exec(block, names)
     x = names["x"]
-    assert_array_equal(names["scaled"], 2.5 * x)
+    assert_allclose(names["summed"], 1 + 2 * x, atol=1e-6)
     assert_allclose(names["outputs"]["y"], x / (1 + np.exp(-1.702 * x)), atol=1e-6)
-    if page != "README.md":
-        assert_allclose(names["sums"], x.sum(1), atol=1e-6)
-        assert_allclose(names["probabilities"], softmax(x @ names["weights"]), atol=1e-6)
+    assert_allclose(names["probabilities"], softmax(x @ names["weights"]), atol=1e-6)
 
 
 def test_buffers_are_reused_unless_that_is_turned_off():

@@ -231,7 +231,7 @@ def test_a_scalar_that_follows_a_size_is_not_fixed_by_an_export(product):
 def test_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for block in python_blocks("docs/pytorch.md"):
+    for block in python_blocks("docs/guides/pytorch.md"):
         exec(block, names)
     x, layer = names["x"], names["layer"]
     close(names["y"], x * torch.sigmoid(1.5 * x))

@@ -193,7 +193,7 @@ class Kernel:
         """Defines the torch.library operator "NAMESPACE::NAME", which takes and returns what a call does.
 
         `backward` takes any of this kernel's inputs, scalars and outputs by their names, and "grad_OUTPUT". It gives
-        "grad_INPUT". docs/pytorch.md has the rules.
+        "grad_INPUT". docs/guides/pytorch.md has the rules.
         """
         from ._operator import define
 

@@ -1,4 +1,4 @@
-"""Kernels' operators as nodes of an ONNX model. docs/pytorch.md describes the export."""
+"""Kernels' operators as nodes of an ONNX model. docs/guides/pytorch.md describes the export."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
