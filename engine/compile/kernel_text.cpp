@@ -1,3 +1,11 @@
+// The types and sizes of parameters come from a probe, which the driver compiles once and the cache keeps. clgraft
+// scans source only for these facts:
+// - Which calls read or write an image, which parameters name T, and a CUDA kernel's name, its parameters' names and
+//   its extern __shared__ array. No compiler reports them, so this file finds them.
+// - Which work-item functions a kernel calls (work_item_use). No driver reports it, and a probe adds 0.2 s to each
+//   first build.
+// - The macros that push_macro and pop_macro restore (macro_stack). NVRTC ignores those pragmas.
+// - Whether a Python Kernel may load wide vectors. No driver reports it, and assuming so would copy most NumPy arrays.
 #include "compile/kernel_text.hpp"
 
 #include <cstddef>

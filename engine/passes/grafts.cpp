@@ -1,3 +1,10 @@
+// How a graft is made and proved. formats/onnx/groups finds a group and its copies among the model's own nodes. It
+// compares operators and attributes, since a group may hold operators that the formulas of the rewrites do not know.
+// formats/onnx/sites then adds the bound node, and a copy of the group as its original.
+//
+// The originals are ordinary nodes that no output needs, so a program leaves them out and keeps no buffer for them. For
+// a proof or a comparison this file makes another form of the topology, and network::sibling runs it on the same inputs
+// and the same packed weights.
 #include "passes/grafts.hpp"
 
 #include "ir/errors.hpp"

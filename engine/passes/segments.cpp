@@ -1,3 +1,17 @@
+// Branches, loops and segments. The importer makes one flat list of all nodes, those of bodies too. Every tool that
+// knows nodes therefore reaches into bodies.
+//
+// A branch reads outer tensors through gates. A gate whose condition fails gives an absent value, and lowering leaves
+// out each node that reads one. A condition is a dim or a tensor of the host's, so a branch is one more guard of the
+// plan. A loop's body lies between two marks.
+//
+// Lowering throws values_needed for a value that it can get from the inputs. A few integers then become dimensions. For
+// any other value it throws cut_needed, and this file cuts the topology before that node. Each segment is a program of
+// its own, whose inputs from earlier segments have named sizes throughout. Constant nodes are repeated in each segment
+// that needs them, and still fold. runtime/segment_runner walks the segments and does the work of the loops' marks.
+//
+// An operator whose size the data decides fills a tensor of the greatest size, and calls lowering::shorten. The runner
+// reads the length, and hands on the start of the buffer.
 #include "passes/segments.hpp"
 
 #include "ir/errors.hpp"

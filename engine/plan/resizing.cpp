@@ -1,3 +1,14 @@
+// For a new shape, this evaluates a plan's expressions, and sets the work sizes and scalars that have changed. Buffers
+// grow in steps. Masks, positions and other tables that the host makes from sizes are computed again. These still need
+// a plan for each size: Resize, host operators, kernels that are checked or whose output is guessed, the number of
+// matrices in a batched product, and a CUDA kernel without lws.
+//
+// Reshapes, transposes and slices are views of a buffer, with pitches and an offset. A kernel that cannot read such a
+// view gets a copy. An output that starts from an input takes that input's buffer when nothing else reads it. Each
+// operator chooses the memory order of its own result, and the keys of stored tuning results depend on that order.
+//
+// A carried tensor has its growing axis outermost, so a longer one starts with the bytes of a shorter one. An output
+// that starts from it is given the same buffer, and its copy is skipped. No plan knows the buffer's capacity.
 #include "plan/resizing.hpp"
 
 #include <cstring>

@@ -1,4 +1,5 @@
 // Spells the rewrites of the typed graph as nodes of ONNX's, so that bindings and stored tuning results know them.
+// Attention has a finder of its own, since a formula has only one free tensor.
 #include "ir/layouts.hpp"
 #include "onnx/typed_model.hpp"
 #include "rewrites/rewrites.hpp"

@@ -1,3 +1,19 @@
+// The provider is built on <clgraft/onnx_parts.h>. It shares its runner and its two operators with the operator
+// library.
+//
+// 1. `graph` writes one of ONNX Runtime's graphs as an ONNX model, whose weights are lent.
+// 2. formats/onnx/parts binds and infers that model as an import would. It tells why each node cannot run, and which
+//    nodes a binding ties together.
+// 3. `partition` gives each node a stage. Our nodes of one stage are a group, and a path can only leave a group for a
+//    later stage. So there is no cycle.
+// 4. A `fused_node` imports its part of the model. Its `runner` does so again if a run's tensors do not have the shapes
+//    that the model states.
+//
+// ONNX Runtime only logs a failure of the first three steps. `provider` therefore keeps it, and returns it from the
+// fourth.
+//
+// When a cache's past and present are one buffer, the runner selects cache=in_place. The present then starts as the
+// past, and keeps its unused positions.
 #include "provider.hpp"
 
 #include "descriptor.hpp"
