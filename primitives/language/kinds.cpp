@@ -52,7 +52,7 @@ std::vector<primitive_kind> language_kinds() {
             "has each "
             "row's length with the new positions. They then end at that length, or start at 0 if they are more. A "
             "length that "
-            "does not fit fails the run. Carried tensors are not copied: [language-models.md](language-models.md)."),
+            "does not fit fails the run. [Carried tensors](guides/language-models.md) are not copied."),
         row<attention>(
             3, 5,
             "`softmax(scale Q K^T + mask) V`, without storing the scores. Inputs: queries `[batch, heads, queries, "

@@ -9,6 +9,8 @@ import onnx
 import clgraft
 from helpers import COMMAND, ROOT
 
+# Where the meaning of a flag starts, on its line or on the next.
+HELP_COLUMN = 30
 OPERATORS = ROOT / "formats/onnx/operators"
 MICROSOFT = "com.microsoft::"
 # The importer spreads their bodies out, so they are no kinds.
@@ -28,8 +30,9 @@ def entries(text):
     """The heading, the form and the meaning of each entry of a help text."""
     for heading, body in re.findall(r"^(\w.*):\n((?:  .*\n)+)", text, re.MULTILINE):
         for entry in re.split(r"\n(?=  \S)", body):
-            form, meaning = re.split(r"\s{2,}", entry.strip(), maxsplit=1)
-            yield heading, form, re.sub(r" \[([^[]*)\]$", r". Default: \1", meaning)
+            form, _, below = entry.partition("\n")
+            form, meaning = (form, below) if below else (form[:HELP_COLUMN], form[HELP_COLUMN:])
+            yield heading, form.strip(), re.sub(r" \[([^[]*)\]$", r". Default: \1", meaning.strip()).replace("*", r"\*")
 
 
 def spelled(form):
@@ -66,9 +69,13 @@ def commands_page():
         "# Commands and flags\n\n"
         "`scripts/reference` makes this page from `clgraft COMMAND --help`. [cli.md](cli.md) has the rules.\n\n"
     )
-    page += table(["Command", "Does", "Example"], [[f"`{name}`", commands[name], f"`{examples[name]}`"] for name in helps])
+    page += table(
+        ["Command", "Does", "Example"], [[f"`{name}`", commands[name], f"`{examples[name]}`"] for name in helps]
+    )
     for title, rows in sections.items():
-        page += f"\n## {title}\n\n" + table(["Flag", "For", "Meaning"] if len(rows[0]) == 3 else ["Flag", "Meaning"], rows)
+        page += f"\n## {title}\n\n" + table(
+            ["Flag", "For", "Meaning"] if len(rows[0]) == 3 else ["Flag", "Meaning"], rows
+        )
     return page
 
 
@@ -85,7 +92,9 @@ def operator_rows():
     """Each note of a file of operators with the names that it is about, and then the file's other operators."""
     seen = set()
     for path in sorted(OPERATORS.glob("*.cpp")):
-        family = re.search(r"((?:^///.*\n)*)^std::vector<operator_row> \w+\(\) \{((?s:.*))", path.read_text(), re.MULTILINE)
+        family = re.search(
+            r"((?:^///.*\n)*)^std::vector<operator_row> \w+\(\) \{((?s:.*))", path.read_text(), re.MULTILINE
+        )
         if not family:
             continue
         texts = dict.fromkeys(re.findall(rf'"((?:{MICROSOFT})?[A-Z]\w+)"', family[2]))
@@ -127,7 +136,8 @@ Elementwise operators, casts and quantisers are [snippets](elementwise.md), and 
 {table(["Operators", "Notes"], standard)}
 ## ONNX Runtime's operators
 
-All but `SimplifiedLayerNormalization` are in the domain `com.microsoft`. Those for language models take f32, f16 and bf16.
+All but `SimplifiedLayerNormalization` are in the domain `com.microsoft`.
+Those for language models take f32, f16 and bf16.
 
 {table(["Operators", "Notes"], others)}
 ## Refused node tests

@@ -221,6 +221,17 @@ value_id decompose_bit_shift(const call& node) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - Exp Log Sqrt Reciprocal Erf Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Log1p Expm1 Floor Ceil
+///   Round IsNaN IsInf: They take floats.
+/// - LeakyRelu Elu Selu Celu Sigmoid HardSigmoid HardSwish Swish Softplus Softsign Mish Gelu ThresholdedRelu GeGLU
+///   SwiGLU: They take floats.
+/// - BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift: They take integers.
+/// - Add Sub Mul Div Mod Min Max Sum Mean: Integers wrap, and give 0 for a zero divisor.
+/// - Clip: A float bound that it lacks is the last finite value.
+/// - Pow: A constant exponent of ±0.5, ±1, ±2, ±3 or ±4 takes products and roots, and vectorises. Other powers of
+///   floats are the driver's.
+/// - Cast CastLike: Floats become integers by truncating and saturating, with 0 for NaN.
 std::vector<operator_row> arithmetic_operators() {
     const parameter saturate = attr("saturate", 1).from(19);
     const parameter round_mode = attr("round_mode", "up").from(24);

@@ -81,6 +81,10 @@ term decompose_turns(const call& node) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - If Scan: The host must know the condition or the number of turns. `Scan` needs opset 9.
+/// - Loop: The host must know the condition and the number of turns. Without a condition it goes on when its body gives
+///   false, as in ONNX and not in ONNX Runtime.
 std::vector<operator_row> control_operators() {
     constexpr size_t any = std::numeric_limits<size_t>::max();
     const parameter carried = required_attr("carried", 0);

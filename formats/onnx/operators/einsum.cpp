@@ -145,6 +145,8 @@ term decompose_einsum(const call& node) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - Einsum: It multiplies its inputs from left to right.
 std::vector<operator_row> einsum_operators() {
     return {{"Einsum", {any_inputs(), required_attr("equation", "")}, decompose_einsum}};
 }

@@ -181,6 +181,12 @@ term counted_from_start(const term& indices, const dim& length) {
     return (indices < 0).picks(indices.with("max", -0x1p62) - indices.size(length), indices);
 }
 
+/// Notes for docs/onnx-operators.md:
+/// - Scatter ScatterElements ScatterND TensorScatter: An index that is out of range is an error. Updates of one element
+///   are applied in their order. `mean` takes no 64-bit integers.
+/// - TopK: The results are always sorted, and NaN is the greatest. The host must know `K`.
+/// - OneHot: The host must know `depth`.
+/// - Col2Im CenterCropPad: The host must know `image_shape`, `block_shape` and `shape`.
 std::vector<operator_row> indexing_operators() {
     const parameter x = in("data");
     const parameter reduction = attr("reduction", "none").from(16);

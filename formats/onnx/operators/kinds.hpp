@@ -1,4 +1,4 @@
-// ONNX's operators, as the primitive kinds "onnx.<OpType>". docs/onnx-operators.md has the form of their nodes.
+// ONNX's operators, as the primitive kinds "onnx.<OpType>". docs/topology.md has the form of their nodes.
 #pragma once
 
 #include <cstdint>

@@ -388,6 +388,18 @@ value_list decompose_attention(const call& node) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - Attention: The softmax is in f32 at least.
+/// - RotaryEmbedding: It takes no f64.
+/// - MatMulNBits: It takes 2, 4 and 8 bits. It refuses `g_idx` and `weight_prepacked`.
+/// - GatherBlockQuantized: An index that is out of range is an error. It refuses data that is not u8, a `gather_axis`
+///   other than 0, and a `quantize_axis` other than the last.
+/// - GroupQueryAttention: A length that does not fit the cache is an error. It refuses `head_sink`, `smooth_softmax`,
+///   quantised caches, `q_norm_weight`, `k_norm_weight`, `query_seqlens`, `sliding_window_cache` and `qk_output`.
+/// - MultiHeadAttention: It refuses `past_sequence_length`, `cache_indirection`, the output `qk`, and a
+///   `key_padding_mask` of `3 batch + 2`.
+/// - com.microsoft::RotaryEmbedding: It refuses `scale` and `is_packed_batching`.
+/// - SkipSimplifiedLayerNormalization: It refuses the output `mean`.
 std::vector<operator_row> language_operators() {
     const parameter scale = attr("scale", 0.0);
     const parameter soft_cap = attr("softcap", 0.0);

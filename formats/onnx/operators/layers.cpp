@@ -336,6 +336,19 @@ value_id decompose_rms_norm(const call& node) {
     return cast(node.builder, apply(node.builder, described, inputs), type);
 }
 
+/// Notes for docs/onnx-operators.md:
+/// - GroupedMatMul: It multiplies by every group, and picks from the results.
+/// - Conv: It takes floats, on 1 to 3 spatial axes. With `SAME_UPPER` and a stride above its kernel, it starts at the
+///   first element, as in ONNX. ONNX Runtime's starts later.
+/// - ConvTranspose: It takes floats, on 1 to 3 spatial axes. An `output_shape` beyond the unpadded size grows at the
+///   end.
+/// - MaxPool AveragePool LpPool: They take 1 to 3 spatial axes. `ceil_mode` also applies with `auto_pad` `VALID`.
+///   `count_include_pad` does not count the part of a window that only `ceil_mode` adds, as in PyTorch and ONNX
+///   Runtime.
+/// - BatchNormalization: It takes floats. Training mode needs opset 14, and rank 2 or more.
+/// - InstanceNormalization GroupNormalization LayerNormalization RMSNormalization LRN: They take floats. `stash_type`
+///   must be 1.
+/// - Softmax LogSoftmax: They take floats.
 std::vector<operator_row> layer_operators() {
     const parameter x = in("X");
     const parameter dilations = attr("dilations", integers());

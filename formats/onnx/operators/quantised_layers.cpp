@@ -99,6 +99,8 @@ term product_of(const call& node, const quantised_tensor& a) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - QLinearAveragePool QLinearGlobalAveragePool: They refuse `channels_last`.
 std::vector<operator_row> quantised_layer_operators() {
     const parameter channels_last = attr("channels_last", 0).not_implemented();
     const std::vector<parameter> pool = with_window(

@@ -113,6 +113,16 @@ std::vector<parameter> with_filter(std::vector<parameter> inputs) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - QuantizeLinear: It gives integers of 8 and 16 bits, with 0 for NaN. It fuses into a product before it.
+/// - DequantizeLinear: It takes i32, and integers of 8 and 16 bits. A `Conv`, `MatMul`, `Gemm` or `MaxPool` whose
+///   inputs come from it runs on the integers, if its input has one scale, and its weights one for each filter or
+///   column at most. Otherwise that node runs on floats.
+/// - DynamicQuantizeLinear: A tensor of zeros gets the scale 1, as in ONNX Runtime.
+/// - MatMulInteger ConvInteger QLinearMatMul QLinearConv: All forms of int8 run on these same kernels. The sums are
+///   exact over the whole range of u8 and i8, where ONNX Runtime's saturate on processors without VNNI. An x86
+///   processor with VNNI uses that instruction, which the choice `byte_product` can turn off. A GPU multiplies in 32
+///   bits.
 std::vector<operator_row> quantiser_operators() {
     const parameter axis = attr("axis", 1).from(13);
     const parameter block_size = attr("block_size", 0).from(21);

@@ -56,6 +56,9 @@ void mark_random(node& made, const checked_node& /*checked*/) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli Multinomial: Each run draws new numbers,
+///   of f32's precision. With a `seed`, each new program repeats the same series, which is not ONNX Runtime's.
 std::vector<operator_row> random_operators() {
     const parameter seed = attr("seed", 0.0);
     const auto row = [&](std::string_view type, bool is_normal) {

@@ -120,6 +120,9 @@ operator_row recurrent_row(std::string_view type, int64_t gates, const texts& us
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - RNN GRU LSTM: They take no f64. The state is in local memory, so an LSTM on a GPU has at most 2,048 units. A row
+///   of length 0 ends in a state of zeros, as in ONNX Runtime.
 std::vector<operator_row> recurrent_operators() {
     return {
         recurrent_row("RNN", 1, {"Tanh"}),

@@ -123,6 +123,10 @@ value_id decompose_roi_align(const call& node) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - GridSample AffineGrid: An axis of one element has the coordinate 0, as in PyTorch. The host must know `size`.
+/// - RoiAlign: A batch index that is out of range is an error. A region with over 65,536 samples along a cell's side
+///   gives NaN.
 std::vector<operator_row> sampling_operators() {
     const parameter align_corners = attr("align_corners", 0);
     return {

@@ -101,6 +101,10 @@ term decompose_suppression(const call& node) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - NonZero Compress Unique: The data decides their sizes. To `Unique`, each NaN is a value of its own.
+/// - NonMaxSuppression: The data decides its size. Of boxes with equal scores, the earlier is kept. The host must know
+///   `max_output_boxes_per_class`.
 std::vector<operator_row> selection_operators() {
     std::vector<operator_row> rows{
         {"NonZero", {in("X")}, decompose_non_zero},

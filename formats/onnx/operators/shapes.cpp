@@ -381,6 +381,19 @@ value_id as_matrix(lowering& builder, value_id source, size_t axis) {
     return builder.reshape(source, {dims.part(0, axis).product(), dims.part(axis, dims.size()).product()});
 }
 
+/// Notes for docs/onnx-operators.md:
+/// - Constant: It takes no sparse tensors or strings.
+/// - ConstantOfShape Range: The host must know all inputs. A range has at most 2^27 elements.
+/// - Dropout: Training mode needs a ratio of 0. The host must know `training_mode`, and then `ratio`.
+/// - Reshape Flatten Squeeze Unsqueeze Transpose Identity: They copy nothing where the memory order allows it. The host
+///   must know `shape` and `axes`.
+/// - Split: It must name its last output. The host must know `split`.
+/// - Slice: The host must know `starts`, `ends`, `axes` and `steps`. A slice to `INT64_MAX` with a step of -1 is empty,
+///   as in ONNX. ONNX Runtime's is reversed.
+/// - Gather GatherElements GatherND: An index that is out of range is an error.
+/// - Expand Tile Trilu Pad: The host must know `shape`, `repeats`, `k`, `pads` and `axes`.
+/// - Resize Upsample: An output size is the f32 product of the size and the scale, rounded down. Linear resizing of u8
+///   rounds, as in ONNX, where ONNX Runtime truncates. The host must know `roi`, `scales` and `sizes`.
 std::vector<operator_row> shape_operators() {
     const parameter x = in("data");
     const parameter value = attr("value", blob());

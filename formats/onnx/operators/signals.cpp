@@ -112,6 +112,11 @@ value_id decompose_hamming(const call& node) {
 
 } // namespace
 
+/// Notes for docs/onnx-operators.md:
+/// - DFT STFT: A transform has at most 4,096 elements, since it is a product with a table. `STFT` adds 2^-126 to each
+///   imaginary part, so that a phase spelled with `Atan` is PyTorch's. The host must know `axis`, `dft_length`,
+///   `frame_step` and `frame_length`.
+/// - HannWindow HammingWindow BlackmanWindow: The host must know `size`.
 std::vector<operator_row> signal_operators() {
     const parameter size = in("size");
     const parameter periodic = attr("periodic", 1);

@@ -176,6 +176,13 @@ term lp_norm(const term& x, int64_t order, const integers& axes, bool keep_dims)
     return x.of("abs").with("pow", power).reduced("sum", axes, keep_dims).with("pow", 1 / power);
 }
 
+/// Notes for docs/onnx-operators.md:
+/// - ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare: The host must know `axes`.
+/// - ReduceLogSum ReduceLogSumExp: Integers are worked out in f32. The host must know `axes`.
+/// - CumSum CumProd LogCumSumExp: The host must know `axis`.
+/// - LpNormalization MeanVarianceNormalization: They take floats.
+/// - NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss: A negative class counts from the end. One that is out of range,
+///   and not ignored, is an error.
 std::vector<operator_row> statistic_operators() {
     const std::vector<parameter> cumulative{in("x"), in("axis"), attr("exclusive", 0), attr("reverse", 0)};
     const std::vector<parameter> loss{in("input"), in("target"), optional_in("weight"), attr("ignore_index", 0),
