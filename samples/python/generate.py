@@ -1,6 +1,7 @@
 """Streams a language model's answer to a prompt.
 
-The folder is one that onnxruntime-genai's builder has made: see docs/guides/language-models.md. It needs `transformers`.
+The folder is one that onnxruntime-genai's builder has made: see docs/guides/language-models.md.
+It needs `transformers`.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The manual's examples run, its links lead somewhere, and its generated pages are current.
 
-The pages that need PyTorch, ONNX Runtime's libraries or a downloaded model are followed beside the other tests of those.
+The pages that need PyTorch, ONNX Runtime's libraries or a downloaded model are followed beside the tests of those.
 """
 
 import os
@@ -73,6 +73,7 @@ def test_the_examples_print_what_the_page_shows(page, workplace, capsys):
             check_printed(capsys.readouterr().out, body)
 
 
+@pytest.mark.filterwarnings("ignore:The onnxtxt format")
 def test_the_sample_model_is_its_text():
     assert onnx.load(ROOT / "samples/graft/model.onnx") == onnx.load(ROOT / "samples/graft/model.onnxtxt")
 
