@@ -114,8 +114,7 @@ class PythonManual:
 
     def __init__(self, docs):
         python_pages = "".join(docs.get(name, "") for name in ("python.md", "guides/pytorch.md", "guides/graft.md"))
-        more = ("README.md", "guides/kernel.md", "guides/models.md", "guides/language-models.md")
-        examples = python_pages + "".join(docs.get(name, "") for name in more)
+        examples = python_pages + docs["README.md"] + docs.get("guides/language-models.md", "")
         blocks = re.findall(r"```python\n(.*?)```", examples, re.DOTALL)
         nodes = [node for block in blocks for node in ast.walk(ast.parse(block))]
         self.calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)]
