@@ -118,6 +118,11 @@ TEST_CASE("pooling slides ONNX's windows in either order", "[table]") {
     };
     for (const char* mode : {"max", "average"}) {
         add(input_spec({2, 11, 7, 6}), window(mode, {3, 3}, {2, 2}, {1, 1}, {1, 1}));
+        add(input_spec({1, 19, 5, 18}), window(mode, {2, 3}, {3, 2}, {2, 1}, {0, 1}));
+        std::vector<double> odd(48, -3);
+        odd[1] = odd[5] = not_a_number;
+        odd[6] = odd[7] = -infinity;
+        add(input_spec({1, 16, 3}).with_values(odd), window(mode, {2}));
         add(input_spec({1, 2, 300}), window(mode, {4}, {1}, {2}, {1}, {2}));
         add(input_spec({1, 260, 3}), window(mode, {2}));
         add(input_spec({1, 3, 4, 5, 6}), window(mode, {2, 3, 2}, {1, 2, 3}, {1, 0, 1}, {0, 2, 1}, {2, 1, 1}));

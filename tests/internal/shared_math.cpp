@@ -56,6 +56,14 @@ TEST_CASE("the fast functions keep their bounds") {
     CHECK(worst_ulps(clgraft_cos, std::cos) <= 3);
 }
 
+TEST_CASE("a sigmoid's divisor keeps its bound until it overflows") {
+    CHECK(worst([](float x) {
+              if (x > 88.37F) return clgraft_one_plus_exp(x) > 2e38F ? 0.0 : HUGE_VAL;
+              const double expected = 1 + std::exp(static_cast<double>(x));
+              return error_in(expected * 0x1p-23, clgraft_one_plus_exp(x), expected);
+          }) <= 3);
+}
+
 TEST_CASE("both GELU snippets keep their bound") {
     for (const bool tanh_form : {false, true}) {
         CHECK(worst([&](float x) {
