@@ -15,7 +15,7 @@
 
 // For the body of a long kernel, which must call no work-item function. PoCL compiles a kernel twice, alone and within
 // its launcher, but such a function once.
-#define CLGRAFT_OUT_OF_LINE static __attribute__((noinline))
+#define CLGRAFT_OUT_OF_LINE static __attribute__((noinline)) CLGRAFT_WHOLE_REGISTERS
 
 // A loop that is unrolled whole, so that arrays which it indexes stay in registers.
 #define CLGRAFT_EACH(name, count) _Pragma("unroll") for (int name = 0; name < (count); ++name)

@@ -26,11 +26,12 @@ CLGRAFT_FUNCTION auto clgraft_any_abs(clgraft_number x) -> decltype(+x) {
 
 #define CLGRAFT_KERNEL kernel
 #if defined(__clang__) && defined(__AVX512F__)
-// Its callers may then use whole registers.
-#define CLGRAFT_FUNCTION static inline __attribute__((always_inline, unused, min_vector_width(512)))
+// Without it, the compiler splits a vector of 16 floats in two. A function that is inlined passes it to its caller.
+#define CLGRAFT_WHOLE_REGISTERS __attribute__((min_vector_width(512)))
 #else
-#define CLGRAFT_FUNCTION static inline __attribute__((always_inline, unused))
+#define CLGRAFT_WHOLE_REGISTERS
 #endif
+#define CLGRAFT_FUNCTION static inline __attribute__((always_inline, unused)) CLGRAFT_WHOLE_REGISTERS
 #define CLGRAFT_GLOBAL global
 #define CLGRAFT_SNIPPET_NAMES
 #define CLGRAFT_RESTRICT restrict
@@ -60,17 +61,6 @@ CLGRAFT_ABS(ulong, x)
 #define CLGRAFT_VECTOR_LOOP
 #endif
 
-// For a short and a long loop whose results are not read again soon: a load would wait for a store with a mask.
-#if defined(__clang__) && defined(__AVX512F__)
-// The compiler would use half of each register. With masks, the end of a loop needs no code of its own.
-#define CLGRAFT_STORE_LOOP                                                                                             \
-    _Pragma("clang loop unroll(disable) vectorize_width(16) interleave_count(1) vectorize_predicate(enable)")
-#define CLGRAFT_LONG_STORE_LOOP CLGRAFT_STORE_LOOP
-#else
-#define CLGRAFT_STORE_LOOP CLGRAFT_VECTOR_LOOP
-#define CLGRAFT_LONG_STORE_LOOP
-#endif
-
 // PoCL's scalar vload_half and vstore_half keep a loop from being vectorised; clang's built-ins do not.
 #if defined(__clang__) && (defined(__F16C__) || defined(__aarch64__))
 #define CLGRAFT_LOAD_HALF(pointer) __builtin_load_halff(pointer)
@@ -88,6 +78,17 @@ CLGRAFT_FUNCTION ushort clgraft_to_half(float value) {
     return bits;
 }
 
+#endif
+
+// For a short and a long loop whose results are not read again soon: a load would wait for a store with a mask.
+#if defined(__clang__) && defined(__AVX512F__)
+// The compiler would use half of each register. With masks, the end of a loop needs no code of its own.
+#define CLGRAFT_STORE_LOOP                                                                                             \
+    _Pragma("clang loop unroll(disable) vectorize_width(16) interleave_count(1) vectorize_predicate(enable)")
+#define CLGRAFT_LONG_STORE_LOOP CLGRAFT_STORE_LOOP
+#else
+#define CLGRAFT_STORE_LOOP CLGRAFT_VECTOR_LOOP
+#define CLGRAFT_LONG_STORE_LOOP
 #endif
 
 // These move four neighbours between global memory and a private array. Their index in the buffer is a multiple of

@@ -2,7 +2,8 @@
 // slab at a time: the strip's part stays in the first cache, while the block's panels stream from the second.
 //
 // `batches` has three entries for each product: where A, the packed B and the output start. With WINDOW, row i of A is
-// what the window sees at pixel i, tap by tap. `padding` has what lies outside the image.
+// what the window sees at pixel i, tap by tap. `padding` has what lies outside the image. With FILTERS, row i is
+// instead the sum over the taps, channel by channel: see unit_filter_runs.
 #include <clgraft/product_tiles.inc>
 #include <clgraft/window.h>
 
@@ -14,6 +15,7 @@
 #define WINDOW_PARAMETERS , CLGRAFT_WINDOW
 #define WINDOW_ARGUMENTS , CLGRAFT_PASS_WINDOW
 #define STRIDE_X stride_x
+#define TAPS (size_z * size_y * size_x)
 
 // Lists the runs of a strip from `begin` of the depth on, until `end` or a full list. Returns how far it got.
 CLGRAFT_FUNCTION long unit_list_runs(unit_runs* list, global const A_TYPE* a, global const A_TYPE* padding, int first_row,
@@ -70,6 +72,7 @@ const int across = in_one_run ? 1 : size_x;
 #define WINDOW_PARAMETERS
 #define WINDOW_ARGUMENTS
 #define STRIDE_X 1
+#define TAPS 1
 
 CLGRAFT_FUNCTION long unit_list_runs(unit_runs* list, global const A_TYPE* a, global const A_TYPE* padding, int first_row,
                                      int height, long begin, long end, long channels, long a_stride) {
@@ -91,8 +94,17 @@ CLGRAFT_FUNCTION void unit_expect_runs(const unit_runs* list, long distance) {
     }
 }
 
+#if FILTERS
+#define FILTER_PARAMETERS global const float *restrict filters, global const float *restrict bias,
+#define FILTER_ARGUMENTS filters, bias,
+#else
+#define FILTER_PARAMETERS
+#define FILTER_ARGUMENTS
+#endif
+
 #define PARAMETERS                                                                                                     \
-    global const A_TYPE* restrict a, global const A_TYPE* restrict padding, global const B_TYPE* restrict b,           \
+    global const A_TYPE* restrict a, global const A_TYPE* restrict padding, FILTER_PARAMETERS                          \
+        global const B_TYPE* restrict b,                                                                               \
         global const long* restrict batches, CLGRAFT_OUTPUT, int batch_count, int row_count, int column_count,         \
         int panels_in_block, long channels, long depth, long slab, long panel_size, long a_stride,                     \
         long output_stride WINDOW_PARAMETERS
@@ -132,6 +144,11 @@ CLGRAFT_OUT_OF_LINE void unit_multiply(long first, long last, PARAMETERS) {
                 for (int number = top; number < bottom; ++number) {
                     const int first_row = number * (STRIP - 1) + min(number, tall_strips);
                     const int height = min(STRIP - (number >= tall_strips), row_count - first_row);
+#if FILTERS
+                    unit_list_runs(&strip.runs, a, padding, first_row, height, 0, TAPS * channels, channels,
+                                   a_stride WINDOW_ARGUMENTS);
+                    unit_filter_runs(&strip, begin, end, channels, filters, bias);
+#else
                     for (long taken = begin; taken < end;) {
                         const long from = taken;
                         taken = unit_list_runs(&strip.runs, a + batches[batch * 3], padding, first_row, height, from, end,
@@ -139,12 +156,13 @@ CLGRAFT_OUT_OF_LINE void unit_multiply(long first, long last, PARAMETERS) {
                         unit_take_runs(&strip, from - begin, padding);
                         if (number + 1 < bottom) unit_expect_runs(&strip.runs, height * a_stride * STRIDE_X);
                     }
+#endif
                     unit_sums* const sums = held + (has_slabs ? (number - top) * STRIP * block_width : 0);
                     const long index = batches[batch * 3 + 2] + first_row * output_stride + first_panel * 16;
                     for (int p = 0; p < block_width;) {
-#pragma unroll 1
+#pragma clang loop unroll(disable) vectorize(disable)
                         for (int r = 0; r < (end == depth ? height : 0); ++r)
-                            CLGRAFT_EACH(w, WIDE) CLGRAFT_EXPECT(index + r * output_stride + min(p + w, block_width - 1) * 16);
+                            CLGRAFT_EACH(w, WIDE) CLGRAFT_EXPECT(index + r * output_stride + (p + w) * 16);
                         const bool fetches = fetched_panels < block_width;
                         p += unit_multiply_tile(&strip, height, first_of_block + p * panel_size + begin / PER_WORD * 16,
                                                 panel_size, block_width - p, begin > 0, sums + p, block_width,
@@ -165,7 +183,8 @@ CLGRAFT_OUT_OF_LINE void unit_multiply(long first, long last, PARAMETERS) {
 
 kernel void unit_product(PARAMETERS) {
     const long cost = (long)batch_count * ((column_count + 15) / 16) * ((row_count + STRIP - 1) / STRIP);
-    unit_multiply(CLGRAFT_SHARE(cost, 0), CLGRAFT_SHARE(cost, 1), a, padding, b, batches, CLGRAFT_PASS_OUTPUT, batch_count,
+    unit_multiply(CLGRAFT_SHARE(cost, 0), CLGRAFT_SHARE(cost, 1), a, padding, FILTER_ARGUMENTS b,
+                  batches, CLGRAFT_PASS_OUTPUT, batch_count,
                   row_count, column_count, panels_in_block, channels, depth, slab, panel_size, a_stride,
                   output_stride WINDOW_ARGUMENTS);
 }

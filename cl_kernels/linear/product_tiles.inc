@@ -1,5 +1,5 @@
 // The tiles of product_packed.cl. A step of the depth gives each column of B a word, with PER_WORD values: one float, two
-// of bf16, or four bytes. Floats of A are read where they lie. The others are first copied, as words.
+// of bf16, or four bytes. Floats of A are read where they lie, unless they are filtered. The others are first copied.
 #if PER_WORD == 4
 #include <clgraft/bytes.inc>
 #else
@@ -29,7 +29,7 @@ typedef float16 unit_sums;
 #define FIRST_SUMS(panel) (float16)0
 #endif
 
-#if PER_WORD == 1
+#if PER_WORD == 1 && !FILTERS
 
 typedef struct {
     unit_runs runs;
@@ -106,9 +106,19 @@ CLGRAFT_FUNCTION void unit_copy(uchar* to, global const uchar* from, long count)
         }                                                                                                              \
     }
 
+#elif PER_WORD == 1
+
+typedef float __attribute__((may_alias)) unit_element;
+typedef float16 unit_group;
+#define LOAD_GROUP(from) as_float16(*(from))
+#define ADD_EXTRAS(height, width)
+#define PUT(to, values) *(int16 *)(to) = as_int16(values)
+#define DOT(sums, word, group) sums += as_float(word) * (group)
+
 #else
 
-typedef ushort unit_element;
+typedef ushort __attribute__((may_alias)) unit_element;
+typedef ushort16 __attribute__((aligned(2), may_alias)) unit_halves;
 typedef int16 unit_group;
 #define LOAD_GROUP(from) (*(from))
 #define ZERO(padding) 0
@@ -116,32 +126,64 @@ typedef int16 unit_group;
 
 #if HAS_BF16 && defined(__AVX512F__)
 
-typedef ushort16 __attribute__((aligned(2), may_alias)) unit_halves;
-
-// It may write up to 15 more.
-CLGRAFT_FUNCTION void unit_copy(ushort* to, global const float* from, long count) {
-#pragma unroll 1
-    for (long i = 0; i < count; i += 16) {
-        const float16 values = i + 16 <= count ? vload16(0, from + i)
-                                               : __builtin_ia32_loadups512_mask((const float*)(size_t)(from + i),
-                                                                                (float16)0, (1 << (count - i)) - 1);
-        ushort16 rounded;
-        __asm__("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(values));
-        *(unit_halves*)(to + i) = rounded;
-    }
-}
+#define PUT(to, values) __asm__("vcvtneps2bf16 %1, %%ymm15\n\tvmovdqu %%ymm15, %0" : "=m"(*(unit_halves*)(to)) : "v"(values) : "ymm15")
+#define LOAD_FIRST(from, count) __builtin_ia32_loadups512_mask((const float*)(size_t)(from), (float16)0, (1 << (count)) - 1)
 #define DOT(sums, word, group) __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"((int16)(word)), "v"(group))
 
 #else
 
-CLGRAFT_FUNCTION void unit_copy(ushort* to, global const float* from, long count) {
-    CLGRAFT_VECTOR_LOOP for (long i = 0; i < count; ++i) to[i] = clgraft_to_bfloat(from[i]);
+CLGRAFT_FUNCTION float16 unit_load_first(global const float* from, int count) {
+    float lanes[16] = {0};
+    for (int i = 0; i < count; ++i) lanes[i] = from[i];
+    return vload16(0, lanes);
 }
+#define PUT(to, values) CLGRAFT_EACH(lane, 16)(to)[lane] = clgraft_to_bfloat(((const float*)&(values))[lane])
+#define LOAD_FIRST unit_load_first
 #define DOT(sums, word, group)                                                                                         \
     sums = sums + as_float((word) << 16) * as_float16((group) << 16) + as_float((word) & -65536) * as_float16((group) & -65536)
 
 #endif
+
+// It may write up to 15 more.
+CLGRAFT_FUNCTION void unit_copy(unit_element* to, global const float* from, long count) {
+#pragma unroll 1
+    for (long i = 0; i < count; i += 16) {
+        const float16 values = i + 16 <= count ? vload16(0, from + i) : LOAD_FIRST(from + i, count - i);
+        PUT(to + i, values);
+    }
+}
 #endif
+
+#if FILTERS
+
+// Works out the strip's channels from `begin` to `end`, which are multiples of 16. The runs have all taps, and `filters`
+// is [taps, channels]. Without a window there is no bias. The results are held between LOW and HIGH.
+CLGRAFT_OUT_OF_LINE void unit_filter_runs(
+    unit_strip* restrict strip, long begin, long end, long channels, global const float* filters, global const float* bias) {
+    for (long c = begin; c < end; c += 16) {
+        float16 sums[STRIP];
+        CLGRAFT_EACH(r, STRIP) sums[r] = WINDOW ? vload16(0, bias + c) : (float16)-0.0f;
+        global const float* taps = filters + c;
+#pragma unroll 1
+        for (int i = 0; i < (WINDOW ? strip->runs.count : 1); ++i) {
+            const unit_run* const run = strip->runs.items + i;
+            long at = c;
+#pragma unroll 1
+            do {
+                const float16 weights = vload16(0, taps);
+                CLGRAFT_EACH(r, STRIP) sums[r] += vload16(0, run->rows[r] + at) * weights;
+                taps += channels;
+            } while (WINDOW && (at += channels) < run->length);
+        }
+        CLGRAFT_EACH(r, STRIP) {
+            const float16 above = sums[r] < LOW ? (float16)LOW : sums[r], held = above > HIGH ? (float16)HIGH : above;
+            PUT((unit_element*)strip->words[r] + (c - begin), held);
+        }
+    }
+    strip->steps = (end - begin) / PER_WORD;
+}
+
+#else
 
 // Copies the listed runs to their place in the depth.
 CLGRAFT_FUNCTION void unit_take_runs(unit_strip* strip, long place, global const A_TYPE* padding) {
@@ -164,6 +206,8 @@ CLGRAFT_FUNCTION void unit_take_runs(unit_strip* strip, long place, global const
     }
     strip->steps = (end + PER_WORD - 1) / PER_WORD;
 }
+
+#endif
 
 #define VECTORS(panel) ((global const int16*)(panel))
 #define ACCUMULATE(height, width)                                                                                      \

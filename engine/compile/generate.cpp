@@ -167,7 +167,7 @@ std::string quad_hook_source(const snippet_writer& writer) {
 std::string expecting_source(const snippet_writer& writer) {
     std::string fetches;
     for (size_t i = 0; i < writer.space().tensors.size(); ++i) {
-        if (writer.space().tensors[i].linear) fetches += fmt::format(" CLGRAFT_PREFETCH(cg_tensor{} + (index));", i);
+        if (writer.space().tensors[i].linear) fetches += fmt::format(" CLGRAFT_PREFETCH(cg_tensor{} + (long)(index));", i);
     }
     return fmt::format("#define CLGRAFT_EXPECT(index) {{{} }}\n", fetches);
 }

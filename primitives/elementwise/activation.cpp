@@ -2,6 +2,7 @@
 #include "built_ins.hpp"
 #include "ir/hex_float.hpp"
 #include "ir/layouts.hpp"
+#include "linear/channel_filter.hpp"
 #include "linear/one_row.hpp"
 #include <regex>
 
@@ -190,7 +191,11 @@ tensor_layout infer(const activation& described, const lowering& builder, const 
 
 value_id lower(const activation& described, lowering& builder, const value_list& inputs,
                const tensor_layout& /*result*/) {
-    const value_id made = lower_row(row_of(described), builder, inputs);
+    const function_row row = row_of(described);
+    const value_id made = lower_row(row, builder, inputs);
+    if (described.function == "relu") note_bounds(builder, made, inputs.front(), 0, infinity);
+    if (described.function == "clip")
+        note_bounds(builder, made, inputs.front(), row.constants.at("low"), row.constants.at("high"));
     if (described.function == "sigmoid")
         builder.set_origin(made, row_origin{row_origin::step::sigmoid, inputs.front()});
     return made;

@@ -1,5 +1,6 @@
 // Functions of several inputs, as rows of snippets.
 #include "built_ins.hpp"
+#include "linear/channel_filter.hpp"
 #include "linear/one_row.hpp"
 #include "unit_kernel.hpp"
 
@@ -110,7 +111,10 @@ value_id lower(const eltwise& described, lowering& builder, const value_list& in
         total =
             builder.add(elementwise({}, {}, code, is_partial ? data_type::f32 : result.data_type), {total, inputs[i]});
     }
-    if (described.mode == "prod" && inputs.size() == 2) note_product(builder, total, inputs[0], inputs[1]);
+    if (described.mode == "prod" && inputs.size() == 2) {
+        note_product(builder, total, inputs[0], inputs[1]);
+        note_scaling(builder, total, inputs[0], inputs[1]);
+    }
     return total;
 }
 

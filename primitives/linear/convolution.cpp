@@ -93,7 +93,10 @@ value_id convolve_depthwise(lowering& builder, const checked_convolution& wanted
     if (is_cpu(builder)) {
         const value_list weights{builder.arrange(wanted.filters, taps_first(wanted.output.rank()), data_type::f32),
                                  bias_or_zeros(builder, wanted, data_type::f32)};
-        return slide_along_lines(builder, channels_last_input(builder, wanted), weights, wanted.axes, wanted.output);
+        const value_id input = channels_last_input(builder, wanted);
+        const value_id result = slide_along_lines(builder, input, weights, wanted.axes, wanted.output);
+        builder.set_origin(result, channel_filter{result, input, weights[0], weights[1], wanted.axes});
+        return result;
     }
     if (builder.choose_for_device("depthwise", {{"blocks", suits_blocks(wanted)}, {"single"}}) == "blocks")
         return convolve_in_blocks(builder, wanted);
@@ -156,6 +159,8 @@ value_id convolve_directly(lowering& builder, const checked_convolution& wanted)
         return axis.size == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
     };
     if (!std::all_of(wanted.axes.begin(), wanted.axes.end(), is_pointwise)) each.window = wanted.axes;
+    if (!each.window && wanted.groups == 1 && each.rows > 1)
+        each.a_filter = choose_channel_filter(builder, wanted.input, columns);
     return with_bias(builder, multiply(builder, each), wanted.bias);
 }
 

@@ -54,6 +54,7 @@ value_id multiply(lowering& builder, product wanted) {
         if (builder.device().supports_bf16) std::swap(options[0], options[1]);
         if (on_cpu && narrow == data_type::bf16 && builder.choose("bf16_product", options) == "pairs")
             return multiply_in_pairs(builder, wanted);
+        wanted.a_filter.reset();
         for (matrices* side : {&wanted.a, &wanted.b}) side->tensor = retyped(builder, side->tensor, narrow);
         if (on_cpu) wanted.a.tensor = retyped(builder, wanted.a.tensor, data_type::f32);
     }

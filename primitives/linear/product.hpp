@@ -1,8 +1,7 @@
 // The matrix product beneath gemm and the convolutions.
 #pragma once
 
-#include "unit_kernel.hpp"
-#include "window.hpp"
+#include "linear/channel_filter.hpp"
 
 namespace clgraft::primitives {
 
@@ -52,6 +51,8 @@ struct product {
     std::optional<quantization> quantized = {};
     /// Set where `multiplies_bytes`: A's zero point, a scalar of its type. The output is then as for `byte_product`.
     std::optional<value_id> a_zero = {};
+    /// On a CPU: how A comes about. It is then dense, and there is no window.
+    std::optional<channel_filter> a_filter = {};
 };
 
 /// Whether `multiply` packs B, for a CPU. A must then be f32 with a column stride of 1, and B may have any strides.

@@ -77,6 +77,10 @@ int64_t choose_tile(lowering& builder, bool has_wide_instructions) {
     return builder.choose_for_device("register_tile", options) == "6x64" ? 4 : 1;
 }
 
+std::optional<window_axes> window_of(const product& wanted) {
+    return wanted.a_filter ? wanted.a_filter->window : wanted.window;
+}
+
 /// `kernel` has A and the padding. B is packed, with `per_word` values in each of its words.
 value_id launch_tiles(lowering& builder, unit_kernel& kernel, const product& wanted, int64_t per_word, int64_t wide) {
     const tensor_layout b = builder.layout_of(wanted.b.tensor);
@@ -88,9 +92,10 @@ value_id launch_tiles(lowering& builder, unit_kernel& kernel, const product& wan
         1024 * std::stoll(builder.choose_for_device("gemm_block_kib", {{"128"}, {"32"}, {"256"}, {"512"}})) /
         (panel * static_cast<int64_t>(size_of(b.data_type)));
     // A copy of a strip should serve many panels. Bytes need their whole depth at once.
-    const int64_t least_width = per_word > 1 || wide > 1 ? 8 : 4;
+    const int64_t least_width = wanted.a_filter ? max_panels : per_word > 1 || wide > 1 ? 8 : 4;
     const int64_t longest = std::min(block_steps / least_width, max_slab_words);
     dim slab = per_word == 4 ? depth : ceil_div(words, ceil_div(words, longest)) * per_word;
+    if (wanted.a_filter) slab = ceil_div(slab, 16) * 16;
     if (wanted.window && per_word == 1) slab = min(slab, (max_runs - 2) * wanted.depth);
     const dim widest =
         clamp((per_word == 4 ? 2 : 1) * block_steps / ceil_div(slab, per_word) / wide, 1, max_panels / wide);
@@ -101,23 +106,32 @@ value_id launch_tiles(lowering& builder, unit_kernel& kernel, const product& wan
     kernel.define("PER_WORD", per_word)
         .define("WIDE", wide)
         .define("STRIP", strip)
-        .define("WINDOW", wanted.window ? 1 : 0);
-    if (per_word > 1)
-        kernel.define("MAX_SLAB", per_word == 2 ? 2 * max_slab_words : depth <= 8192 ? 8192 : max_byte_depth);
+        .define("WINDOW", window_of(wanted) ? 1 : 0);
+    kernel.define("FILTERS", wanted.a_filter ? 1 : 0)
+        .define("MAX_SLAB", per_word < 4    ? per_word * max_slab_words
+                            : depth <= 8192 ? 8192
+                                            : max_byte_depth);
     add_tensors(builder, kernel, wanted).ints({std::ssize(wanted.batch), wanted.rows, wanted.columns, panels_in_block});
     kernel.longs({wanted.depth, depth, slab, b.shape[2] * panel, wanted.a.row_stride, wanted.output_row_stride});
-    if (wanted.window) add_window(kernel, *wanted.window);
+    if (const auto window = window_of(wanted)) add_window(kernel, *window);
     const dim units = std::ssize(wanted.batch) * ceil_div(panels, panels_in_block) * ceil_div(wanted.rows, strip);
     return kernel.launch(share_count(builder, units, words * strip * min(panels, panels_in_block)), 1).front();
 }
 
 unit_kernel tile_kernel(lowering& builder) { return {builder, "product_packed.cl", "unit_product"}; }
 
-/// With A, and zeros for the padding.
+/// With A, zeros for the padding, and the filter.
 unit_kernel float_kernel(lowering& builder, const product& wanted) {
     unit_kernel kernel = tile_kernel(builder);
-    const dim longest_run = wanted.window ? wanted.depth * wanted.window->back().size : 1;
-    kernel.input("A", wanted.a.tensor).input("A", add_zeros(builder, data_type::f32, {longest_run}));
+    const std::optional<window_axes> window = window_of(wanted);
+    const value_id zeros = add_zeros(builder, data_type::f32, {window ? wanted.depth * window->back().size : 1});
+    kernel.input("A", wanted.a_filter ? wanted.a_filter->input : wanted.a.tensor).input("A", zeros);
+    if (const std::optional<channel_filter>& filter = wanted.a_filter) {
+        constexpr double infinity = std::numeric_limits<double>::infinity();
+        const auto [low, high] = filter->bounds.value_or(std::pair(-infinity, infinity));
+        kernel.input("A", filter->filters).input("A", filter->bias.value_or(zeros));
+        kernel.define("LOW", float_literal(low)).define("HIGH", float_literal(high));
+    }
     return kernel;
 }
 

@@ -84,11 +84,14 @@ private:
     void choose_parts(const dim& groups, int64_t step, int64_t least) {
         const bool gains = groups < units_ && depth_ >= 2 * least;
         std::vector<core::option> options{{"off"}, {"on", depth_ > step}, {"finer", gains}};
-        if (gains) std::swap(options[0], options[builder_.calibrated("gemm_split") == "finer" ? 2 : 1]);
+        // One running sum of so many terms would drift.
+        constexpr int64_t longest_sum = 8192;
+        if (gains || depth_ > longest_sum)
+            std::swap(options[0], options[gains && builder_.calibrated("gemm_split") == "finer" ? 2 : 1]);
         const std::string split = builder_.choose("gemm_split", options);
         part_depth_ = depth_;
         if (split == "off") return;
-        const dim wanted = max(min(ceil_div((split == "finer" ? 4 : 2) * units_, groups), depth_ / least), 2);
+        const dim wanted = max(min(ceil_div((split == "finer" ? 4 : 2) * units_, groups), depth_ / least), max(ceil_div(depth_, longest_sum), 2));
         part_depth_ = ceil_div(ceil_div(depth_, wanted), step) * step;
         parts_ = ceil_div(depth_, part_depth_);
         is_split_ = true;

@@ -327,6 +327,45 @@ TEST_CASE("convolutions agree with the reference", "[table]") {
     check_cases(cases);
 }
 
+TEST_CASE("a 1x1 convolution works out the step before it, where that treats each channel alone", "[table]") {
+    std::vector<table_case> cases;
+    const auto add = [&](const std::string& name, const input_spec& x, const extents& filters, const extents& middle,
+                         const window& given, const std::string& function, double high) {
+        const extents output{middle[0], 35, middle[2], middle[3]};
+        convolution first = node_of<convolution>(given);
+        first.id = "filtered";
+        first.input = {"x0", "x1", "x2"};
+        cases.emplace_back(name, first, std::vector{x, of(filters), of({middle[1]}), of({35, middle[1], 1, 1})},
+                           [=](const host_tensors& all) {
+                               host_tensor y = window_reference(given, false, middle, {all[0], all[1], all[2]});
+                               for (double& value : y.values)
+                                   value = std::clamp(value, function == "relu" ? 0.0 : -1.0, high);
+                               return window_reference({}, false, output, {y, all[3]});
+                           });
+        activation held("held", "filtered", function);
+        if (function == "clip") held.constants = {{"low", -1}, {"high", high}};
+        convolution last;
+        last.input = {"held", "x3"};
+        cases.back().then(held).then(last);
+    };
+    add("filtered", of({1, 16, 4, 9}), {16, 1, 3, 3}, {1, 16, 4, 9}, {{}, {}, {1, 1}, {1, 1}, 16}, "clip", 2.5);
+    add("filtered in slabs", of({2, 1104, 5, 16}).channels_last(), {1104, 1, 2, 5}, {2, 1104, 2, 7},
+        {{3, 2}, {2, 1}, {1, 0}, {0, 2}, 1104}, "relu", HUGE_VAL);
+
+    cases.emplace_back("scaled", eltwise("scaled", {"x1", "x0"}, "prod"),
+                       std::vector{of({2, 32, 3, 5}).channels_last(), of({1, 32, 1, 1}), of({19, 32, 1, 1})},
+                       [](host_tensors all) {
+                           for_each_place(all[0].shape, [&](const extents& place) {
+                               all[0].at(place) *= broadcast_at(all[1], place);
+                           });
+                           return window_reference({}, false, {2, 19, 3, 5}, {all[0], all[2]});
+                       });
+    convolution last;
+    last.input = {"scaled", "x2"};
+    cases.back().then(last);
+    check_cases(cases);
+}
+
 TEST_CASE("an outlier in a convolution disturbs only the results that depend on it", "[table]") {
     const window same{.pads_begin = {1, 1}, .pads_end = {1, 1}};
     const extents image{1, 16, 7, 10};

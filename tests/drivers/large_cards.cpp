@@ -83,13 +83,16 @@ TEST_CASE("a deep product of few tiles gives each of 128 units a group, and the 
     const floats y = run(net, {"y"}, inputs, owner).at("y").read<float>();
     CHECK(run(net, {"y"}, inputs, owner).at("y").read<float>() == y);
     double worst = 0;
+    double squares = 0;
     for (size_t i = 0; i < y.size(); ++i) {
         double expected = 0;
         for (size_t k = 0; k < depth; ++k)
             expected += double{a[i / columns * depth + k]} * b[k * columns + i % columns];
         worst = std::max(std::abs(y[i] - expected), worst);
+        squares += expected * expected;
     }
-    CHECK(worst < 1e-4);
+    // As in the table of built-ins.
+    CHECK(worst < 4e-6 * std::sqrt(squares / static_cast<double>(y.size())));
     const nlohmann::json first = nlohmann::json::parse(net.describe_plan(plan_format::json)).at("kernels").at(0);
     CHECK(first.at("gws")[0].get<size_t>() / first.at("lws")[0].get<size_t>() >= 128);
 }

@@ -67,23 +67,32 @@ double last_finite(data_type type) {
 }
 
 value_id decompose_clip(const call& node) {
-    value_id result = node.inputs[0];
-    for (const auto& [name, held_by] : {std::pair("min", "max"), std::pair("max", "min")}) {
-        const data_type type = node.type(result);
-        if (!node.has(name) && !is_floating(type)) continue;
-        // A bound that is left out is the type's last finite value.
-        const double last = last_finite(type) * (std::string_view(name) == "min" ? -1 : 1);
+    const value_id x = node.inputs[0];
+    const data_type type = node.type(x);
+    // A bound that is left out is the type's last finite value.
+    const auto number = [&](const std::string& name) {
+        return node.has(name) ? node.real(name) : last_finite(type) * (name == "min" ? -1 : 1);
+    };
+    bool has_numbers = type == data_type::f32;
+    for (const char* name : {"min", "max"}) {
         const std::optional<value_id> given = node.input(name);
         if (given && node.layout_of(*given).count() != 1)
             refuse("\"{}\" must have one element, got {}", name, to_string(node.layout_of(*given)));
-        const value_id limit = given ? node.builder.reshape(*given, {})
-                                     : scalar(node.builder, type, node.has(name) ? node.real(name) : last);
-        // A bound that is known to be a number spares the test for NaN, in every activation of a mobile network.
-        const bool is_number = type == data_type::f32 && node.type(limit) == type &&
-                               (!given || (node.builder.constant_of(limit) && !std::isnan(node.real(name))));
-        const char* code = std::string_view(name) == "min" ? "x0 < x1 ? x1 : x0" : "x0 > x1 ? x1 : x0";
-        result = is_number ? node.builder.add(elementwise({}, {}, code), {result, limit})
-                           : binary(node.builder, held_by, result, limit);
+        has_numbers = has_numbers && (!given || (node.type(*given) == type && node.builder.constant_of(*given))) &&
+                      !std::isnan(number(name));
+    }
+    // That spares the tests for NaN, in every activation of a mobile network.
+    if (has_numbers) {
+        activation held({}, {}, "clip");
+        held.constants = {{"low", number("min")}, {"high", number("max")}};
+        return apply(node.builder, held, {x});
+    }
+    value_id result = x;
+    for (const auto& [name, held_by] : {std::pair("min", "max"), std::pair("max", "min")}) {
+        if (!node.has(name) && !is_floating(type)) continue;
+        const std::optional<value_id> given = node.input(name);
+        result = binary(node.builder, held_by, result,
+                        given ? node.builder.reshape(*given, {}) : scalar(node.builder, type, number(name)));
     }
     return result;
 }
