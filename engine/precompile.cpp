@@ -1,7 +1,10 @@
 // The program behind backends/opencl/precompiler.hpp. Arguments: the platform's name, the device's name, the build
-// options and the source's length. The source comes on standard input, and the program ends when that is closed.
+// options and the source's length. The source comes on standard input, and the program ends when that is closed. A
+// byte on that socket says that the build is over.
 #include <CL/opencl.hpp>
 
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -24,6 +27,9 @@ int main(int count, char** texts) {
             if (device.getInfo<CL_DEVICE_NAME>() != arguments[1]) continue;
             const cl::Program program(cl::Context(device), source);
             const bool is_built = program.build(device, arguments[2].c_str()) == CL_SUCCESS;
+            // The rest must not slow the first run down.
+            if (send(STDIN_FILENO, "", 1, MSG_NOSIGNAL) != 1) _exit(1);
+            setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
             _exit(is_built && !program.getInfo<CL_PROGRAM_BINARY_SIZES>().empty() ? 0 : 1);
         }
     }

@@ -29,7 +29,7 @@ CLGRAFT_OUT_OF_LINE void unit_slide(global const float* (*seen)[SPAN], int rows,
 #pragma unroll 1
         for (int row = 0; row < rows; ++row) {
 #ifdef MAXIMUM
-#define TAKE(most) most = (pixel > most) | (pixel != pixel) ? pixel : most
+#define TAKE(most) most = ((pixel > most) | (pixel != pixel)) ? pixel : most
 #else
 #define TAKE(sum) sum += pixel * weights[i]
             float16 weights[SIZE_X];

@@ -18,14 +18,15 @@ kernel void unit_pack(global const B_TYPE* restrict b, global const long* restri
                 global const B_TYPE* from =
                     b + offsets[unit / panels] + tap * tap_stride + start * row_stride + column * column_stride;
                 global P_TYPE* to = packed + ((unit * taps + tap) * channels + start) * 16;
+#pragma clang loop unroll(disable) vectorize(disable)
                 for (long row = start; row < end; ++row, from += row_stride, to += 16) {
                     if (width < 16) {
-#pragma unroll 1
+#pragma clang loop unroll(disable) vectorize(disable)
                         for (int i = 0; i < 16; ++i) to[i] = i < width ? from[i * column_stride] : 0;
                     } else if (column_stride == 1) {
                         vstore16(vload16(0, from), 0, to);
                     } else {
-#pragma unroll
+#pragma clang loop unroll_count(4) vectorize(disable)
                         for (int i = 0; i < 16; ++i) to[i] = from[i * column_stride];
                     }
                 }

@@ -243,16 +243,17 @@ CLGRAFT_FUNCTION void unit_take_runs(unit_strip* strip, long place, global const
     }
 TILE(unit_tall_tile, STRIP, WIDE)
 TILE(unit_short_tile, STRIP - 1, WIDE)
-#if WIDE > 1
+#if NARROW_TILES
 TILE(unit_two_panels, STRIP, 2)
 TILE(unit_one_panel, STRIP, 1)
 #endif
 
+// NARROW_TILES is set where the panels are no multiple of WIDE.
 // Multiplies the strip by as many of the `left` panels as a tile takes, and returns that number.
 CLGRAFT_FUNCTION int unit_multiply_tile(const unit_strip* strip, int height, global const B_TYPE* panel, long panel_size,
                                         int left, bool goes_on, unit_sums* tile, long pitch, global const B_TYPE* ahead,
                                         long pace) {
-#if WIDE > 1
+#if NARROW_TILES
     if (left == 1) return unit_one_panel(TILE_ARGUMENTS), 1;
     if (left < WIDE) return unit_two_panels(TILE_ARGUMENTS), 2;
 #endif

@@ -106,14 +106,16 @@ CLGRAFT_FUNCTION void unit_spread(const float16* d, float16* v) {
     v[5] = A * A * B * B * d[1] + (d[5] - (A * A + B * B) * d[3]);
 }
 
+#define PARAMETERS                                                                                                     \
+    global const float* restrict input, global const float16* restrict scales, global float16* restrict spread,        \
+    global uchar* restrict uneven_tiles, int tiles, int tiles_down, int tiles_across, int height, int width, int       \
+    channels, long pitch, int top, int left
+
 // From the input to 36 matrices of [tiles, channels], which lie `pitch` vectors apart. It also marks the uneven tiles,
 // where a pixel counts as its largest channel after scaling.
-kernel void unit_winograd(global const float* restrict input, global const float16* restrict scales,
-                          global float16* restrict spread, global uchar* restrict uneven_tiles, int tiles,
-                          int tiles_down, int tiles_across, int height, int width, int channels, long pitch, int top,
-                          int left) {
-    const int last = CLGRAFT_SHARE(tiles, 1), vectors = channels / 16;
-    for (int tile = CLGRAFT_SHARE(tiles, 0); tile < last; ++tile) {
+CLGRAFT_OUT_OF_LINE void unit_spread_tiles(long first_unit, long last_unit, PARAMETERS) {
+    const int vectors = channels / 16;
+    for (int tile = first_unit; tile < last_unit; ++tile) {
         const int line = tile / tiles_across, image = line / tiles_down;
         const int y0 = (line - image * tiles_down) * 4 - top, x0 = (tile - line * tiles_across) * 4 - left;
         int most = 0, least = as_int(INFINITY);
@@ -153,6 +155,11 @@ kernel void unit_winograd(global const float* restrict input, global const float
     }
 }
 
+kernel void unit_winograd(PARAMETERS) {
+    unit_spread_tiles(CLGRAFT_SHARE(tiles, 0), CLGRAFT_SHARE(tiles, 1), input, scales, spread, uneven_tiles, tiles,
+        tiles_down, tiles_across, height, width, channels, pitch, top, left);
+}
+
 #elif defined(NARROW)
 
 CLGRAFT_FUNCTION void unit_narrow(const float16* m, float16* y) {
@@ -187,15 +194,17 @@ CLGRAFT_FUNCTION void unit_sum_directly(global const float* image, int height, i
     for (int i = 0; i < 4; ++i) results[i] = sums[i];
 }
 
+#define PARAMETERS                                                                                                     \
+    global const float16* restrict products, global const uchar* restrict uneven_tiles, global const uchar*            \
+    restrict uneven_filters, global const float* restrict input, global const float* restrict zeros, global const      \
+    float16* restrict taps, CLGRAFT_OUTPUT, int tiles, int tiles_down, int tiles_across, int height, int width,        \
+    int channels, long pitch, int input_height, int input_width, int depth, int top, int left
+
 // From 36 matrices of [tiles, channels] to the output. The input has `depth` channels.
-kernel void unit_winograd(global const float16* restrict products, global const uchar* restrict uneven_tiles,
-                          global const uchar* restrict uneven_filters, global const float* restrict input,
-                          global const float* restrict zeros, global const float16* restrict taps, CLGRAFT_OUTPUT,
-                          int tiles, int tiles_down, int tiles_across, int height, int width, int channels, long pitch,
-                          int input_height, int input_width, int depth, int top, int left) {
-    const int last = CLGRAFT_SHARE(tiles, 1), vectors = channels / 16;
+CLGRAFT_OUT_OF_LINE void unit_narrow_tiles(long first_unit, long last_unit, PARAMETERS) {
+    const int vectors = channels / 16;
     float16 results[4][4][MAX_RUN / 16];
-    for (int tile = CLGRAFT_SHARE(tiles, 0); tile < last; ++tile) {
+    for (int tile = first_unit; tile < last_unit; ++tile) {
         const int line = tile / tiles_across, image = line / tiles_down;
         const int y0 = (line - image * tiles_down) * 4, x0 = (tile - line * tiles_across) * 4;
         for (int first = 0; first < channels; first += MAX_RUN) {
@@ -247,6 +256,12 @@ kernel void unit_winograd(global const float16* restrict products, global const 
             }
         }
     }
+}
+
+kernel void unit_winograd(PARAMETERS) {
+    unit_narrow_tiles(CLGRAFT_SHARE(tiles, 0), CLGRAFT_SHARE(tiles, 1), products, uneven_tiles, uneven_filters, input,
+        zeros, taps, CLGRAFT_PASS_OUTPUT, tiles, tiles_down, tiles_across, height, width, channels, pitch, input_height,
+        input_width, depth, top, left);
 }
 
 #endif

@@ -16,6 +16,7 @@ namespace clgraft::core {
 namespace {
 
 constexpr size_t max_programs_in_memory = 1024;
+constexpr size_t least_batch = 6;
 constexpr size_t max_batch = 64;
 
 } // namespace
@@ -91,7 +92,8 @@ std::vector<kernel_cache::batch> kernel_cache::load_or_batch(std::vector<claim>&
     // A program costs far more than a kernel, so there are only as many as the threads can use.
     const size_t threads = device_->facts.parallel_builds ? std::max(std::thread::hardware_concurrency(), 1U) : 1;
     for (const auto& [options, members] : generated) {
-        const size_t size = std::clamp<size_t>((members.size() + threads - 1) / threads, 4, max_batch);
+        const size_t programs = std::clamp<size_t>(members.size() / least_batch, 1, threads);
+        const size_t size = std::min((members.size() + programs - 1) / programs, max_batch);
         for (size_t i = 0; i < members.size(); ++i) {
             if (i % size == 0) batches.emplace_back();
             batches.back().push_back(members[i]);

@@ -85,13 +85,18 @@ constexpr size_t max_comparisons = 4;
 /// By node.
 using applied_entries = std::map<std::string, const selection*>;
 
-/// Leaves those that the plan has not followed. A built-in may have gained choices since its entry was stored.
-void drop_followed(applied_entries& applied, const std::vector<choice>& choices) {
+/// Leaves those that the plan has not followed. A built-in may have gained choices since its entry was stored. The
+/// options of a user's kernel were compared only as a whole.
+void drop_followed(applied_entries& applied, const std::vector<choice>& choices,
+                   const std::set<std::string>& users_kernels) {
     std::map<std::string, selection> made;
     for (const choice& item : choices) {
         if (applied.contains(item.node)) made[item.node].emplace(item.name, item.chosen);
     }
-    std::erase_if(applied, [&](const auto& item) { return std::ranges::includes(made[item.first], *item.second); });
+    std::erase_if(applied, [&](const auto& item) {
+        return users_kernels.contains(item.first) ? made[item.first] == *item.second
+                                                  : std::ranges::includes(made[item.first], *item.second);
+    });
 }
 
 } // namespace
@@ -147,6 +152,7 @@ tuned_plan make_tuned_plan(const plan_recipe& recipe, const input_shapes& shapes
     for (const plan_device& device : recipe.devices) devices.push_back(identity_of(*device.facts));
     std::set<const selection*> rejected;
     applied_entries applied;
+    std::set<std::string> users_kernels;
     // By node, since lowering may start again.
     std::map<std::string, node_results> conditional;
     absence_guards absent;
@@ -172,12 +178,13 @@ tuned_plan make_tuned_plan(const plan_recipe& recipe, const input_shapes& shapes
         found.picked = winners.pick(found, run, policy);
         if (!found.entries.empty() && !found.scalars.empty()) conditional.emplace(item.id, found);
         if (found.picked == nullptr || rejected.contains(&found.picked->choices)) return nullptr;
+        if (item.kernel) users_kernels.insert(item.id);
         return applied[item.id] = &found.picked->choices;
     };
     for (;; applied.clear()) {
         try {
             tuned_plan made{make_plan(recipe, shapes, read_input, sources, advise)};
-            drop_followed(applied, made.choices);
+            drop_followed(applied, made.choices, users_kernels);
             for (const auto& item : conditional) made.conditional.push_back(item.second);
             if (applied.empty()) return made;
         } catch (const error& failure) {

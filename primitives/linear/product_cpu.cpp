@@ -88,11 +88,13 @@ value_id launch_tiles(lowering& builder, unit_kernel& kernel, const product& wan
     const dim panels = ceil_div(wanted.columns, panel);
     const dim words = ceil_div(depth, per_word);
     // The second cache holds a slab of the block and the next, and what passes through of A and the output.
-    const int64_t block_steps =
-        1024 * std::stoll(builder.choose_for_device("gemm_block_kib", {{"128"}, {"32"}, {"256"}, {"512"}})) /
-        (panel * static_cast<int64_t>(size_of(b.data_type)));
+    // Processors with wide vectors have at least 1 MiB of it.
+    std::vector<core::option> kibibytes{{"128"}, {"256"}, {"32"}, {"512"}};
+    if (builder.device().float_vector_width >= 16) std::swap(kibibytes[0], kibibytes[1]);
+    const int64_t block_steps = 1024 * std::stoll(builder.choose_for_device("gemm_block_kib", kibibytes)) /
+                                (panel * static_cast<int64_t>(size_of(b.data_type)));
     // A copy of a strip should serve many panels. Bytes need their whole depth at once.
-    const int64_t least_width = wanted.a_filter ? max_panels : per_word > 1 || wide > 1 ? 8 : 4;
+    const int64_t least_width = wanted.a_filter || per_word > 1 ? max_panels : wide > 1 ? 8 : 4;
     const int64_t longest = std::min(block_steps / least_width, max_slab_words);
     dim slab = per_word == 4 ? depth : ceil_div(words, ceil_div(words, longest)) * per_word;
     if (wanted.a_filter) slab = ceil_div(slab, 16) * 16;
@@ -107,6 +109,7 @@ value_id launch_tiles(lowering& builder, unit_kernel& kernel, const product& wan
         .define("WIDE", wide)
         .define("STRIP", strip)
         .define("WINDOW", window_of(wanted) ? 1 : 0);
+    kernel.define("NARROW_TILES", wide > 1 && (!panels.is_fixed() || panels % wide != 0) ? 1 : 0);
     kernel.define("FILTERS", wanted.a_filter ? 1 : 0)
         .define("MAX_SLAB", per_word < 4    ? per_word * max_slab_words
                             : depth <= 8192 ? 8192

@@ -145,8 +145,8 @@ device_facts facts_of(const cl::Device& queried) {
     const bool is_pocl = facts.platform == pocl_platform;
     facts.works_in_host_storage = is_pocl && facts.type == device_type::cpu && facts.shares_host_memory;
     facts.misaligns_structs = is_pocl && facts.type == device_type::cpu;
-    // PoCL holds one lock over its whole compiler, and Oclgrind's is not thread-safe.
-    facts.parallel_builds = !is_pocl && facts.platform != "Oclgrind";
+    // Oclgrind's compiler is not thread-safe.
+    facts.parallel_builds = facts.platform != "Oclgrind";
     // Oclgrind runs kernels on the thread that submits them, and aborts if two threads do so at once.
     facts.parallel_submissions = facts.platform != "Oclgrind";
     return facts;

@@ -3,6 +3,7 @@
 #include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
+#include <atomic>
 #include <optional>
 #include <thread>
 
@@ -73,6 +74,11 @@ std::string cause_of_failure(cl_int code, const std::string& options, const std:
            "driver's cache or temporary files is full";
 }
 
+bool can_precompile(const cl::Device& target) {
+    return std::thread::hardware_concurrency() > 1 &&
+           info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target))) == pocl_platform;
+}
+
 struct opencl_module final : module {
     cl::Program program;
     cl::Device target;
@@ -87,9 +93,9 @@ struct opencl_module final : module {
     void expect_binary() override {
         // Starting a process takes as long as compiling a few kernels.
         constexpr size_t least_kernels = 4;
-        if (kernels.size() >= least_kernels && std::thread::hardware_concurrency() > 1 &&
-            info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target))) == pocl_platform)
-            ahead.emplace(program, target);
+        if (!ahead && kernels.size() >= least_kernels && can_precompile(target))
+            ahead.emplace(info<CL_PROGRAM_SOURCE>(program), program.getBuildInfo<CL_PROGRAM_BUILD_OPTIONS>(target),
+                          target);
     }
 
     std::string binary() override {
@@ -129,9 +135,15 @@ std::shared_ptr<module> build_module(const device_context& owner, const std::str
     auto result = std::make_shared<opencl_module>();
     result->target = owner.device;
     result->program = create<cl::Program>("clCreateProgramWithSource", owner.context, source, false);
-    const cl_int code = result->program.build(
-        owner.device,
-        (options + " -cl-kernel-arg-info" + (core::relaxes_math(options) ? "" : " " + owner.rounding_option)).c_str());
+    const std::string all_options =
+        options + " -cl-kernel-arg-info" + (core::relaxes_math(options) ? "" : " " + owner.rounding_option);
+    // A shorter source is built about as soon as a process has started.
+    constexpr size_t long_source = 64 << 10;
+    static std::atomic<int> builds_under_way = 0;
+    if (builds_under_way++ > 0 && source.size() >= long_source && can_precompile(owner.device))
+        result->ahead.emplace(source, all_options, owner.device).wait_for_build();
+    const cl_int code = result->program.build(owner.device, all_options.c_str());
+    --builds_under_way;
     if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS) {
         const std::string log = result->program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(owner.device);
         throw error(status::build_failed, cause_of_failure(code, options, log), {}, log);

@@ -24,12 +24,17 @@ const std::string executable = [] {
     return (std::filesystem::absolute(library.dli_fname, ignored).parent_path() / "clgraft-precompile").string();
 }();
 
+/// Waits for a byte. False once the process has ended, which closes the socket.
+bool receive(int socket) {
+    for (char byte = 0;;) {
+        if (const ssize_t count = recv(socket, &byte, 1, 0); count >= 0 || errno != EINTR) return count > 0;
+    }
+}
+
 } // namespace
 
-precompiler::precompiler(const cl::Program& program, const cl::Device& target) {
-    const std::string source = info<CL_PROGRAM_SOURCE>(program);
-    std::vector<std::string> texts{executable, std::string(pocl_platform), info<CL_DEVICE_NAME>(target),
-                                   program.getBuildInfo<CL_PROGRAM_BUILD_OPTIONS>(target),
+precompiler::precompiler(const std::string& source, const std::string& options, const cl::Device& target) {
+    std::vector<std::string> texts{executable, std::string(pocl_platform), info<CL_DEVICE_NAME>(target), options,
                                    std::to_string(source.size())};
     std::vector<char*> arguments(texts.size() + 1);
     std::ranges::transform(texts, arguments.begin(), [](std::string& text) { return text.data(); });
@@ -58,9 +63,10 @@ precompiler::~precompiler() {
     close(socket_);
 }
 
+void precompiler::wait_for_build() const { receive(socket_); }
+
 void precompiler::wait() const {
-    // It sends nothing, and its end closes the socket.
-    for (char none = 0; recv(socket_, &none, 1, 0) < 0 && errno == EINTR;) {
+    while (receive(socket_)) {
     }
 }
 

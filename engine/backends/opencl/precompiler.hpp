@@ -4,18 +4,19 @@
 
 namespace clgraft::driver::opencl {
 
-/// PoCL compiles each kernel at its first launch, and once more when the program's binary is asked for. One process can
-/// compile only one kernel at a time. So another process asks for that binary meanwhile, which leaves the work in
-/// PoCL's own cache. It only saves time: nothing is lost if it cannot start, or fails.
+/// One process can run only one of PoCL's compilers at a time. So another process builds a program and asks for its
+/// binary, which leaves both in PoCL's own cache. The binary costs as much as all first launches do. This only saves
+/// time: nothing is lost if the process cannot start, or fails.
 class precompiler {
 public:
-    /// The program has been built from source.
-    precompiler(const cl::Program& program, const cl::Device& target);
+    precompiler(const std::string& source, const std::string& options, const cl::Device& target);
     precompiler(const precompiler&) = delete;
     precompiler& operator=(const precompiler&) = delete;
     /// Stops the process. It also stops when this one ends, in whatever way.
     ~precompiler();
 
+    /// Call this at most once, and before `wait`.
+    void wait_for_build() const;
     void wait() const;
 
 private:
