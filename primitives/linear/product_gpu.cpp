@@ -91,7 +91,8 @@ private:
         const std::string split = builder_.choose("gemm_split", options);
         part_depth_ = depth_;
         if (split == "off") return;
-        const dim wanted = max(min(ceil_div((split == "finer" ? 4 : 2) * units_, groups), depth_ / least), max(ceil_div(depth_, longest_sum), 2));
+        const dim wanted = max(min(ceil_div((split == "finer" ? 4 : 2) * units_, groups), depth_ / least),
+                               depth_ > longest_sum ? ceil_div(depth_, longest_sum / 4) : dim(2));
         part_depth_ = ceil_div(ceil_div(depth_, wanted), step) * step;
         parts_ = ceil_div(depth_, part_depth_);
         is_split_ = true;

@@ -66,7 +66,7 @@ def test_the_command_takes_a_precision(tmp_path):
     a, b = np.float32([[1 + 2**-9, 3]]), np.float32([[1], [2**-20]])
     (tmp_path / "m.onnx").write_bytes(model([node("MatMul", "a,b", "y")], {"a": a}, "y", {"b": b}))
     np.save(tmp_path / "a.npy", a)
-    command = [Path(clgraft.__file__).with_name("bin") / "clgraft", "run", "m.onnx", "--input=a=a.npy", "--output=y=y.npy"]
+    command = [Path(clgraft.__file__).with_name("bin") / "clgraft", "run", "m.onnx", "--input=a=a.npy", "--output-dir=."]
     for flags, first in (([], 1 + 2**-9), (["--precision=f16"], 1 + 2**-9), (["--precision=bf16"], 1)):
         subprocess.run(command + flags, cwd=tmp_path, check=True, capture_output=True)
         assert np.load(tmp_path / "y.npy").item() == first + 3 * 2**-20
