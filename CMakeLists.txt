@@ -1,4 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
+include(cmake/dependencies.cmake)
+clgraft_require_compiler()
 project(clgraft VERSION 0.1.0 DESCRIPTION "Runs your own GPU kernels inside a network" LANGUAGES C CXX)
 
 option(CLGRAFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -34,12 +36,7 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
 endif()
 include(cmake/unite.cmake)
 
-find_package(Threads REQUIRED)
-find_package(OpenCL REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+clgraft_find_dependencies()
 
 add_library(clgraft_opencl INTERFACE)
 target_link_libraries(clgraft_opencl INTERFACE OpenCL::OpenCL)

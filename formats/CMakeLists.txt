@@ -1,4 +1,3 @@
-find_package(pugixml REQUIRED)
 add_subdirectory(onnx)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(clgraft_formats STATIC ${sources})

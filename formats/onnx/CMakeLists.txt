@@ -1,6 +1,3 @@
-find_package(Protobuf REQUIRED)
-find_file(ONNX_PROTO onnx/onnx.proto REQUIRED DOC "ONNX's schema, as in Debian's libonnx-dev")
-
 # The schema gets a package of our own, so that its classes never meet another library's in one process. It also gets
 # the fields that change a model's meaning and that ONNX 1.12 lacks: a parser skips those that it does not know.
 file(READ ${ONNX_PROTO} schema)

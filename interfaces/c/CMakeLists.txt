@@ -1,5 +1,3 @@
-# CLBlast is loaded at run time, so only its header is needed here.
-find_path(CLGRAFT_CLBLAST_INCLUDE_DIR clblast_c.h REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp binder/*.cpp study/*.cpp)
 add_library(clgraft SHARED ${sources})
 clgraft_unite(clgraft ${CLGRAFT_UNITY_BUILD})

@@ -1,4 +1,3 @@
-find_package(CLI11 2 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(clgraft_cli ${sources})
 clgraft_unite(clgraft_cli ${CLGRAFT_UNITY_BUILD})
