@@ -1,9 +1,8 @@
+#include "backends/opencl/drivers.hpp"
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
-
-#include <mutex>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -11,27 +10,6 @@
 
 namespace clgraft::driver::opencl {
 namespace {
-
-std::vector<cl::Platform> platforms() {
-    std::vector<cl::Platform> found;
-    // The loader reports having no driver as an error.
-    static_cast<void>(cl::Platform::get(&found));
-    return found;
-}
-
-std::vector<cl::Device> all_devices() {
-    // Drivers start up in their first clGetDeviceIDs, and PoCL reports no device to a second thread meanwhile.
-    static std::mutex starting;
-    const std::lock_guard lock(starting);
-    std::vector<cl::Device> devices;
-    for (const cl::Platform& platform : platforms()) {
-        std::vector<cl::Device> more;
-        // One broken driver must not hide the others' devices.
-        if (platform.getDevices(CL_DEVICE_TYPE_ALL, &more) != CL_SUCCESS) continue;
-        devices.insert(devices.end(), more.begin(), more.end());
-    }
-    return devices;
-}
 
 constexpr std::string_view rough_division_option = "-DCLGRAFT_ROUGH_DIVISION";
 
@@ -199,23 +177,6 @@ std::vector<device_entry> context_devices(void* native_context, void* native_que
             static_cast<size_t>(std::find_if(listed.begin(), listed.end(), is_member) - listed.begin());
     }
     return entries;
-}
-
-std::string explain_absence() {
-    const std::vector<cl::Platform> found = platforms();
-    if (found.empty()) {
-        return "no OpenCL device: no OpenCL driver was found. Install your GPU's driver, or PoCL for the CPU (Debian "
-               "and "
-               "Ubuntu: apt install pocl-opencl-icd). If one is installed, the loader does not see it: look for its "
-               ".icd "
-               "file in /etc/OpenCL/vendors, and check OCL_ICD_VENDORS, which replaces that folder and may name a "
-               "driver's library, such as libnvidia-opencl.so.1";
-    }
-    return fmt::format(
-        "no OpenCL device: the drivers {} are installed, but list none. PoCL lists none when it cannot "
-        "write to its own cache folder (set POCL_CACHE_DIR) or POCL_DEVICES is wrong. A GPU driver needs "
-        "access to its device files: join the render or video group, or pass them to the container",
-        core::quoted_list(found, info<CL_PLATFORM_NAME, cl::Platform>));
 }
 
 } // namespace clgraft::driver::opencl

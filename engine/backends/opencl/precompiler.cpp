@@ -2,34 +2,21 @@
 
 #include <utility>
 
+#include "backends/opencl/drivers.hpp"
 #include "backends/opencl/objects.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 namespace clgraft::driver::opencl {
-namespace {
-
-/// It lies beside the library. The path is taken when that is loaded, since it may be a relative one.
-const std::string executable = [] {
-    Dl_info library{};
-    if (dladdr(&pocl_platform, &library) == 0) return std::string();
-    std::error_code ignored;
-    return (std::filesystem::absolute(library.dli_fname, ignored).parent_path() / "clgraft-precompile").string();
-}();
-
-} // namespace
 
 precompiler::precompiler(const cl::Program& program, const cl::Device& target) {
     const std::string source = info<CL_PROGRAM_SOURCE>(program);
-    std::vector<std::string> texts{executable, std::string(pocl_platform), info<CL_DEVICE_NAME>(target),
-                                   program.getBuildInfo<CL_PROGRAM_BUILD_OPTIONS>(target),
+    std::vector<std::string> texts{library_folder() / "clgraft-precompile", std::string(pocl_platform),
+                                   info<CL_DEVICE_NAME>(target), program.getBuildInfo<CL_PROGRAM_BUILD_OPTIONS>(target),
                                    std::to_string(source.size())};
     std::vector<char*> arguments(texts.size() + 1);
     std::ranges::transform(texts, arguments.begin(), [](std::string& text) { return text.data(); });
