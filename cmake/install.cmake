@@ -1,11 +1,18 @@
-# What `cmake --install` and CPack deliver. No file holds an absolute path, so the tree can be moved.
+# What `cmake --install`, CPack and pip deliver. No file holds an absolute path, so the tree can be moved.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(clgraft_cli PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin})
 set_target_properties(clgraft_headers PROPERTIES EXPORT_NAME headers)
-install(TARGETS clgraft clgraft_headers EXPORT clgraft INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(SKBUILD)
+  # A wheel holds no links. So the library has only its SONAME, to which a linker script leads -lclgraft.
+  set_property(TARGET clgraft PROPERTY VERSION)
+  set(links NAMELINK_SKIP)
+  file(GENERATE OUTPUT libclgraft.so CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:clgraft>)\n")
+  install(FILES ${PROJECT_BINARY_DIR}/libclgraft.so TYPE LIB)
+endif()
+install(TARGETS clgraft clgraft_headers EXPORT clgraft LIBRARY ${links} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS clgraft_cli)
 install(TARGETS clgraft_precompile DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY api/include/clgraft TYPE INCLUDE)

@@ -1,15 +1,11 @@
 # The package finds the library and the command in its own lib/ and bin/.
 if(SKBUILD)
-  set_target_properties(clgraft_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-  # A wheel holds no links, so the library has only its SONAME.
-  set_property(TARGET clgraft PROPERTY VERSION)
-  install(TARGETS clgraft LIBRARY DESTINATION clgraft/lib NAMELINK_SKIP)
-  install(TARGETS clgraft_precompile DESTINATION clgraft/lib)
-  install(TARGETS clgraft_cli RUNTIME DESTINATION clgraft/bin)
-  if(TARGET clgraft_ep)
-    add_dependencies(clgraft_cli clgraft_ep)
-    install(TARGETS clgraft_ep LIBRARY DESTINATION clgraft/lib)
-  endif()
+  foreach(library IN ITEMS clgraft_ort clgraft_ep)
+    if(TARGET ${library})
+      add_dependencies(clgraft_cli ${library})
+    endif()
+  endforeach()
+  install(FILES cpu-drivers.txt DESTINATION lib)
 elseif(PROJECT_IS_TOP_LEVEL)
   # With PYTHONPATH=build/python, the package runs from the checkout.
   set(package ${PROJECT_BINARY_DIR}/python/clgraft)

@@ -36,7 +36,7 @@ def test_it_is_the_installed_package():
     assert clgraft.__version__ == importlib.metadata.version("clgraft")
 
 
-@pytest.mark.parametrize("others", [("onnx", "onnxruntime"), ("torch", "onnx", "onnxruntime")])
+@pytest.mark.parametrize("others", [("onnx", "onnxruntime"), ("torch", "onnx", "onnxruntime")], ids="-".join)
 @pytest.mark.parametrize("place", ["first", "last"])
 def test_it_shares_a_process(others, place, tmp_path):
     import onnx

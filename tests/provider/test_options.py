@@ -190,7 +190,7 @@ def with_kernel(**source: Any) -> onnx.ModelProto:
 def test_custom_operators_join_their_group(with_operator_library: bool) -> None:
     settings = options(allow_embedded_kernels=1)
     if with_operator_library:
-        settings.register_custom_ops_library(clgraft.onnxruntime.get_library_path().replace("_ep.so", "_ort.so"))
+        settings.register_custom_ops_library(clgraft.onnxruntime.get_custom_ops_path())
     found = divided(with_kernel(kernels_code=KERNEL), {"x": X}, settings)
     assert (found.groups, found.others) == (1, [])
     check_close(found.outputs, [-gelu(1 - 3 * X)])

@@ -8,7 +8,7 @@ from typing import Any
 from ._library import FOLDER, StrPath, listed
 from .engine import Device, Engine
 
-__all__ = ["MEMORY_VENDOR_ID", "get_ep_name", "get_ep_names", "get_library_path", "session"]
+__all__ = ["MEMORY_VENDOR_ID", "get_custom_ops_path", "get_ep_name", "get_ep_names", "get_library_path", "session"]
 
 # With "gpu" and a device's index, it names that device's memory to ONNX Runtime.
 MEMORY_VENDOR_ID = 0x1434C
@@ -16,12 +16,21 @@ MEMORY_VENDOR_ID = 0x1434C
 _registering = threading.Lock()
 
 
-def get_library_path() -> str:
-    """For onnxruntime.register_execution_provider_library."""
-    path = FOLDER / "lib" / "libclgraft_ep.so"
+def _path_of(library: str) -> str:
+    path = FOLDER / "lib" / library
     if not path.exists():
         raise FileNotFoundError(f"there is no {path}: clgraft was built without ONNXRUNTIME_ROOT of 1.24 or later")
     return str(path)
+
+
+def get_library_path() -> str:
+    """For onnxruntime.register_execution_provider_library."""
+    return _path_of("libclgraft_ep.so")
+
+
+def get_custom_ops_path() -> str:
+    """For onnxruntime.SessionOptions.register_custom_ops_library."""
+    return _path_of("libclgraft_ort.so")
 
 
 def get_ep_name() -> str:
