@@ -118,7 +118,7 @@ def main(build: str, unpacked: str, folder: str, *own: str) -> int:
         print(f"SKIPPED a model cannot be downloaded: {cause}")
         return 0
     # A kernel that has source for one back end alone is left to that one's targets.
-    lacking = re.compile(r"it has no (CUDA|OpenCL) kernel")
+    lacking = re.compile(r"it has no (CUDA kernel|OpenCL kernel|source for)")
     results: Results = {}
     problems = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 from targets import Tools, output_of
 
 _RANDOM = np.random.default_rng(0)

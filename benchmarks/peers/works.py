@@ -177,7 +177,7 @@ WORKS = (
     _gemm_work(1, 4096, 4096, True),
     _gemm_work(1024, 1024, 1024, False),
     _gemm_work(1000, 999, 1001, False),
-        *_NETWORKS,
+    *_NETWORKS,
     _network_work("ResNet-50, batch 8", "resnet50", batch=8),
     _popular_work("efficientnet", "EfficientNet-B0"),
     _popular_work("rapidocr", "RapidOCR's detector, 640x640"),

@@ -10,6 +10,7 @@ import pytest
 import clgraft
 from small_models import assert_near, model, node, normal, reference
 
+COMMAND = Path(clgraft.__file__).with_name("bin") / "clgraft"
 TYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 WAYS = [
     ("f32", {}),
@@ -35,7 +36,9 @@ def made(rounding):
     """Gives a model of all the cases and its inputs, which are the same each time but for the rounding."""
     random, nodes, inputs, constants = np.random.default_rng(0), [], {}, {}
     for i, (op_type, left, right, attributes) in enumerate(CASES):
-        a, b = (random.standard_normal(shape, np.float32).astype(rounding).astype(np.float32) for shape in (left, right))
+        a, b = (
+            random.standard_normal(shape, np.float32).astype(rounding).astype(np.float32) for shape in (left, right)
+        )
         inputs[f"a{i}"] = a
         (inputs if i % 3 == 2 else constants)[f"b{i}"] = b
         nodes.append(node(op_type, f"a{i},b{i}", f"y{i}", **attributes))
@@ -66,7 +69,13 @@ def test_the_command_takes_a_precision(tmp_path):
     a, b = np.float32([[1 + 2**-9, 3]]), np.float32([[1], [2**-20]])
     (tmp_path / "m.onnx").write_bytes(model([node("MatMul", "a,b", "y")], {"a": a}, "y", {"b": b}))
     np.save(tmp_path / "a.npy", a)
-    command = [Path(clgraft.__file__).with_name("bin") / "clgraft", "run", "m.onnx", "--input=a=a.npy", "--output-dir=."]
+    command = [
+        Path(clgraft.__file__).with_name("bin") / "clgraft",
+        "run",
+        "m.onnx",
+        "--input=a=a.npy",
+        "--output-dir=.",
+    ]
     for flags, first in (([], 1 + 2**-9), (["--precision=f16"], 1 + 2**-9), (["--precision=bf16"], 1)):
         subprocess.run(command + flags, cwd=tmp_path, check=True, capture_output=True)
         assert np.load(tmp_path / "y.npy").item() == first + 3 * 2**-20

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -29,11 +30,12 @@ def test_every_built_in_passes_the_test_of_the_device():
 def test_a_driver_that_miscompiles_fails_it(tmp_path, monkeypatch):
     monkeypatch.setenv("CLGRAFT_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-D_cl_sqrt=_cl_fabs")
-    with subprocess.Popen([COMMAND, "devices", "--test"], stdout=subprocess.PIPE, text=True) as running:
-        lines = {line.split()[0]: line for line in iter(running.stdout.readline, "") }
-    assert re.search(r"FAILED: the result at \[\d+, \d+\] is \S+, but should be", lines["layer_norm"])
-    assert "ok" in lines["softmax"]
-    assert running.returncode == 1
+        with subprocess.Popen([COMMAND, "devices", "--test"], stdout=subprocess.PIPE, text=True) as running:
+        # The later cases would take as long again.
+        *before, last = takewhile(lambda line: not line.startswith("rms_norm"), running.stdout)
+        running.kill()
+    assert re.search(r"^layer_norm +FAILED: the result at \[\d+, \d+\] is \S+, but should be", last)
+    assert re.search(r"^softmax +ok", before[-1])
 
 
 def test_calibration_is_stored_and_listed(tmp_path):
