@@ -85,8 +85,12 @@ std::string write_packed(snippet_writer& writer, const std::vector<tensor_layout
     for (size_t i = 0; width > 1 && i <= output; ++i) {
         if (!is_packed(i)) continue;
         const size_t bytes = static_cast<size_t>(width) * size_of(tensors[i].data_type);
-        types += fmt::format("typedef struct CLGRAFT_ALIGNED({}) {{ {} lane[{}]; }} unit_pack{};\n", bytes,
-                             writer.storage_type(i), width, i);
+        const std::string type = writer.storage_type(i);
+        // Mesa's compiler crashes on the copy of a struct of bytes.
+        types += device.backend == backend::cuda
+                     ? fmt::format("typedef struct CLGRAFT_ALIGNED({}) {{ {} lane[{}]; }} unit_pack{};\n", bytes, type,
+                                   width, i)
+                     : fmt::format("typedef {}{} unit_pack{};\n", type == "signed char" ? "char" : type, width, i);
         aligned += fmt::format(" && (size_t)cg_tensor{} % {} == 0", i, bytes);
         loads += i == output ? fmt::format("unit_pack{0} cg_pack{0};\n", i)
                              : fmt::format("const unit_pack{0} cg_pack{0} = *(CLGRAFT_GLOBAL const "
@@ -96,7 +100,8 @@ std::string write_packed(snippet_writer& writer, const std::vector<tensor_layout
     std::string body = writer.apply_at("0");
     if (width > 1) {
         const std::string lanes = writer.apply([&](size_t tensor) {
-            return is_packed(tensor) ? fmt::format("cg_pack{}.lane[cg_step]", tensor) : writer.element(tensor, "0");
+            return is_packed(tensor) ? fmt::format("(({}*)&cg_pack{})[cg_step]", writer.storage_type(tensor), tensor)
+                                     : writer.element(tensor, "0");
         });
         body = fmt::format("if (cg_index + {0} <= cg_count{1}) {{\n{2}"
                            "#pragma unroll\n"
@@ -167,7 +172,8 @@ std::string quad_hook_source(const snippet_writer& writer) {
 std::string expecting_source(const snippet_writer& writer) {
     std::string fetches;
     for (size_t i = 0; i < writer.space().tensors.size(); ++i) {
-        if (writer.space().tensors[i].linear) fetches += fmt::format(" CLGRAFT_PREFETCH(cg_tensor{} + (long)(index));", i);
+        if (writer.space().tensors[i].linear)
+            fetches += fmt::format(" CLGRAFT_PREFETCH(cg_tensor{} + (long)(index));", i);
     }
     return fmt::format("#define CLGRAFT_EXPECT(index) {{{} }}\n", fetches);
 }

@@ -366,6 +366,46 @@ TEST_CASE("a 1x1 convolution works out the step before it, where that treats eac
     check_cases(cases);
 }
 
+TEST_CASE("a whole small network", "[table]") {
+    const window stem{{2, 2}, {}, {1, 1}, {1, 1}};
+    const window depthwise{{}, {}, {1, 1}, {1, 1}, 16};
+    const extents hidden{1, 16, 5, 7};
+    const auto reference = [&](const host_tensors& x) {
+        host_tensor first = window_reference(stem, false, hidden, {x[0], x[1]});
+        for (double& value : first.values) value = std::max(value, 0.0);
+        const host_tensor mixed =
+            window_reference({}, false, hidden, {window_reference(depthwise, false, hidden, {first, x[2]}), x[3]});
+        host_tensor means(data_type::f32, {1, 16});
+        for_each_place(hidden, [&](const extents& place) {
+            means.at({0, place[1]}) += (mixed.at(place) + first.at(place)) / 35;
+        });
+        host_tensor shares = gemm_reference({}, {means, x[4]});
+        double total = 0;
+        for (double& value : shares.values) total += value = std::exp(value);
+        for (double& value : shares.values) value /= total;
+        return shares;
+    };
+    const auto named = [](auto node, const std::string& id, const std::vector<std::string>& inputs) {
+        node.id = id;
+        node.input = inputs;
+        return node;
+    };
+    const auto weights = [](const extents& shape) { return of(shape).between(-0.3, 0.3).constant(); };
+    reduction mean;
+    mean.mode = "mean";
+    mean.axes = {2, 3};
+    mean.keep_dims = false;
+    table_case network(
+        "network", named(node_of<convolution>(stem), "stem", {"x0", "x1"}),
+        {of({1, 3, 9, 14}), weights({16, 3, 3, 3}), weights({16, 1, 3, 3}), weights({16, 16, 1, 1}), weights({16, 10})},
+        reference);
+    network.then(activation("first", "stem", "relu"))
+        .then(named(node_of<convolution>(depthwise), "filtered", {"first", "x2"}));
+    network.then(named(convolution(), "mixed", {"filtered", "x3"})).then(eltwise("sum", {"mixed", "first"}, "sum"));
+    network.then(named(mean, "means", {"sum"})).then(named(gemm(), "scores", {"means", "x4"})).then(softmax());
+    check_cases({network});
+}
+
 TEST_CASE("an outlier in a convolution disturbs only the results that depend on it", "[table]") {
     const window same{.pads_begin = {1, 1}, .pads_end = {1, 1}};
     const extents image{1, 16, 7, 10};

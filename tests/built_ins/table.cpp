@@ -300,11 +300,13 @@ void check_cases(const std::vector<table_case>& cases) {
     const std::string large = setting("CLGRAFT_LARGE_CASES");
     const bool samples = !setting("CLGRAFT_SAMPLE_CASES").empty();
     const bool only_gpu = setting("CLGRAFT_CASE_STYLE") == "gpu";
-std::deque<prepared_case> prepared;
+    std::deque<prepared_case> prepared;
     case_list to_run;
     case_list to_compile;
     for (size_t i = 0; i < cases.size(); ++i) {
         if (cases[i].name.find(setting("CLGRAFT_CASE")) == std::string::npos || (samples && i % 5 != 0)) continue;
+        const auto has_doubles = [](const input_spec& spec) { return spec.layout.data_type == data_type::f64; };
+        if (!shared_engine().device().supports_f64 && std::ranges::any_of(cases[i].inputs, has_doubles)) continue;
         prepared_case& item = prepared.emplace_back(prepare(cases[i], i));
         if (large.empty() || item.is_small()) {
             to_run.push_back(&item);

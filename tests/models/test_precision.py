@@ -10,7 +10,6 @@ import pytest
 import clgraft
 from small_models import assert_near, model, node, normal, reference
 
-COMMAND = Path(clgraft.__file__).with_name("bin") / "clgraft"
 TYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 WAYS = [
     ("f32", {}),

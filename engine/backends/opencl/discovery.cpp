@@ -2,6 +2,7 @@
 #include "backends/opencl/objects.hpp"
 #include "backends/opencl/opencl.hpp"
 #include "ir/errors.hpp"
+#include "ir/files.hpp"
 #include "ir/text.hpp"
 
 #ifdef __x86_64__
@@ -31,6 +32,10 @@ std::string problem_of(const cl::Device& queried) {
     }
     if (info<CL_DEVICE_AVAILABLE>(queried) == CL_FALSE) return "its driver reports it as not available";
     if (info<CL_DEVICE_COMPILER_AVAILABLE>(queried) == CL_FALSE) return "its driver has no compiler";
+    if (info<CL_DEVICE_NAME>(queried).starts_with("llvmpipe") && core::environment("CLGRAFT_ALLOW_LLVMPIPE") != "1") {
+        return "it ends a kernel's loops after 65,535 turns in all, and the results are then wrong without a word. Use "
+               "PoCL, or set CLGRAFT_ALLOW_LLVMPIPE=1 for small tests";
+    }
     const std::string language = info<CL_DEVICE_OPENCL_C_VERSION>(queried);
     return is_before_1_2(language) ? too_old(language) : "";
 }

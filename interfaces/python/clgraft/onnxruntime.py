@@ -64,6 +64,7 @@ def session(
     custom_layers: Sequence[StrPath] | StrPath = (),
     cache_dir: StrPath = "",
     tuning_file: StrPath = "",
+    precision: str = "",
     keep_small_groups: bool = False,
 ) -> Any:
     """An onnxruntime.InferenceSession on the provider, which is registered if need be.
@@ -86,6 +87,7 @@ def session(
         "custom_layers": ";".join(map(os.fspath, listed(custom_layers))),
         "cache_dir": os.fspath(cache_dir),
         "tuning_file": os.fspath(tuning_file),
+        "precision": precision,
         "keep_small_groups": str(int(keep_small_groups)),
     }
     options.add_provider_for_devices([_listed_device(chosen.index)], {key: text for key, text in given.items() if text})
