@@ -80,15 +80,15 @@ CLGRAFT_FUNCTION ushort clgraft_to_half(float value) {
 
 #endif
 
-// For a short and a long loop whose results are not read again soon: a load would wait for a store with a mask.
+// The compiler would use half of each AVX-512 register. CLGRAFT_MASKED_LOOP is for short rows, whose end then needs no
+// code of its own. Its results must not be read again soon: a load would wait for a store with a mask.
 #if defined(__clang__) && defined(__AVX512F__)
-// The compiler would use half of each register. With masks, the end of a loop needs no code of its own.
-#define CLGRAFT_STORE_LOOP                                                                                             \
+#define CLGRAFT_MASKED_LOOP                                                                                            \
     _Pragma("clang loop unroll(disable) vectorize_width(16) interleave_count(1) vectorize_predicate(enable)")
-#define CLGRAFT_LONG_STORE_LOOP CLGRAFT_STORE_LOOP
+#define CLGRAFT_LONG_LOOP _Pragma("clang loop unroll(disable) vectorize_width(16) interleave_count(2)")
 #else
-#define CLGRAFT_STORE_LOOP CLGRAFT_VECTOR_LOOP
-#define CLGRAFT_LONG_STORE_LOOP
+#define CLGRAFT_MASKED_LOOP CLGRAFT_VECTOR_LOOP
+#define CLGRAFT_LONG_LOOP
 #endif
 
 // These move four neighbours between global memory and a private array. Their index in the buffer is a multiple of

@@ -24,6 +24,14 @@ std::vector<std::string> nodes_of(const snippet_group& group) {
     return nodes;
 }
 
+/// The loop over the `cg_run` elements of a row, without its body.
+std::string row_loop(const snippet_writer& writer, bool is_long) {
+    // The compiler cannot put a mask on loads and stores of f16.
+    const char* const short_loop = writer.has_halves() ? "CLGRAFT_VECTOR_LOOP" : "CLGRAFT_MASKED_LOOP";
+    return fmt::format("{}\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) ",
+                       is_long ? "CLGRAFT_LONG_LOOP" : short_loop);
+}
+
 /// For a CPU: each work-item takes a long run of elements, row by row, in loops that the compiler vectorises.
 std::string write_chunked(snippet_writer& writer, const device_info& device, kernel_call& call) {
     const iteration_space& space = writer.space();
@@ -39,8 +47,7 @@ std::string write_chunked(snippet_writer& writer, const device_info& device, ker
                        "{2}}}\n",
                        writer.index_type(), writer.parameter_list(),
                        writer.walk("min(cg_chunk, cg_count - cg_index)",
-                                   "CLGRAFT_LONG_STORE_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
-                                       writer.apply_at("cg_step")));
+                                   row_loop(writer, space.sizes.size() == 1) + writer.apply_at("cg_step")));
 }
 
 /// Whether each run of `width` elements of a row, from a multiple of that on, is such a run of the tensor's buffer too.
@@ -180,8 +187,8 @@ std::string expecting_source(const snippet_writer& writer) {
 
 /// The macros that a hooked kernel writes through, and the functions behind them.
 std::string hook_source(const snippet_writer& writer) {
-    const std::string row = "CLGRAFT_STORE_LOOP\nfor (int cg_step = 0; cg_step < cg_run; ++cg_step) " +
-                            writer.apply_at("cg_step", "cg_values[cg_step]") + "cg_values += cg_run;\n";
+    const std::string row =
+        row_loop(writer, false) + writer.apply_at("cg_step", "cg_values[cg_step]") + "cg_values += cg_run;\n";
     return writer.functions() +
            fmt::format("CLGRAFT_FUNCTION void cg_unit_store({0} cg_index, {1} cg_value, {2}) {{\n{4}{5}}}\n"
                        "CLGRAFT_FUNCTION void cg_unit_store_run({0} cg_index, const {1}* cg_values, int cg_many, {2}) "

@@ -114,6 +114,11 @@ std::string snippet_writer::snippet_function(size_t position) const {
                                        joined(parameters), text.is_expression ? "return" : "", text.code));
 }
 
+bool snippet_writer::has_halves() const {
+    return std::ranges::any_of(setup_.tensors,
+                               [](const tensor_layout& item) { return item.data_type == data_type::f16; });
+}
+
 std::string snippet_writer::functions() const {
     std::string source = needs_doubles() ? "#include <clgraft/snippet_double.h>\n" : "#include <clgraft/snippet.h>\n";
     if (copies_bits()) return source;

@@ -41,6 +41,7 @@ public:
     /// The type in which the kernel hands over its value.
     std::string value_type() const;
     bool needs_doubles() const;
+    bool has_halves() const;
 
     /// Adds an integer parameter.
     void add_size(const std::string& name, const dim& size);
