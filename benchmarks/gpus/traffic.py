@@ -42,7 +42,7 @@ def share_read(tools: Tools, node: dict[str, Any], inputs: list[np.ndarray]) -> 
             nodes.append({"id": name, "type": "input_layout", "layout": layout})
         (folder / "net.json").write_text(json.dumps({"version": 1, "nodes": nodes}))
         flags = [f"--input={name}={folder / name}.npy" for name in names]
-        command = ("run", folder / "net.json", *flags, "--kernel-style=gpu", "--device=oclgrind", "--tuning=off")
+        command = ("run", str(folder / "net.json"), *flags, "--kernel-style=gpu", "--device=oclgrind", "--tuning=off")
         counts = output_of("oclgrind", "--inst-counts", tools.clgraft, *command, CLGRAFT_CACHE_DIR=folder)
     # A vload4 counts as a call, and here each is of 32-bit elements.
     wide = re.findall(r"(\d[\d,]*) - call _Z6vload4\w+AS1", counts)

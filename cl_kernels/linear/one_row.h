@@ -20,7 +20,7 @@
         CLGRAFT_VECTOR_LOOP for (int cg_i = 0; cg_i < (length); ++cg_i) {                                              \
             const float cg_x = given[given_start + cg_i];                                                              \
             a[cg_i] =                                                                                                  \
-                cg_x * (ROW_STEP == 1 ? cg_scale : 1.0f / clgraft_one_plus_exp(-cg_x)) * factors[factor_start + cg_i];  \
+                cg_x * (ROW_STEP == 1 ? cg_scale : 1.0f / clgraft_one_plus_exp(-cg_x)) * factors[factor_start + cg_i]; \
         }                                                                                                              \
     }
 

@@ -30,7 +30,7 @@ def test_every_built_in_passes_the_test_of_the_device():
 def test_a_driver_that_miscompiles_fails_it(tmp_path, monkeypatch):
     monkeypatch.setenv("CLGRAFT_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-D_cl_sqrt=_cl_fabs")
-        with subprocess.Popen([COMMAND, "devices", "--test"], stdout=subprocess.PIPE, text=True) as running:
+    with subprocess.Popen([COMMAND, "devices", "--test"], stdout=subprocess.PIPE, text=True) as running:
         # The later cases would take as long again.
         *before, last = takewhile(lambda line: not line.startswith("rms_norm"), running.stdout)
         running.kill()
