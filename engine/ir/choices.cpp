@@ -96,7 +96,8 @@ std::string lowering::calibrated(const std::string& name) const {
 }
 
 std::string lowering::choose_for_device(const std::string& name, std::vector<option> options) {
-    std::ranges::stable_partition(options, [best = calibrated(name)](const option& item) { return item.name == best; });
+    std::stable_partition(options.begin(), options.end(),
+                          [best = calibrated(name)](const option& item) { return item.name == best; });
     return choose(name, options);
 }
 

@@ -34,6 +34,22 @@ node handed_over(const node& producer, size_t output, const std::optional<layout
     return made;
 }
 
+/// Appends a loop's members, and after the beginning of an inner one all of that.
+void append_loop(std::vector<size_t>& order, const std::vector<node>& nodes,
+                 std::map<size_t, std::vector<size_t>>& members, const std::map<size_t, size_t>& ends, size_t loop,
+                 size_t depth) {
+    for (const size_t index : members[loop]) {
+        order.push_back(index);
+        if (!nodes[index].loop) continue;
+        with_node(nodes[index].id, [&] {
+            if (!ends.contains(index)) refuse("this loop has no end");
+            if (depth == max_loop_depth) refuse("loops are nested more than {} deep", max_loop_depth);
+        });
+        append_loop(order, nodes, members, ends, index, depth + 1);
+        order.push_back(ends.at(index));
+    }
+}
+
 } // namespace
 
 bool has_loop(const checked_topology& topology) {
@@ -83,20 +99,8 @@ void segmenter::order_nodes() {
             levels_[i] = levels_[around[i]];
         });
     }
-    const std::function<void(size_t, size_t)> add = [&](size_t loop, size_t depth) {
-        std::ranges::stable_sort(members[loop], {}, [&](size_t index) { return levels_[index]; });
-        for (const size_t index : members[loop]) {
-            order_.push_back(index);
-            if (!nodes[index].loop) continue;
-            with_node(nodes[index].id, [&] {
-                if (!ends.contains(index)) refuse("this loop has no end");
-                if (depth == max_loop_depth) refuse("loops are nested more than {} deep", max_loop_depth);
-            });
-            add(index, depth + 1);
-            order_.push_back(ends.at(index));
-        }
-    };
-    add(no_loop, 0);
+    for (auto& loop : members) std::ranges::stable_sort(loop.second, {}, [&](size_t index) { return levels_[index]; });
+    append_loop(order_, nodes, members, ends, no_loop, 0);
 }
 
 segment segmenter::starting_at(size_t first) const {

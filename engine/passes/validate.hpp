@@ -9,7 +9,7 @@ struct port {
     size_t node = 0;
     size_t output = 0;
 
-    auto operator<=>(const port&) const = default;
+    auto operator<=>(const port&) const = default; // NOLINT(modernize-use-nullptr): it mistakes the implicit 0
 };
 
 /// A topology whose structure is sound. It holds for any input shapes.

@@ -225,8 +225,10 @@ private:
             const test_bench::verdict first = bench_->check(*built);
             item.milliseconds = first.milliseconds;
             if (!first.mismatch.empty()) item.reject("mismatch", first.mismatch);
-            // The first run is a cold one. Only those that come close are timed further.
-            double limit = 2 * best + 1;
+            // The first run is a cold one. Only those that come close are timed further. A busy machine can hold one
+            // run up for about this long.
+            constexpr double longest_stall_ms = 100;
+            double limit = 2 * best + longest_stall_ms;
             for (int round = 0; round < 4 && item.problem.empty() && item.milliseconds < limit; ++round) {
                 item.milliseconds = std::min(item.milliseconds, sample(*built));
                 limit = 1.3 * best;

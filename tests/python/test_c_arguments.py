@@ -27,7 +27,7 @@ FUNCTIONS = {
 # Where null or zero has a meaning.
 OPTIONAL = {
     "config", "options", "base_dir", "dir", "file", "done", "wait_count", "convert_to", "access", "format", "index",
-    "save_npy_records.record", "offset", "weight_count",
+    "save_npy_records.record", "offset", "weight_count", "choice_count",
     "network_set_input.memory", "network_set_output.memory", "topology_set_outputs.count",
     "engine_why_unsupported.primitive", "engine_why_unsupported.input_count",
 }  # fmt: skip
@@ -118,6 +118,7 @@ class World:
             weights = Weight(location=b"w")
             self.values |= {"model": opened, "group": group, "weights": weights, "weight_count": c_size_t(1)}
         self.values |= {"offset": c_size_t(0), "source": memory, "target": program.allocate("x", x)}
+        self.values |= {"choices": texts(["register_tile=6x16"]), "choice_count": c_size_t(1)}
         if "carried" in function:
             grows = clgraft.Topology()
             grows.input("past", ["P", 3])

@@ -99,7 +99,7 @@ CASES = {
 
 def test_every_primitive():
     kinds = set(re.findall(r"^## (\w+)$", clgraft.describe_primitives(), re.MULTILINE))
-    assert kinds == {*CASES, "input_layout", "data", "custom_op", "quantized_gather"}
+    assert kinds == {*CASES, "input_layout", "data", "custom_op", "quantized_gather", "shorten"}
     graph = clgraft.Topology()
     graph.input("x", X.shape)
     for kind, (constants, attributes, _) in CASES.items():

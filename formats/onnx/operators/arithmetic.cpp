@@ -73,7 +73,8 @@ value_id decompose_clip(const call& node) {
     const auto number = [&](const std::string& name) {
         return node.has(name) ? node.real(name) : last_finite(type) * (name == "min" ? -1 : 1);
     };
-    bool has_numbers = type == data_type::f32;
+    // What the host has may decide a shape, and the host works out only the steps below.
+    bool has_numbers = type == data_type::f32 && !node.builder.is_on_host(x);
     for (const char* name : {"min", "max"}) {
         const std::optional<value_id> given = node.input(name);
         if (given && node.layout_of(*given).count() != 1)

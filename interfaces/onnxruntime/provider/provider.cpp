@@ -63,8 +63,9 @@ provider::provider(const ort_api& api, abilities runtime, const OrtLogger* logge
             own.has_compiled_ = true;
             const survey& found = own.latest_.value();
             for (size_t i = 0; i < count; ++i)
-                made[i] = new fused_node(own.api_, fused[i], found.whole, found.model.value(), own.place_,
-                                         found.has_users_code, own.options_.precision);
+                made[i] = std::make_unique<fused_node>(own.api_, fused[i], found.whole, found.model.value(), own.place_,
+                                                       found.has_users_code, own.options_.precision)
+                              .release();
         });
     };
     ReleaseNodeComputeInfos = [](OrtEp* /*self*/, OrtNodeComputeInfo** made, size_t count) noexcept {
