@@ -93,8 +93,8 @@ std::string write_packed(snippet_writer& writer, const std::vector<tensor_layout
         if (!is_packed(i)) continue;
         const size_t bytes = static_cast<size_t>(width) * size_of(tensors[i].data_type);
         const std::string type = writer.storage_type(i);
-        // Mesa's compiler crashes on the copy of a struct of bytes.
-        types += device.backend == backend::cuda
+        // Mesa's compiler crashes on the copy of a struct of bytes. Oclgrind gets some vectors of floats wrong.
+        types += device.backend == backend::cuda || size_of(tensors[i].data_type) > 1
                      ? fmt::format("typedef struct CLGRAFT_ALIGNED({}) {{ {} lane[{}]; }} unit_pack{};\n", bytes, type,
                                    width, i)
                      : fmt::format("typedef {}{} unit_pack{};\n", type == "signed char" ? "char" : type, width, i);
