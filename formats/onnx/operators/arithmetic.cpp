@@ -2,6 +2,7 @@
 // its value makes no new kernel.
 #include "ir/kernel_types.hpp"
 #include "ir/layouts.hpp"
+#include "linear/channel_filter.hpp"
 #include "onnx/operators/call.hpp"
 #include "unit_kernel.hpp"
 
@@ -84,9 +85,12 @@ value_id decompose_clip(const call& node) {
     }
     // That spares the tests for NaN, in every activation of a mobile network.
     if (has_numbers) {
-        activation held({}, {}, "clip");
-        held.constants = {{"low", number("min")}, {"high", number("max")}};
-        return apply(node.builder, held, {x});
+        // As tensors, other bounds need no other kernel.
+        const value_id held =
+            node.builder.add(elementwise({}, {}, "const float y = x0 < x1 ? x1 : x0; return y > x2 ? x2 : y;"),
+                             {x, scalar(node.builder, type, number("min")), scalar(node.builder, type, number("max"))});
+        primitives::note_bounds(node.builder, held, x, number("min"), number("max"));
+        return held;
     }
     value_id result = x;
     for (const auto& [name, held_by] : {std::pair("min", "max"), std::pair("max", "min")}) {
