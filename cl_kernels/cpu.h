@@ -35,8 +35,7 @@ CLGRAFT_FUNCTION float16 clgraft_decay(float16 x) {
     const float16 rounded = x * 1.44269504f + rounder;
     const float16 n = rounded - rounder;
     const float16 r = (x - n * 0.693359375f) + n * 2.12194440e-4f;
-    const float16 p =
-        4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
+    const float16 p = CLGRAFT_EXP_TAIL(r);
     const float16 y = (1.0f + r * (1.0f + r * p)) * as_float16(as_uint16(rounded) << 23);
     return x < -87.3f ? (float16)0.0f : y;
 }

@@ -10,6 +10,11 @@ CLGRAFT_FUNCTION float clgraft_with_sign_of(float magnitude, float x) {
     return CLGRAFT_FROM_BITS(CLGRAFT_BITS(magnitude) | (CLGRAFT_BITS(x) & ~0x7fffffff));
 }
 
+// (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2, of a scalar or a vector.
+#define CLGRAFT_EXP_TAIL(r)                                                                                            \
+    (4.999999404e-1f +                                                                                                 \
+     (r) * (1.666652113e-1f + (r) * (4.166839272e-2f + (r) * (8.368734270e-3f + (r)*1.381444279e-3f))))
+
 // exp(x) = 2^n exp(r), where |r| <= ln(2) / 2.
 CLGRAFT_FUNCTION float clgraft_exp(float x) {
     const bool in_range = x > -104.0f;
@@ -18,8 +23,7 @@ CLGRAFT_FUNCTION float clgraft_exp(float x) {
     const int n = (int)(c * 1.44269504f + 256.5f) - 256;
     // The first part of ln(2) has so few bits that its product with n is exact.
     const float r = (c - (float)n * 0.693359375f) + (float)n * 2.12194440e-4f;
-    const float p =
-        4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
+    const float p = CLGRAFT_EXP_TAIL(r);
     // 2^n is applied in two halves, since it may itself overflow or be subnormal.
     const int first = n >> 1;
     const float y =
@@ -35,8 +39,7 @@ CLGRAFT_FUNCTION float clgraft_one_plus_exp(float x) {
     // The sum's last bits are the nearest integer to c / ln(2), with the bias of an exponent.
     const float rounded = c * 1.44269504f + (0x1.8p23f + 127.0f), n = rounded - (0x1.8p23f + 127.0f);
     const float r = (c - n * 0.693359375f) + n * 2.12194440e-4f;
-    const float p =
-        4.999999404e-1f + r * (1.666652113e-1f + r * (4.166839272e-2f + r * (8.368734270e-3f + r * 1.381444279e-3f)));
+    const float p = CLGRAFT_EXP_TAIL(r);
     return 1.0f + (1.0f + r * (1.0f + r * p)) * CLGRAFT_FROM_BITS((int)((unsigned int)CLGRAFT_BITS(rounded) << 23));
 #else
     return 1.0f + exp(x);
