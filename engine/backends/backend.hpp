@@ -163,6 +163,10 @@ struct kernel : object {
     /// These two are for devices that support images. Each launch does the copying that the view needs.
     virtual void set_image(size_t /*index*/, const buffer& /*tensor*/, const image_view& /*view*/) {}
     virtual void set_sampler(size_t /*index*/, const core::sampler_mode& /*mode*/) {}
+    /// Promises that no other code in the process has this kernel's name, and that it calls neither printf nor
+    /// get_work_dim. A stream may then run it in one command with its neighbours. Call it before setting arguments,
+    /// while the module lives.
+    virtual void allow_chaining() {}
 };
 
 struct module : object {
@@ -175,7 +179,7 @@ struct module : object {
     virtual std::string binary() = 0;
 };
 
-/// An in-order queue.
+/// An in-order queue. It may hold launches, fills and copies back until any other of its functions is called.
 struct stream : object {
     clgraft_native_handles native{};
 
@@ -194,6 +198,8 @@ struct stream : object {
     /// Later work waits for an event of the same device. The host does not.
     virtual void wait(event& earlier) = 0;
     virtual void finish() = 0;
+    /// Puts all the work so far on the native queue. Call it before anything else uses that.
+    virtual void release_held() {}
 };
 
 struct device : object {

@@ -8,7 +8,7 @@
 namespace clgraft::core {
 
 /// Part of every key, so that a change of format is a miss.
-inline constexpr int cache_format_version = 5;
+inline constexpr int cache_format_version = 6;
 
 /// A compiled program, or the key of the shared program that holds a kernel.
 struct cache_entry {

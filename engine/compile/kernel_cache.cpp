@@ -62,14 +62,15 @@ std::optional<compiled_program> kernel_cache::load(const kernel_source& source,
     std::optional<cache_entry> entry = services_.disk ? services_.disk->load(source.key) : std::nullopt;
     if (!entry) return {};
     try {
-        if (!entry->shared_program) return compiled_program{device_->load(entry->binary, entry->kernels), {}};
+        if (!entry->shared_program)
+            return compiled_program{device_->load(entry->binary, entry->kernels), source.suffix()};
         compiled_program& holder = shared[*entry->shared_program];
         if (!holder.module) {
             entry = services_.disk->load(*entry->shared_program);
             if (!entry) return {};
             holder.module = device_->load(entry->binary, entry->kernels);
         }
-        return compiled_program{holder.module, source.batch_suffix()};
+        return compiled_program{holder.module, source.suffix()};
     } catch (const error&) {
         return {};
     }
@@ -143,7 +144,7 @@ void kernel_cache::build(const batch& members) noexcept {
         std::string text = alone ? first.text(is_template) : "";
         std::vector<std::string> entry_points;
         for (const claim* member : members) {
-            entry_points.push_back(member->source->entry_point + (alone ? "" : member->source->batch_suffix()));
+            entry_points.push_back(member->source->entry_point + member->source->suffix());
             if (alone) break;
             text += member->source->batch_text();
             built.members.push_back(member->source->key);
@@ -163,8 +164,7 @@ void kernel_cache::build(const batch& members) noexcept {
         built_since_run_ = true;
         const std::lock_guard lock(mutex_);
         if (services_.disk) unstored_.push_back(built);
-        for (claim* member : members)
-            member->result.set_value({built.module, alone ? "" : member->source->batch_suffix()});
+        for (claim* member : members) member->result.set_value({built.module, member->source->suffix()});
     } catch (...) {
         if (alone) {
             const std::lock_guard lock(mutex_);

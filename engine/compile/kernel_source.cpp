@@ -110,8 +110,13 @@ kernel_source make_kernel_source(const kernel_call& call, const std::string& nod
 }
 
 std::string kernel_source::text(bool as_template) const {
-    if (template_type.empty()) return defines + body->text;
-    return (as_template ? fmt::format("#define {} {}\n", template_name, template_type) : "\n") + defines + body->text;
+    std::string before;
+    if (!template_type.empty())
+        before = as_template ? fmt::format("#define {} {}\n", template_name, template_type) : "\n";
+    for (const std::string& word : body->words) {
+        if (generated && is_unit_name(word)) before += fmt::format("#define {0} {0}{1}\n", word, suffix());
+    }
+    return before + defines + body->text;
 }
 
 bool kernel_source::is_clearly_template() const {
@@ -128,15 +133,12 @@ bool kernel_source::needs_template(const error& raw) const {
 }
 
 std::string kernel_source::batch_text() const {
-    std::string before;
     std::string after;
     for (const std::string& word : body->words) {
-        if (!is_unit_name(word)) continue;
-        before += fmt::format("#define {0} {0}{1}\n", word, batch_suffix());
-        after += fmt::format("#undef {}\n", word);
+        if (is_unit_name(word)) after += fmt::format("#undef {}\n", word);
     }
     for (const std::string& macro : body->macros) after += fmt::format("#undef {}\n", macro);
-    return before + text() + after;
+    return text() + after;
 }
 
 source_place kernel_source::place(const std::string& label, size_t line) const {

@@ -41,9 +41,10 @@ struct kernel_source {
     bool is_clearly_template() const;
     /// Whether a failed build of text() asks for the other form.
     bool needs_template(const error& raw) const;
-    /// The kernel's part of a shared program: its file-scope names take batch_suffix(), and its macros end with it.
+    /// The kernel's part of a shared program: its macros end with it.
     std::string batch_text() const;
-    std::string batch_suffix() const { return "_" + key.hex(); }
+    /// What the file-scope names of a generated kernel end with. It keeps them apart from those of any other.
+    std::string suffix() const { return generated ? "_" + key.hex() : ""; }
     /// What a driver means by this file name and line.
     source_place place(const std::string& label, size_t line) const;
     /// A failed build of text(), as the user should see it: their files and lines, and the node at fault.

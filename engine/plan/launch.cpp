@@ -208,6 +208,8 @@ kernel_launch make_launch(operation& op, graph& owner, const kernel_source& sour
     kernel_call& call = std::get<kernel_call>(op.body);
     std::vector<call_argument>& arguments = call.arguments;
     kernel_launch launch{compiled.module, source.entry_point + compiled.suffix, {}, {}, call.parameters, {}};
+    launch.may_be_chained =
+        source.generated && !source.body->words.contains("printf") && !source.body->words.contains("get_work_dim");
     const auto found = compiled.module->kernels.find(launch.entry_point);
     if (found == compiled.module->kernels.end()) {
         refuse("the source has no kernel named \"{}\"; its kernels are: {}", source.entry_point,

@@ -23,6 +23,8 @@ struct kernel_launch {
     std::vector<value_id> in_constant_memory;
     /// By argument, the tensors whose parameters are images.
     std::map<size_t, driver::image_view> images = {};
+    /// See driver::kernel::allow_chaining.
+    bool may_be_chained = false;
 
     bool is_empty() const { return size.global[0] == 0 || size.global[1] == 0 || size.global[2] == 0; }
 };

@@ -1,10 +1,10 @@
 #include "runtime/bound_plan.hpp"
 
-#include <numeric>
-
+#include "ir/errors.hpp"
+#include "ir/fill.hpp"
 #include "runtime/constants.hpp"
 
-#include "ir/errors.hpp"
+#include <numeric>
 
 namespace clgraft::core {
 namespace {
@@ -184,16 +184,8 @@ void bound_plan::fill_outputs(bool are_idle) {
         const auto is_on_host = [&](const task::fill& fill) { return buffers_[fill.target]->host != nullptr; };
         is_filled_[index] = are_idle && std::all_of(fills.begin(), fills.end(), is_on_host);
         if (!is_filled_[index]) continue;
-        for (const task::fill& fill : fills) {
-            auto* const storage = static_cast<char*>(buffers_[fill.target]->host);
-            if (fill.pattern.find_first_not_of('\0') == std::string::npos) {
-                std::fill_n(storage, fill.bytes, 0);
-                continue;
-            }
-            std::copy(fill.pattern.begin(), fill.pattern.end(), storage);
-            for (size_t done = fill.pattern.size(); done < fill.bytes; done *= 2)
-                std::copy_n(storage, std::min(done, fill.bytes - done), storage + done);
-        }
+        for (const task::fill& fill : fills)
+            fill_with(fill.pattern, static_cast<char*>(buffers_[fill.target]->host), fill.bytes);
     }
 }
 

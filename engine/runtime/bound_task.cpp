@@ -25,6 +25,7 @@ bound_task::bound_task(const task& planned, const plan& owner, const std::vector
         } else if (const auto& launch = std::get<kernel_launch>(planned.work); !launch.is_empty()) {
             size_ = launch.size;
             kernel_ = launch.module->create_kernel(launch.entry_point);
+            if (launch.may_be_chained) kernel_->allow_chaining();
             for (size_t i = 0; i < launch.arguments.size(); ++i) set_planned(i);
         }
     });
@@ -134,6 +135,7 @@ void bound_task::run_on_host(const buffer_table& buffers) {
         std::vector<void*> natives;
         for (const value_id id : task_->inputs) natives.push_back(buffers[id]->native);
         for (const value_id id : task_->outputs) natives.push_back(buffers[id]->native);
+        queue_->release_held();
         operator_->execute(natives);
         return;
     }

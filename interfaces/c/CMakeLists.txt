@@ -7,7 +7,8 @@ target_link_libraries(clgraft PUBLIC clgraft_headers PRIVATE clgraft_formats clg
 target_include_directories(clgraft PRIVATE .)
 target_include_directories(clgraft SYSTEM PRIVATE ${CLGRAFT_CLBLAST_INCLUDE_DIR})
 target_compile_definitions(clgraft PRIVATE CLGRAFT_VERSION="${PROJECT_VERSION}")
-target_link_options(clgraft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map ${clgraft_no_undefined})
+# A driver's threads may run its code after the last object has been released.
+target_link_options(clgraft PRIVATE LINKER:-z,nodelete LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map ${clgraft_no_undefined})
 # The interface only grows, so every release has one SONAME, whatever its major version.
 set_target_properties(clgraft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                                          LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)

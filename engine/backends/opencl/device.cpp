@@ -142,7 +142,8 @@ public:
     }
 
     std::shared_ptr<stream> open_stream(void* native, bool profiling) override {
-        return make_stream(owner_, native, profiling);
+        std::shared_ptr<stream> plain = make_stream(owner_, native, profiling);
+        return owner_->has_chains ? with_chains(std::move(plain), *owner_) : plain;
     }
 
     std::shared_ptr<event> wrap_event(void* native) override { return adopt_event(owner_, native); }

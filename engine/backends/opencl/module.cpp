@@ -3,7 +3,7 @@
 #include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/text.hpp"
-#include <atomic>
+
 #include <optional>
 #include <thread>
 
@@ -86,7 +86,8 @@ struct opencl_module final : module {
 
     std::unique_ptr<kernel> create_kernel(const std::string& entry_point) override {
         auto result = std::make_unique<opencl_kernel>();
-        result->handle = create<cl::Kernel>("clCreateKernel", program, kernels.at(entry_point).symbol.c_str());
+        result->signature = &kernels.at(entry_point);
+        result->handle = create<cl::Kernel>("clCreateKernel", program, result->signature->symbol.c_str());
         return result;
     }
 
@@ -115,6 +116,7 @@ struct opencl_module final : module {
 
 void opencl_kernel::set_buffer(size_t index, const buffer& argument) {
     check(clSetKernelArg(handle(), static_cast<cl_uint>(index), sizeof(cl_mem), &argument.native), "clSetKernelArg");
+    if (direct) direct->set_buffer(index, argument);
 }
 
 void opencl_kernel::set_scalar(size_t index, std::string_view bytes) {
@@ -123,6 +125,7 @@ void opencl_kernel::set_scalar(size_t index, std::string_view bytes) {
         core::refuse("argument {} is a scalar of {} bytes, but the parameter has another size", index, bytes.size());
     }
     check(code, "clSetKernelArg");
+    if (direct) direct->set_scalar(index, bytes);
 }
 
 void opencl_kernel::set_local(size_t index, size_t bytes) {
@@ -139,11 +142,13 @@ std::shared_ptr<module> build_module(const device_context& owner, const std::str
         options + " -cl-kernel-arg-info" + (core::relaxes_math(options) ? "" : " " + owner.rounding_option);
     // A shorter source is built about as soon as a process has started.
     constexpr size_t long_source = 64 << 10;
-    static std::atomic<int> builds_under_way = 0;
-    if (builds_under_way++ > 0 && source.size() >= long_source && can_precompile(owner.device))
+    // Each build under way holds a copy.
+    static const auto builds = std::make_shared<int>();
+    std::shared_ptr<int> under_way = builds;
+    if (builds.use_count() > 2 && source.size() >= long_source && can_precompile(owner.device))
         result->ahead.emplace(source, all_options, owner.device).wait_for_build();
     const cl_int code = result->program.build(owner.device, all_options.c_str());
-    --builds_under_way;
+    under_way.reset();
     if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS) {
         const std::string log = result->program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(owner.device);
         throw error(status::build_failed, cause_of_failure(code, options, log), {}, log);

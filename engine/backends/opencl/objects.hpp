@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.hpp"
+#include "backends/opencl/direct_call.hpp"
 
 #include <CL/opencl.hpp>
 
@@ -40,11 +41,13 @@ std::string rounding_option_of(const cl::Device& target);
 
 struct device_context {
     device_context(cl::Context opened, cl::Device chosen)
-        : context(std::move(opened)), device(std::move(chosen)), rounding_option(rounding_option_of(device)) {}
+        : context(std::move(opened)), device(std::move(chosen)), rounding_option(rounding_option_of(device)),
+          has_chains(takes_direct_calls(context, device)) {}
 
     cl::Context context;
     cl::Device device;
     std::string rounding_option;
+    bool has_chains;
     /// The host's clock minus the device's, or 0 before the first timing. It is measured once, so that all of the
     /// device's timings keep their order.
     std::atomic<int64_t> clock_offset = 0;
@@ -84,12 +87,16 @@ struct opencl_kernel final : kernel {
     /// By argument.
     std::map<size_t, image_argument> images;
     std::map<size_t, cl::Sampler> samplers;
+    /// The module's.
+    const kernel_signature* signature = nullptr;
+    std::optional<direct_call> direct;
 
     void set_buffer(size_t index, const buffer& argument) override;
     void set_scalar(size_t index, std::string_view bytes) override;
     void set_local(size_t index, size_t bytes) override;
     void set_image(size_t index, const buffer& tensor, const image_view& view) override;
     void set_sampler(size_t index, const core::sampler_mode& mode) override;
+    void allow_chaining() override { direct.emplace(*signature); }
 };
 
 /// PoCL compiles through files. On a full disk it blames the source, or ends the process. This throws first.
@@ -99,6 +106,7 @@ std::shared_ptr<module> build_module(const device_context& owner, const std::str
                                      const std::string& options);
 std::shared_ptr<module> load_module(const device_context& owner, std::string_view binary, signature_table kernels);
 std::shared_ptr<stream> make_stream(const context_pointer& owner, void* native, bool profiling);
+std::shared_ptr<stream> with_chains(std::shared_ptr<stream> plain, const device_context& owner);
 std::shared_ptr<event> adopt_event(const context_pointer& owner, void* native);
 std::shared_ptr<device> make_device(const cl::Context& context, const cl::Device& chosen);
 
