@@ -20,7 +20,7 @@
 // Lists the runs of a strip from `begin` of the depth on, until `end` or a full list. Returns how far it got.
 CLGRAFT_FUNCTION long unit_list_runs(unit_runs* list, global const A_TYPE* a, global const A_TYPE* padding, int first_row,
                                      int height, long begin, long end, long channels, long a_stride, CLGRAFT_WINDOW) {
-        int fronts[STRIP], tops[STRIP], lefts[STRIP];
+    int fronts[STRIP], tops[STRIP], lefts[STRIP];
     long starts[STRIP];
     clgraft_corner corner;
     bool is_within_sides = true, is_within = true;
@@ -43,7 +43,7 @@ CLGRAFT_FUNCTION long unit_list_runs(unit_runs* list, global const A_TYPE* a, gl
     }
     // Where no row meets the padding at the sides, the taps along x are one run of memory.
     const bool in_one_run = is_within_sides && dilation_x == 1 && a_stride == channels;
-const int across = in_one_run ? 1 : size_x;
+    const int across = in_one_run ? 1 : size_x;
     const long whole = in_one_run ? size_x * channels : channels;
     int z = 0, y = 0, x = 0;
     long skipped = 0;
@@ -51,7 +51,10 @@ const int across = in_one_run ? 1 : size_x;
         const int taken = begin / whole;
         x = taken % across, y = taken / across % size_y, z = taken / across / size_y, skipped = begin % whole;
     }
-        int count = 0;
+    const int last_left = min(line_end - stride_x, input_x - 1 - (size_x - 1) * dilation_x);
+    const bool is_one_line = lefts[STRIP - 1] - lefts[0] == (STRIP - 1) * stride_x;
+    list->room = is_within && is_one_line ? (last_left - lefts[STRIP - 1]) / stride_x : -1;
+    int count = 0;
     for (; begin < end && count < MAX_RUNS; skipped = 0) {
         unit_run* const run = list->items + count++;
         const int deep = z * dilation_z, down = y * dilation_y, right = x * dilation_x;
@@ -83,6 +86,14 @@ CLGRAFT_FUNCTION long unit_list_runs(unit_runs* list, global const A_TYPE* a, gl
     return end;
 }
 #endif
+
+// Makes the list that of the strip which starts so many pixels further on, if it has the room.
+CLGRAFT_FUNCTION bool unit_move_runs(unit_runs* list, int pixels, long pixel_stride) {
+    if (!WINDOW || (list->room -= pixels) < 0) return false;
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (int i = 0; i < list->count; ++i) CLGRAFT_EACH(r, STRIP) list->items[i].rows[r] += pixels * pixel_stride;
+    return true;
+}
 
 // Fetches the runs of the next strip, which mostly lie so much further on.
 CLGRAFT_FUNCTION void unit_expect_runs(const unit_runs* list, long distance) {
@@ -141,23 +152,28 @@ CLGRAFT_OUT_OF_LINE void unit_multiply(long first, long last, PARAMETERS) {
                 global const B_TYPE* next =
                     first_of_block + (end < depth ? end / PER_WORD * 16 : bottom < last_strip ? 0 : block_width * panel_size);
                 int fetched_parts = 0, fetched_panels = 0;
+                strip.runs.room = -1;
                 for (int number = top; number < bottom; ++number) {
                     const int first_row = number * (STRIP - 1) + min(number, tall_strips);
                     const int height = min(STRIP - (number >= tall_strips), row_count - first_row);
+                    const bool is_listed = unit_move_runs(&strip.runs, STRIP - (number > tall_strips), a_stride * STRIDE_X);
 #if FILTERS
-                    unit_list_runs(&strip.runs, a, padding, first_row, height, 0, TAPS * channels, channels,
-                                   a_stride WINDOW_ARGUMENTS);
+                    if (!is_listed)
+                        unit_list_runs(&strip.runs, a, padding, first_row, height, 0, TAPS * channels, channels,
+                                       a_stride WINDOW_ARGUMENTS);
                     unit_filter_runs(&strip, begin, end, channels, filters, bias);
 #else
                     for (long taken = begin; taken < end;) {
                         const long from = taken;
-                        taken = unit_list_runs(&strip.runs, a + batches[batch * 3], padding, first_row, height, from, end,
-                                               channels, a_stride WINDOW_ARGUMENTS);
+                        taken = is_listed ? end
+                                          : unit_list_runs(&strip.runs, a + batches[batch * 3], padding, first_row, height,
+                                                           from, end, channels, a_stride WINDOW_ARGUMENTS);
+                        if (from > begin) strip.runs.room = -1;
                         unit_take_runs(&strip, from - begin, padding);
                         if (number + 1 < bottom) unit_expect_runs(&strip.runs, height * a_stride * STRIDE_X);
                     }
 #endif
-                    unit_sums* const sums = held + (has_slabs ? (number - top) * STRIP * block_width : 0);
+unit_sums* const sums = held + (has_slabs ? (number - top) * STRIP * block_width : 0);
                     const long index = batches[batch * 3 + 2] + first_row * output_stride + first_panel * 16;
                     for (int p = 0; p < block_width;) {
 #pragma clang loop unroll(disable) vectorize(disable)

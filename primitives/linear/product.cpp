@@ -79,12 +79,12 @@ void add_window(unit_kernel& kernel, const window_axes& axes) {
 dim tap_count(const window_axes& axes) { return axes[0].size * axes[1].size * axes[2].size; }
 
 dim share_count(const lowering& builder, const dim& units, const dim& cycles) {
-    // Less work than this is done sooner than another thread wakes.
-    constexpr int64_t least_cycles = 20000;
+    // Less work than this is done sooner than it is shared out.
+    constexpr int64_t least_cycles = 8000;
     const auto cores = static_cast<int64_t>(builder.device().compute_units);
     const dim useful = units / ceil_div(least_cycles, cycles);
     // Several shares for each core let one take over from another that is late. A part of a round would idle the rest.
-    return select(is_less(useful, cores), max(useful, 1), min(useful / cores, 4) * cores);
+    return select(is_less(useful, cores), max(useful, 1), min(useful / cores, 8) * cores);
 }
 
 } // namespace clgraft::primitives
