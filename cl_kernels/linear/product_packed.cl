@@ -173,7 +173,7 @@ CLGRAFT_OUT_OF_LINE void unit_multiply(long first, long last, PARAMETERS) {
                         if (number + 1 < bottom) unit_expect_runs(&strip.runs, height * a_stride * STRIDE_X);
                     }
 #endif
-unit_sums* const sums = held + (has_slabs ? (number - top) * STRIP * block_width : 0);
+                    unit_sums* const sums = held + (has_slabs ? (number - top) * STRIP * block_width : 0);
                     const long index = batches[batch * 3 + 2] + first_row * output_stride + first_panel * 16;
                     for (int p = 0; p < block_width;) {
 #pragma clang loop unroll(disable) vectorize(disable)

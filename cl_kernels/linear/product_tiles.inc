@@ -163,7 +163,7 @@ CLGRAFT_FUNCTION void unit_copy(unit_element* to, global const float* from, long
 CLGRAFT_OUT_OF_LINE void unit_filter_runs(
     unit_strip* restrict strip, long begin, long end, long channels, global const float* filters, global const float* bias) {
     for (long c = begin; c < end; c += 16) {
-float16 sums[STRIP];
+        float16 sums[STRIP];
         CLGRAFT_EACH(r, STRIP) sums[r] = WINDOW ? vload16(0, bias + c) : (float16)-0.0f;
         global const float* taps = filters + c;
 #pragma unroll 1

@@ -167,6 +167,7 @@ CLGRAFT_KERNEL void unit_normalise(CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT
             float16 block_residues = 0.0f;
             for (int i = start; i < stop; i += 16) {
                 CLGRAFT_PREFETCH(from + length + i);
+                CLGRAFT_EXPECT(row * length + i);
                 const float16 difference = unit_load(from + i) - centre;
                 const float16 terms = TERM(difference);
 #ifdef SOFTMAX
