@@ -1,11 +1,8 @@
 #include "document.hpp"
 
-#include "onnx/operators/kinds.hpp"
-
-#include "nodes.hpp"
-
 #include "ir/errors.hpp"
-#include "table.hpp"
+#include "nodes.hpp"
+#include "onnx/operators/kinds.hpp"
 
 namespace clgraft::formats {
 

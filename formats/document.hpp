@@ -28,6 +28,9 @@ public:
 
     any_primitive description(size_t index) const;
     const std::deque<core::node>& nodes() const { return nodes_; }
+    core::checked_topology validated() const {
+        return core::validate({nodes_.begin(), nodes_.end()}, outputs, defaults);
+    }
 
     std::vector<std::string> outputs;
     graph_defaults defaults;

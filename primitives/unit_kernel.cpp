@@ -37,7 +37,6 @@ kernel_argument unit_kernel::typed(const std::string& name, data_type type, kern
 unit_kernel& unit_kernel::input(const std::string& name, value_id id) {
     argument(typed(name, builder_.layout_of(id).data_type, arg::input(inputs_.size())));
     inputs_.push_back(id);
-
     return *this;
 }
 
@@ -54,7 +53,6 @@ unit_kernel& unit_kernel::input_words(const std::string& name, value_id id) {
 unit_kernel& unit_kernel::input_bits(value_id id) {
     argument(arg::input(inputs_.size()).reinterpreted());
     inputs_.push_back(id);
-
     return *this;
 }
 
@@ -107,11 +105,24 @@ value_list unit_kernel::launch(const dim& groups, int64_t local_size) {
     return builder_.add_unit(call_, inputs_);
 }
 
+int64_t group_size(const lowering& builder, uint64_t most) {
+    return power_of_two_within(static_cast<int64_t>(std::min<uint64_t>(builder.device().max_work_group_size, most)));
+}
+
 unit_kernel& add_teams(lowering& builder, unit_kernel& kernel, int64_t group) {
     // No sub-group that <clgraft/team.h> uses is wider.
     const bool shuffles = builder.device().supports_sub_groups && group >= 32 &&
                           builder.choose_for_device("sub_groups", {{"on"}, {"off"}}) == "on";
     return kernel.define("GROUP", group).define("SUB_GROUPS", shuffles ? 1 : 0);
+}
+
+dim share_count(const lowering& builder, const dim& units, const dim& cycles) {
+    // Less work than this is done sooner than it is shared out.
+    constexpr int64_t least_cycles = 8000;
+    const auto cores = static_cast<int64_t>(builder.device().compute_units);
+    const dim useful = units / ceil_div(least_cycles, cycles);
+    // Several shares for each core let one take over from another that is late. A part of a round would idle the rest.
+    return select(is_less(useful, cores), max(useful, 1), min(useful / cores, 8) * cores);
 }
 
 value_id add_zeros(lowering& builder, data_type type, const dim_list& shape) {
@@ -142,6 +153,11 @@ size_t checked_axis(int64_t axis, size_t rank) {
     const auto count = static_cast<int64_t>(rank);
     if (axis < -count || axis >= count) refuse("there is no axis {} at rank {}", axis, rank);
     return static_cast<size_t>(axis < 0 ? axis + count : axis);
+}
+
+bool broadcasts_to(const dim_list& shape, const dim_list& target) {
+    const auto fits = [](const dim& size, const dim& wanted) { return !(size != 1 && size != wanted); };
+    return shape.size() <= target.size() && std::equal(shape.rbegin(), shape.rend(), target.rbegin(), fits);
 }
 
 data_type common_type(const lowering& builder, const value_list& inputs) {

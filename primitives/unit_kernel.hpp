@@ -57,6 +57,16 @@ inline bool is_cpu(const lowering& builder) {
     return builder.device().type == device_type::cpu && builder.device().backend == backend::opencl;
 }
 
+/// How many work-items should divide this many units of work on a CPU, where a unit costs about `cycles`.
+dim share_count(const lowering& builder, const dim& units, const dim& cycles);
+
+/// The work-group size of kernels that are shaped for a GPU: a power of two.
+int64_t group_size(const lowering& builder, uint64_t most = 256);
+/// The same for a kernel whose work-items are each alone on a CPU.
+inline int64_t items_per_group(const lowering& builder, uint64_t most = 256) {
+    return is_cpu(builder) ? 1 : group_size(builder, most);
+}
+
 /// Defines what <clgraft/team.h> needs, for groups of this size.
 unit_kernel& add_teams(lowering& builder, unit_kernel& kernel, int64_t group);
 
@@ -81,6 +91,9 @@ int64_t power_of_two_within(const dim& limit);
 
 /// From 0 to rank - 1. A negative axis counts from the end.
 size_t checked_axis(int64_t axis, size_t rank);
+
+/// False only where it is known not to.
+bool broadcasts_to(const dim_list& shape, const dim_list& target);
 
 /// Refuses inputs that differ in type. Returns the type.
 data_type common_type(const lowering& builder, const value_list& inputs);

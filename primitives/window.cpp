@@ -70,4 +70,11 @@ dim_list output_shape(const tensor_layout& input, const dim& channels, const win
     return shape;
 }
 
+void add_window(unit_kernel& kernel, const window_axes& axes) {
+    for (const window_axis& axis : axes)
+        kernel.ints({axis.input, axis.output, axis.size, axis.stride, axis.dilation, axis.pad_begin});
+}
+
+dim tap_count(const window_axes& axes) { return axes[0].size * axes[1].size * axes[2].size; }
+
 } // namespace clgraft::primitives

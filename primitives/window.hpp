@@ -6,6 +6,8 @@
 
 namespace clgraft::primitives {
 
+class unit_kernel;
+
 /// Kernels count positions in int. Within this, no sum or product of two attributes overflows 64 bits either.
 inline constexpr int64_t max_extent = int64_t{1} << 29;
 
@@ -37,5 +39,10 @@ window_axes slide_window(const windowed& described, const tensor_layout& input, 
 
 /// [batch, channels, the number of windows along each of the input's spatial axes].
 dim_list output_shape(const tensor_layout& input, const dim& channels, const window_axes& axes);
+
+/// Adds the arguments of CLGRAFT_WINDOW.
+void add_window(unit_kernel& kernel, const window_axes& axes);
+
+dim tap_count(const window_axes& axes);
 
 } // namespace clgraft::primitives

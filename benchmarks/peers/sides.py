@@ -43,7 +43,7 @@ def _clgraft(model: str, inputs: Inputs, **settings: Any) -> Side:
     compiled = clgraft.Model(model, **settings)
     network = _tools.loaded(compiled._program(), inputs, {})
     return Side(
-        lambda: check(lib.clgraft_event_wait(_tools.execute(network))),
+        lambda: check(lib.clgraft_event_wait(network.execute())),
         lambda: network.read_output(compiled.output_names[0].encode()),
         compiled.engine.flush_cache,
     )

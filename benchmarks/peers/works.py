@@ -88,6 +88,12 @@ def _layer_norm(x: np.ndarray) -> np.ndarray:
     return np.asarray((x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * _SCALE + _BIAS)
 
 
+def _beyond_f16(results: list[np.ndarray], expected: list[np.ndarray]) -> float:
+    """The largest error that remains after GELU's relative bound and one unit in the last place."""
+    allowed = 1e-6 * np.abs(expected[0]) + np.spacing(np.abs(expected[0]).astype(np.float16))
+    return float(np.max(np.abs(results[0] - expected[0]) - allowed, initial=0))
+
+
 def _gelu(x: np.ndarray) -> np.ndarray:
     return np.asarray(x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2)
 
@@ -145,7 +151,7 @@ def _network_work(title: str, name: str, *others: str, batch: int = 1) -> Work:
 
 def _in_bf16(work: Work) -> Work:
     peers = ("OpenVINO in bf16", "clgraft in f16", "ONNX Runtime")
-    return replace(work, name=f"{work.name}, in bf16", peers=peers, limits=1, ours="clgraft in bf16", tolerance=0.25)
+    return replace(work, name=f"{work.name}, in bf16", peers=peers, limits=1, ours="clgraft in bf16", tolerance=0.1)
 
 
 def _through_provider(work: Work, side: str) -> Work:
@@ -196,7 +202,7 @@ WORKS = (
     *THROUGH_PROVIDER,
     Work("Softmax 4096x1024", ("copy",), partial(_rows, "softmax"), _softmax),
     Work("Layer normalisation 4096x1024", ("copy",), partial(_rows, "layer_norm"), _layer_norm),
-    Work("GELU of 2^23 f16", ("copy",), partial(_rows, "gelu"), _gelu, tolerance=1e-3),
+    Work("GELU of 2^23 f16", ("copy",), partial(_rows, "gelu"), _gelu, tolerance=1.5e-6, error=_beyond_f16),
     Work("A small kernel, from NumPy and back", ("PyOpenCL",), _round_trip, ours="clgraft.Kernel"),
     Work("2^24 floats of NumPy, updated in place", ("bare launch",), _update, ours="Kernel.update"),
 )

@@ -1,5 +1,6 @@
 // Makes the present keys and values: the past ones, the new ones and then zeros. Without COPIES, the outputs start as
-// the past ones, and with KEEPS_REST defined they get no zeros. With INTERLEAVED defined, it rotates the new keys, and the queries too.
+// the past ones, and with KEEPS_REST defined they get no zeros. With INTERLEAVED defined, it rotates the new keys,
+// and the queries too.
 //
 // A unit of work is one of the `parts` of a head's rows, and a group takes `share` units.
 #include <clgraft/heads.h>

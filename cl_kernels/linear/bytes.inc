@@ -41,7 +41,7 @@ typedef struct {
                      "vpmaddwd %5, %%ymm15, %%ymm15\n\tvpmaddwd %5, %%ymm14, %%ymm14\n\t"                              \
                      "vpaddd %%ymm15, %0, %0\n\tvpaddd %%ymm14, %1, %1"                                                \
                      : "+x"(sums[0]), "+x"(sums[1])                                                                    \
-                     : "m"(word), "x"(group.low), "m"(group.both[1]), "x"((short16)1)                                       \
+                     : "m"(word), "x"(group.low), "m"(group.both[1]), "x"((short16)1)                                  \
                      : "ymm14", "ymm15")
 #else
 #if DOT_BITS == 256

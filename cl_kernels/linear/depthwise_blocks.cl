@@ -1,13 +1,12 @@
 // A convolution in which each channel has one filter of its own, for a GPU. A work-item makes four channels of ACROSS
 // neighbouring pixels, and loads each input once for all of them. Tensors are channels-last, and the filters are
-// [taps, channels]. Each has fewer than 2^31 elements. 
+// [taps, channels]. Each has fewer than 2^31 elements.
 #include <clgraft/portable.h>
 
 #define WIDTH ((ACROSS - 1) * STRIDE_X + SIZE_X)
 
 CLGRAFT_KERNEL CLGRAFT_GROUP_OF(GROUP) void unit_depthwise_blocks(
-    CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT input,
- CLGRAFT_GLOBAL const W_TYPE* CLGRAFT_RESTRICT filters,
+    CLGRAFT_GLOBAL const X_TYPE* CLGRAFT_RESTRICT input, CLGRAFT_GLOBAL const W_TYPE* CLGRAFT_RESTRICT filters,
     CLGRAFT_GLOBAL const W_TYPE* CLGRAFT_RESTRICT biases, CLGRAFT_OUTPUT, int images, int channels, int input_y,
     int output_y, int size_y, int stride_y, int pad_y, int input_x, int output_x, int pad_x) {
     const uint blocks = (uint)(output_x + ACROSS - 1) / ACROSS, index = CLGRAFT_GLOBAL_ID;

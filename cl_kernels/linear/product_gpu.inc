@@ -15,7 +15,8 @@
 
 // Moves the three starts on to those of a product. The first one's are parameters, so that most launches wait for no load.
 #define FIND_STARTS(product)                                                                                           \
-    if ((product) != 0) a_first = batches[(product)*3L], b_first = batches[(product)*3L + 1], output_first = batches[(product)*3L + 2]
+    if ((product) != 0)                                                                                                \
+        a_first = batches[(product)*3L], b_first = batches[(product)*3L + 1], output_first = batches[(product)*3L + 2]
 
 #ifdef WEIGHT_BITS
 #define SCALES_PARAMETER , CLGRAFT_GLOBAL const SCALES_TYPE* CLGRAFT_RESTRICT scales

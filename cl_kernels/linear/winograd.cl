@@ -108,8 +108,8 @@ CLGRAFT_FUNCTION void unit_spread(const float16* d, float16* v) {
 
 #define PARAMETERS                                                                                                     \
     global const float* restrict input, global const float16* restrict scales, global float16* restrict spread,        \
-    global uchar* restrict uneven_tiles, int tiles, int tiles_down, int tiles_across, int height, int width, int       \
-    channels, long pitch, int top, int left
+    global uchar* restrict uneven_tiles, int tiles, int tiles_down, int tiles_across, int height, int width,           \
+    int channels, long pitch, int top, int left
 
 // From the input to 36 matrices of [tiles, channels], which lie `pitch` vectors apart. It also marks the uneven tiles,
 // where a pixel counts as its largest channel after scaling.
@@ -157,7 +157,7 @@ CLGRAFT_OUT_OF_LINE void unit_spread_tiles(long first_unit, long last_unit, PARA
 
 kernel void unit_winograd(PARAMETERS) {
     unit_spread_tiles(CLGRAFT_SHARE(tiles, 0), CLGRAFT_SHARE(tiles, 1), input, scales, spread, uneven_tiles, tiles,
-        tiles_down, tiles_across, height, width, channels, pitch, top, left);
+                      tiles_down, tiles_across, height, width, channels, pitch, top, left);
 }
 
 #elif defined(NARROW)
@@ -195,10 +195,11 @@ CLGRAFT_FUNCTION void unit_sum_directly(global const float* image, int height, i
 }
 
 #define PARAMETERS                                                                                                     \
-    global const float16* restrict products, global const uchar* restrict uneven_tiles, global const uchar*            \
-    restrict uneven_filters, global const float* restrict input, global const float* restrict zeros, global const      \
-    float16* restrict taps, CLGRAFT_OUTPUT, int tiles, int tiles_down, int tiles_across, int height, int width,        \
-    int channels, long pitch, int input_height, int input_width, int depth, int top, int left
+    global const float16* restrict products, global const uchar* restrict uneven_tiles,                                \
+    global const uchar* restrict uneven_filters, global const float* restrict input,                                   \
+    global const float* restrict zeros, global const float16* restrict taps, CLGRAFT_OUTPUT, int tiles,                \
+    int tiles_down, int tiles_across, int height, int width, int channels, long pitch, int input_height,               \
+    int input_width, int depth, int top, int left
 
 // From 36 matrices of [tiles, channels] to the output. The input has `depth` channels.
 CLGRAFT_OUT_OF_LINE void unit_narrow_tiles(long first_unit, long last_unit, PARAMETERS) {
@@ -260,8 +261,8 @@ CLGRAFT_OUT_OF_LINE void unit_narrow_tiles(long first_unit, long last_unit, PARA
 
 kernel void unit_winograd(PARAMETERS) {
     unit_narrow_tiles(CLGRAFT_SHARE(tiles, 0), CLGRAFT_SHARE(tiles, 1), products, uneven_tiles, uneven_filters, input,
-        zeros, taps, CLGRAFT_PASS_OUTPUT, tiles, tiles_down, tiles_across, height, width, channels, pitch, input_height,
-        input_width, depth, top, left);
+                      zeros, taps, CLGRAFT_PASS_OUTPUT, tiles, tiles_down, tiles_across, height, width, channels, pitch,
+                      input_height, input_width, depth, top, left);
 }
 
 #endif

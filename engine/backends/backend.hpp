@@ -187,7 +187,7 @@ struct stream : object {
     virtual std::shared_ptr<event> launch(kernel& code, const launch_size& size, bool timed) = 0;
     /// The pattern has 1, 2, 4 or 8 bytes, and `bytes` is a multiple of that, above zero.
     virtual void fill(buffer& target, std::string_view pattern, size_t bytes) = 0;
-    /// Between two buffers of the device. `bytes` is above zero.
+    /// Between two buffers of the device that do not overlap. `bytes` is above zero.
     virtual void copy(buffer& target, buffer& source, size_t bytes) = 0;
     /// These three wait for the stream's earlier work, and for their own.
     virtual void write(buffer& target, const void* data, size_t bytes) = 0;

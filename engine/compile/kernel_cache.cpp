@@ -1,6 +1,6 @@
 // A user's kernel is always a program of its own. The engine's generated kernels share programs, because a program
-// costs far more than a kernel. Each is still found by its own key. Programs are built on several threads, except on
-// PoCL and Oclgrind, which gain nothing from it.
+// costs far more than a kernel. Each is still found by its own key. Programs are built on several threads, where the
+// device allows that.
 //
 // On disk each entry is one file with a checksum, written under a temporary name and renamed.
 #include "compile/kernel_cache.hpp"

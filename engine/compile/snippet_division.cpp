@@ -39,13 +39,7 @@ private:
 
     static size_t token_size(std::string_view code) {
         static const word_set pairs{"++", "--", "->", "&&", "+=", "-=", "*=", "/=", "%=", "&=", "!="};
-        if (pairs.contains(code.substr(0, 2))) return 2;
-        size_t size = 1;
-        if (code.front() == '\'' || code.front() == '"') {
-            while (size < code.size() && code[size] != code.front()) size += code[size] == '\\' ? 2 : 1;
-            return std::min(size + 1, code.size());
-        }
-        return std::max({size, number_size(code), leading_word(code).size()});
+        return pairs.contains(code.substr(0, 2)) ? 2 : std::max(number_size(code), plain_token_size(code));
     }
 
     void add_tokens(std::string_view code, std::string& space) {

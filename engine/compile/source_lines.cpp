@@ -121,13 +121,16 @@ size_t number_size(std::string_view code) {
     return size;
 }
 
+size_t plain_token_size(std::string_view code) {
+    if (code.front() != '"' && code.front() != '\'') return std::max<size_t>(leading_word(code).size(), 1);
+    size_t size = 1;
+    while (size < code.size() && code[size] != code.front()) size += code[size] == '\\' ? 2 : 1;
+    return std::min(size + 1, code.size());
+}
+
 void append_tokens(std::string_view code, std::vector<std::string>& tokens) {
     for (code = trimmed(code); !code.empty(); code = trimmed(code)) {
-        size_t size = std::max<size_t>(leading_word(code).size(), 1);
-        if (code.front() == '"' || code.front() == '\'') {
-            while (size < code.size() && code[size] != code.front()) size += code[size] == '\\' ? 2 : 1;
-            size = std::min(size + 1, code.size());
-        }
+        const size_t size = plain_token_size(code);
         tokens.emplace_back(code.substr(0, size));
         code.remove_prefix(size);
     }

@@ -31,7 +31,10 @@ std::vector<std::string_view> words_of(std::string_view code);
 /// How many characters the number takes that `code` starts with, its suffix included; zero if it starts with none.
 size_t number_size(std::string_view code);
 
-/// Appends the words, literals in quotes and single symbols of a line's code.
+/// The size of the word, literal in quotes or single symbol that `code` starts with. It must not be empty.
+size_t plain_token_size(std::string_view code);
+
+/// Appends those tokens of a line's code.
 void append_tokens(std::string_view code, std::vector<std::string>& tokens);
 
 /// The source, set apart from what surrounds it: neither sees the other's macros of these names.

@@ -125,7 +125,7 @@ void operator_caller::merge_inferred(size_t index, const layout& given) {
 void operator_caller::check(clgraft_status code) {
     const std::string message = std::exchange(message_, {});
     if (code == CLGRAFT_STATUS_OK) return;
-    const bool known = code > CLGRAFT_STATUS_OK && code <= CLGRAFT_STATUS_INTERNAL_ERROR;
+    const bool known = code > CLGRAFT_STATUS_OK && code <= CLGRAFT_STATUS_MISMATCH;
     fail(known ? static_cast<status>(code) : status::internal_error, "{} failed: {}", op_id_,
          message.empty() ? fmt::format("status {}", code) : message);
 }

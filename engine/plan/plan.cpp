@@ -153,23 +153,22 @@ private:
 
 task make_task(operation& op, graph& owner, device_kernels& kernels, const driver::device_facts& device) {
     task result{op.nodes, op.device, op.inputs, op.outputs, fills_of(op, owner), transfer{}, {}};
-    if (const auto* call = std::get_if<host_call>(&op.body)) result.work = *call;
+    if (const auto* on_host = std::get_if<host_call>(&op.body)) result.work = *on_host;
 
-    if (!std::holds_alternative<kernel_call>(op.body)) return result;
+    const auto* call = std::get_if<kernel_call>(&op.body);
+    if (call == nullptr) return result;
     const size_t index = kernels.next++;
     result.work = make_launch(op, owner, kernels.sources[index], kernels.programs[index], device);
+    const auto& launch = std::get<kernel_launch>(result.work);
     result.outputs = op.outputs;
-    result.has_guess = has_guess(op);
-    result.is_generated = std::get<kernel_call>(op.body).generated;
-    const std::vector<call_argument>& arguments = std::get<kernel_call>(op.body).arguments;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-        if (arguments[i].kind == argument_kind::fault)
-            result.fault = {std::get<value_id>(std::get<kernel_launch>(result.work).arguments[i]),
-                            arguments[i].message};
+    result.has_guess = call->has_guess();
+    result.is_generated = call->generated;
+    for (size_t i = 0; i < call->arguments.size(); ++i) {
+        if (call->arguments[i].kind == argument_kind::fault)
+            result.fault = {std::get<value_id>(launch.arguments[i]), call->arguments[i].message};
     }
     // Such a tensor has a buffer of its own, of its very size.
-    for (const value_id id : std::get<kernel_launch>(result.work).in_constant_memory)
-        owner.values[id].layout.bytes().value();
+    for (const value_id id : launch.in_constant_memory) owner.values[id].layout.bytes().value();
     check_buffer_sizes(op, owner, device);
     if (op.folded) result.identity = identify(result, kernels.sources[index], owner);
     return result;

@@ -142,15 +142,9 @@ void bound_task::run_on_host(const buffer_table& buffers) {
     // Every path from the source's device to this one has a wait on the host, so the source is ready.
     const size_t bytes = copied_->bytes;
     if (bytes == 0) return;
-    driver::buffer& source = *buffers[task_->inputs.front()];
-    void* mapped = source_queue_->map(source, bytes, false);
-    try {
-        queue_->write(*buffers[task_->outputs.front()], mapped, bytes);
-    } catch (...) {
-        source_queue_->unmap(source, mapped);
-        throw;
-    }
-    source_queue_->unmap(source, mapped);
+    with_mapped(*source_queue_, *buffers[task_->inputs.front()], bytes, false, [&](std::span<std::byte> mapped) {
+        queue_->write(*buffers[task_->outputs.front()], mapped.data(), bytes);
+    });
 }
 
 } // namespace clgraft::core

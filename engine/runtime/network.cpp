@@ -380,9 +380,14 @@ network::memory_list network::choose_targets(const memory_list& outputs) {
     for (size_t i = 0; i < caller_outputs_.size(); ++i) {
         const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
         if (input == inputs_.end() && !is_misaligned(*targets[i])) continue;
+        const auto updates_in_place = [&](size_t source) {
+            const auto [known, is_new] = current_->in_place.try_emplace({i, source});
+            if (is_new) known->second = current_->plan().updates_in_place(i, source);
+            return known->second;
+        };
         const bool is_direct = !is_misaligned(*targets[i]) && !program_->is_checked() &&
                                std::ranges::count(inputs_, targets[i]) == 1 &&
-                               current_->plan().updates_in_place(i, static_cast<size_t>(input - inputs_.begin()));
+                               updates_in_place(static_cast<size_t>(input - inputs_.begin()));
         if (!is_direct) targets[i] = current_->free_output(i, program_->owner());
     }
     return targets;

@@ -76,6 +76,8 @@ private:
         /// The same object as `shared_plan()`.
         const tuned_plan* tuned = nullptr;
         std::vector<carried_state::sharing> carried_shares;
+        /// The answers of plan::updates_in_place so far, by output and input.
+        std::map<std::pair<size_t, size_t>, bool> in_place;
     };
 
     struct run_in_flight {

@@ -12,8 +12,7 @@ public:
     explicit segment_runner(network& owner) : owner_(owner), tree_(*owner.compiled().segments()) {}
 
     /// Runs all but the last segment, whose network it returns ready to run. A rehearsal gives a test for going on, and
-    /// then
-    /// `visits` has the inputs.
+    /// then `visits` has the inputs.
     network& run_to_last(std::function<bool()> rehearsal_goes_on = {});
     /// Runs that network, and puts what all the segments have reported in the event and in `entries`.
     std::shared_ptr<event> run_last(network& last, std::optional<std::vector<check_entry>>& entries);

@@ -165,6 +165,13 @@ const json* object_reader::find(const std::string& key) {
     return found != object_.end() && !found->is_null() ? &*found : nullptr;
 }
 
+void object_reader::require_version(int64_t supported) {
+    int64_t version = supported;
+    require("version", version, as_integer);
+    if (version != supported)
+        core::fail(status::unsupported, "it has version {}, and this release reads version {}", version, supported);
+}
+
 void object_reader::finish() const {
     for (const auto& item : object_.items()) {
         if (std::find(known_.begin(), known_.end(), item.key()) != known_.end()) continue;

@@ -87,6 +87,9 @@ public:
         if (!read(key, target, convert)) missing_.push_back(key);
     }
 
+    /// Requires the key "version", and refuses any other value than this.
+    void require_version(int64_t supported);
+
     /// Refuses a key that nobody asked for, which is often a missing one misspelt; then a missing one.
     void finish() const;
 

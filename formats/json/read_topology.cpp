@@ -52,7 +52,6 @@ kernel_variant as_variant(const json& value);
 auto reader_for(bool& /*member*/) { return as_flag; }
 auto reader_for(size_t& /*member*/) { return as_index; }
 auto reader_for(std::optional<size_t>& /*member*/) { return as_index; }
-
 auto reader_for(std::string& /*member*/) { return as_text; }
 auto reader_for(std::vector<std::string>& /*member*/) { return as_texts; }
 auto reader_for(expr_list& /*member*/) { return as_expr_list; }
@@ -226,29 +225,6 @@ attribute as_attribute(const json& value, const attribute& like) {
     }
 }
 
-any_primitive read_node(const json& value, const fs::path& base_dir) {
-    object_reader object(value);
-    node_base base;
-    if (!object.read("id", base.id, as_text)) core::fail(status::attribute_not_set, "the key \"id\" is missing");
-    return core::with_node(base.id, [&]() -> any_primitive {
-        std::string type;
-        if (!object.read("type", type, as_text)) core::fail(status::attribute_not_set, "the key \"type\" is missing");
-        object.read("inputs", base.input,
-                    list_of([](const json& name) { return name.is_null() ? "" : as_text(name); }));
-        object.read("device", base.device, as_text);
-        if (type == "custom_gpu_primitive") return read_kernel(object, base, base_dir);
-        if (type == data::kind) return primitive{base, type, pack(read_data(object, base_dir)).attributes};
-        primitive result{base, type, {}};
-        for (const primitives::field& field : find_kind(type).fields) {
-            attribute given;
-            const auto convert = [&](const json& item) { return as_attribute(item, field.default_value); };
-            if (object.read(field.name, given, convert)) result.attributes[field.name] = std::move(given);
-        }
-        object.finish();
-        return result;
-    });
-}
-
 graph_defaults as_defaults(const json& value) {
     graph_defaults defaults;
     object_reader object(value);
@@ -298,17 +274,33 @@ core::graft as_graft(const json& value) {
 
 } // namespace
 
-any_primitive read_topology_node(const json& value, const fs::path& base_dir) { return read_node(value, base_dir); }
+any_primitive read_topology_node(const json& value, const fs::path& base_dir) {
+    object_reader object(value);
+    node_base base;
+    if (!object.read("id", base.id, as_text)) core::fail(status::attribute_not_set, "the key \"id\" is missing");
+    return core::with_node(base.id, [&]() -> any_primitive {
+        std::string type;
+        if (!object.read("type", type, as_text)) core::fail(status::attribute_not_set, "the key \"type\" is missing");
+        object.read("inputs", base.input,
+                    list_of([](const json& name) { return name.is_null() ? "" : as_text(name); }));
+        object.read("device", base.device, as_text);
+        if (type == "custom_gpu_primitive") return read_kernel(object, base, base_dir);
+        if (type == data::kind) return primitive{base, type, pack(read_data(object, base_dir)).attributes};
+        primitive result{base, type, {}};
+        for (const primitives::field& field : find_kind(type).fields) {
+            attribute given;
+            const auto convert = [&](const json& item) { return as_attribute(item, field.default_value); };
+            if (object.read(field.name, given, convert)) result.attributes[field.name] = std::move(given);
+        }
+        object.finish();
+        return result;
+    });
+}
 
 document read_topology_json(std::string_view text, const fs::path& base_dir) {
     const json root = parse_json(text);
     object_reader object(root);
-    int64_t version = topology_format_version;
-    object.require("version", version, as_integer);
-    if (version != topology_format_version) {
-        core::fail(status::unsupported, "it has version {}, and this release reads version {}", version,
-                   topology_format_version);
-    }
+    object.require_version(topology_format_version);
     document result;
     const json* nodes = nullptr;
     object.require("nodes", nodes, [](const json& value) {
@@ -323,7 +315,7 @@ document read_topology_json(std::string_view text, const fs::path& base_dir) {
     object.read("grafts", result.grafts, list_of(as_graft));
     object.finish();
     for (size_t i = 0; i < nodes->size(); ++i)
-        inside(fmt::format("nodes[{}]", i), [&] { result.add(read_node((*nodes)[i], base_dir)); });
+        inside(fmt::format("nodes[{}]", i), [&] { result.add(read_topology_node((*nodes)[i], base_dir)); });
     return result;
 }
 

@@ -1,4 +1,3 @@
-
 #include "document.hpp"
 #include "ir/errors.hpp"
 #include "ir/files.hpp"

@@ -57,12 +57,7 @@ inliner::inliner(model& target, const std::function<bool(node&)>& keep)
     for (const auto& item : target.constants) constants_.insert(item.first);
 }
 
-std::string inliner::new_name(const std::string& wanted) {
-    return *tensors_
-                .insert(
-                    numbers_.free_name(wanted, "#", [&](const std::string& name) { return tensors_.contains(name); }))
-                .first;
-}
+std::string inliner::new_name(const std::string& wanted) { return numbers_.claim(tensors_, wanted, "#"); }
 
 std::string inliner::look_up(scope* inner, const std::string& name) {
     if (inner == nullptr) return name;
@@ -72,10 +67,13 @@ std::string inliner::look_up(scope* inner, const std::string& name) {
     return inner->names[name] = outer.empty() || constants_.contains(outer) ? outer : inner->admit(outer);
 }
 
-void inliner::emit(node made) {
+bool inliner::reads_only_constants(const node& item) const {
     const auto is_constant = [&](const std::string& name) { return name.empty() || constants_.contains(name); };
-    if (!has_effects(made) && std::ranges::all_of(made.inputs, is_constant))
-        constants_.insert(made.outputs.begin(), made.outputs.end());
+    return std::ranges::all_of(item.inputs, is_constant);
+}
+
+void inliner::emit(node made) {
+    if (!has_effects(made) && reads_only_constants(made)) constants_.insert(made.outputs.begin(), made.outputs.end());
     target_.nodes.push_back(std::move(made));
 }
 
@@ -98,10 +96,9 @@ void inliner::add(node current, scope* around) {
     const bool is_kept = keep_(current);
     if (is_call && !is_kept)
         return core::with_node(current.name, [&] { expand_call(current, called->second, around); });
-    const auto is_constant = [&](const std::string& name) { return name.empty() || constants_.contains(name); };
     // Even on constants, a node must not run or fail unless its body does. Rewrites look through these three.
     const bool is_harmless = current.is("Constant") || current.is("Identity") || current.is("Cast");
-    if (around != nullptr && around->anchor && !is_harmless && std::ranges::all_of(current.inputs, is_constant)) {
+    if (around != nullptr && around->anchor && !is_harmless && reads_only_constants(current)) {
         const auto first = std::ranges::find_if(current.inputs, [](const std::string& name) { return !name.empty(); });
         if (first != current.inputs.end()) *first = emit(current.name + "/input", "Gate", {around->anchor(), *first});
         if (current.inputs.empty() && current.type.starts_with("Random")) current.inputs = {around->anchor()};

@@ -32,6 +32,7 @@ private:
     /// Its tensors have their final names.
     void add(node current, scope* around);
     void add_nodes(const function& source, scope& inner);
+    bool reads_only_constants(const node& item) const;
     void emit(node made);
     /// Emits an operator of ONNX's or of `control_domain` with one output, and returns that.
     std::string emit(const std::string& wanted, std::string type, std::vector<std::string> inputs,

@@ -167,8 +167,7 @@ void check_outputs(const node& source, const document_maker& maker, const std::s
         const std::string& name = source.outputs[i];
         if (name.empty() || !read.contains(name) || maker.has(name)) continue;
         refuse("the model uses its output {}, \"{}\", but what runs in its place lacks it. A binding can list the "
-               "positions "
-               "that it gives under \"outputs\"",
+               "positions that it gives under \"outputs\"",
                i, name);
     }
 }

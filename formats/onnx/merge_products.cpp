@@ -1,5 +1,6 @@
 // Products that share their input become one, with the weights side by side and a Split after it.
 #include "onnx/typed_model.hpp"
+
 #include <numeric>
 
 namespace clgraft::formats::onnx {
@@ -63,7 +64,7 @@ private:
             !std::all_of(item.inputs.begin() + 1, item.inputs.end(), is_constant))
             return {};
         const layout& weights = *constant_layout(item.inputs[1]);
-        if (!is_quantized(item) && weights.rank() != 2) return {};
+        if (is_quantized(item) ? weights.rank() < 2 : weights.rank() != 2) return {};
         member found{&item, weights.shape[is_quantized(item) ? 0 : 1].value()};
         std::string result = item.outputs[0];
         if (node* next = only_reader(result);

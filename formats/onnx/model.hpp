@@ -2,11 +2,12 @@
 #pragma once
 
 #include <clgraft/primitive.hpp>
-#include <memory>
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <tuple>
 
 namespace clgraft::formats::onnx {
@@ -140,6 +141,12 @@ public:
         std::string name = wanted;
         while (is_taken(name)) name = wanted + std::string(separator) + std::to_string(2 + given_[wanted]++);
         return name;
+    }
+
+    /// The same for a set of names, which it then joins.
+    std::string claim(std::set<std::string>& taken, const std::string& wanted, std::string_view separator) {
+        const auto is_taken = [&](const std::string& name) { return taken.contains(name); };
+        return *taken.insert(free_name(wanted, separator, is_taken)).first;
     }
 
 private:

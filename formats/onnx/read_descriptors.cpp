@@ -141,12 +141,7 @@ std::vector<binding> read_bindings_json(std::string_view text, const std::string
     inside(place, [&] {
         const json root = parse_json(text);
         object_reader object(root);
-        int64_t version = bindings_format_version;
-        object.require("version", version, as_integer);
-        if (version != bindings_format_version) {
-            core::fail(status::unsupported, "it has version {}, and this release reads version {}", version,
-                       bindings_format_version);
-        }
+        object.require_version(bindings_format_version);
         object.require("bindings", described, list_of([&](const json& item) { return read_binding(item, base_dir); }));
         object.finish();
     });

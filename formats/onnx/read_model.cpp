@@ -75,10 +75,7 @@ public:
     }
 
 private:
-    std::string claim(const std::string& text) {
-        const auto is_taken = [&](const std::string& name) { return taken_.contains(name); };
-        return *taken_.insert(numbers_.free_name(as_identifier(text), "_", is_taken)).first;
-    }
+    std::string claim(const std::string& text) { return numbers_.claim(taken_, as_identifier(text), "_"); }
 
     std::map<std::string, std::string> names_;
     std::set<std::string> taken_;

@@ -75,12 +75,7 @@ void replace_groups(model& target, const std::vector<binding>& bindings, const s
 
     std::set<std::string> tensors = tensor_names(target);
     name_numbers numbers;
-    const name_source fresh = [&](const std::string& wanted) {
-        return *tensors
-                    .insert(
-                        numbers.free_name(wanted, "#", [&](const std::string& name) { return tensors.contains(name); }))
-                    .first;
-    };
+    const name_source fresh = [&](const std::string& wanted) { return numbers.claim(tensors, wanted, "#"); };
     std::vector<node> added;
     std::set<std::string> given_away;
     for (const auto& item : found) {

@@ -65,6 +65,13 @@ Struct read_optional(const Struct* given, const std::string& what) {
     return given != nullptr ? detail::read_struct(given, what) : Struct{};
 }
 
+inline any_primitive read_either(const clgraft_custom_gpu_primitive* kernel, const clgraft_primitive* other,
+                                 const std::string& what) {
+    if ((kernel == nullptr) == (other == nullptr))
+        core::refuse("{} must have exactly one of kernel and primitive", what);
+    return kernel != nullptr ? any_primitive(from_dto(kernel)) : from_dto(other);
+}
+
 struct counted {
     std::atomic<size_t> references = 1;
 };
@@ -131,3 +138,11 @@ struct clgraft_network : clgraft::api::handle_to<clgraft::core::network> {
     clgraft::dto_storage check_report;
     clgraft::dto_storage lent_outputs;
 };
+
+namespace clgraft::api {
+
+inline clgraft_topology* make_handle(formats::document made) {
+    return new clgraft_topology(std::make_shared<formats::document>(std::move(made)));
+}
+
+} // namespace clgraft::api

@@ -34,8 +34,7 @@ clgraft_status clgraft_topology_infer(clgraft_topology* topology, const clgraft_
     return produce(count, [&] {
         const formats::document& source = *required(topology, "topology").object;
         const clgraft_node_info* const*& listed = required(nodes, "nodes");
-        const core::checked_topology checked =
-            core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults);
+        const core::checked_topology checked = source.validated();
         const std::vector<core::inferred_node> found = core::infer(checked);
         dto_storage storage;
         std::vector<const clgraft_node_info*> infos;
@@ -58,8 +57,7 @@ clgraft_status clgraft_engine_why_unsupported(clgraft_engine* engine, const clgr
                                               size_t input_count, char** reason) {
     return produce(reason, [&] {
         core::engine& owner = *required(engine, "engine").object;
-        if ((kernel == nullptr) == (primitive == nullptr)) core::refuse("give exactly one of kernel and primitive");
-        const any_primitive described = kernel != nullptr ? any_primitive(from_dto(kernel)) : from_dto(primitive);
+        const any_primitive described = read_either(kernel, primitive, "the call");
         const std::vector<layout> layouts = from_dto(inputs, input_count, "input");
         try {
             check_support(owner, described, layouts);

@@ -63,7 +63,11 @@ clgraft_status clgraft_memory_copy(clgraft_memory* source, clgraft_memory* targe
         if (from.is_mapped_against(false) || to.is_mapped_against(true)) core::refuse("a memory is still mapped");
         for (const auto& user : from.conflicts(false, 0)) user->wait();
         for (const auto& user : to.conflicts(true, 0)) user->wait();
-        if (described.bytes() == 0 || from.buffer() == to.buffer()) return;
+        const driver::buffer_region& read = from.buffer()->region;
+        const driver::buffer_region& written = to.buffer()->region;
+        const size_t distance = std::max(read.start, written.start) - std::min(read.start, written.start);
+        if (described.bytes() == 0 || (read.space == written.space && distance == 0)) return;
+        if (read.space == written.space && distance < described.bytes()) core::refuse("the memories overlap");
         auto& queue = *from.owner()->primary().transfers;
         queue.copy(*to.buffer(), *from.buffer(), described.bytes());
         queue.finish();

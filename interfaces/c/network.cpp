@@ -83,8 +83,8 @@ clgraft_status clgraft_network_get_lowered(clgraft_network* network, clgraft_top
         const core::program& compiled = network_of(network).compiled();
         // The result has no originals, so this is the last chance.
         core::prove_grafts(network_of(network));
-        return new clgraft_topology(std::make_shared<formats::document>(formats::lowered_topology(
-            network_of(network).standalone_graph(), compiled.topology().output_names, compiled.device_specs())));
+        return make_handle(formats::lowered_topology(network_of(network).standalone_graph(),
+                                                     compiled.topology().output_names, compiled.device_specs()));
     });
 }
 

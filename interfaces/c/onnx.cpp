@@ -21,13 +21,6 @@ onnx_group read_group(const clgraft_onnx_group* given) {
     return {read_texts(dto.inputs, dto.input_count, "input"), read_texts(dto.outputs, dto.output_count, "output")};
 }
 
-any_primitive read_either(const clgraft_custom_gpu_primitive* kernel, const clgraft_primitive* other,
-                          const std::string& what) {
-    if ((kernel == nullptr) == (other == nullptr))
-        core::refuse("{} must have exactly one of kernel and primitive", what);
-    return kernel != nullptr ? any_primitive(from_dto(kernel)) : from_dto(other);
-}
-
 onnx_binding read_binding(const clgraft_onnx_binding* given, const std::string& what) {
     const clgraft_onnx_binding dto = read_struct(given, what);
     onnx_binding result{read_text(dto.op_type), read_text(dto.node)};
@@ -84,8 +77,7 @@ onnx_options read_options(const clgraft_onnx_options* given) {
 
 clgraft_status clgraft_onnx_load(const char* path, const clgraft_onnx_options* options, clgraft_topology** topology) {
     return produce(topology, [&] {
-        return new clgraft_topology(std::make_shared<formats::document>(
-            formats::onnx::import_file(required_text(path, "path"), read_options(options))));
+        return make_handle(formats::onnx::import_file(required_text(path, "path"), read_options(options)));
     });
 }
 
@@ -93,8 +85,8 @@ clgraft_status clgraft_onnx_from_bytes(const void* bytes, size_t size, const clg
                                        clgraft_topology** topology) {
     return produce(topology, [&] {
         check_array(bytes, size, "bytes");
-        return new clgraft_topology(std::make_shared<formats::document>(
-            formats::onnx::import_bytes({static_cast<const std::byte*>(bytes), size}, read_options(options))));
+        return make_handle(
+            formats::onnx::import_bytes({static_cast<const std::byte*>(bytes), size}, read_options(options)));
     });
 }
 
@@ -133,8 +125,8 @@ clgraft_status clgraft_onnx_model_import(const clgraft_onnx_model* model, const 
                                          const clgraft_layout* const* layouts, clgraft_topology** topology) {
     return produce(topology, [&] {
         const onnx_group ends = read_group(group);
-        return new clgraft_topology(std::make_shared<formats::document>(
-            required(model, "model").object->import_part(ends, from_dto(layouts, ends.inputs.size(), "input"))));
+        return make_handle(
+            required(model, "model").object->import_part(ends, from_dto(layouts, ends.inputs.size(), "input")));
     });
 }
 

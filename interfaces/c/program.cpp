@@ -36,10 +36,8 @@ clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topo
                                      given.check != 0,
                                      detail::read_texts(given.carried, given.carried_count, "carry"),
                                      precision_of(given.precision)};
-        return new clgraft_program(std::make_shared<core::program>(
-            required(engine, "engine").object,
-            core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults), chosen,
-            source.grafts));
+        return new clgraft_program(std::make_shared<core::program>(required(engine, "engine").object,
+                                                                   source.validated(), chosen, source.grafts));
     });
 }
 

@@ -11,10 +11,6 @@ namespace {
 
 formats::document& document_of(const clgraft_topology* topology) { return *required(topology, "topology").object; }
 
-clgraft_topology* make_handle(formats::document made) {
-    return new clgraft_topology(std::make_shared<formats::document>(std::move(made)));
-}
-
 } // namespace
 
 clgraft_status clgraft_describe_primitives(char** markdown) {

@@ -3,7 +3,7 @@
 #include "ort_api.hpp"
 #include "runner.hpp"
 
-#include <tuple>
+#include <compare>
 
 namespace clgraft::ort {
 
@@ -16,10 +16,7 @@ struct settings {
     /// Refuses a CustomKernel, unless those are allowed.
     void require_permission() const;
 
-    bool operator<(const settings& other) const {
-        return std::tie(allow_embedded_kernels, kernel_dir, device) <
-               std::tie(other.allow_embedded_kernels, other.kernel_dir, other.device);
-    }
+    auto operator<=>(const settings&) const = default; // NOLINT(modernize-use-nullptr): it mistakes the implicit 0
 };
 
 enum class operation { gelu, kernel };

@@ -3,6 +3,8 @@
 #include "shape_inference.hpp"
 
 #include <filesystem>
+#include <map>
+#include <tuple>
 
 namespace clgraft::ort {
 namespace {

@@ -4,9 +4,10 @@
 #include "ir/layouts.hpp"
 #include "linear/channel_filter.hpp"
 #include "linear/one_row.hpp"
-#include <regex>
 
 #include <embedded_files.hpp>
+
+#include <regex>
 
 namespace clgraft::primitives {
 namespace {

@@ -1,5 +1,5 @@
 #include "inner_primitives.hpp"
-#include "reductions/slab.hpp"
+#include "unit_kernel.hpp"
 
 namespace clgraft::primitives {
 
@@ -10,7 +10,7 @@ tensor_layout infer(const random_numbers& described, const lowering& /*builder*/
 value_id lower(const random_numbers& described, lowering& builder, const value_list& /*inputs*/,
                const tensor_layout& result) {
     const int64_t run = is_cpu(builder) ? 1024 : 1;
-    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    const int64_t group = items_per_group(builder);
     unit_kernel kernel(builder, "random_numbers.cl", "unit_random_numbers");
     kernel.define("RUN", run).define("NORMAL", described.are_normal ? 1 : 0).hooked_output("Y", result);
     kernel_argument number = arg::u64(0);

@@ -1,5 +1,4 @@
 #include "language/heads.hpp"
-#include "linear/product.hpp"
 #include "movement/shares.hpp"
 
 #include <cmath>
@@ -77,9 +76,8 @@ attention_task::attention_task(const attention& described, const lowering& build
     if (lengths) check_lengths(builder, *lengths, queries[0]);
     if (mask) {
         const tensor_layout given = builder.layout_of(*mask);
-        const auto fits = [](const dim& size, const dim& wanted) { return !(size != 1 && size != wanted); };
-        if ((!is_floating(given.data_type) && given.data_type != data_type::boolean) || given.rank() > 4 ||
-            !std::equal(given.shape.rbegin(), given.shape.rend(), scores.rbegin(), fits))
+        if ((!is_floating(given.data_type) && given.data_type != data_type::boolean) ||
+            !broadcasts_to(given.shape, scores))
             refuse("the mask must be bool or floats that broadcast to {}, got {}", to_string(scores), to_string(given));
     }
     if (described.causal) look_ahead = 0;
@@ -179,7 +177,7 @@ struct tiling {
 
 /// It has no keys if the device's local memory holds no tile.
 tiling tiling_for(const lowering& builder, const attention_task& task) {
-    const int64_t group = power_of_two_within(std::min<uint64_t>(128, builder.device().max_work_group_size));
+    const int64_t group = group_size(builder, 128);
     const int64_t widest = max(task.key_size, task.value_size).value() + 1;
     // What every GPU has, so that several groups fit on most.
     const auto room =
@@ -304,7 +302,7 @@ value_id attend_on_gpu(const attention& described, lowering& builder, const atte
     unit_kernel joining(builder, "attention_parts.cl", "unit_attention_parts");
     joining.define("VALUE_SIZE", task.value_size.value()).input("FOUND", made).hooked_output("Y", sums);
     add_empty_rows(joining.longs({sums.count()}).ints({parts}), task);
-    const int64_t group = power_of_two_within(std::min<uint64_t>(64, builder.device().max_work_group_size));
+    const int64_t group = group_size(builder, 64);
     return joining.launch(ceil_div(sums.count(), group), group).front();
 }
 

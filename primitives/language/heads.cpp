@@ -1,7 +1,5 @@
 #include "language/heads.hpp"
 
-#include "linear/product.hpp"
-
 namespace clgraft::primitives {
 namespace {
 

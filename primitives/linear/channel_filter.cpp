@@ -1,7 +1,5 @@
 #include "linear/channel_filter.hpp"
 
-#include "linear/product.hpp"
-
 namespace clgraft::primitives {
 namespace {
 

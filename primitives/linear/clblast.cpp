@@ -47,8 +47,8 @@ bool fits_clblast(const dim_list& a, const dim_list& b) {
     const dim rows = tiled(a[a.size() - 2]);
     const dim depth = tiled(a.back());
     const dim columns = tiled(b.back());
-    return batch < 65536 && batch * min(rows * depth + depth * columns + rows * columns, int64_t{1} << 31) < int64_t{1}
-                                                                                                                 << 31;
+    constexpr int64_t limit = int64_t{1} << 31;
+    return batch < 65536 && batch * min(rows * depth + depth * columns + rows * columns, limit) < limit;
 }
 
 bool chooses_clblast(lowering& builder, value_id a, value_id b) {

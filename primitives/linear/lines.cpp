@@ -1,7 +1,5 @@
 #include "linear/lines.hpp"
 
-#include "linear/product.hpp"
-
 namespace clgraft::primitives {
 namespace {
 

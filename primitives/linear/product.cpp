@@ -1,6 +1,14 @@
 #include "linear/product.hpp"
 
 namespace clgraft::primitives {
+namespace {
+
+/// The step that takes the middle of their type from bytes.
+elementwise centring(const lowering& builder, value_id bytes, data_type type) {
+    return elementwise({}, {}, builder.layout_of(bytes).data_type == data_type::u8 ? "x0 - 128" : "x0", type);
+}
+
+} // namespace
 
 value_id batch_table(lowering& builder, const product& wanted) {
     dim_list table;
@@ -24,8 +32,7 @@ value_id sum_bytes(lowering& builder, value_list inputs, const axis_order& a_ord
                    const std::function<value_id(value_id)>& totals_of) {
     if (is_cpu(builder)) return sum(inputs);
     const auto centred = [&](value_id id, const axis_order& order) {
-        const bool is_unsigned = builder.layout_of(id).data_type == data_type::u8;
-        return builder.add(elementwise({}, {}, is_unsigned ? "x0 - 128" : "x0", data_type::i8), {id}, order);
+        return builder.add(centring(builder, id, data_type::i8), {id}, order);
     };
     inputs = {centred(inputs[0], a_order), centred(inputs[1], b_order), centred(inputs[2], {})};
     const value_id totals = totals_of(builder.add(elementwise({}, {}, "x0", data_type::i32), {inputs[1]}));
@@ -33,9 +40,8 @@ value_id sum_bytes(lowering& builder, value_list inputs, const axis_order& a_ord
 }
 
 value_list centred_bytes(lowering& builder, const value_list& inputs, data_type type) {
-    const bool is_unsigned = builder.layout_of(inputs[1]).data_type == data_type::u8;
     return {builder.add(elementwise({}, {}, "x0 - x1", type), {inputs[0], inputs[2]}),
-            builder.add(elementwise({}, {}, is_unsigned ? "x0 - 128" : "x0", type), {inputs[1]})};
+            builder.add(centring(builder, inputs[1], type), {inputs[1]})};
 }
 
 value_id multiply(lowering& builder, product wanted) {
@@ -69,22 +75,6 @@ value_id retyped(lowering& builder, value_id tensor, data_type type) {
     tensor_layout stored = builder.layout_of(tensor);
     stored.data_type = type;
     return builder.convert(tensor, stored);
-}
-
-void add_window(unit_kernel& kernel, const window_axes& axes) {
-    for (const window_axis& axis : axes)
-        kernel.ints({axis.input, axis.output, axis.size, axis.stride, axis.dilation, axis.pad_begin});
-}
-
-dim tap_count(const window_axes& axes) { return axes[0].size * axes[1].size * axes[2].size; }
-
-dim share_count(const lowering& builder, const dim& units, const dim& cycles) {
-    // Less work than this is done sooner than it is shared out.
-    constexpr int64_t least_cycles = 8000;
-    const auto cores = static_cast<int64_t>(builder.device().compute_units);
-    const dim useful = units / ceil_div(least_cycles, cycles);
-    // Several shares for each core let one take over from another that is late. A part of a round would idle the rest.
-    return select(is_less(useful, cores), max(useful, 1), min(useful / cores, 8) * cores);
 }
 
 } // namespace clgraft::primitives

@@ -94,12 +94,4 @@ value_id batch_table(lowering& builder, const product& wanted);
 /// Over all taps.
 dim total_depth(const product& wanted);
 
-/// Adds the arguments of CLGRAFT_WINDOW.
-void add_window(unit_kernel& kernel, const window_axes& axes);
-
-dim tap_count(const window_axes& axes);
-
-/// How many work-items should divide this many units of work on a CPU, where a unit costs about `cycles`.
-dim share_count(const lowering& builder, const dim& units, const dim& cycles);
-
 } // namespace clgraft::primitives

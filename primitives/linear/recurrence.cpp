@@ -1,5 +1,5 @@
 #include "inner_primitives.hpp"
-#include "reductions/slab.hpp"
+#include "unit_kernel.hpp"
 
 namespace clgraft::primitives {
 
@@ -15,7 +15,7 @@ value_list lower(const recurrence& described, lowering& builder, const value_lis
     }
     const dim_list& shape = result[0].shape;
     const int64_t directions = shape[1].value();
-    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    const int64_t group = items_per_group(builder);
     // CUDA gives no more to arrays of a fixed size.
     const uint64_t room = std::min<uint64_t>(builder.device().local_memory_bytes, is_cpu(builder) ? 1 << 30 : 48 << 10);
     if (const int64_t most = static_cast<int64_t>(room / sizeof(float)) / (described.gates + 2); shape[3] > most)

@@ -203,8 +203,7 @@ value_id join(lowering& builder, const value_list& parts, size_t axis) {
 value_id append(lowering& builder, value_id kept, value_id added, const tensor_layout& result) {
     const tensor_layout before = builder.layout_of(kept);
     const dim count = builder.layout_of(added).count();
-    const int64_t group =
-        is_cpu(builder) ? 1 : power_of_two_within(std::min<uint64_t>(128, builder.device().max_work_group_size));
+    const int64_t group = items_per_group(builder, 128);
     const int64_t share = is_cpu(builder) ? 1 << 16 : 4 * group;
     unit_kernel kernel(builder, "append.cl", "unit_append");
     kernel.input_bits(builder.arrange(added, before.order)).output_bits({result.data_type, result.shape, before.order});

@@ -1,5 +1,5 @@
 #include "inner_primitives.hpp"
-#include "reductions/slab.hpp"
+#include "unit_kernel.hpp"
 
 namespace clgraft::primitives {
 
@@ -14,7 +14,7 @@ value_id lower(const region_align& described, lowering& builder, const value_lis
     if (result.count() == 0) return add_zeros(builder, result.data_type, result.shape);
     const dim_list images = builder.layout_of(inputs[0]).shape;
     const int64_t run = is_cpu(builder) ? 256 : 1;
-    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    const int64_t group = items_per_group(builder);
     const dim jobs = result.shape[0] * described.height * described.width * ceil_div(images[1], run);
     unit_kernel kernel(builder, "region_align.cl", "unit_region_align");
     kernel.define("RUN", run)

@@ -32,7 +32,7 @@ value_id lower(const scatter& described, lowering& builder, const value_list& in
     }
     const dim jobs = shape[0] * shape[2];
     const dim share = is_cpu(builder) ? cpu_share(builder, jobs, shape[1]) : 1;
-    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    const int64_t group = items_per_group(builder);
     kernel.starting_as(builder.arrange(inputs[0])).longs({result.count(), shape[1], shape[2], jobs, share});
     return kernel.launch(ceil_div(jobs, share * group), group).front();
 }

@@ -46,7 +46,7 @@ value_list normalise_rows(lowering& builder, value_id source, const slab& shape,
     if (work.statistics) kernel.output("MEANS", *work.statistics).output("SCALES", *work.statistics);
     for (size_t i = 0; i < work.affine.size(); ++i)
         kernel.input(i == 0 ? "FACTORS" : "BIASES", builder.arrange(work.affine[i]));
-    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    const int64_t group = items_per_group(builder);
     dim share;
     dim turns = 1;
     if (is_cpu(builder)) {
@@ -138,8 +138,7 @@ tensor_layout infer_over_last_axes(const lowering& builder, const value_list& in
     epsilon_literal(epsilon);
     for (size_t i = 1; i < inputs.size(); ++i) {
         const dim_list own = builder.layout_of(inputs[i]).shape;
-        const auto fits = [](const dim& size, const dim& wanted) { return !(size != 1 && size != wanted); };
-        if (own.size() > result.rank() || !std::equal(own.rbegin(), own.rend(), result.shape.rbegin(), fits))
+        if (!broadcasts_to(own, result.shape))
             refuse("input {} is {}, which does not broadcast to {}", i, to_string(own), to_string(result.shape));
     }
     checked_axis(axis, result.rank());
@@ -186,7 +185,6 @@ gathered gather_axes(lowering& builder, value_id source, const axis_set& axes) {
 }
 
 gathered gather_last_axes(lowering& builder, const value_list& inputs, int64_t first) {
-
     const size_t rank = builder.layout_of(inputs.front()).rank();
     return gather_axes(builder, inputs.front(), axes_from(checked_axis(first, rank), rank));
 }

@@ -49,7 +49,7 @@ public:
         if (second) kernel_.output("SECOND", *second);
         kernel_.longs({walked_.length, walked_.inner, is_last() ? divisor : 1});
         kernel_.ints({piece_, parts(), columns_, tiles(), depth_, jobs(), share_});
-        return kernel_.launch(ceil_div(jobs(), share_), is_cpu(builder_) ? 1 : group_size(builder_));
+        return kernel_.launch(ceil_div(jobs(), share_), items_per_group(builder_));
     }
 
 private:

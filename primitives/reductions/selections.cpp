@@ -16,7 +16,7 @@ value_list lower(const top_positions& described, lowering& builder, const value_
                 add_zeros(builder, result[1].data_type, result[1].shape)};
     const dim_list shape = builder.layout_of(inputs[0]).shape;
     const dim share = is_cpu(builder) ? cpu_share(builder, shape[0], shape[1]) : 1;
-    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    const int64_t group = items_per_group(builder);
     unit_kernel kernel(builder, "top_positions.cl", "unit_top_positions");
     kernel.input("X", builder.arrange(inputs[0])).output("Y", result[0]).output("X", result[1]);
     kernel.define("GREATEST", described.greatest ? 1 : 0);
@@ -35,7 +35,7 @@ value_list lower(const true_places& /*described*/, lowering& builder, const valu
     const tensor_layout flags = builder.layout_of(inputs[0]);
     if (flags.count() == 0)
         return {add_zeros(builder, data_type::i64, result[0].shape), add_zeros(builder, data_type::i64, {})};
-    const int64_t group = is_cpu(builder) ? 1 : group_size(builder);
+    const int64_t group = items_per_group(builder);
     unit_kernel kernel(builder, "true_places.cl", "unit_true_places");
     kernel.define("GROUP", group).define("RANK", static_cast<int64_t>(flags.rank()));
     kernel.input("FLAGS", builder.arrange(inputs[0]))

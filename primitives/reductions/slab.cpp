@@ -1,7 +1,5 @@
 #include "slab.hpp"
 
-#include <bit>
-
 namespace clgraft::primitives {
 
 axis_set one_axis(int64_t axis, size_t rank) {
@@ -75,10 +73,6 @@ value_id unflatten(lowering& builder, value_id flat, const tensor_layout& descri
         stored.push_back(described.shape[static_cast<size_t>(axis)]);
     }
     return builder.permute(builder.reshape(flat, stored), axes);
-}
-
-int64_t group_size(const lowering& builder) {
-    return power_of_two_within(static_cast<int64_t>(std::min<uint64_t>(builder.device().max_work_group_size, 256)));
 }
 
 dim cpu_share(const lowering& builder, const dim& jobs, const dim& elements) {

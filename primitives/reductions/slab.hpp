@@ -32,9 +32,6 @@ value_id dense_or_channels_last(lowering& builder, value_id source);
 /// A tensor of rank 1 as the storage of another layout.
 value_id unflatten(lowering& builder, value_id flat, const tensor_layout& described);
 
-/// The work-group size of kernels that are shaped for a GPU: a power of two.
-int64_t group_size(const lowering& builder);
-
 /// How many jobs of this many elements a work-item on a CPU takes.
 dim cpu_share(const lowering& builder, const dim& jobs, const dim& elements);
 

@@ -26,17 +26,14 @@ std::string show(const host_array& array, long double value) {
                                          : fmt::format("{}", static_cast<float>(value));
 }
 
-std::string position(const layout& described, size_t index) {
-    std::vector<int64_t> place = described.dims();
-    auto rest = static_cast<int64_t>(index);
-    for (auto axis = place.rbegin(); axis != place.rend(); ++axis) {
-        const int64_t size = std::exchange(*axis, rest % *axis);
-        rest /= size;
-    }
-    return to_string(expr_list(place));
-}
-
 } // namespace
+
+std::vector<int64_t> place_at(size_t index, const std::vector<int64_t>& shape) {
+    std::vector<int64_t> where(shape.size());
+    auto rest = static_cast<int64_t>(index);
+    for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) where[axis] = rest % shape[axis];
+    return where;
+}
 
 std::string summarise(const std::string& name, const host_array& array) {
     const auto count = static_cast<size_t>(array.layout.count());
@@ -95,7 +92,7 @@ comparison compare(const host_array& actual, const host_array& expected, toleran
     std::partial_sort(failures.begin(), last, failures.end());
     for (auto failure = failures.begin(); failure != last; ++failure) {
         const size_t i = failure->second;
-        message += fmt::format("\n  {}: expected {}, got {}", position(actual.layout, i),
+        message += fmt::format("\n  {}: expected {}, got {}", to_string(expr_list(place_at(i, actual.layout.dims()))),
                                show(expected, element(expected, i)), show(actual, element(actual, i)));
     }
     return {false, message};

@@ -5,6 +5,9 @@
 
 namespace cli {
 
+/// The coordinates of a dense tensor's element.
+std::vector<int64_t> place_at(size_t index, const std::vector<int64_t>& shape);
+
 /// Two lines: the layout with its statistics, and the first and last elements.
 std::string summarise(const std::string& name, const clgraft::host_array& array);
 

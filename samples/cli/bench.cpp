@@ -1,8 +1,8 @@
 #include "loaded_model.hpp"
 #include "read_files.hpp"
 #include "steps.hpp"
+#include "timing.hpp"
 
-#include <fstream>
 #include <set>
 
 namespace cli {
@@ -10,13 +10,6 @@ namespace {
 
 using namespace clgraft;
 using profile = std::vector<profile_entry>;
-
-double quantile(std::vector<double> values, double fraction) {
-    std::sort(values.begin(), values.end());
-    const double place = fraction * static_cast<double>(values.size() - 1);
-    return std::lerp(values[static_cast<size_t>(place)], values[static_cast<size_t>(std::ceil(place))],
-                     place - std::floor(place));
-}
 
 std::vector<double> time_runs(const loaded_model& model, network& net, const options& given) {
     constexpr size_t usual_steps = 32;
@@ -62,10 +55,7 @@ void write_trace(const std::string& path, const profile& run) {
                           {"ts", static_cast<double>(entry.start_ns) * 1e-3},
                           {"dur", static_cast<double>(entry.end_ns - entry.start_ns) * 1e-3}});
     }
-    std::ofstream file(path);
-    file << json_text({{"traceEvents", events}, {"displayTimeUnit", "ms"}}) << '\n';
-    file.close();
-    if (!file) refuse("cannot write the trace to {}: {}", path, std::generic_category().message(errno));
+    write_text(path, "trace", json_text({{"traceEvents", events}, {"displayTimeUnit", "ms"}}) + '\n');
 }
 
 } // namespace
@@ -93,8 +83,7 @@ exit_code bench(const options& given) {
     }
 
     json survey = json::parse(survey_network(net));
-    text += survey["text"].get<std::string>();
-    survey.erase("text");
+    text += take_text(survey);
     report.update(survey);
     if (!given.trace.empty()) write_trace(given.trace, profile_run(model));
     out.report(report, text);

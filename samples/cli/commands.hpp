@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cctype>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -104,6 +105,13 @@ struct options {
     bool operator==(const options&) const = default;
 };
 
+/// In lower case, with its dot.
+inline std::string extension_of(const std::string& path) {
+    std::string extension = std::filesystem::path(path).extension();
+    for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return extension;
+}
+
 inline bool is_same_file(const std::string& a, const std::string& b) {
     std::error_code no_such_file;
     return std::filesystem::equivalent(a, b, no_such_file);
@@ -111,7 +119,7 @@ inline bool is_same_file(const std::string& a, const std::string& b) {
 
 /// Each throws clgraft::error.
 exit_code run(const options& given);
-/// After a crash: runs the model of `run` or `bench` once, and prints only what the checks find.
+/// After a crash: runs the command's model once, and prints only what the checks find.
 exit_code find_fault(const options& given);
 exit_code bench(const options& given);
 exit_code compare(const options& given);

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <condition_variable>
+#include <fstream>
 #include <iostream>
 #include <system_error>
 
@@ -39,6 +40,19 @@ std::string readable_bytes(uint64_t bytes) {
 }
 
 std::string json_text(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
+
+std::string take_text(json& report) {
+    auto text = report["text"].get<std::string>();
+    report.erase("text");
+    return text;
+}
+
+void write_text(const std::string& path, std::string_view what, const std::string& text) {
+    std::ofstream file(path);
+    file << text;
+    file.close();
+    if (!file) refuse("cannot write the {} to {}: {}", what, path, std::generic_category().message(errno));
+}
 
 console::console(bool reserved) {
     if (!reserved) return;

@@ -32,6 +32,12 @@ std::string readable_bytes(uint64_t bytes);
 /// Bytes that are not UTF-8 become U+FFFD.
 std::string json_text(const json& value);
 
+/// Removes a study's key "text", and returns it.
+std::string take_text(json& report);
+
+/// `what` names the contents in the message of a failure.
+void write_text(const std::string& path, std::string_view what, const std::string& text);
+
 /// Standard output. If it is `reserved` for a document, whatever else the process prints there, kernels and drivers
 /// too, goes to standard error from now on.
 class console {

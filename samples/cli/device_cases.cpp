@@ -209,10 +209,13 @@ void add_rows(case_list& all, int64_t rows) {
     add(node_of("cumulative_sum"), {}, [](const term& row, given, const place& p) { return sum(p[1] + 1, row); });
     add(node_of("gelu"), {},
         [](const term& row, given, const place& p) { return row(p[1]) * std::erfc(-row(p[1]) / std::sqrt(2.0)) / 2; });
+    all.back().promise = {1.5e-6, 1e-6};
     add(node_of("activation", {{"function", "tanh"}}), {},
         [](const term& row, given, const place& p) { return std::tanh(row(p[1])); });
+    all.back().promise = {0, 3 * 0x1p-23, true};
     add(node_of("eltwise", {{"mode", "div"}}), {weights({length}, data_type::f32, 1, 2)},
         [](const term& row, given x, const place& p) { return row(p[1]) / x[1](p[1]); });
+    all.back().promise = {0, 0x1p-24};
     add(node_of("elementwise", {{"expression", "exp(x0) * sin(x1)"}}), {matrix},
         [](const term& row, given x, const place& p) { return std::exp(row(p[1])) * std::sin(x[1].at(p)); });
     add(node_of("reorder", {{"output_layout", layout(data_type::f16, {rows, length})}}), {},

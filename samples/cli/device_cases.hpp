@@ -34,6 +34,13 @@ struct case_input {
     bool is_channels_last = false;
 };
 
+/// What the manual promises of each element.
+struct promised_error {
+    double absolute = 0;
+    double relative = 0;
+    bool is_for_cpu_alone = false;
+};
+
 struct device_case {
     std::string name;
     /// Without an id or inputs.
@@ -45,6 +52,7 @@ struct device_case {
     int64_t depth = 0;
     /// The choices of the device that this case helps to settle.
     std::vector<std::string> calibrates = {};
+    std::optional<promised_error> promise = {};
 };
 
 /// Products come first. `is_large` gives sizes that fill a card.

@@ -1,6 +1,7 @@
 // The commands for a device that is new to clgraft: one checks every built-in on it, and one calibrates them.
 #include "device_trial.hpp"
 #include "loaded_model.hpp"
+#include "timing.hpp"
 
 #include <clgraft/tuning.hpp>
 
@@ -19,11 +20,6 @@ engine untuned_engine(const options& given) {
 std::vector<device_case> cases_for(const device_info& device) {
     constexpr uint64_t units_of_a_card = 16;
     return device_cases(device.type != device_type::cpu && device.compute_units >= units_of_a_card);
-}
-
-double median(std::vector<double> values) {
-    std::ranges::sort(values);
-    return values[values.size() / 2];
 }
 
 /// The options that calibration compares, where they are not all of a choice's own.
@@ -72,7 +68,7 @@ void compare_options(const device_trial& trial, network& usual, const json& choi
                 const double own = device_trial::milliseconds(other);
                 ratios.push_back(own / device_trial::milliseconds(usual));
             }
-            table.log_ratios[option] += std::log(median(ratios));
+            table.log_ratios[option] += std::log(quantile(ratios, 0.5));
         } catch (const error& failure) {
             table.failures[option] = failure.what();
         }
@@ -101,8 +97,9 @@ exit_code test_device(const options& given) {
             const device_trial trial(owner, described, style_of(given));
             network net = trial.make_network();
             const double largest = trial.check(net);
-            const double time = median(
-                {device_trial::milliseconds(net), device_trial::milliseconds(net), device_trial::milliseconds(net)});
+            const double time = quantile(
+                {device_trial::milliseconds(net), device_trial::milliseconds(net), device_trial::milliseconds(net)},
+                0.5);
             row.update({{"error", largest}, {"ms", time}});
             show(fmt::format("ok  error {:<7.1e} {:>9.4f} ms  {}\n", largest, time, trial.speed(net, time)));
         } catch (const error& failure) {

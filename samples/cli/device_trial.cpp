@@ -1,6 +1,7 @@
 #include "device_trial.hpp"
 
-#include "loaded_model.hpp"
+#include "arrays.hpp"
+#include "timing.hpp"
 
 #include <fmt/ranges.h>
 
@@ -41,13 +42,6 @@ std::vector<double> elements_of(const memory& source) {
         }
         return values;
     });
-}
-
-place place_at(size_t index, const place& shape) {
-    place where(shape.size());
-    auto rest = static_cast<int64_t>(index);
-    for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) where[axis] = rest % shape[axis];
-    return where;
 }
 
 } // namespace
@@ -110,10 +104,15 @@ double device_trial::check(network& net) const {
     }
     const double typical = std::sqrt(squares / static_cast<double>(expected.size()));
     const double allowed = !is_floating(described.data_type) ? 0 : is_narrow_float(described.data_type) ? 1e-3 : 2e-5;
+    const bool is_as_on_cpu = style_ != kernel_style::gpu && owner_.device().type == device_type::cpu;
+    const auto breaks_promise = [&, promise = case_.promise](double found, double value) {
+        return promise && (is_as_on_cpu || !promise->is_for_cpu_alone) &&
+               std::abs(found - value) > promise->absolute + promise->relative * std::abs(value);
+    };
     double largest = 0;
     for (const auto& [index, value] : expected) {
         const double share = std::abs(actual[index] - value) / (std::abs(value) + typical);
-        if (std::isnan(share) || share > allowed)
+        if (std::isnan(share) || share > allowed || breaks_promise(actual[index], value))
             throw error(status::mismatch, fmt::format("the result at {} is {}, but should be {}",
                                                       place_at(index, described.dims()), actual[index], value));
         largest = std::max(largest, share);

@@ -1,4 +1,4 @@
-// How flags spell names, sizes and numbers.
+// How flags spell names, sizes and shapes.
 #pragma once
 
 #include <clgraft/layout.hpp>

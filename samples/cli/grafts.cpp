@@ -8,8 +8,7 @@ namespace {
 /// Returns the report, without its text.
 json print_study(const console& out, const std::string& made) {
     json report = json::parse(made);
-    const auto text = report["text"].get<std::string>();
-    report.erase("text");
+    const std::string text = take_text(report);
     out.report(report, text);
     return report;
 }

@@ -1,4 +1,4 @@
-// The commands that only print what there is.
+// The commands plan, devices, cache and primitives.
 #include "loaded_model.hpp"
 #include "read_files.hpp"
 

@@ -5,7 +5,6 @@
 #include "read_files.hpp"
 
 #include <filesystem>
-#include <fstream>
 
 namespace cli {
 namespace {
@@ -112,12 +111,6 @@ topology with_advice(const topology& graph, const std::string& advice, const std
     return copy;
 }
 
-std::string extension_of(const std::string& path) {
-    std::string extension = fs::path(path).extension();
-    for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return extension;
-}
-
 } // namespace
 
 bool is_cuda_file(const std::string& path) { return extension_of(path) == ".cu"; }
@@ -144,10 +137,7 @@ void save_kernel_topology(const topology& graph, const options& given) {
                                          fs::proximate(given.model, fs::absolute(path).parent_path()))
                                  .to_json();
     refuse_replacing(path);
-    std::ofstream file(path);
-    file << text;
-    file.close();
-    if (!file) refuse("cannot write the topology to {}: {}", path, std::generic_category().message(errno));
+    write_text(path, "topology", text);
 }
 
 } // namespace cli

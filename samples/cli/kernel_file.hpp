@@ -23,7 +23,7 @@ bool is_cuda_file(const std::string& path);
 /// Hands the flags to the library's binder.
 kernel_model load_kernel_file(const clgraft::engine& engine, const options& given);
 
-/// The same topology with no output marked as guessed.
+/// The same nodes with no output marked as guessed. The list of outputs is not copied.
 clgraft::topology without_guesses(const clgraft::topology& graph);
 
 /// Does what --save-topology asks for.

@@ -5,6 +5,7 @@
 #include "inputs.hpp"
 #include "onnx_file.hpp"
 #include "supervisor.hpp"
+#include "timing.hpp"
 
 namespace cli {
 namespace {
@@ -79,10 +80,6 @@ kernel_style style_of(const options& given) {
     return given.kernel_style == "cpu" ? kernel_style::cpu : kernel_style::gpu;
 }
 
-double milliseconds_since(std::chrono::steady_clock::time_point start) {
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-}
-
 loaded_model::loaded_model(const options& given, bool generate_inputs)
     : given_(given), engine_(open_engine(given)), source_(load_source(engine_, given)),
       program_(engine_, source_.graph, options_of(given)),
@@ -99,6 +96,7 @@ void loaded_model::confirm_guesses() {
     // The kernel may have written to an input.
     inputs_ = make_inputs(engine_, program_, with_input_ids(given_, source_), true);
     source_.graph = without_guesses(source_.graph);
+    source_ = with_taps(source_, engine_, given_);
     program_ = clgraft::program(engine_, source_.graph, options_of(given_));
 }
 

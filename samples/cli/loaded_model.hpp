@@ -15,9 +15,7 @@ clgraft::kernel_style style_of(const options& given);
 /// What `devices --json` says of it.
 json describe_device(const clgraft::device_info& device);
 
-double milliseconds_since(std::chrono::steady_clock::time_point start);
-
-/// What run, bench and plan share: the model compiled for the device, with its inputs there.
+/// What the commands that take a model share: the model compiled for the device, with its inputs there.
 class loaded_model {
 public:
     loaded_model(const options& given, bool generate_inputs);

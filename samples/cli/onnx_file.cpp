@@ -5,16 +5,11 @@
 
 #include <clgraft/onnx.hpp>
 
-#include <filesystem>
-#include <strings.h>
-
 namespace cli {
 
 using namespace clgraft;
 
-bool is_onnx_file(const std::string& path) {
-    return strcasecmp(std::filesystem::path(path).extension().c_str(), ".onnx") == 0;
-}
+bool is_onnx_file(const std::string& path) { return extension_of(path) == ".onnx"; }
 
 topology load_onnx_file(const options& given) {
     onnx_options chosen{.binding_files = given.onnx.bindings,

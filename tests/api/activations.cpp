@@ -17,6 +17,22 @@ double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::
 double clamp(double x, double low, double high) { return std::isnan(x) ? x : std::clamp(x, low, high); }
 double or_zero_at_minus_infinity(double x, double y) { return x == -HUGE_VAL ? 0 : y; }
 
+void check_correctly_rounded(const floats& actual, const std::vector<double>& expected) {
+    const floats rounded(expected.begin(), expected.end());
+    check_close(actual, {rounded.begin(), rounded.end()}, 0, 0);
+}
+
+/// Checks each finite result, in units in the last place of its expected value.
+void check_ulps(const floats& actual, const std::vector<double>& expected, double allowed) {
+    double worst = 0;
+    for (size_t i = 0; i < expected.size(); ++i) {
+        if (!std::isfinite(expected[i])) continue;
+        const double unit = std::ldexp(1.0, std::max(std::ilogb(expected[i]), -126) - 23);
+        worst = std::max(worst, std::fabs(actual.at(i) - expected[i]) / unit);
+    }
+    CHECK(worst <= allowed);
+}
+
 /// Fails if the reference page lists a row, under this heading, that the test lacks.
 template <class Cases>
 void check_covers_table(const std::string& heading, const Cases& cases) {
@@ -82,11 +98,18 @@ TEST_CASE("every activation agrees with its formula", "[portable]") {
         graph.add(activation(item.first, "x", item.first,
                              constants.contains(item.first) ? constants.at(item.first) : named_reals{}));
     const named_memories results = run(graph, {{"x", tensor(f32({x.size()}), x)}});
+    // The bounds of docs/elementwise.md. On other devices these functions are the driver's.
+    const std::map<std::string, double> cpu_ulps{{"exp", 3}, {"log", 3}, {"tanh", 3},
+                                                 {"erf", 4}, {"sin", 3}, {"cos", 3}};
+    const bool is_cpu = shared_engine().device().type == device_type::cpu;
     for (const auto& [name, reference] : cases) {
         INFO(name);
         std::vector<double> expected(x.size());
         std::transform(x.begin(), x.end(), expected.begin(), reference);
-        check_close(as_floats(results.at(name)), expected, 3e-7, 1e-6);
+        const floats actual = as_floats(results.at(name));
+        check_close(actual, expected, 3e-7, 1e-6);
+        if (is_cpu && cpu_ulps.contains(name)) check_ulps(actual, expected, cpu_ulps.at(name));
+        if (name == "sqrt" || name == "reciprocal" || name == "round") check_correctly_rounded(actual, expected);
     }
 }
 
@@ -128,6 +151,7 @@ TEST_CASE("every eltwise mode agrees with its formula", "[portable]") {
             for (const float right : b) expected.push_back(reference(left, right));
         }
         check_close(as_floats(results.at(name)), expected, 0, 2e-6);
+        if (name == "div") check_correctly_rounded(as_floats(results.at(name)), expected);
     }
 }
 

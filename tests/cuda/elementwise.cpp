@@ -1,5 +1,6 @@
 // The values of generated CUDA kernels.
 #include "cuda_support.hpp"
+#include "gelu_reference.hpp"
 
 #include <cmath>
 
@@ -49,9 +50,10 @@ TEST_CASE("GELU is right at any length and alignment") {
             expected.resize(count + 8, NAN);
             if (is_half) {
                 const std::vector<half> actual = y_storage.read<half>();
-                check_close(floats(actual.begin(), actual.end()), expected, 1e-5, 1e-3);
+                // Rounding to f16 adds half a unit in the last place, of a subnormal or a normal number.
+                check_close(floats(actual.begin(), actual.end()), expected, gelu_atol + 0x1p-25, gelu_rtol + 0x1p-11);
             } else {
-                check_close(y_storage.read<float>(), expected, 1e-5, 1e-5);
+                check_close(y_storage.read<float>(), expected, gelu_atol, gelu_rtol);
             }
         }
     }
@@ -93,7 +95,8 @@ TEST_CASE("a chain with a broadcast and a parameter is one launch") {
     std::vector<double> expected;
     for (size_t i = 0; i < x.size(); ++i)
         expected.push_back(-3 * exact_gelu(x[i] + bias[i % columns]) + (x[i] > 0 ? 1 : 0));
-    check_close(y, expected, 3e-5, 1e-5);
+    // Three times GELU's bound, where 3 |gelu| <= |y| + 1, and two more roundings.
+    check_close(y, expected, 6e-6, 1.2e-6);
     CHECK(launches(net) == 1);
 }
 
@@ -164,8 +167,8 @@ TEST_CASE("a kernel with a store hook takes the chain after it") {
     network net(shared_engine(), {input_layout("x", f32({3, 7})), data("bias", f32({7}), bias), hooked,
                                   eltwise("sum", {"pairs", "bias"}, "sum"), gelu("y", "sum")});
     std::vector<double> expected;
-    for (size_t i = 0; i < x.size(); ++i) expected.push_back(exact_gelu(0.5 * x[i] + bias[i % 7]));
-    check_close(run(net, {"y"}, {{"x", tensor(f32({3, 7}), x)}}).at("y").read<float>(), expected, 1e-5, 1e-5);
+    for (size_t i = 0; i < x.size(); ++i) expected.push_back(exact_gelu(0.5F * x[i] + bias[i % 7]));
+    check_close(run(net, {"y"}, {{"x", tensor(f32({3, 7}), x)}}).at("y").read<float>(), expected, gelu_atol, gelu_rtol);
     CHECK(launches(net) == 1);
 }
 

@@ -1,15 +1,26 @@
 #include "targets.hpp"
 
-#include "passes/infer.hpp"
-
 #include "compile/cache_entry.hpp"
+#include "compile/macro_stack.hpp"
+#include "compile/snippet_text.hpp"
+#include "compile/source_library.hpp"
+#include "compile/source_lines.hpp"
+#include "compile/work_item_use.hpp"
+#include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
 #include "ir/layouts.hpp"
+#include "ir/sampler.hpp"
 #include "npy/npy.hpp"
 #include "onnx/binding.hpp"
 #include "onnx/import.hpp"
+#include "passes/infer.hpp"
 #include "passes/passes.hpp"
+#include "plan/tuning_file.hpp"
+
+#include <regex>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace fuzz {
 namespace {
@@ -36,8 +47,7 @@ fs::path in_checkout(const char* path) { return fs::path(core::environment("CLGR
 
 /// As far as a graph goes with no device: through every primitive's checks and arithmetic on shapes.
 void lower_document(const formats::document& source, device_type type) {
-    const core::checked_topology topology =
-        core::validate({source.nodes().begin(), source.nodes().end()}, source.outputs, source.defaults);
+    const core::checked_topology topology = source.validated();
     std::vector<layout> inputs;
     for (const size_t index : topology.inputs) {
         layout described = *topology.nodes[index].declared_input;
@@ -113,6 +123,91 @@ void read_entry(const std::string& payload) {
     if (!core::decode_entry(key, std::string(checksum.bytes()) + payload)) core::refuse("a miss");
 }
 
+/// Runs every reader, and then throws the last refusal.
+void read_with_each(std::initializer_list<std::function<void()>> readers) {
+    std::optional<error> refusal;
+    for (const std::function<void()>& read : readers) {
+        try {
+            read();
+        } catch (const error& failure) {
+            if (failure.code() == status::internal_error) throw;
+            refusal = failure;
+        }
+    }
+    if (refusal) throw error(*refusal);
+}
+
+/// All that scans a kernel or a snippet.
+void read_source(const std::string& bytes) {
+    const std::string text = core::normalise_source(bytes, "source");
+    const auto lines = [](const std::string& code) { return std::ranges::count(code, '\n'); };
+    const auto scan = [&] {
+        const core::kernel_text scanned(text);
+        scanned.lacks_type("T");
+        for (const core::kernel_heading& heading : scanned.headings()) {
+            const core::token_list code = scanned.reachable_from(heading.name);
+            core::find_work_item_use(code, text.size() % 2 == 0 ? backend::cuda : backend::opencl);
+            core::dynamic_shared_array(code);
+            for (size_t i = 0; i < heading.parameters.size(); ++i) core::image_calls(code, heading.parameter_name(i));
+        }
+    };
+    const auto expand = [&] {
+        // It would read this machine's files.
+        if (text.find('/') != std::string::npos && text.find("include") != std::string::npos) return;
+        custom_gpu_primitive kernel;
+        kernel.kernels_code = {text};
+        core::source_library().expand(kernel, backend::opencl);
+    };
+    const auto pop_macros = [&] {
+        require(lines(core::without_macro_pragmas(text, "-DA=1")) - lines(text) <= 1, "lines keep their numbers");
+    };
+    read_with_each({scan, expand, pop_macros, [&] {
+                        core::prepare_snippet(text, {true, true}, text.size() % 3 == 0);
+                    }});
+}
+
+void read_tuning(const std::string& text) {
+    static const int file = memfd_create("tuning", 0);
+    require(ftruncate(file, 0) == 0 && pwrite(file, text.data(), text.size(), 0) == std::ssize(text),
+            "a file is written");
+    core::tuning_file stored(fmt::format("/proc/self/fd/{}", file));
+    stored.results();
+    stored.describe();
+}
+
+/// Bindings, tuning results, choices, samplers and build options.
+void read_settings(const std::string& text) {
+    core::defines_of(text);
+    core::relaxes_math(text);
+    if (text.find("\"check\"") != std::string::npos) {
+        read_tuning(text);
+    } else if (text.starts_with('{')) {
+        formats::onnx::read_bindings_json(text, "bindings", "/nonexistent");
+    } else if (text.starts_with("CLK")) {
+        core::parse_sampler(text);
+    } else {
+        core::parse_selection({text});
+    }
+}
+
+byte_strings source_seeds() {
+    byte_strings seeds = files_under(in_checkout("samples"), ".cl", 3000);
+    for (const std::string& cuda : files_under(in_checkout("samples"), ".cu", 3000)) seeds.push_back(cuda);
+    seeds.emplace_back(
+        "float a = x0 / (1 + exp(-x1)); a /= -sqrt(x0++) * 2.0 / (int)b[1].c; return a > 0 ? a / 'c' : 0;");
+    seeds.emplace_back("#define A 2\n#pragma push_macro(\"A\")\n#undef A\n#pragma pop_macro(\"A\")\nx0 / A /* half */");
+    return seeds;
+}
+
+byte_strings settings_seeds() {
+    byte_strings seeds = files_under(in_checkout("tests/frozen"), ".jsonl");
+    const std::string bindings = core::read_file(in_checkout("samples/graft/bindings.json"));
+    seeds.push_back(std::regex_replace(bindings, std::regex("kernel_files"), "kernels_code"));
+    seeds.emplace_back("CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_LINEAR");
+    seeds.emplace_back("gemm=clblast y:TILE=4 '-DF(x)=\"a b\"' -cl-fast-relaxed-math=1");
+    return seeds;
+}
+
 byte_strings entry_seeds() {
     const driver::kernel_signature signature{
         "k", {{"x", driver::parameter_kind::global_pointer, "float", true, false, {}}}, 256};
@@ -137,6 +232,8 @@ const std::map<std::string, target>& targets() {
         {"topology", {read_topology, [] { return files_under(in_checkout("tests/frozen"), ".json"); }}},
         {"layers", {read_layers, [] { return files_under(in_checkout("tests/fuzz"), ".xml"); }}},
         {"onnx", {read_onnx, [] { return files_under("/usr/share/libonnx-testdata/data/node", ".onnx", 2000); }}},
+        {"source", {read_source, source_seeds}},
+        {"settings", {read_settings, settings_seeds}},
         {"cache", {read_entry, entry_seeds}}};
     return all;
 }

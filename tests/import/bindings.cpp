@@ -177,7 +177,7 @@ TEST_CASE("a file of bindings is read strictly") {
 
 TEST_CASE("custom.ops nodes import as they are, and a kernel in one needs permission") {
     check_close(result_of(one_node("custom.ops::CustomGelu", {}, 13), {}),
-                mapped({1, -2, 3, -4}, [](double x) { return gelu_reference(x); }), 2e-6, 1e-6);
+                mapped({1, -2, 3, -4}, [](double x) { return gelu_reference(x); }), gelu_atol, gelu_rtol);
     const model_builder model = one_node("custom.ops::CustomKernel", {{"descriptor", doubling}});
     model.check_refused({"node \"n\"", "--allow-embedded-kernels"});
     const auto check = [](const json& change, const names& words) {

@@ -75,10 +75,11 @@ reals layer_reference(size_t length, size_t stride, bool is_affine) {
     return result;
 }
 
-void check_model(const model_builder& model, const std::string& kind, size_t count, const reals& expected) {
+void check_model(const model_builder& model, const std::string& kind, size_t count, const reals& expected,
+                 double atol = 1e-5, double rtol = 1e-5) {
     const topology graph = model.load();
     CHECK(count_kind(graph, kind) == count);
-    check_close(run_on(graph, {2, 3, 5}, input), expected, 1e-5, 1e-5);
+    check_close(run_on(graph, {2, 3, 5}, input), expected, atol, rtol);
 }
 
 } // namespace
@@ -95,7 +96,8 @@ TEST_CASE("GELU is recognised however its product is grouped") {
                         {m.op("Div", {"x", m.scalar(2)}), m.op("Add", {m.op("Identity", {m.scalar(1)}), curve})});
         }};
     for (const spelling& spell : exact) {
-        check_model(build(spell), "onnx.Gelu", 1, mapped(input, [](double x) { return gelu_reference(x); }));
+        check_model(build(spell), "onnx.Gelu", 1, mapped(input, [](double x) { return gelu_reference(x); }), gelu_atol,
+                    gelu_rtol);
         CHECK(count_kind(build(spell).load(), "onnx.Mul") == 0);
     }
     const std::vector<spelling> approximate{[](model_builder& m) {
@@ -107,7 +109,7 @@ TEST_CASE("GELU is recognised however its product is grouped") {
     const reals expected = mapped(input, [](double x) {
         return 0.5 * x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
     });
-    for (const spelling& spell : approximate) check_model(build(spell), "onnx.Gelu", 1, expected);
+    for (const spelling& spell : approximate) check_model(build(spell), "onnx.Gelu", 1, expected, gelu_atol, gelu_rtol);
 }
 
 TEST_CASE("what only looks like GELU is left as it is") {

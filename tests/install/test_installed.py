@@ -15,7 +15,7 @@ x = np.random.default_rng(0).standard_normal((5, 3), np.float32)
 scale = clgraft.Kernel("kernel void k(global const float* x, global float* y) { y[get_global_id(0)] = 2 * x[get_global_id(0)]; }")
 np.testing.assert_array_equal(scale(x), 2 * x)
 gelu = clgraft.Model(clgraft.load_onnx("gelu.onnx"))
-np.testing.assert_allclose(gelu(x=x)["y"], x / 2 * (1 + np.vectorize(math.erf)(x / 2**0.5)), atol=2e-6)
+np.testing.assert_allclose(gelu(x=x)["y"], x / 2 * (1 + np.vectorize(math.erf)(x / 2**0.5)), atol=1.5e-6)
 """,  # noqa: E501
     "onnx": "import onnx; onnx.checker.check_model(onnx.load('gelu.onnx'))",
     "onnxruntime": """

@@ -25,14 +25,14 @@ def test_the_custom_operators_run():
     options = onnxruntime.SessionOptions()
     options.register_custom_ops_library(clgraft.onnxruntime.get_custom_ops_path())
     session = onnxruntime.InferenceSession(model_of("custom.ops.CustomGelu"), options)
-    np.testing.assert_allclose(session.run(None, {"x": X})[0], GELU, atol=2e-6)
+    np.testing.assert_allclose(session.run(None, {"x": X})[0], GELU, atol=1.5e-6)
 
 
 def test_the_provider_runs():
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     session = clgraft.onnxruntime.session(model_of("Gelu"), options, keep_small_groups=True)
-    np.testing.assert_allclose(session.run(None, {"x": X})[0], GELU, atol=2e-6)
+    np.testing.assert_allclose(session.run(None, {"x": X})[0], GELU, atol=1.5e-6)
 
 
 def test_it_loads_only_its_own_libraries_and_the_languages_runtimes():

@@ -55,6 +55,8 @@ def test_only_accuracy_level_4_rounds_the_activations():
     outputs = clgraft.Model(clgraft.load_onnx(model(nodes, {"x": x}, "y0,y1,y2,y3,y4", weights)))(x=x)
     assert all(np.array_equal(outputs["y0"], outputs[f"y{level}"]) for level in (1, 2, 3))
     np.testing.assert_allclose(outputs["y4"], outputs["y0"], atol=0.02 * np.abs(outputs["y0"]).max())
+    # The manual's "about 0.5%" is a root mean square, which varies over so few values.
+    assert np.linalg.norm(outputs["y4"] - outputs["y0"]) <= 0.01 * np.linalg.norm(outputs["y0"])
 
 
 def test_the_norms():

@@ -95,7 +95,7 @@ struct model {
     }
 };
 
-void check_expected(const std::vector<node_case>& cases) {
+void check_expected(const std::vector<node_case>& cases, double relative = 1e-5) {
     model all;
     std::map<std::string, values> expected;
     std::vector<std::string> outputs;
@@ -107,7 +107,7 @@ void check_expected(const std::vector<node_case>& cases) {
     all.graph.set_outputs(outputs);
     for (const auto& [name, result] : test::run(all.graph, all.inputs)) {
         INFO(name);
-        test::check_values(values::of(result), expected.at(name), 1e-6, 1e-5);
+        test::check_values(values::of(result), expected.at(name), 1e-6, relative);
     }
 }
 
@@ -250,8 +250,9 @@ TEST_CASE("operators follow the opsets after 17") {
     const values x = f32({2, 3}, {1, 2, 3, 4, 5, 6});
     const values channels = f32({1, 4, 1}, {1, 3, 10, 20});
     const attributes groups{{"num_groups", integer(2)}, {"epsilon", 0.0}};
+    check_expected({{"Gelu", 20, {{"approximate", "tanh"}}, {f32({1, -2})}, {f32({0.841191991, -0.0454023059})}}},
+                   1e-6);
     check_expected({
-        {"Gelu", 20, {{"approximate", "tanh"}}, {f32({1, -2})}, {f32({0.841191991, -0.0454023059})}},
         {"Mish", 18, {}, {f32({1})}, {f32({0.865098388})}},
         {"Mod", 28, {}, {f32({-1, 1, 5}), f32({3, -inf, -3})}, {f32({2, -inf, -1})}},
         {"Gemm", 29, {{"transA", integer(1)}}, {f32({1, -1}), x, f32({10, 20, 30})}, {f32({7, 17, 27})}},

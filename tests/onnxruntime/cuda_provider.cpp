@@ -1,4 +1,5 @@
 // The CUDA provider's operators, between a mock of ONNX Runtime and the recording driver.
+#include "gelu_reference.hpp"
 #include "mock_runtime.hpp"
 #include "recording.hpp"
 #include "support.hpp"
@@ -107,7 +108,7 @@ TEST_CASE("CustomGelu only launches, on the stream of each run") {
         const recording::history seen = check_only_launches(node, run);
         CHECK((is_first_run || seen.compilations.empty()));
         CHECK(run.outputs[0].shape == std::vector<int64_t>{rows, 37});
-        check_close(provider::download(run.outputs[0], x.size(), order), gelu_of(x), 1e-6, 1e-5);
+        check_close(provider::download(run.outputs[0], x.size(), order), gelu_of(x), 1e-6, gelu_rtol);
     }
 }
 
@@ -134,7 +135,7 @@ TEST_CASE("CustomKernel feeds CustomGelu with nothing between their launches") {
             rest.insert(rest.begin(), a[i] - b[i]);
         }
         CHECK(first.outputs[1].shape == std::vector<int64_t>{rows * 3});
-        check_close(provider::download(second.outputs[0], count, host.stream), gelu_of(sum), 1e-6, 1e-5);
+        check_close(provider::download(second.outputs[0], count, host.stream), gelu_of(sum), 1e-6, gelu_rtol);
         check_close(provider::download(first.outputs[1], count, host.stream), rest, 0, 0);
     }
 }
@@ -159,7 +160,7 @@ TEST_CASE("threads with no current context share a node, and its end frees what 
         for (size_t i = 0; i < runs.size(); ++i) {
             threads[i].get();
             check_close(provider::download(runs[i].outputs[0], 99, hosts[i].stream), gelu_of(random_floats(99, i)),
-                        1e-6, 1e-5);
+                        1e-6, gelu_rtol);
         }
         return objects;
     };
@@ -214,5 +215,5 @@ TEST_CASE("a failure becomes a status, and the node runs again") {
     recording::fail_next("cuLaunchKernel", CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
     check_contains(failure_of(gelu), {"mine"});
     check_only_launches(gelu, run);
-    check_close(provider::download(run.outputs[0], 8, host.stream), gelu_of(x), 1e-6, 1e-5);
+    check_close(provider::download(run.outputs[0], 8, host.stream), gelu_of(x), 1e-6, gelu_rtol);
 }

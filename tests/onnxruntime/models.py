@@ -86,3 +86,9 @@ def gelu(x):
 def check_close(actual, expected):
     assert np.shape(actual) == np.shape(expected)
     np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=5e-6, equal_nan=False)
+
+
+def check_gelu(actual, expected):
+    """For the result of a single GELU, whose bound is in docs/primitives.md."""
+    assert np.shape(actual) == np.shape(expected)
+    np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=1.5e-6, equal_nan=False)

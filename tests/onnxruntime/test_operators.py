@@ -8,6 +8,7 @@ from models import (
     RELEASE,
     chain,
     check_close,
+    check_gelu,
     gelu,
     gelu_node,
     kernel,
@@ -147,14 +148,15 @@ def test_the_callers_storage_may_be_misaligned_or_shared(use_gelu):
     )
     node = gelu_node("x", "y") if use_gelu else kernel_node(["x"], ["y"], wide)
     running = session(model([node], [tensor("x", ["N", 16])], [tensor("y")]))
+    check = check_gelu if use_gelu else check_close
     for seed, rows in enumerate([9, 9, 300]):
         values = random(rows, 16, seed=seed)
         expected = gelu(values) if use_gelu else values[::-1]
         x, y = misaligned(values), misaligned(values * np.nan)
         run_into(running, x, y)
-        check_close(y, expected)
+        check(y, expected)
         run_into(running, x, x)
-        check_close(x, expected)
+        check(x, expected)
 
 
 def test_threads_share_a_session_and_make_their_own():

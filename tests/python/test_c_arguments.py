@@ -62,7 +62,7 @@ class World:
         program = self.model._program(checked="check" in function)
         network = self.network = Network(program, profiling="check" not in function)
         network.stage(program, "x", x)
-        event = _tools.execute(network)
+        event = network.execute()
         memory, blank = program.allocate("x", x), clgraft.Topology()
         np.save(folder / "x.npy", x)
         graph.save(folder / "net.json")

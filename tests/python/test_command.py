@@ -7,6 +7,8 @@ import onnx
 import clgraft
 from helpers import random
 
+COMMAND = Path(clgraft.__file__).with_name("bin") / "clgraft"
+
 
 def test_a_models_external_data_is_never_replaced(tmp_path):
     text = '<ir_version: 9, opset_import: ["": 20]> g (float[5,3] x) => (float[5,3] y) { y = Add(x, w) }'
@@ -14,7 +16,17 @@ def test_a_models_external_data_is_never_replaced(tmp_path):
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="y.npy", size_threshold=0)
     np.save(tmp_path / "x.npy", random(5, 3))
-    command = [Path(clgraft.__file__).with_name("bin") / "clgraft", "run", "m.onnx", "-i", "x.npy", "-o", "."]
+    command = [COMMAND, "run", "m.onnx", "-i", "x.npy", "-o", "."]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 2 and "would replace" in result.stderr
     assert (tmp_path / "y.npy").read_bytes() == weights.tobytes()
+
+
+def test_a_tap_outlasts_the_check_of_a_lone_kernels_guesses(tmp_path):
+    body = "{ y[get_global_id(0)] = 2 * x[get_global_id(0)]; }"
+    (tmp_path / "k.cl").write_text(f"kernel void k(global const float* x, global float* y) {body}")
+    values = random(5, 3)
+    np.save(tmp_path / "x.npy", values)
+    subprocess.run([COMMAND, "run", "k.cl", "-i", "x=x.npy", "--tap", "x", "-o", "out"], cwd=tmp_path, check=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "out/x.npy"), values)
+    np.testing.assert_array_equal(np.load(tmp_path / "out/y.npy"), 2 * values)

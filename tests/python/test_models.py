@@ -112,7 +112,8 @@ def test_every_primitive():
     for kind, (_, _, reference) in CASES.items():
         expected = reference(X.astype(np.float64))
         assert outputs[kind].shape == expected.shape, kind
-        assert_allclose(outputs[kind], expected, rtol=1e-5, atol=2e-5, err_msg=kind)
+        rtol, atol = (1e-6, 1.5e-6) if kind == "gelu" else (1e-5, 2e-5)
+        assert_allclose(outputs[kind], expected, rtol=rtol, atol=atol, err_msg=kind)
 
 
 def test_a_host_operator_from_a_plugin():

@@ -12,7 +12,8 @@ extern "C" {
  * multiple of 4096. Neither of the two memories waits for the runs that use the other. */
 CLGRAFT_API clgraft_status clgraft_memory_view(const clgraft_memory* memory, size_t offset,
                                                const clgraft_layout* layout, clgraft_memory** view);
-/* Copies all the storage of one memory to another of the same engine and layout, on the device, and waits. */
+/* Copies all the storage of one memory to another of the same engine and layout, on the device, and waits. Memories
+ * that overlap in part are refused. */
 CLGRAFT_API clgraft_status clgraft_memory_copy(clgraft_memory* source, clgraft_memory* target);
 /* Not zero if kernels work in the very storage that the memory wraps. Between runs, the host may then use that storage
  * without mapping it. */

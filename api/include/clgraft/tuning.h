@@ -29,7 +29,7 @@ typedef struct clgraft_tuning_options {
     double budget_seconds; /* default 60. No candidate starts after it */
     size_t max_candidates; /* for each node, beside its default; default: no limit */
     /* A float may differ from the default's by this, times the sum of that one's magnitude and the output's median
-     * magnitude. Default: 1e-4 for f32 and 1e-2 for f16. Integers must be equal. */
+     * magnitude. Default: 1e-4 for f32, 1e-2 for f16, 2e-2 for bf16 and 1e-10 for f64. Integers must be equal. */
     double tolerance;
     const char* const* nodes; /* the ids of the nodes to tune; none: all */
     size_t node_count;

@@ -57,6 +57,8 @@ private:
             take_part(step, 0);
             await(starts_[step + 1], std::chrono::nanoseconds::max());
         }
+        // A late helper may keep this object after the command has ended, even into the program's exit.
+        for (chain_step& step : work_.steps) step.run = nullptr;
         work_.buffers.clear();
     }
 

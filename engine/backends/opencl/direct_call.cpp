@@ -70,8 +70,7 @@ bool takes_direct_calls(const cl::Context& context, const cl::Device& target) {
     static const std::regex threaded("(pthread|cpu)-(?!tbb|minimal).*");
     static const std::regex known_release(R"([3-7]\..*)");
     return sizeof(void*) == sizeof(uint64_t) && core::environment("CLGRAFT_CHAINS") != "off" &&
-           info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target))) == pocl_platform &&
-           std::regex_match(info<CL_DEVICE_NAME>(target), threaded) &&
+           platform_name(target) == pocl_platform && std::regex_match(info<CL_DEVICE_NAME>(target), threaded) &&
            std::regex_match(info<CL_DRIVER_VERSION>(target), known_release) &&
            (info<CL_DEVICE_EXECUTION_CAPABILITIES>(target) & CL_EXEC_NATIVE_KERNEL) != 0 &&
            info<CL_CONTEXT_NUM_DEVICES>(context) == 1;

@@ -98,7 +98,7 @@ device_facts facts_of(const cl::Device& queried) {
     if ((type & CL_DEVICE_TYPE_CPU) != 0) facts.type = device_type::cpu;
     if ((type & CL_DEVICE_TYPE_GPU) != 0) facts.type = device_type::gpu;
     facts.name = core::trimmed(info<CL_DEVICE_NAME>(queried));
-    facts.platform = info<CL_PLATFORM_NAME>(platform);
+    facts.platform = platform_name(queried);
     facts.driver_version = info<CL_DRIVER_VERSION>(queried);
     facts.compute_units = info<CL_DEVICE_MAX_COMPUTE_UNITS>(queried);
     facts.global_memory_bytes = info<CL_DEVICE_GLOBAL_MEM_SIZE>(queried);
@@ -142,7 +142,7 @@ std::string rounding_option_of(const cl::Device& target) {
     if (info<CL_DEVICE_TYPE>(target) == CL_DEVICE_TYPE_CPU) return "";
     const bool is_offered = (info<CL_DEVICE_SINGLE_FP_CONFIG>(target) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
     // Intel's driver does not offer the option where the hardware lacks it, but takes it and corrects each quotient.
-    const std::string platform = info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target)));
+    const std::string platform = platform_name(target);
     const bool is_emulated = platform.starts_with("Intel(R) OpenCL") && platform.ends_with("Graphics");
     return std::string(is_offered || is_emulated ? "-cl-fp32-correctly-rounded-divide-sqrt" : rough_division_option);
 }

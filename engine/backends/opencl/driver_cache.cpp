@@ -19,7 +19,7 @@ std::string pocl_cache_folder() {
 } // namespace
 
 void check_room_to_compile(const cl::Device& target, size_t source_bytes) {
-    if (info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target))) != pocl_platform) return;
+    if (platform_name(target) != pocl_platform) return;
     // Its preprocessed source alone takes 1 MiB.
     const size_t bytes = (size_t{2} << 20U) + 2 * source_bytes;
     const std::string folder = pocl_cache_folder();

@@ -58,8 +58,7 @@ image_argument::image_argument(const cl::Context& context, const buffer& tensor,
     std::vector<cl::ImageFormat> offered;
     check(context.getSupportedImageFormats(access, described.image_type, &offered), "clGetSupportedImageFormats");
     // PoCL offers halves in one channel, and gives wrong values for them.
-    const cl::Platform platform(info<CL_DEVICE_PLATFORM>(info<CL_CONTEXT_DEVICES>(context).front()));
-    if (view.type == data_type::f16 && info<CL_PLATFORM_NAME>(platform) == pocl_platform)
+    if (view.type == data_type::f16 && platform_name(info<CL_CONTEXT_DEVICES>(context).front()) == pocl_platform)
         std::erase_if(offered, [](const cl::ImageFormat& format) { return format.image_channel_order != CL_RGBA; });
     const auto is_offered = [&](const cl::ImageFormat& wanted) {
         return std::ranges::any_of(offered, [&](const cl::ImageFormat& format) {

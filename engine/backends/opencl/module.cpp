@@ -75,8 +75,7 @@ std::string cause_of_failure(cl_int code, const std::string& options, const std:
 }
 
 bool can_precompile(const cl::Device& target) {
-    return std::thread::hardware_concurrency() > 1 &&
-           info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target))) == pocl_platform;
+    return std::thread::hardware_concurrency() > 1 && platform_name(target) == pocl_platform;
 }
 
 struct opencl_module final : module {

@@ -27,6 +27,10 @@ auto info(const Object& queried) {
     return result;
 }
 
+inline std::string platform_name(const cl::Device& target) {
+    return info<CL_PLATFORM_NAME>(cl::Platform(info<CL_DEVICE_PLATFORM>(target)));
+}
+
 /// Makes an object whose constructor ends with a pointer to its status.
 template <class Object, class... Arguments>
 Object create(std::string_view call, Arguments&&... arguments) {

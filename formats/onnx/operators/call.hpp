@@ -24,8 +24,8 @@ struct parameter {
     /// If not, a node is refused that has the input, or another value than the default.
     bool is_implemented = true;
 
-    parameter from(int64_t opset) const { return {name, what, required, fallback, opset, until}; }
-    parameter before(int64_t opset) const { return {name, what, required, fallback, since, opset}; }
+    parameter from(int64_t opset) const { return {name, what, required, fallback, opset, until, is_implemented}; }
+    parameter before(int64_t opset) const { return {name, what, required, fallback, since, opset, is_implemented}; }
     parameter not_implemented() const { return {name, what, required, fallback, since, until, false}; }
     bool exists_in(int64_t opset) const { return opset >= since && opset < until; }
 };
@@ -162,6 +162,9 @@ private:
 
     const checked_node& node_;
 };
+
+/// Before opset 13, the axis and all that follow it count as one.
+term softmax_along(const term& x, int64_t axis, int64_t opset, bool log = false);
 
 /// The result has the scale's type.
 value_id decompose_rms_norm(const call& node);

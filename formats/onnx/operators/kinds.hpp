@@ -8,7 +8,6 @@ namespace clgraft::primitives {
 
 struct primitive_kind;
 
-inline constexpr int64_t oldest_onnx_opset = 9;
 inline constexpr int64_t newest_onnx_opset = 29;
 
 /// Whether "onnx.<type>" is a kind.

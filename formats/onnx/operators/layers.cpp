@@ -130,10 +130,6 @@ value_list train_batch_norm(const call& node, const batch_norm& described) {
     const value_id mean = builder.reshape(kept_mean, node.dims(variance));
     const value_id momentum = scalar(builder, data_type::f32, node.real("momentum"));
     const auto running = [&](value_id before, value_id now) {
-        if (node.dims(before) != node.dims(now)) {
-            refuse("the mean and variance must be {}, got {}", to_string(node.layout_of(now).shape),
-                   to_string(node.layout_of(before).shape));
-        }
         return builder.add(elementwise({}, {}, "x0 * x2 + x1 * (1.0f - x2)"), {before, now, momentum});
     };
     const value_id y = apply(builder, described,
@@ -204,15 +200,8 @@ value_id decompose_lrn(const call& node) {
 
 operator_row softmax_row(std::string_view type, bool log) {
     const auto decompose_softmax = [log](const call& node) {
-        const value_id x = node.inputs[0];
-        softmax described;
-        described.log = log;
-        described.axis = node.has("axis") || node.opset >= 13 ? node.integer("axis") : 1;
-        const size_t axis = checked_axis(described.axis, node.rank(x));
-        if (node.opset >= 13 || axis + 1 == node.rank(x)) return apply(node.builder, described, {x});
-        // Before opset 13, the axis and all that follow it count as one.
-        described.axis = 1;
-        return node.builder.reshape(apply(node.builder, described, {as_matrix(node.builder, x, axis)}), node.dims(x));
+        const int64_t axis = node.has("axis") || node.opset >= 13 ? node.integer("axis") : 1;
+        return softmax_along(node[0], axis, node.opset, log);
     };
     return {type, {in("input"), attr("axis", -1)}, decompose_softmax};
 }
@@ -321,6 +310,17 @@ term windows_of(const call& node, term x, const dim_list& size, double padding, 
         x = x.taken(2 + 2 * i, places).with_axis_moved(2 + 2 * i, 2 + i);
     }
     return x;
+}
+
+term softmax_along(const term& x, int64_t axis, int64_t opset, bool log) {
+    lowering& builder = x.builder();
+    softmax described;
+    described.log = log;
+    described.axis = axis;
+    const size_t first = checked_axis(axis, x.rank());
+    if (opset >= 13 || first + 1 == x.rank()) return {builder, apply(builder, described, {x.id()})};
+    described.axis = 1;
+    return term(builder, apply(builder, described, {as_matrix(builder, x.id(), first)})).reshaped(x.shape());
 }
 
 value_id decompose_rms_norm(const call& node) {

@@ -51,12 +51,7 @@ operator_row binary_row(std::string_view type, const std::string& mode) {
 }
 
 term softmax_of(const call& node, const term& x) {
-    softmax described;
-    described.axis = node.integer("axis");
-    if (node.integer("softmax_opset") >= 13) return {node.builder, apply(node.builder, described, {x.id()})};
-    described.axis = 1;
-    return term(node.builder, apply(node.builder, described, {as_matrix(node.builder, x.id(), node.axis(x.rank()))}))
-        .reshaped(x.shape());
+    return softmax_along(x, node.integer("axis"), node.integer("softmax_opset"));
 }
 
 term decompose_concat(const call& node) {

@@ -121,8 +121,8 @@ std::vector<parameter> with_filter(std::vector<parameter> inputs) {
 /// - DynamicQuantizeLinear: A tensor of zeros gets the scale 1, as in ONNX Runtime.
 /// - MatMulInteger ConvInteger QLinearMatMul QLinearConv: All forms of int8 run on these same kernels. The sums are
 ///   exact over the whole range of u8 and i8, where ONNX Runtime's saturate on processors without VNNI. An x86
-///   processor with VNNI uses that instruction, which the choice `byte_product` can turn off. A GPU multiplies in 32
-///   bits.
+///   processor with VNNI uses that instruction, which the choice `byte_product` can turn off. A GPU multiplies four
+///   bytes at a time where the channels are a multiple of four.
 std::vector<operator_row> quantiser_operators() {
     const parameter axis = attr("axis", 1).from(13);
     const parameter block_size = attr("block_size", 0).from(21);

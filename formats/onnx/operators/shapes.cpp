@@ -2,6 +2,7 @@
 #include "ir/layouts.hpp"
 #include "onnx/operators/call.hpp"
 #include "unit_kernel.hpp"
+
 #include <numeric>
 
 namespace clgraft::primitives::onnx {

@@ -8,7 +8,6 @@
 #include "passes/infer.hpp"
 #include "study/measures.hpp"
 #include "study/study.hpp"
-#include "tune/confirm.hpp"
 
 namespace clgraft::study {
 namespace {
@@ -42,11 +41,7 @@ layout_table open_layouts(const core::network& tapped) {
 std::unique_ptr<core::network> run_alone(const std::string& model, const onnx_group& ends,
                                          const core::network& tapped) try {
     const formats::document graph = formats::onnx::import_bytes(std::as_bytes(std::span(model)), {});
-    auto alone = std::make_unique<core::network>(
-        std::make_shared<core::program>(tapped.compiled().owner(),
-                                        core::validate({graph.nodes().begin(), graph.nodes().end()}, graph.outputs, {}),
-                                        program_options()),
-        network_config(), core::confirm_winners);
+    auto alone = plain_network(tapped.compiled().owner(), graph);
     for (const std::string& name : ends.inputs) alone->set_input(name, tapped.output(name));
     alone->execute({})->native->wait();
     return alone;

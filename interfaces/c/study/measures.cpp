@@ -1,6 +1,5 @@
 #include "study/measures.hpp"
 
-#include "document.hpp"
 #include "tune/confirm.hpp"
 
 #include <clgraft/primitives.hpp>
@@ -18,13 +17,10 @@ double rate_of(const std::shared_ptr<core::engine>& owner, const primitive& desc
     formats::document graph;
     graph.add(pack(input_layout("x", {data_type::f32, {"N", "N"}})));
     graph.add(described);
-    core::network timed(
-        std::make_shared<core::program>(owner, core::validate({graph.nodes().begin(), graph.nodes().end()}, {}, {}),
-                                        program_options()),
-        {}, core::confirm_winners);
+    const auto timed = plain_network(owner, graph);
     for (int64_t side = 64;; side *= 2) {
-        timed.set_input("x", core::memory::allocate(owner, {data_type::f32, {side, side}}));
-        const double least = std::min({time_run(timed), time_run(timed), time_run(timed)});
+        timed->set_input("x", core::memory::allocate(owner, {data_type::f32, {side, side}}));
+        const double least = std::min({time_run(*timed), time_run(*timed), time_run(*timed)});
         if (least > long_enough_ms || side == largest_side) return work(static_cast<double>(side)) / least * 1e-6;
     }
 } catch (const error&) {
@@ -40,6 +36,12 @@ std::string dump(const report& made, int indent) {
 double median(std::vector<double> values) {
     std::ranges::sort(values);
     return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+std::unique_ptr<core::network> plain_network(const std::shared_ptr<core::engine>& owner,
+                                             const formats::document& graph) {
+    return std::make_unique<core::network>(std::make_shared<core::program>(owner, graph.validated(), program_options()),
+                                           network_config(), core::confirm_winners);
 }
 
 double time_run(core::network& timed) {

@@ -1,6 +1,7 @@
 // What the studies share.
 #pragma once
 
+#include "document.hpp"
 #include "runtime/network.hpp"
 
 #include <nlohmann/json.hpp>
@@ -13,6 +14,10 @@ using report = nlohmann::ordered_json;
 std::string dump(const report& made, int indent = -1);
 
 double median(std::vector<double> values);
+
+/// With the default options.
+std::unique_ptr<core::network> plain_network(const std::shared_ptr<core::engine>& owner,
+                                             const formats::document& graph);
 
 /// The milliseconds of one run, to its end.
 double time_run(core::network& timed);

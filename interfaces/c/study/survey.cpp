@@ -76,12 +76,13 @@ total_table total_launches(core::network& profiled, const node_facts& facts) {
 
 total_table total_operators(const total_table& launches, const node_facts& facts) {
     total_table operators;
-    std::set<std::optional<size_t>> counted;
+    std::set<size_t> counted;
     for (const auto& [label, launch] : launches) {
         const std::string name = launch.node ? facts.operator_of(*launch.node) : "copy";
         total& row = operators[name];
         row.add(launch);
-        row.text = fmt::format("{} x {}", row.count += counted.insert(launch.node).second ? 1 : 0, name);
+        if (!launch.node || counted.insert(*launch.node).second) ++row.count;
+        row.text = fmt::format("{} x {}", row.count, name);
         row.keys = {{"operator", name}, {"count", row.count}};
     }
     return operators;

@@ -71,3 +71,7 @@ class Handle:
         self._as_parameter_.value = None
 
     __del__ = close
+
+
+def memory_handle(function: Any, *arguments: Any) -> Handle:
+    return Handle(lib.clgraft_memory_release, function, *arguments)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _structs
-from ._library import Handle, check, decode, lib
+from ._library import Handle, check, decode, lib, memory_handle
 from ._recycler import Recycler
 from ._types import DTYPES, NAMES
 from .arrays import Array, address, as_number, dense, detached, empty, make_layout, numbers_in, start_of, stored_form
@@ -25,7 +25,6 @@ Targets = Mapping[str, Operand]
 """By output, what takes its values. They are writable and do not overlap each other, but may overlap inputs."""
 Places = tuple[list[tuple[int, str]], list[tuple[int, list[tuple[str, str]]]]]
 """Where a call's values have each input, and each scalar, vector or struct, with the parameters that it holds."""
-_NONE: Targets = {}
 
 # Copying less than this takes no longer than making a buffer.
 _LEAST_SHARED_BYTES = 1 << 16
@@ -38,10 +37,6 @@ _SET_SIGNED: Any = lib.clgraft_network_set_integer_parameter, c_int64
 _SET_UNSIGNED: Any = lib.clgraft_network_set_unsigned_parameter, c_uint64
 # The many inputs of a decoder have few shapes.
 _dense_layout = lru_cache(maxsize=64)(make_layout)
-
-
-def _memory(function: Any, *arguments: Any) -> Handle:
-    return Handle(lib.clgraft_memory_release, function, *arguments)
 
 
 def _is_dense(layout: _structs.Layout) -> bool:
@@ -137,10 +132,10 @@ class Program:
             for field in ("order", "lower_padding", "upper_padding"):
                 setattr(layout, field, getattr(declared, field))
                 setattr(layout, field + "_count", getattr(declared, field + "_count"))
-        return _memory(lib.clgraft_memory_allocate, self.engine._handle, byref(layout))
+        return memory_handle(lib.clgraft_memory_allocate, self.engine._handle, byref(layout))
 
     def run(
-        self, given: Mapping[str, object], parameters: Parameters, targets: Targets = _NONE, on_device: bool = False
+        self, given: Mapping[str, object], parameters: Parameters, targets: Targets, on_device: bool
     ) -> dict[str, Operand]:
         """Each thread takes a network for itself. The run has ended when this returns."""
         arrays = self.arrays(given, on_device)
@@ -229,7 +224,7 @@ class Network:
             if first < start + array.nbytes and start < first + other.nbytes:
                 return memory if (start, form) == (first, stored_form(other)) else None
         layout, size = byref(_dense_layout(*form)), c_size_t(array.nbytes)
-        memory = _memory(lib.clgraft_memory_wrap_host, self._engine, layout, c_void_p(start), size)
+        memory = memory_handle(lib.clgraft_memory_wrap_host, self._engine, layout, c_void_p(start), size)
         self._wrapped.insert(place, (start, array, memory))
         return memory
 
@@ -305,7 +300,7 @@ class Network:
                 np.copyto(target[..., None].view(np.uint8) if target.dtype.names else target, array)
         else:
             # Later runs leave this memory alone while it is held.
-            memory = _memory(lib.clgraft_network_get_output, self.handle, name)
+            memory = memory_handle(lib.clgraft_network_get_output, self.handle, name)
             check(lib.clgraft_memory_get_layout(memory, self._layout_address))
             shape, dtype = form_of(self._layout[0])
             if self._shares or not _is_dense(self._layout[0]):

@@ -7,7 +7,7 @@ from ctypes import POINTER, byref, c_size_t
 from typing import Any
 
 from . import _structs
-from ._library import Handle, check, decode, lib, text_from, texts
+from ._library import check, decode, lib, text_from, texts
 from ._network import Network, Parameters, Program
 from .reports import CheckEntry, CheckKind, CheckReport, Plan, ProfileEntry, TuningProgress
 
@@ -32,13 +32,9 @@ def loaded(program: Program, inputs: Inputs, parameters: Parameters, profiling: 
     return network
 
 
-def execute(network: Network) -> Handle:
-    return network.execute()
-
-
 def checked_run(program: Program, inputs: Inputs, parameters: Parameters) -> CheckReport:
     network = loaded(program, inputs, parameters)
-    execute(network)
+    network.execute()
     first, count = POINTER(POINTER(_structs.CheckEntry))(), c_size_t()
     check(lib.clgraft_network_get_check_report(network.handle, byref(first), byref(count)))
     report = CheckReport([], [])
@@ -63,8 +59,8 @@ def checked_run(program: Program, inputs: Inputs, parameters: Parameters) -> Che
 def profile(program: Program, inputs: Inputs, parameters: Parameters) -> list[ProfileEntry]:
     network = loaded(program, inputs, parameters, profiling=True)
     # A driver may compile at the first launch.
-    execute(network)
-    done = execute(network)
+    network.execute()
+    done = network.execute()
     first, count = POINTER(POINTER(_structs.ProfileEntry))(), c_size_t()
     check(lib.clgraft_event_get_profile(done, byref(first), byref(count)))
     return [
@@ -73,9 +69,9 @@ def profile(program: Program, inputs: Inputs, parameters: Parameters) -> list[Pr
     ]
 
 
-def plan(program: Program, inputs: Inputs, parameters: Parameters | None = None) -> Plan:
+def plan(program: Program, inputs: Inputs, parameters: Parameters) -> Plan:
     network = loaded(program, inputs, {}) if inputs else Network(program)
-    network.set_parameters(parameters or {})
+    network.set_parameters(parameters)
     return Plan(*(text_from(lib.clgraft_network_describe_plan, network.handle, form) for form in (_TEXT, _DOT)))
 
 

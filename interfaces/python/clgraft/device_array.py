@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._dlpack import CPU, CUDA, OPENCL, to_dlpack
-from ._library import Handle, check, lib
+from ._library import Handle, check, lib, memory_handle
 from .arrays import (
     Array,
     Readable,
@@ -46,7 +46,7 @@ class DeviceArray(Readable):
             self._storage = empty(self.shape, element)
         else:
             layout = byref(make_layout(*stored_form(self)))
-            self._storage = Handle(lib.clgraft_memory_release, lib.clgraft_memory_allocate, self.engine._handle, layout)
+            self._storage = memory_handle(lib.clgraft_memory_allocate, self.engine._handle, layout)
         self._write(array.astype(element, casting="equiv", copy=False))
 
     @classmethod

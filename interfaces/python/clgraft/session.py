@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _structs
 from ._calls import call
-from ._library import Handle, check, lib
+from ._library import check, lib, memory_handle
 from ._network import Network, Operand, Parameters, Program, Targets, form_of
 from ._tools import Inputs, joined
 from .arrays import Array, address, dense, detached, make_layout
@@ -87,9 +87,7 @@ class Session:
     def __getitem__(self, name: str) -> Array:
         """A copy of a carried tensor, by the name of its input or of its output."""
         with self._lock:
-            memory = Handle(
-                lib.clgraft_memory_release, lib.clgraft_network_get_carried, self._network.handle, name.encode()
-            )
+            memory = memory_handle(lib.clgraft_network_get_carried, self._network.handle, name.encode())
         layout = POINTER(_structs.Layout)()
         check(lib.clgraft_memory_get_layout(memory, byref(layout)))
         array = np.empty(*form_of(layout[0]))
@@ -102,7 +100,7 @@ class Session:
         input_name, dtype = self._program.carried[name]
         array = dense(detached(values), dtype, name)
         layout = byref(make_layout(dtype, array.shape))
-        memory = Handle(lib.clgraft_memory_release, lib.clgraft_memory_allocate, self._program.engine._handle, layout)
+        memory = memory_handle(lib.clgraft_memory_allocate, self._program.engine._handle, layout)
         check(lib.clgraft_memory_write(memory, address(array), c_size_t(array.nbytes)))
         with self._lock:
             check(lib.clgraft_network_set_input(self._network.handle, input_name.encode(), memory))
