@@ -2,6 +2,11 @@ find_package(Catch2 REQUIRED)
 
 # Optimising the tests would double the time of a build.
 add_compile_options(-O0)
+set(seconds_for_a_test 900)
+# The drivers' compilers take three times as long there.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitized)
+  set(seconds_for_a_test 2700)
+endif()
 
 add_library(clgraft_test_support STATIC support/main.cpp support/support.cpp support/process.cpp)
 target_include_directories(clgraft_test_support PUBLIC support)
@@ -28,7 +33,7 @@ function(clgraft_add_run name)
   add_test(NAME ${name} COMMAND ${given_COMMAND})
   set(environment CLGRAFT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache CLGRAFT_TUNING=off CLGRAFT_SOURCE_DIR=${PROJECT_SOURCE_DIR}
                   ${given_ENVIRONMENT})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900 SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT ${seconds_for_a_test} SKIP_RETURN_CODE 77)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
