@@ -131,6 +131,8 @@ def _openvino(precision: str, model: str, inputs: Inputs) -> Side:
 
 def _tinygrad(beam: int, model: str, inputs: Inputs) -> Side:
     os.environ |= {"DEV": "CL", "JITBEAM": str(beam), "PARALLEL": "0"}
+    # A kernel's search ends with a round that gains under 10 µs. Its alarm would go off in a stopped process.
+    os.environ |= {"BEAM_MIN_PROGRESS": "10", "BEAM_TIMEOUT_SEC": "0"}
     from tinygrad import Tensor, TinyJit
     from tinygrad.nn.onnx import OnnxRunner
 

@@ -161,10 +161,11 @@ def _through_provider(work: Work, side: str) -> Work:
 DECODING = (_decoder_work("int4", 128, True), _decoder_work("int4", 2000, True))
 _OPENCL_ENGINES = ("tinygrad", "OpenCV")
 RESNET = _network_work("ResNet-50, batch 1", "resnet50", *_OPENCL_ENGINES)
-_MINILM = _network_work("MiniLM-L6, 128 tokens", "minilm")
+# A search takes minutes for each distinct kernel, and MiniLM has the fewest.
+_MINILM = _network_work("MiniLM-L6, 128 tokens", "minilm", "tinygrad with BEAM", "tinygrad")
 _NETWORKS = (
     RESNET,
-    _network_work("MobileNetV2", "mobilenetv2", "tinygrad with BEAM", *_OPENCL_ENGINES),
+    _network_work("MobileNetV2", "mobilenetv2", *_OPENCL_ENGINES),
     _MINILM,
     _network_work("ViT-B/16", "vit"),
     _network_work("DistilGPT2, 128 tokens", "distilgpt2"),
