@@ -16,7 +16,7 @@ from sessions import check_close, divided, whole
 
 MODELS = Path(os.environ["CLGRAFT_MODELS"])
 # Their branches read outer values.
-WITH_BODIES = {"silero", "whisper", "kokoro", "ssdlite"}
+WITH_BODIES = {"silero", "whisper", "ssdlite"}
 
 
 def slow(name: str) -> object:

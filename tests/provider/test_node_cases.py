@@ -6,6 +6,7 @@ $CLGRAFT_NODE_SHARE=K/N checks the values of only the Kth of every N.
 import ctypes
 import itertools
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -120,8 +121,9 @@ def test_values(cases: list[tuple[Case, str]]) -> None:
     def opsets(case: Case) -> list[tuple[str, int]]:
         return sorted((item.domain, item.version) for item in case.model.opset_import)
 
-    # Bernoulli's cases expect NumPy's own random numbers.
-    taken = [case for case, reason in cases if not reason and "bernoulli" not in case.name]
+    # These expect NumPy's own random numbers.
+    random = re.compile("bernoulli|training_dropout(?!_zero_ratio)")
+    taken = [case for case, reason in cases if not reason and not random.search(case.name)]
     first, step = map(int, os.environ.get("CLGRAFT_NODE_SHARE", "1/1").split("/"))
     chosen = taken[first - 1 :: step]
     assert chosen
