@@ -116,7 +116,7 @@ def operators_page():
             if chosen := [name for name in names if onnx.defs.has(name) == is_standard]:
                 rows.append([" ".join(f"`{name.removeprefix(MICROSOFT)}`" for name in chosen), note])
     count = sum(len(names.split()) for names, _ in standard)
-    oldest, newest = re.findall(r"_onnx_opset = (\d+)", (OPERATORS / "kinds.hpp").read_text())
+    (newest,) = re.findall(r"newest_onnx_opset = (\d+)", (OPERATORS / "kinds.hpp").read_text())
     refused = defaultdict(list)
     for case, reason in re.findall(r"^(\w+): (.*)", (ROOT / "tests/onnx_nodes/refused.txt").read_text(), re.MULTILINE):
         refused[reason].append(f"`{case}`")
@@ -124,8 +124,8 @@ def operators_page():
 
 `scripts/reference` makes this page from the files in `formats/onnx/operators`.
 
-clgraft runs {count} of ONNX's operators, in opsets {oldest} to {newest}, on [its data types](topology.md#layouts).
-A node of an older opset runs if it means the same as in opset {oldest}. An attribute, a type or a value that is not
+clgraft runs {count} of ONNX's operators, in opsets 9 to {newest}, on [its data types](topology.md#layouts).
+A node of an older opset runs if it means the same as in opset 9. An attribute, a type or a value that is not
 supported is refused. Convolutions, average pools, normalisations and linear resizing take no f64.
 
 Elementwise operators, casts and quantisers are [snippets](elementwise.md), and fuse. The others lower to the
