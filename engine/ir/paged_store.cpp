@@ -1,5 +1,6 @@
 #include "ir/paged_store.hpp"
 
+#include "ir/ceil_div.hpp"
 #include "ir/files.hpp"
 
 #include <cstdint>
@@ -14,10 +15,11 @@
 namespace clgraft::core {
 namespace {
 
-constexpr size_t least_bytes = size_t{64} << 10U;
+constexpr size_t least_blob_bytes = 16 * paged_alignment;
 
-size_t page_size() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
-size_t in_whole_pages(size_t bytes) { return (bytes + page_size() - 1) / page_size() * page_size(); }
+bool is_worth_paging(const blob& item) {
+    return item.size() >= least_blob_bytes && !is_paged(item.data(), item.size());
+}
 
 /// The mappings that exist: their sizes, by their starts. It outlives static topologies.
 struct mapping_list {
@@ -56,41 +58,52 @@ bool write_all(int file, const blob& bytes, size_t offset) {
 
 } // namespace
 
-void page_out(const std::vector<blob*>& all, size_t least_total_bytes) {
-    size_t total = 0;
-    for (const blob* item : all) total += item->size() >= least_bytes ? in_whole_pages(item->size()) : 0;
-    if (total < least_total_bytes) return;
+paged_store::paged_store(size_t bytes, size_t least_bytes) {
+    if (bytes < least_bytes) return;
+    const size_t padded = bytes + bytes / least_blob_bytes * paged_alignment;
     const std::string folder = environment("TMPDIR").empty() ? "/var/tmp" : environment("TMPDIR");
     std::error_code unknown;
     // Half of the room is left to others. A file over the process's limit would end it with a signal.
     rlimit limit{};
-    if (std::filesystem::space(folder, unknown).available / 2 < total || unknown ||
-        getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < total)
+    if (std::filesystem::space(folder, unknown).available / 2 < padded || unknown ||
+        getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < padded)
         return;
-    const int file = open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-    if (file < 0) return;
-    const std::shared_ptr<const void> mapping = map_file(file, total);
-    size_t offset = 0;
-    for (blob* item : all) {
-        if (item->size() < least_bytes) continue;
-        if (!mapping || !write_all(file, *item, offset)) break;
-        *item = blob(mapping, {static_cast<const std::byte*>(mapping.get()) + offset, item->size()});
-        offset += in_whole_pages(item->size());
-    }
-    close(file);
-    malloc_trim(0);
+    file_ = open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    if (file_ >= 0) mapping_ = map_file(file_, padded);
+    if (mapping_) capacity_ = padded;
 }
 
-void release_pages(const std::byte* first, size_t size) {
-    if (size < least_bytes) return;
+paged_store::~paged_store() {
+    if (file_ >= 0) close(file_);
+    if (used_ != 0) malloc_trim(0);
+}
+
+void paged_store::take(blob& item) {
+    const size_t start = ceil_div(used_, paged_alignment) * paged_alignment;
+    if (start + item.size() > capacity_ || !is_worth_paging(item) || !write_all(file_, item, start)) return;
+    item = blob(mapping_, {static_cast<const std::byte*>(mapping_.get()) + start, item.size()});
+    used_ = start + item.size();
+}
+
+void page_out(const std::vector<blob*>& all, size_t least_bytes) {
+    size_t total = 0;
+    for (const blob* item : all) total += is_worth_paging(*item) ? item->size() : 0;
+    paged_store store(total, least_bytes);
+    for (blob* item : all) store.take(*item);
+}
+
+bool is_paged(const std::byte* first, size_t size) {
     mapping_list& list = mapping_list::get();
     const std::lock_guard lock(list.mutex);
     const auto after = list.sizes.upper_bound(first);
-    if (after == list.sizes.begin()) return;
+    if (after == list.sizes.begin()) return false;
     const auto& [start, bytes] = *std::prev(after);
-    const size_t offset = reinterpret_cast<uintptr_t>(first) - reinterpret_cast<uintptr_t>(start);
-    if (offset + size > bytes) return;
-    const size_t skipped = offset % page_size();
+    return reinterpret_cast<uintptr_t>(first) - reinterpret_cast<uintptr_t>(start) + size <= bytes;
+}
+
+void release_pages(const std::byte* first, size_t size) {
+    if (size < least_blob_bytes || !is_paged(first, size)) return;
+    const size_t skipped = reinterpret_cast<uintptr_t>(first) % static_cast<size_t>(sysconf(_SC_PAGESIZE));
     madvise(const_cast<std::byte*>(first - skipped), size + skipped, MADV_DONTNEED);
 }
 

@@ -8,11 +8,38 @@
 
 namespace clgraft::core {
 
-/// If the blobs have `least_total_bytes` or more in all, replaces the large ones with equal ones in such a file, in
-/// $TMPDIR or /var/tmp. They stay in memory where that folder has no room.
-void page_out(const std::vector<blob*>& all, size_t least_total_bytes);
+/// Fewer weights than this are not worth a file.
+inline constexpr size_t least_paged_bytes = size_t{32} << 20U;
 
-/// Tells the system that these bytes will not be read again soon. It does nothing unless they are in such a file.
+/// One such file, in $TMPDIR or /var/tmp. It lasts as long as any of its blobs.
+class paged_store {
+public:
+    /// For blobs of up to `bytes` in all. It takes none if that is under `least_bytes`, or the folder has no room.
+    explicit paged_store(size_t bytes, size_t least_bytes = least_paged_bytes);
+    ~paged_store();
+    paged_store(const paged_store&) = delete;
+    paged_store& operator=(const paged_store&) = delete;
+
+    /// Replaces a large blob with an equal one in the file, if it fits.
+    void take(blob& item);
+
+private:
+    int file_ = -1;
+    std::shared_ptr<const void> mapping_;
+    size_t capacity_ = 0;
+    size_t used_ = 0;
+};
+
+/// Gives a new store those of the blobs that are in none yet.
+void page_out(const std::vector<blob*>& all, size_t least_bytes = least_paged_bytes);
+
+/// Whether these bytes are in such a file. They can then only be read.
+bool is_paged(const std::byte* first, size_t size);
+
+/// Tells the system that these bytes will not be read again soon. It does nothing unless they are paged.
 void release_pages(const std::byte* first, size_t size);
+
+/// Where each blob of a store starts, which is enough for any kernel.
+inline constexpr size_t paged_alignment = 4096;
 
 } // namespace clgraft::core

@@ -1,9 +1,8 @@
 #include "runtime/constants.hpp"
 
-#include "ir/paged_store.hpp"
-
 #include "ir/errors.hpp"
 #include "ir/layouts.hpp"
+#include "ir/paged_store.hpp"
 #include "runtime/faults.hpp"
 
 namespace clgraft::core {
@@ -22,6 +21,24 @@ std::map<value_id, digest> constant_keys(const plan& target) {
         for (const value_id id : folded.outputs) keys[id] = origin.add("output").result();
     }
     return keys;
+}
+
+/// Lets one of the engine's own kernels read paged constants where they lie, which spares a copy of most weights. A
+/// user's kernel might write to its inputs. Returns those of the missing buffers that it has set.
+value_list lend_paged_inputs(const task& reader, const plan& owner, driver::device& device, buffer_table& buffers) {
+    value_list lent;
+    if (!reader.is_generated || !device.facts.works_in_host_storage) return lent;
+    for (const value_id id : reader.inputs) {
+        const constant_ptr& data = owner.values[id].data;
+        if (buffers[id] || !data || !data->layout.is_dense()) continue;
+        const blob& values = data->values;
+        if (!is_paged(values.data(), values.size()) ||
+            reinterpret_cast<uintptr_t>(values.data()) % paged_alignment != 0)
+            continue;
+        buffers[id] = device.wrap_host(const_cast<std::byte*>(values.data()), values.size());
+        lent.push_back(id);
+    }
+    return lent;
 }
 
 } // namespace
@@ -81,6 +98,7 @@ void constant_store::provide(plan& target, const std::vector<device_slot*>& devi
     for (auto next = to_fold.rbegin(); next != to_fold.rend(); ++next) {
         const task& folded = **next;
         const device_slot& slot = *devices[folded.device];
+        const value_list lent = lend_paged_inputs(folded, target, *slot.device, buffers);
         upload_inputs(folded);
         for (const value_id id : folded.outputs) buffers[id] = slot.device->allocate(target.values[id].bytes);
         fault_records faults({&folded, 1}, devices);
@@ -90,6 +108,10 @@ void constant_store::provide(plan& target, const std::vector<device_slot*>& devi
         if (!slot.device->facts.only_plans) bound.run(buffers, nullptr);
         slot.transfers->finish();
         faults.collect();
+        for (const value_id id : lent) {
+            buffers[id].reset();
+            release_pages(target.values[id].data->values.data(), target.values[id].data->values.size());
+        }
         for (const value_id id : folded.outputs) {
             known_[keys.at(id)] = buffers[id];
             if (readers[id] == 0) buffers[id].reset();

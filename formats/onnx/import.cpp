@@ -19,9 +19,8 @@ document import_model(model source, binder& bindings, const onnx_options& option
     if (options.rewrites) merge_selections(source);
     std::vector<blob*> weights;
     for (auto& item : source.constants) weights.push_back(&item.second.values);
-    // Writing them costs time, but a model that has been quantised is meant to be small.
-    const bool is_quantized = std::ranges::count(source.nodes, "MatMulNBits", &node::type) != 0;
-    core::page_out(weights, size_t{is_quantized ? 32U : 256U} << 20U);
+    // The reader has paged the initializers, but not what Constant nodes held.
+    core::page_out(weights);
     translator nodes(source, options, folder);
     nodes.rewrite(bindings);
     bindings.check_all_matched(options);

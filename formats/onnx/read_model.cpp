@@ -1,6 +1,8 @@
 #include "document.hpp"
 #include "ir/errors.hpp"
+#include "ir/paged_store.hpp"
 #include "ir/text.hpp"
+#include "onnx/parse_model.hpp"
 #include "onnx/read_tensor.hpp"
 
 #include <google/protobuf/io/zero_copy_stream_impl.h>
@@ -113,14 +115,22 @@ public:
         schema::ModelProto source;
         refuse_other_formats(stream);
         check_size(bytes, "");
-        const bool is_parsed =
-            core::with_memory("reading it", bytes, [&] { return source.ParseFromZeroCopyStream(&stream); });
+        model result;
+        core::paged_store store(bytes);
+        const auto take = [&](schema::TensorProto& item) {
+            // These wait until it is known that all of them fit.
+            if (item.data_location() == schema::TensorProto::EXTERNAL) return false;
+            add_constant(item, result, store);
+            return true;
+        };
+        const bool is_parsed = core::with_memory(
+            "reading it", bytes, [&] { return parse_model(stream, static_cast<int>(bytes), source, take); });
         check_size(static_cast<uint64_t>(stream.ByteCount()), "at least ");
         if (!is_parsed) refuse("it is not an ONNX model, or it is damaged or cut short");
         if (!source.has_graph()) refuse("it is not an ONNX model: it has no graph");
         const opset_table opsets = read_opsets(source.opset_import());
         dimension_names dimensions(source.graph());
-        model result = read_graph(*source.mutable_graph(), opsets, dimensions);
+        read_graph(*source.mutable_graph(), opsets, dimensions, result);
         for (auto& item : *source.mutable_functions()) {
             const std::tuple key(domain_of(item.domain()), item.name(), item.overload());
             if (!result.functions.emplace(key, read_function(item, opsets, dimensions)).second)
@@ -233,15 +243,19 @@ private:
         return std::make_shared<const function>(std::move(result));
     }
 
-    model read_graph(schema::GraphProto& graph, const opset_table& opsets, dimension_names& dimensions) const {
+    void add_constant(schema::TensorProto& item, model& target, core::paged_store& store) const {
+        const auto [added, is_new] = target.constants.emplace(item.name(), read_tensor(item, external_));
+        if (!is_new) refuse("two initializers are named \"{}\"", item.name());
+        store.take(added->second.values);
+    }
+
+    void read_graph(schema::GraphProto& graph, const opset_table& opsets, dimension_names& dimensions,
+                    model& result) const {
         uint64_t external = 0;
         for (const auto& item : graph.initializer()) external += external_bytes(item, external_);
         core::check_host_memory("its external data", external);
-        model result;
-        for (auto& item : *graph.mutable_initializer()) {
-            if (!result.constants.emplace(item.name(), read_tensor(item, external_)).second)
-                refuse("two initializers are named \"{}\"", item.name());
-        }
+        core::paged_store store(external);
+        for (auto& item : *graph.mutable_initializer()) add_constant(item, result, store);
         for (const auto& item : graph.sparse_initializer())
             result.constants[item.values().name()].problem = "is sparse, which is not supported";
         for (const auto& input : graph.input()) {
@@ -262,7 +276,6 @@ private:
         }
         if (result.outputs.empty()) refuse("the graph has no outputs");
         result.nodes = read_nodes(*graph.mutable_node(), opsets, dimensions);
-        return result;
     }
 
     external_sources external_;
