@@ -4,7 +4,30 @@
 #include "nodes.hpp"
 #include "onnx/operators/kinds.hpp"
 
+#include <cmath>
+
 namespace clgraft::formats {
+namespace {
+
+/// `==` takes 0.0 and -0.0 for the same.
+void add_signs(const std::vector<kernel_argument>& arguments, core::hasher& key) {
+    for (const kernel_argument& item : arguments) {
+        key.add(std::signbit(item.real));
+        add_signs(item.members, key);
+    }
+}
+
+/// Two equal kernels with the same key can stand for each other.
+core::digest sharing_key(const custom_gpu_primitive& kernel) {
+    core::hasher key;
+    key.add(kernel.kernel_entry_point).add(kernel.cuda_entry_point);
+    for (const std::string& piece : kernel.kernels_code) key.add(piece);
+    add_signs(kernel.kernel_arguments, key);
+    for (const kernel_variant& variant : kernel.variants) add_signs(variant.kernel_arguments, key);
+    return key.result();
+}
+
+} // namespace
 
 void check_node_count(size_t count) {
     constexpr size_t max_node_count = 1000000;
@@ -41,13 +64,23 @@ void document::add(any_primitive described, std::vector<std::string> tensor_name
     core::node made = make_node(std::move(described));
     if (!ids_.insert(made.id).second) core::with_node(made.id, [] { core::refuse("another node has the same id"); });
     made.tensor_names = std::move(tensor_names);
+    if (made.kernel) {
+        std::shared_ptr<const custom_gpu_primitive>& latest = kernels_[sharing_key(*made.kernel)];
+        if (!latest || *latest != *made.kernel) latest = made.kernel;
+        made.kernel = latest;
+    }
     nodes_.push_back(std::move(made));
 }
 
 any_primitive document::description(size_t index) const {
     if (index >= nodes_.size()) core::refuse("there is no node {}; the topology has {}", index, nodes_.size());
-    if (nodes_[index].description) return *nodes_[index].description;
-    return *nodes_[index].kernel;
+    const core::node& item = nodes_[index];
+    if (item.description) return *item.description;
+    custom_gpu_primitive kernel = *item.kernel;
+    kernel.id = item.id;
+    kernel.input = item.input;
+    kernel.device = item.device;
+    return kernel;
 }
 
 } // namespace clgraft::formats

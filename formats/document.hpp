@@ -39,6 +39,8 @@ public:
 private:
     std::deque<core::node> nodes_;
     std::unordered_set<std::string> ids_;
+    /// The latest kernel of each source. A network repeats its kernels, and then holds each once.
+    std::map<core::digest, std::shared_ptr<const custom_gpu_primitive>> kernels_;
 };
 
 inline constexpr int topology_format_version = 1;

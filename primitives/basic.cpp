@@ -14,6 +14,8 @@ node with_declared_layouts(node made) {
 node make_node(const custom_gpu_primitive& described) {
     node result{{described.id, described.input, described.device}, described.output_count()};
     const auto kernel = std::make_shared<custom_gpu_primitive>(described);
+    kernel->id = kernel->device = {};
+    kernel->input.assign(described.input.size(), {});
     core::name_members(*kernel);
     core::for_each_scalar_of(*kernel, [&](const kernel_argument& scalar) {
         if (!scalar.name.empty() && !result.parameters.emplace(scalar.name, scalar.kind).second)

@@ -42,7 +42,7 @@ struct node : node_base {
     size_t output_count = 1;
     /// Set for an input of the graph.
     std::optional<layout> declared_input = {};
-    /// Set for a user's kernel, so that it can be checked before shapes are known.
+    /// Set for a user's kernel. Nodes may share it, so its id, its device and the names of its inputs are empty.
     std::shared_ptr<const custom_gpu_primitive> kernel = {};
     /// The scalars that the caller can change between runs.
     std::map<std::string, argument_kind> parameters = {};

@@ -122,6 +122,7 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     if (only_infers()) return add(typed_operator(), std::move(inputs), outputs);
 
     kernel_call call{.descriptor = descriptor, .outputs = outputs};
+    call.descriptor.id = id_;
     call.descriptor.input_layouts.clear();
     expression_scope of_launch{&setup_.dimensions, seen, &descriptor.attributes, &device()};
     const named_integers tunables = specialise(call.descriptor, of_launch);

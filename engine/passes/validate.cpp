@@ -100,9 +100,10 @@ void check_nodes(std::vector<node>& nodes, const graph_defaults& defaults) {
             if (const auto name = dimension_name(size)) dimensions[*name] = 0;
         }
     }
+    std::set<const custom_gpu_primitive*> checked;
     for (node& item : nodes) {
         with_node(item.id, [&] {
-            if (item.kernel) check_descriptor(*item.kernel, dimensions);
+            if (item.kernel && checked.insert(item.kernel.get()).second) check_descriptor(*item.kernel, dimensions);
             if (!item.declared_input) return;
             layout& declared = *item.declared_input;
             if (declared.data_type == data_type::unset) declared.data_type = defaults.io_data_type;

@@ -195,3 +195,19 @@ TEST_CASE("a constant parameter never gets a larger buffer than the device allow
         kernel("y", {"c"}, "kernel void k(constant float* x, global float* y) { *y = *x; }", f32({1})));
     CHECK(run(graph, {{"x", tensor(f32({1}), floats{1})}}).at("y").read<float>() == floats{4});
 }
+
+TEST_CASE("nodes that repeat a kernel keep their own names, inputs and signs of zero") {
+    const std::string code = R"(
+        kernel void k(global const float* x, global float* y, float sign) {
+            y[get_global_id(0)] = copysign(x[get_global_id(0)] + 1, sign);
+        })";
+    const auto node = [&](const std::string& id, const std::string& input, double sign) {
+        return custom_gpu_primitive(id, {input}, {code}, "k", {arg::input(0), arg::output(0), arg::f32(sign)}, "",
+                                    layout::like(0));
+    };
+    const topology graph{input_layout("x", f32({2})), node("a", "x", 0.0), node("b", "a", 0.0), node("c", "b", -0.0)};
+    const named_memories results = run(graph, {{"x", tensor(f32({2}), floats{1, 5})}});
+    CHECK(results.at("c").read<float>() == floats{-4, -8});
+    CHECK(std::get<custom_gpu_primitive>(graph.nodes().at(1)) == node("a", "x", 0.0));
+    CHECK(std::get<custom_gpu_primitive>(graph.nodes().at(2)) == node("b", "a", 0.0));
+}
