@@ -189,3 +189,12 @@ def test_a_failure_names_its_node_and_the_session_goes_on() -> None:
     with pytest.raises(Exception, match='clgraft: node "rows".* 7'):
         session.run(None, {"at": np.array([1, 7])})
     check_close(session.run(None, {"at": np.array([4, 0])}), [-random(5, 3)[[4, 0]]])
+
+
+@pytest.mark.parametrize("reduction", [b"add", b"a\0dd", b"add\0", b"\0add"])
+def test_a_string_attribute_arrives_whole(reduction: bytes) -> None:
+    text = '(float[3] x, float[2] u) => (float[3] y) { y = ScatterElements<reduction = "add">(x, at, u) }'
+    made = model(text, at=np.array([2, 0]))
+    made.graph.node[0].attribute[0].s = reduction
+    division = (1, []) if reduction == b"add" else (0, ["ScatterElements"])
+    check_division(made, {"x": random(3), "u": random(2)}, *division, keep_small_groups=True)

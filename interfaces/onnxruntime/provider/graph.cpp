@@ -200,15 +200,19 @@ private:
         case ORT_OP_ATTR_FLOATS:
             for (const float item : items_of<float>(source, type)) target.add_floats(item);
             return target.set_type(kinds::FLOATS);
-        case ORT_OP_ATTR_STRING:
+        case ORT_OP_ATTR_STRING: {
+            const std::vector<char> text = items_of<char>(source, type);
+            target.mutable_s()->assign(text.begin(), text.end());
+            return target.set_type(kinds::STRING);
+        }
         case ORT_OP_ATTR_STRINGS: {
-            // Each item of a list ends with a NUL.
+            // Each item ends with a NUL. ONNX Runtime gives no count by which to tell that from one within an item.
             const std::vector<char> text = items_of<char>(source, type);
             for (auto next = text.begin(); next != text.end(); next += next != text.end() ? 1 : 0) {
                 const auto first = std::exchange(next, std::find(next, text.end(), '\0'));
-                (type == ORT_OP_ATTR_STRING ? target.mutable_s() : target.add_strings())->append(first, next);
+                target.add_strings()->append(first, next);
             }
-            return target.set_type(type == ORT_OP_ATTR_STRING ? kinds::STRING : kinds::STRINGS);
+            return target.set_type(kinds::STRINGS);
         }
         case ORT_OP_ATTR_TENSOR: {
             OrtValue* held = nullptr;
