@@ -131,13 +131,13 @@ kernel_model load_kernel_file(const engine& engine, const options& given) {
 
 topology without_guesses(const topology& graph) { return with_advice(graph, ""); }
 
-void save_kernel_topology(const topology& graph, const options& given) {
+void save_kernel_topology(const topology& graph, const std::vector<std::string>& outputs, const options& given) {
     const std::string& path = given.kernel.saved_topology;
-    const std::string text = with_advice(graph, R"(set output_layouts and gws, and remove "guessed")",
-                                         fs::proximate(given.model, fs::absolute(path).parent_path()))
-                                 .to_json();
+    topology saved = with_advice(graph, R"(set output_layouts and gws, and remove "guessed")",
+                                 fs::proximate(given.model, fs::absolute(path).parent_path()));
+    saved.set_outputs(outputs);
     refuse_replacing(path);
-    write_text(path, "topology", text);
+    write_text(path, "topology", saved.to_json());
 }
 
 } // namespace cli

@@ -26,7 +26,8 @@ kernel_model load_kernel_file(const clgraft::engine& engine, const options& give
 /// The same nodes with no output marked as guessed. The list of outputs is not copied.
 clgraft::topology without_guesses(const clgraft::topology& graph);
 
-/// Does what --save-topology asks for.
-void save_kernel_topology(const clgraft::topology& graph, const options& given);
+/// Does what --save-topology asks for. `outputs` are as for topology::set_outputs.
+void save_kernel_topology(const clgraft::topology& graph, const std::vector<std::string>& outputs,
+                          const options& given);
 
 } // namespace cli

@@ -39,16 +39,21 @@ program_options options_of(const options& given) {
     return chosen;
 }
 
-/// An ONNX model gets its taps from the importer, which must keep those tensors.
-kernel_model with_taps(kernel_model source, const engine& owner, const options& given) {
-    if (given.taps.empty()) return source;
+/// Empty if there are no taps.
+std::vector<std::string> outputs_with_taps(const topology& graph, const engine& owner, const options& given) {
+    if (given.taps.empty()) return {};
     program_options whole = options_of(given);
     whole.carried.clear();
-    std::vector<std::string> outputs = program(owner, source.graph, whole).outputs();
+    std::vector<std::string> outputs = program(owner, graph, whole).outputs();
     for (const std::string& name : given.taps) {
         if (std::ranges::count(outputs, name) == 0) outputs.push_back(name);
     }
-    source.graph.set_outputs(outputs);
+    return outputs;
+}
+
+/// An ONNX model gets its taps from the importer, which must keep those tensors.
+kernel_model with_taps(kernel_model source, const engine& owner, const options& given) {
+    if (!given.taps.empty()) source.graph.set_outputs(outputs_with_taps(source.graph, owner, given));
     return source;
 }
 
@@ -88,7 +93,8 @@ loaded_model::loaded_model(const options& given, bool generate_inputs)
         notice(fmt::format("taking the defaults for {}", fmt::join(source_.guesses, " and ")));
         if (given.check.empty() && !given.only_plans) confirm_guesses();
     }
-    if (!given.kernel.saved_topology.empty()) save_kernel_topology(source_.graph, given);
+    if (!given.kernel.saved_topology.empty())
+        save_kernel_topology(source_.graph, outputs_with_taps(source_.graph, engine_, given), given);
 }
 
 void loaded_model::confirm_guesses() {

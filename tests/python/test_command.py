@@ -22,11 +22,12 @@ def test_a_models_external_data_is_never_replaced(tmp_path):
     assert (tmp_path / "y.npy").read_bytes() == weights.tobytes()
 
 
-def test_a_tap_outlasts_the_check_of_a_lone_kernels_guesses(tmp_path):
+def test_a_tap_outlasts_the_check_of_a_lone_kernels_guesses_and_is_saved(tmp_path):
     body = "{ y[get_global_id(0)] = 2 * x[get_global_id(0)]; }"
     (tmp_path / "k.cl").write_text(f"kernel void k(global const float* x, global float* y) {body}")
     values = random(5, 3)
     np.save(tmp_path / "x.npy", values)
-    subprocess.run([COMMAND, "run", "k.cl", "-i", "x=x.npy", "--tap", "x", "-o", "out"], cwd=tmp_path, check=True)
-    np.testing.assert_array_equal(np.load(tmp_path / "out/x.npy"), values)
-    np.testing.assert_array_equal(np.load(tmp_path / "out/y.npy"), 2 * values)
+    for out, words in {"flags": ["k.cl", "--tap", "x", "--save-topology", "k.json"], "saved": ["k.json"]}.items():
+        subprocess.run([COMMAND, "run", *words, "-i", "x=x.npy", "-o", out], cwd=tmp_path, check=True)
+        np.testing.assert_array_equal(np.load(tmp_path / out / "x.npy"), values)
+        np.testing.assert_array_equal(np.load(tmp_path / out / "y.npy"), 2 * values)
