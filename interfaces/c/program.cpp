@@ -1,3 +1,4 @@
+#include "choice_names.hpp"
 #include "handles.hpp"
 
 using namespace clgraft;
@@ -36,8 +37,10 @@ clgraft_status clgraft_program_create(clgraft_engine* engine, const clgraft_topo
                                      given.check != 0,
                                      detail::read_texts(given.carried, given.carried_count, "carry"),
                                      precision_of(given.precision)};
-        return new clgraft_program(std::make_shared<core::program>(required(engine, "engine").object,
-                                                                   source.validated(), chosen, source.grafts));
+        auto made = std::make_shared<core::program>(required(engine, "engine").object, source.validated(), chosen,
+                                                    source.grafts);
+        primitives::check_choice_names(made->topology().nodes, core::parse_selection(chosen.choices));
+        return new clgraft_program(std::move(made));
     });
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -277,6 +278,22 @@ def test_taps_in_bodies():
         loaded(signed(1))
     found = clgraft.Model(clgraft.load_onnx(parsed(LOOPS), taps=["each"]))(looping(3))
     assert_array_equal(found["each"], found["kept"][-1])
+
+
+@pytest.mark.parametrize(("text", "inputs"), [(BRANCHES, signed(1)), (LOOPS, looping(2))], ids=["branches", "loops"])
+@pytest.mark.parametrize(("key", "message"), [("gem", 'choice "gem".*"gemm"'), ("none.gemm", 'no node "none"')])
+def test_a_misspelt_choice_is_refused(text, inputs, key, message):
+    with pytest.raises(clgraft.Error, match=message):
+        clgraft.Model(clgraft.load_onnx(parsed(text)), choices={key: "own"})(inputs)
+
+
+def test_every_built_in_choice_may_be_made_for_a_branch_that_is_not_taken():
+    root = Path(__file__).parents[2]
+    code = "".join(path.read_text() for folder in ("primitives", "formats") for path in (root / folder).rglob("*.?pp"))
+    names = set(re.findall(r'\.choose(?:_for_device)?\(\s*"(\w+)"', code))
+    assert {"gemm", "sub_groups", "cache"} <= names
+    choices = {f"product.{name}": "any" for name in names}
+    assert clgraft.Model(clgraft.load_onnx(parsed(BRANCHES)), choices=choices)(signed(-1))["y"].shape == (6, 7)
 
 
 def test_tuning_reaches_later_segments(tmp_path):
