@@ -349,3 +349,17 @@ def test_tuning(tmp_path, interruptible):
 def test_profile():
     (entry,) = clgraft.Kernel(ROOT / "samples/scale_gelu/scale.cl").profile(random(9, 5), 1)
     assert entry.node == "scale" and entry.end_ns >= entry.start_ns == 0
+
+
+def test_a_kernel_keeps_nothing_for_each_shape():
+    kernel = clgraft.Kernel(SCALE)
+
+    def entries_after(sizes):
+        for size in sizes:
+            # A call with `out` is bound anew each time.
+            x, y = random(size), np.empty(size, np.float32)
+            kernel(x, 2, out=y)
+            assert_array_equal(y, 2 * x)
+        return sum(len(value) for value in vars(kernel).values() if isinstance(value, dict | list | set))
+
+    assert entries_after([1]) == entries_after(range(2, 9))

@@ -1,7 +1,6 @@
 """One kernel as a function of arrays."""
 
 import copy
-import operator
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -35,8 +34,6 @@ _COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _MAY_BE_WIDE = re.compile(
     r"(int|float|half|short)(8|16)\b|(long|double)(3|4|8|16)\b|##|#\s*include|__attribute|__builtin|kernel_files"
 )
-
-_SHAPE_AND_TYPE = operator.attrgetter("shape", "dtype")
 
 
 class Kernel:
@@ -138,7 +135,6 @@ class Kernel:
             if name not in names.inputs
         ]
         self._models: dict[tuple[Any, ...], Bound] = {}
-        self._by_shapes: dict[tuple[Any, ...], Bound] = {}
         # By the outputs for which a call gives arrays.
         self._forms: dict[tuple[str, ...], Kernel] = {}
         # By a call's count of positional arguments and its keywords: what served the latest such call.
@@ -236,7 +232,7 @@ class Kernel:
             self._latest = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_engine": None, "_models": {}, "_by_shapes": {}, "_forms": {}, "_latest": {}}
+        return {**vars(self), "_engine": None, "_models": {}, "_forms": {}, "_latest": {}}
 
     def _take_out(self, named: dict[str, Any]) -> object:
         return named.pop("out") if "out" in named and "out" not in self._names.parameters else None
@@ -297,9 +293,6 @@ class Kernel:
 
     def _model(self, arrays: Arrays) -> Bound:
         """One serves all shapes of the same ranks, but a default shape is only for inputs that share theirs."""
-        shapes = tuple(map(_SHAPE_AND_TYPE, arrays.values()))
-        if known := self._by_shapes.get(shapes):
-            return known
         have_one_shape = len({array.shape for array in arrays.values()}) == 1
         key = (have_one_shape, *((array.ndim, array.dtype) for array in arrays.values()))
         if key not in self._models:
@@ -309,7 +302,6 @@ class Kernel:
                 model._alignment = model._program().alignment = NARROW_ALIGNMENT
             records = zip(names.outputs, names.records, strict=True)
             self._models[key] = model, {name: record for name, record in records if record is not None}
-        self._by_shapes[shapes] = self._models[key]
         return self._models[key]
 
 
