@@ -156,19 +156,25 @@ exit_code calibrate(const options& given) {
                                 has_failed ? table.failures.at(option)
                                            : fmt::format("{:.2f} of the default's time", table.ratio(option)));
         }
-        if (table.winner().empty()) continue;
+        if (!is_finished || table.winner().empty()) continue;
         report["choices"][name] = table.winner();
         winners.push_back(name + "=" + table.winner());
     }
-    store_calibration(engine(engine_config{.device = given.device, .tuning_file = given.tuning_file}), winners);
-    report["seconds"] = milliseconds_since(start) / 1000;
-    out.report(report, text + fmt::format("{} after {:.1f} s; {}{}\n", is_finished ? "finished" : "out of time",
-                                          report["seconds"].get<double>(),
-                                          winners.empty()
-                                              ? "no default was beaten"
-                                              : fmt::format("the device does best with {}", fmt::join(winners, " ")),
-                                          file.is_null() ? "; there is no tuning file, so nothing was stored"
-                                                         : "; that is in " + file.get<std::string>()));
+    // A part of the cases may favour other options than all do, and would replace a whole calibration.
+    if (is_finished)
+        store_calibration(engine(engine_config{.device = given.device, .tuning_file = given.tuning_file}), winners);
+    const double seconds = milliseconds_since(start) / 1000;
+    report["seconds"] = seconds;
+    if (is_finished) {
+        text += fmt::format("finished after {:.1f} s; {}; {}\n", seconds,
+                            winners.empty() ? "no default was beaten"
+                                            : fmt::format("the device does best with {}", fmt::join(winners, " ")),
+                            file.is_null() ? "there is no tuning file, so nothing was stored"
+                                           : "that is in " + file.get<std::string>());
+    } else {
+        text += fmt::format("out of time after {:.1f} s, so nothing was stored; give a larger --budget\n", seconds);
+    }
+    out.report(report, text);
     return success;
 }
 

@@ -38,14 +38,21 @@ def test_a_driver_that_miscompiles_fails_it(tmp_path, monkeypatch):
     assert re.search(r"^softmax +ok", before[-1])
 
 
-def test_calibration_is_stored_and_listed(tmp_path):
+def test_calibration_is_stored_and_listed_only_if_it_finishes(tmp_path):
     file = tmp_path / "tuning.jsonl"
-    report = json.loads(command("tune", "--tuning", file, "--budget", "1", "--json", check=True).stdout)
+    report = json.loads(command("tune", "--tuning", file, "--budget", "3600", "--json", check=True).stdout)
     assert report["file"] == str(file)
     assert set(report["ratios"]["gemm_block_kib"]) == {"32", "128", "256", "512"}
     (entry,) = json.loads(command("tuning", "--tuning", file, "--json").stdout)["entries"]
     assert (entry["kind"], entry["choices"]) == ("calibration", report["choices"])
     assert "calibration: " in command("tuning", "--tuning", file).stdout
+
+    stored = file.read_bytes()
+    hurried = json.loads(command("tune", "--tuning", file, "--budget", "0.01", "--json", check=True).stdout)
+    assert (hurried["ended"], hurried["choices"]) == ("out_of_time", {})
+    assert file.read_bytes() == stored
+    assert "nothing was stored" in command("tune", "--tuning", tmp_path / "new.jsonl", "--budget", "0.01").stdout
+    assert not (tmp_path / "new.jsonl").exists()
 
 
 @pytest.mark.parametrize("words", [("tune", "--dim", "N=4"), ("devices", "--device", "cpu")])
