@@ -85,6 +85,7 @@ void fill_table() {
     INTERCEPT(clEnqueueFillBuffer);
     INTERCEPT(clEnqueueMapBuffer);
     INTERCEPT(clEnqueueMarkerWithWaitList);
+    INTERCEPT(clEnqueueNativeKernel);
     INTERCEPT(clEnqueueNDRangeKernel);
     INTERCEPT(clEnqueueUnmapMemObject);
     INTERCEPT(clEnqueueWriteBuffer);

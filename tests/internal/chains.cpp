@@ -54,6 +54,27 @@ TEST_CASE("a chain runs each share once, and after all of the step before") {
     }
 }
 
+TEST_CASE("a chain that the driver fails unrun lets go of its buffers") {
+    if (!has_chains()) return;
+    chained_device opened;
+    const auto x = opened.device->allocate(64);
+    const cl::Memory handle(static_cast<cl_mem>(x->native), true);
+    const cl_uint references = handle.getInfo<CL_MEM_REFERENCE_COUNT>();
+    cl::UserEvent gate(opened.context);
+    const std::vector<cl::Event> awaited{gate};
+    // PoCL 3 ends the process if it fails a command whose event nobody holds.
+    cl::Event barrier;
+    opened.queue.enqueueBarrierWithWaitList(&awaited, &barrier);
+    opened.stream->fill(*x, "a", x->bytes);
+    opened.stream->release_held();
+    CHECK(handle.getInfo<CL_MEM_REFERENCE_COUNT>() > references);
+    gate.setStatus(CL_OUT_OF_RESOURCES);
+    opened.queue.finish();
+    SECTION("at the stream's next use") { opened.stream->release_held(); }
+    SECTION("at the stream's end") { opened.stream.reset(); }
+    CHECK(handle.getInfo<CL_MEM_REFERENCE_COUNT>() == references);
+}
+
 TEST_CASE("a kernel that the driver has launched is called directly, in order with all else on its stream") {
     if (!has_chains()) return;
     const chained_device opened;

@@ -21,11 +21,12 @@ public:
         for (const chain_step& step : work_.steps) starts_.push_back(starts_.back() + step.shares);
     }
 
-    cl_int enqueue(const cl::CommandQueue& queue, size_t seat) {
+    cl_int enqueue(const cl::CommandQueue& queue, size_t seat, sent_chain* watch = nullptr) {
         auto sent = std::make_unique<ticket>(ticket{shared_from_this(), seat});
         ticket* address = sent.get();
-        const cl_int code =
-            clEnqueueNativeKernel(queue(), enter, &address, sizeof(void*), 0, nullptr, nullptr, 0, nullptr, nullptr);
+        if (watch != nullptr) watch->discard = [address] { const std::unique_ptr<ticket> unused(address); };
+        const cl_int code = clEnqueueNativeKernel(queue(), enter, &address, sizeof(void*), 0, nullptr, nullptr, 0,
+                                                  nullptr, watch != nullptr ? &watch->command() : nullptr);
         if (code == CL_SUCCESS) static_cast<void>(sent.release());
         return code;
     }
@@ -120,8 +121,10 @@ private:
 
 } // namespace
 
-void enqueue_chain(const cl::CommandQueue& queue, const chain_crew& crew, chain work) {
-    check(std::make_shared<running_chain>(std::move(work), crew)->enqueue(queue, 0), "clEnqueueNativeKernel");
+sent_chain enqueue_chain(const cl::CommandQueue& queue, const chain_crew& crew, chain work) {
+    sent_chain sent;
+    check(std::make_shared<running_chain>(std::move(work), crew)->enqueue(queue, 0, &sent), "clEnqueueNativeKernel");
+    return sent;
 }
 
 } // namespace clgraft::driver::opencl

@@ -28,7 +28,14 @@ struct chain_crew {
     size_t threads = 1;
 };
 
+/// A chain on a queue.
+struct sent_chain {
+    cl::Event command;
+    /// Frees the chain. Call it once if the command has failed, and so never ran: PoCL calls no event's callback then.
+    std::function<void()> discard;
+};
+
 /// Puts one native kernel on the queue. It ends even if no helper ever gets a thread.
-void enqueue_chain(const cl::CommandQueue& queue, const chain_crew& crew, chain work);
+sent_chain enqueue_chain(const cl::CommandQueue& queue, const chain_crew& crew, chain work);
 
 } // namespace clgraft::driver::opencl

@@ -1,6 +1,8 @@
 #include "backends/opencl/objects.hpp"
+#include "ir/ceil_div.hpp"
 #include "ir/fill.hpp"
 
+#include <deque>
 #include <mutex>
 
 namespace clgraft::driver::opencl {
@@ -17,6 +19,7 @@ public:
           crew_(std::move(crew)) {
         native = plain_->native;
     }
+    ~chained_stream() override { forget_ended(); }
 
     std::shared_ptr<event> launch(kernel& code, const launch_size& size, bool timed) override {
         if (std::optional<direct_call>& call = static_cast<opencl_kernel&>(code).direct; call && !timed) {
@@ -51,10 +54,20 @@ public:
 
     void release_held() override {
         const std::lock_guard lock(mutex_);
-        if (!held_.steps.empty()) enqueue_chain(queue_, crew_, std::exchange(held_, {}));
+        if (!held_.steps.empty()) sent_.push_back(enqueue_chain(queue_, crew_, std::exchange(held_, {})));
+        forget_ended();
     }
 
 private:
+    void forget_ended() {
+        for (; !sent_.empty(); sent_.pop_front()) {
+            cl_int state = CL_QUEUED;
+            const cl_int code = sent_.front().command.getInfo(CL_EVENT_COMMAND_EXECUTION_STATUS, &state);
+            if (code != CL_SUCCESS || state > CL_COMPLETE) return;
+            if (state < CL_COMPLETE) sent_.front().discard();
+        }
+    }
+
     stream& behind_chain() {
         release_held();
         return *plain_;
@@ -67,7 +80,7 @@ private:
         const auto run = [work, bytes](size_t share) {
             work(share * bytes_in_share, std::min(bytes_in_share, bytes - share * bytes_in_share));
         };
-        held_.steps.push_back({(bytes + bytes_in_share - 1) / bytes_in_share, run});
+        held_.steps.push_back({static_cast<size_t>(core::ceil_div(static_cast<int64_t>(bytes), bytes_in_share)), run});
     }
 
     std::shared_ptr<stream> plain_;
@@ -75,6 +88,7 @@ private:
     chain_crew crew_;
     std::mutex mutex_;
     chain held_;
+    std::deque<sent_chain> sent_;
 };
 
 } // namespace

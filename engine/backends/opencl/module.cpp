@@ -10,6 +10,21 @@
 namespace clgraft::driver::opencl {
 namespace {
 
+/// Counts a build while it lives.
+class build_under_way {
+public:
+    build_under_way() = default;
+    build_under_way(const build_under_way&) = delete;
+    build_under_way& operator=(const build_under_way&) = delete;
+    ~build_under_way() { --builds; }
+
+    bool began_alone() const { return began_alone_; }
+
+private:
+    static inline std::atomic<int> builds = 0;
+    bool began_alone_ = builds++ == 0;
+};
+
 template <cl_uint Name>
 auto argument_info(const cl::Kernel& code, cl_uint index) {
     cl_int result = CL_SUCCESS;
@@ -141,13 +156,12 @@ std::shared_ptr<module> build_module(const device_context& owner, const std::str
         options + " -cl-kernel-arg-info" + (core::relaxes_math(options) ? "" : " " + owner.rounding_option);
     // A shorter source is built about as soon as a process has started.
     constexpr size_t long_source = 64 << 10;
-    // Each build under way holds a copy.
-    static const auto builds = std::make_shared<int>();
-    std::shared_ptr<int> under_way = builds;
-    if (builds.use_count() > 2 && source.size() >= long_source && can_precompile(owner.device))
-        result->ahead.emplace(source, all_options, owner.device).wait_for_build();
-    const cl_int code = result->program.build(owner.device, all_options.c_str());
-    under_way.reset();
+    const cl_int code = [&] {
+        const build_under_way own;
+        if (!own.began_alone() && source.size() >= long_source && can_precompile(owner.device))
+            result->ahead.emplace(source, all_options, owner.device).wait_for_build();
+        return result->program.build(owner.device, all_options.c_str());
+    }();
     if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS) {
         const std::string log = result->program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(owner.device);
         throw error(status::build_failed, cause_of_failure(code, options, log), {}, log);
