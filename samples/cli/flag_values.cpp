@@ -1,6 +1,5 @@
 #include "flag_values.hpp"
 
-#include <charconv>
 #include <regex>
 
 namespace cli {
@@ -23,6 +22,23 @@ std::optional<std::pair<std::string, std::string>> split_assignment(const std::s
     const size_t equals = item.find('=');
     if (equals == std::string::npos || !is_name(item.substr(0, equals))) return std::nullopt;
     return std::pair(item.substr(0, equals), item.substr(equals + 1));
+}
+
+std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
+                                                const std::vector<std::string>& names, const std::string& flag) {
+    std::map<std::string, std::string> files;
+    for (const std::string& item : given) {
+        std::string name;
+        for (const std::string& candidate : names) {
+            if (item.starts_with(candidate + '=') && candidate.size() > name.size()) name = candidate;
+        }
+        const std::string file = name.empty() ? item : item.substr(name.size() + 1);
+        if (name.empty() && names.size() == 1 && item.find('=') == std::string::npos) name = names.front();
+        if (name.empty())
+            refuse("{} {}: expected NAME=FILE.npy, where NAME is one of: {}", flag, item, fmt::join(names, ", "));
+        if (!files.emplace(name, file).second) refuse("{} names \"{}\" twice", flag, name);
+    }
+    return files;
 }
 
 expr_list parse_sizes(std::string text) {

@@ -3,8 +3,8 @@
 #include "steps.hpp"
 
 #include "console.hpp"
+#include "flag_values.hpp"
 
-#include <charconv>
 #include <random>
 #include <regex>
 #include <set>
@@ -14,17 +14,6 @@ namespace {
 
 using namespace clgraft;
 using dimension_sizes = std::map<std::string, int64_t>;
-
-template <class Number>
-std::pair<std::string, Number> split_number(const std::string& assignment, std::string_view form) {
-    const size_t equals = assignment.rfind('=');
-    const char* end = assignment.data() + assignment.size();
-    Number value{};
-    const auto parsed = std::from_chars(assignment.data() + equals + 1, end, value);
-    if (equals == std::string::npos || parsed.ec != std::errc{} || parsed.ptr != end)
-        refuse("expected {}, got \"{}\"", form, assignment);
-    return {assignment.substr(0, equals), value};
-}
 
 std::optional<std::string> dimension_name(const expr& size) {
     static const std::regex name(R"(\s*([A-Za-z_]\w*)\s*)");
@@ -104,23 +93,6 @@ void complete_dimensions(dimension_sizes& sizes, const std::vector<std::string>&
 }
 
 } // namespace
-
-std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
-                                                const std::vector<std::string>& names, const std::string& flag) {
-    std::map<std::string, std::string> files;
-    for (const std::string& item : given) {
-        std::string name;
-        for (const std::string& candidate : names) {
-            if (item.starts_with(candidate + '=') && candidate.size() > name.size()) name = candidate;
-        }
-        const std::string file = name.empty() ? item : item.substr(name.size() + 1);
-        if (name.empty() && names.size() == 1 && item.find('=') == std::string::npos) name = names.front();
-        if (name.empty())
-            refuse("{} {}: expected NAME=FILE.npy, where NAME is one of: {}", flag, item, fmt::join(names, ", "));
-        if (!files.emplace(name, file).second) refuse("{} names \"{}\" twice", flag, name);
-    }
-    return files;
-}
 
 std::map<std::string, memory> make_inputs(const engine& engine, const program& compiled, const options& given,
                                           bool generate) {

@@ -8,10 +8,6 @@
 
 namespace cli {
 
-/// Splits each NAME=FILE by the names that there are, since either part may hold a '='. With one name, FILE is enough.
-std::map<std::string, std::string> assign_files(const std::vector<std::string>& given,
-                                                const std::vector<std::string>& names, const std::string& flag);
-
 /// Reads the inputs' files. With `generate`, an input without one gets seeded random floats, a sequence or zeros.
 std::map<std::string, clgraft::memory> make_inputs(const clgraft::engine& engine, const clgraft::program& compiled,
                                                    const options& given, bool generate);

@@ -1,5 +1,6 @@
 #include "arrays.hpp"
 #include "findings.hpp"
+#include "flag_values.hpp"
 #include "inputs.hpp"
 #include "loaded_model.hpp"
 #include "read_files.hpp"

@@ -1,11 +1,13 @@
 #include "targets.hpp"
 
+#include "binder/by_value.hpp"
 #include "compile/cache_entry.hpp"
 #include "compile/macro_stack.hpp"
 #include "compile/snippet_text.hpp"
 #include "compile/source_library.hpp"
 #include "compile/source_lines.hpp"
 #include "compile/work_item_use.hpp"
+#include "flag_values.hpp"
 #include "ir/build_options.hpp"
 #include "ir/errors.hpp"
 #include "ir/files.hpp"
@@ -190,6 +192,71 @@ void read_settings(const std::string& text) {
     }
 }
 
+void read_expression_of_flag(const expr& given) {
+    const expr placed = binder::by_position(given, {"x"});
+    require(binder::by_position(placed, {"x"}) == placed, "positions stay as they are");
+    binder::by_position_or_one(given, {"", "y"});
+    if (!placed.is_number()) read_expression(placed.text());
+}
+
+/// For a parameter of each form: the last two are opaque.
+void read_argument(const std::string& text) {
+    static const std::array<driver::type_facts, 7> types{{{"long", 8, {{0, "long"}}},
+                                                          {"half", 2, {{0, "half"}}},
+                                                          {"enum", 4, {}},
+                                                          {"float2", 8, {{0, "float"}, {4, "float"}}},
+                                                          {"struct", 8, {{0, "bool"}, {4, "float"}}},
+                                                          {"union", 4, {}},
+                                                          {}}};
+    binder::parameter declared("value");
+    declared.underlying = types.at(text.size() % types.size());
+    const std::optional<kernel_argument> value = binder::parse_value(declared, text, {"x"});
+    if (!value) return;
+    for (const kernel_argument& scalar : value->has_members() ? value->members : std::vector{*value})
+        read_expression_of_flag(scalar.integer);
+}
+
+/// A flag of the command's, a space and its value, as far as the binder of lone kernels takes that.
+void read_flag(const std::string& bytes) {
+    const std::string flag = bytes.substr(0, bytes.find(' '));
+    const std::string item = bytes.substr(std::min(flag.size() + 1, bytes.size()));
+    const auto parts = cli::split_assignment(item);
+    require(!parts || parts->first + '=' + parts->second == item, "an assignment is split without loss");
+    const std::string text = parts ? parts->second : item;
+    if (flag == "--arg") {
+        read_argument(text);
+    } else if (flag == "--shape") {
+        for (const expr& size : cli::parse_shape(text).shape) read_expression_of_flag(size);
+    } else if (flag == "--tunable") {
+        cli::parse_sizes(text).values();
+    } else if (flag == "--fill") {
+        if (!binder::parse_real(text)) read_expression_of_flag(binder::parse_integer(text));
+    } else if (flag == "--input") {
+        const auto [name, file] = *cli::assign_files({item}, {"x", "x=y"}, flag).begin();
+        require(name + '=' + file == item, "a file's name is kept whole");
+    } else {
+        read_with_each({[&] { cli::split_number<int64_t>(item, flag); },
+                        [&] { cli::split_number<uint64_t>(item, flag); },
+                        [&] { cli::split_number<double>(item, flag); }});
+    }
+}
+
+byte_strings flag_seeds() {
+    return {"--arg n=dim( x, -1) * count(0)",
+            "--arg seed=0xfffffffffffffffe",
+            "--arg v={1.5f, -inf}",
+            "--arg s=[u8:true, f32:+2e3]",
+            "--arg n=i64:4.0",
+            "--shape y=f16:[rank(x),ceil_div(N, 4)]",
+            "--shape y=2x30x4",
+            "--tunable TILE=4,8,16",
+            "--fill y=-0.5f",
+            "--fill y=4 * count(x)",
+            "--input x=y=in 1.npy",
+            "--dim N=17",
+            "--set scale.gain=-2.5e3"};
+}
+
 byte_strings source_seeds() {
     byte_strings seeds = files_under(in_checkout("samples"), ".cl", 3000);
     for (const std::string& cuda : files_under(in_checkout("samples"), ".cu", 3000)) seeds.push_back(cuda);
@@ -234,6 +301,7 @@ const std::map<std::string, target>& targets() {
         {"onnx", {read_onnx, [] { return files_under("/usr/share/libonnx-testdata/data/node", ".onnx", 2000); }}},
         {"source", {read_source, source_seeds}},
         {"settings", {read_settings, settings_seeds}},
+        {"flags", {read_flag, flag_seeds}},
         {"cache", {read_entry, entry_seeds}}};
     return all;
 }
