@@ -184,17 +184,6 @@ size_t output_count(const any_primitive& described, size_t usual) {
     return count != nullptr && *count > 0 ? static_cast<size_t>(*count) : generic.kind.starts_with("onnx.") ? usual : 1;
 }
 
-bool is_accepted(const node& source) try {
-    translation tried = translate_operator(source);
-    auto& described = std::get<primitive>(tried.described);
-    described.id = source.name;
-    described.input = tried.inputs;
-    make_node(described);
-    return true;
-} catch (const error&) {
-    return false;
-}
-
 bool may_be_stale(const std::vector<std::optional<expr>>& sizes, const model& owner) {
     const auto is_fixed = [](const auto& shape) {
         return std::all_of(shape.begin(), shape.end(),
@@ -209,42 +198,6 @@ expr_list sizes_or_those_of_input(const std::vector<std::optional<expr>>& sizes)
     for (const std::optional<expr>& size : sizes)
         shape.push_back(size.value_or(fmt::format("dim(0, {})", shape.size())));
     return shape;
-}
-
-translation translate_operator(const node& source) {
-    if (source.opset == 0)
-        refuse("the model imports no opset of {}", source.domain.empty() ? "ONNX's operators" : source.domain);
-    primitive made{{}, "onnx." + source.full_type(), {}};
-    std::vector<std::string> inputs;
-    std::vector<int64_t> absent;
-    for (size_t i = 0; i < source.inputs.size(); ++i) {
-        if (source.inputs[i].empty()) {
-            absent.push_back(static_cast<int64_t>(i));
-        } else {
-            inputs.push_back(source.inputs[i]);
-        }
-    }
-    for (const auto& [name, item] : source.attributes) {
-        if (!item.problem.empty()) core::fail(status::unsupported, "the attribute \"{}\" {}", name, item.problem);
-        if (!item.reference.empty()) refuse("the attribute \"{}\" refers to a function's, outside any function", name);
-        // This operator's own attribute has the name of one that all nodes have.
-        if (name == "opset" && source.type == "QLinearSoftmax") {
-            made.attributes["softmax_opset"] = item.value;
-            continue;
-        }
-        if (is_node_setting(name)) refuse("{} has no attribute \"{}\"", source.type, name);
-        made.attributes[name] = item.value;
-        if (item.tensor_layout) made.attributes[name + "_layout"] = *item.tensor_layout;
-    }
-    made.attributes["opset"] = source.opset;
-    made.attributes["output_count"] = static_cast<int64_t>(source.outputs.size());
-    if (!absent.empty()) made.attributes["absent_inputs"] = absent;
-    std::vector<int64_t> unnamed;
-    for (size_t i = 0; i < source.outputs.size(); ++i) {
-        if (source.outputs[i].empty()) unnamed.push_back(static_cast<int64_t>(i));
-    }
-    if (!unnamed.empty()) made.attributes["absent_outputs"] = unnamed;
-    return {std::move(made), std::move(inputs)};
 }
 
 document make_document(const model& source, const std::function<translation(const node&)>& translate) {
