@@ -182,23 +182,8 @@ std::shared_ptr<driver::buffer> carried_state::allocate(const carried_tensor& de
     return device.allocate(has_room ? bytes + spare : bytes);
 }
 
-std::vector<carried_state::sharing> carried_state::sharing_in(const plan& planned) const {
-    std::vector<sharing> shares;
-    for (const carried_tensor& item : program_.carried()) {
-        const auto is_users = [&](const task& reader) {
-            return !reader.is_generated && std::ranges::count(reader.inputs, planned.inputs[item.input]) != 0;
-        };
-        const bool is_shared = !program_.is_checked() && planned.updates_in_place(item.output, item.input);
-        shares.push_back(!is_shared                                     ? sharing::none
-                         : std::ranges::any_of(planned.tasks, is_users) ? sharing::by_user
-                                                                        : sharing::by_built_in);
-    }
-    return shares;
-}
-
-void carried_state::choose_outputs(const plan& current, const std::vector<sharing>& shares, memory_list& outputs) {
-    for (size_t i = 0; i < slots_.size(); ++i) {
-        slot& item = slots_[i];
+void carried_state::choose_outputs(const plan& current, sharing_table& shares, memory_list& outputs) {
+    for (slot& item : slots_) {
         const planned_value& wanted = current.values[current.outputs[item.described->output]];
         const layout& given = now(item)->get_layout();
         bool fits = wanted.layout.data_type == given.data_type && wanted.layout.rank() == given.rank();
@@ -208,8 +193,9 @@ void carried_state::choose_outputs(const plan& current, const std::vector<sharin
             const node& input = program_.input(item.described->input);
             with_node(input.id, [&] { check_input(input.declared_input.value(), wanted.layout); });
         }
-        const bool in_place = shares[i] != sharing::none;
-        item.is_exposed = shares[i] == sharing::by_user;
+        const sharing shared = shares.between(item.described->output, item.described->input);
+        const bool in_place = shared != sharing::none;
+        item.is_exposed = shared == sharing::by_user;
         std::shared_ptr<driver::buffer> storage = in_place ? now(item)->buffer() : item.spare;
         if (!storage || storage->bytes < wanted.bytes) storage = allocate(*item.described, wanted.layout);
         item.spare = in_place ? nullptr : storage;

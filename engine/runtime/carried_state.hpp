@@ -3,6 +3,7 @@
 #include "runtime/memory.hpp"
 #include "runtime/program.hpp"
 #include "runtime/run_end.hpp"
+#include "runtime/sharing.hpp"
 
 namespace clgraft::core {
 
@@ -34,11 +35,8 @@ public:
     std::shared_ptr<memory> copy_of(const std::string& name);
     void set(size_t input, memory* values);
 
-    /// Whether a tensor's output may be its input's buffer, and what kernel then writes it.
-    enum class sharing { none, by_built_in, by_user };
-    std::vector<sharing> sharing_in(const plan& planned) const;
-    /// Sets the carried ones among a run's outputs. `shares` has an entry for each tensor.
-    void choose_outputs(const plan& current, const std::vector<sharing>& shares, memory_list& outputs);
+    /// Sets the carried ones among a run's outputs.
+    void choose_outputs(const plan& current, sharing_table& shares, memory_list& outputs);
     /// After the run has been submitted, or has failed to be. `end` may be null.
     void advance(const memory_list& outputs, std::shared_ptr<run_end> end);
     /// `has_overwrite` is as for `fault_records`.

@@ -240,7 +240,7 @@ std::vector<presumed_winner> network::select_plan(const event_list& wait_for, wi
         const std::shared_ptr<const tuned_plan> planned = program_->plan_for(shapes, read_input, run, policy);
         bound = std::make_shared<prepared_plan>(planned, resources_);
         bound->tuned = planned.get();
-        bound->carried_shares = carried_.sharing_in(*planned);
+        if (!program_->is_checked()) bound->shares = sharing_table(*planned);
         for (const auto& [key, value] : parameters_) bound->set_parameter(key.first, key.second, value);
         bound_plans_.add(bound);
     }
@@ -380,14 +380,9 @@ network::memory_list network::choose_targets(const memory_list& outputs) {
     for (size_t i = 0; i < caller_outputs_.size(); ++i) {
         const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
         if (input == inputs_.end() && !is_misaligned(*targets[i])) continue;
-        const auto updates_in_place = [&](size_t source) {
-            const auto [known, is_new] = current_->in_place.try_emplace({i, source});
-            if (is_new) known->second = current_->plan().updates_in_place(i, source);
-            return known->second;
-        };
-        const bool is_direct = !is_misaligned(*targets[i]) && !program_->is_checked() &&
-                               std::ranges::count(inputs_, targets[i]) == 1 &&
-                               updates_in_place(static_cast<size_t>(input - inputs_.begin()));
+        const bool is_direct =
+            !is_misaligned(*targets[i]) && std::ranges::count(inputs_, targets[i]) == 1 &&
+            current_->shares.between(i, static_cast<size_t>(input - inputs_.begin())) != sharing::none;
         if (!is_direct) targets[i] = current_->free_output(i, program_->owner());
     }
     return targets;
@@ -497,8 +492,8 @@ std::shared_ptr<event> network::run_segments(const event_list& wait_for) {
     memory_list outputs = caller_outputs_;
     std::shared_ptr<event> result;
     try {
-        carried_.choose_outputs(last.current_->plan(), std::vector<carried_state::sharing>(program_->carried().size()),
-                                outputs);
+        sharing_table nothing_shared;
+        carried_.choose_outputs(last.current_->plan(), nothing_shared, outputs);
         last.caller_outputs_ = outputs;
         result = runner.run_last(last, latest_entries_);
     } catch (...) {
@@ -538,7 +533,7 @@ std::shared_ptr<event> network::run_prepared(const event_list& wait_for) {
     }
     std::shared_ptr<fault_records> records;
     try {
-        carried_.choose_outputs(current, current_->carried_shares, outputs);
+        carried_.choose_outputs(current, current_->shares, outputs);
         const memory_list targets = choose_targets(outputs);
         const memory_list sources = choose_sources();
         memory_list written = outputs;

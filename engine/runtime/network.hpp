@@ -75,9 +75,8 @@ private:
         using bound_plan::bound_plan;
         /// The same object as `shared_plan()`.
         const tuned_plan* tuned = nullptr;
-        std::vector<carried_state::sharing> carried_shares;
-        /// The answers of plan::updates_in_place so far, by output and input.
-        std::map<std::pair<size_t, size_t>, bool> in_place;
+        /// A checked program shares nothing.
+        sharing_table shares;
     };
 
     struct run_in_flight {
