@@ -39,23 +39,6 @@ void refuse_overlaps(std::vector<extent> extents) {
     }
 }
 
-/// CUDA's pointers may be to any element, but its kernels load 16 bytes at once. They get a copy of such a memory.
-bool is_misaligned(const memory& used) {
-    return used.owner()->primary().device->facts.backend == backend::cuda && used.buffer()->bytes != 0 &&
-           used.buffer()->region.start % 16 != 0;
-}
-
-/// For each pair of memories that are not one. `stand_ins` is one of the two lists, and `used` gets those of its
-/// memories.
-void copy_each(driver::stream& queue, const network::memory_list& targets, const network::memory_list& sources,
-               const network::memory_list& stand_ins, network::memory_list& used) {
-    for (size_t i = 0; i < targets.size(); ++i) {
-        if (targets[i] == sources[i]) continue;
-        const size_t bytes = used.emplace_back(stand_ins[i])->get_layout().bytes();
-        if (bytes != 0) queue.copy(*targets[i]->buffer(), *sources[i]->buffer(), bytes);
-    }
-}
-
 /// For a run that could not be submitted whole, and has been waited for.
 bool may_have_overwritten(fault_records& records) try {
     records.collect();
@@ -73,15 +56,16 @@ network::network(std::shared_ptr<program> compiled, const network_config& config
           program_->devices(), config.native_queue != nullptr ? config.native_queue : program_->owner()->caller_queue(),
           config.profiling)),
       resources_(*own_resources_), inputs_(program_->topology().inputs.size()), carried_(*program_, inputs_),
-      caller_outputs_(program_->topology().outputs.size()), terminate_(own_terminate_) {
+      caller_outputs_(program_->topology().outputs.size()), staging_(inputs_, caller_outputs_),
+      terminate_(own_terminate_) {
     if (profiling_ && program_->is_checked()) refuse("a checked program cannot be profiled");
 }
 
 network::network(std::shared_ptr<program> compiled, network& owner)
     : program_(std::move(compiled)), confirm_(owner.confirm_), profiling_(owner.profiling_), on_caller_queue_(false),
       sequence_(owner.sequence_), resources_(owner.resources_), inputs_(program_->topology().inputs.size()),
-      carried_(*program_, inputs_), caller_outputs_(program_->topology().outputs.size()), terminate_(owner.terminate_) {
-}
+      carried_(*program_, inputs_), caller_outputs_(program_->topology().outputs.size()),
+      staging_(inputs_, caller_outputs_), terminate_(owner.terminate_) {}
 
 network::~network() {
     // Waiting on the events, not the queues, leaves a caller's queue alone: it may be gone, or busy with other work.
@@ -296,7 +280,6 @@ std::vector<const plan*> network::plans() {
 }
 
 std::vector<network::visit> network::rehearse(const std::function<bool()>& goes_on) {
-
     terminate_ = false;
     start_segments({}).run_to_last(goes_on);
     std::vector<visit> visits = segments_->visits();
@@ -361,31 +344,6 @@ network::memory_list network::choose_outputs() {
         }
     }
     return outputs;
-}
-
-network::memory_list network::choose_sources() {
-    memory_list sources = inputs_;
-    for (size_t i = 0; i < sources.size(); ++i) {
-        if (!is_misaligned(*sources[i])) continue;
-        std::shared_ptr<memory>& copy = aligned_inputs_[i];
-        if (!copy || copy->get_layout() != sources[i]->get_layout())
-            copy = memory::allocate(program_->owner(), sources[i]->get_layout());
-        sources[i] = copy;
-    }
-    return sources;
-}
-
-network::memory_list network::choose_targets(const memory_list& outputs) {
-    memory_list targets = outputs;
-    for (size_t i = 0; i < caller_outputs_.size(); ++i) {
-        const auto input = caller_outputs_[i] ? std::ranges::find(inputs_, targets[i]) : inputs_.end();
-        if (input == inputs_.end() && !is_misaligned(*targets[i])) continue;
-        const bool is_direct =
-            !is_misaligned(*targets[i]) && std::ranges::count(inputs_, targets[i]) == 1 &&
-            current_->shares.between(i, static_cast<size_t>(input - inputs_.begin())) != sharing::none;
-        if (!is_direct) targets[i] = current_->free_output(i, program_->owner());
-    }
-    return targets;
 }
 
 void network::check_memories(const memory_list& outputs) const {
@@ -534,19 +492,19 @@ std::shared_ptr<event> network::run_prepared(const event_list& wait_for) {
     std::shared_ptr<fault_records> records;
     try {
         carried_.choose_outputs(current, current_->shares, outputs);
-        const memory_list targets = choose_targets(outputs);
-        const memory_list sources = choose_sources();
+        const memory_list targets = staging_.choose_targets(outputs, *current_, current_->shares);
+        const memory_list sources = staging_.choose_sources();
         memory_list written = outputs;
         if (!program_->is_checked()) records = current_->attach(sources, targets);
         const bool is_idle = order_after(wait_for, outputs);
-        copy_each(resources_.main_queue(), sources, inputs_, sources, written);
+        staging_.copy_in(resources_.main_queue(), sources, written);
         if (program_->is_checked()) {
             latest_entries_ = run_checked(*current_, resources_, sources, targets, terminate_);
         } else {
             current_->fill_outputs(is_idle && !profiling_);
             executor_.submit(*current_, terminate_, profiling_ ? &*result->timings : nullptr);
         }
-        copy_each(resources_.main_queue(), outputs, targets, targets, written);
+        staging::copy_out(resources_.main_queue(), targets, outputs, written);
         result->native = note_run(resources_.main_queue().record(false), written, records);
     } catch (...) {
         resources_.drain();

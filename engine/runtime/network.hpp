@@ -4,6 +4,7 @@
 #include "runtime/executor.hpp"
 #include "runtime/program.hpp"
 #include "runtime/run_end.hpp"
+#include "runtime/staging.hpp"
 
 namespace clgraft::core {
 
@@ -108,11 +109,6 @@ private:
     /// Follows `prepare_run`.
     std::shared_ptr<event> run_prepared(const event_list& wait_for);
     memory_list choose_outputs();
-    /// What the tasks read: the inputs, with a stand-in for each that is misaligned.
-    memory_list choose_sources();
-    /// What the tasks write. An output that is misaligned goes to another memory first. So does one that is also an
-    /// input, unless the plan updates it in place.
-    memory_list choose_targets(const memory_list& outputs);
     void check_memories(const memory_list& outputs) const;
     /// Returns whether the run has no earlier work to follow.
     bool order_after(const std::vector<std::shared_ptr<event>>& wait_for, const memory_list& outputs);
@@ -135,8 +131,8 @@ private:
     network_resources& resources_;
     memory_list inputs_;
     carried_state carried_;
-    std::map<size_t, std::shared_ptr<memory>> aligned_inputs_;
     memory_list caller_outputs_;
+    staging staging_;
     memory_list latest_outputs_;
     std::set<size_t> absent_outputs_;
     std::optional<std::vector<check_entry>> latest_entries_;
