@@ -31,7 +31,7 @@ value_id lower(const scatter& described, lowering& builder, const value_list& in
         kernel.define("JOINED", joining_source(described.reduction, result.data_type));
     }
     const dim jobs = shape[0] * shape[2];
-    const dim share = is_cpu(builder) ? cpu_share(builder, jobs, shape[1]) : 1;
+    const dim share = jobs_per_item(builder, jobs, shape[1]);
     const int64_t group = items_per_group(builder);
     kernel.starting_as(builder.arrange(inputs[0])).longs({result.count(), shape[1], shape[2], jobs, share});
     return kernel.launch(ceil_div(jobs, share * group), group).front();

@@ -11,7 +11,7 @@ value_id scan(lowering& builder, value_id source, const slab& shape, bool exclus
     const dim parts = ceil_div(shape.length, piece);
     const dim jobs = shape.outer * parts * shape.inner;
     const auto launch = [&](unit_kernel& kernel, const tensor_layout& result) {
-        const dim share = is_cpu(builder) ? cpu_share(builder, jobs, min(piece, shape.length)) : 1;
+        const dim share = jobs_per_item(builder, jobs, min(piece, shape.length));
         const int64_t group = items_per_group(builder);
         kernel.hooked_output("Y", result).define("ACCUMULATOR", accumulator_name(input.data_type));
         kernel.longs({shape.length, shape.inner, parts, jobs}).ints({piece, share, exclusive ? 1 : 0, reverse ? 1 : 0});

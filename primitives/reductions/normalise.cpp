@@ -50,7 +50,7 @@ value_list normalise_rows(lowering& builder, value_id source, const slab& shape,
     dim share;
     dim turns = 1;
     if (is_cpu(builder)) {
-        share = cpu_share(builder, shape.outer, shape.length);
+        share = jobs_per_item(builder, shape.outer, shape.length);
         kernel.define("BUFFER", 4096);
         if (input.data_type == data_type::f16) kernel.define("FROM_HALF", 1);
         if (input.data_type == data_type::bf16) kernel.define("FROM_BFLOAT", 1);

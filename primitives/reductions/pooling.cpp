@@ -39,7 +39,7 @@ value_list pool(lowering& builder, value_id source, const tensor_layout& result,
         if (work.inner == 1) kernel.define("ALONG_WIDTH", 1);
         const dim run = max(work.inner == 1 ? width.output : work.inner, 1);
         jobs = jobs / run * ceil_div(run, pooled_lanes);
-        share = cpu_share(builder, jobs, min(run, pooled_lanes) * taps);
+        share = jobs_per_item(builder, jobs, min(run, pooled_lanes) * taps);
         group = 1;
     }
     kernel.ints({work.inner, work.counts_padding ? 1 : 0, jobs, share});

@@ -68,7 +68,7 @@ private:
         depth_ = is_cpu(builder_) ? 16 : group_size(builder_);
         is_cpu(builder_) ? kernel_.define("LANES", cpu_lanes) : kernel_.define("GROUP", depth_).define("SUB_GROUPS", 0);
         piece_ = max(ceil_div(shape_.length, depth_), 1) * depth_;
-        if (is_cpu(builder_)) share_ = cpu_share(builder_, jobs(), piece_);
+        share_ = jobs_per_item(builder_, jobs(), piece_);
     }
 
     void divide_for_cpu() {
@@ -83,7 +83,7 @@ private:
             depth_ = power_of_two_within(min(128 / columns_, shape_.length / 8));
         }
         piece_ = depth_ * most_steps;
-        share_ = cpu_share(builder_, jobs(), columns_ * min(piece_, shape_.length));
+        share_ = jobs_per_item(builder_, jobs(), columns_ * min(piece_, shape_.length));
     }
 
     void divide_for_gpu() {

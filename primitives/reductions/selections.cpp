@@ -15,7 +15,7 @@ value_list lower(const top_positions& described, lowering& builder, const value_
         return {add_zeros(builder, data_type::i64, result[0].shape),
                 add_zeros(builder, result[1].data_type, result[1].shape)};
     const dim_list shape = builder.layout_of(inputs[0]).shape;
-    const dim share = is_cpu(builder) ? cpu_share(builder, shape[0], shape[1]) : 1;
+    const dim share = jobs_per_item(builder, shape[0], shape[1]);
     const int64_t group = items_per_group(builder);
     unit_kernel kernel(builder, "top_positions.cl", "unit_top_positions");
     kernel.input("X", builder.arrange(inputs[0])).output("Y", result[0]).output("X", result[1]);

@@ -75,7 +75,8 @@ value_id unflatten(lowering& builder, value_id flat, const tensor_layout& descri
     return builder.permute(builder.reshape(flat, stored), axes);
 }
 
-dim cpu_share(const lowering& builder, const dim& jobs, const dim& elements) {
+dim jobs_per_item(const lowering& builder, const dim& jobs, const dim& elements) {
+    if (!is_cpu(builder)) return 1;
     // Enough shares to balance the cores, each long enough to hide the cost of a work-group.
     const dim balanced = ceil_div(jobs, 8 * static_cast<int64_t>(builder.device().compute_units));
     return max(min(balanced, 1 << 20), ceil_div(4096, max(elements, 1)));

@@ -32,8 +32,8 @@ value_id dense_or_channels_last(lowering& builder, value_id source);
 /// A tensor of rank 1 as the storage of another layout.
 value_id unflatten(lowering& builder, value_id flat, const tensor_layout& described);
 
-/// How many jobs of this many elements a work-item on a CPU takes.
-dim cpu_share(const lowering& builder, const dim& jobs, const dim& elements);
+/// How many jobs of this many elements a work-item takes: one, except on a CPU.
+dim jobs_per_item(const lowering& builder, const dim& jobs, const dim& elements);
 
 /// What partial sums and products of this type are stored in.
 data_type sum_type(data_type type);
