@@ -42,20 +42,20 @@ CLGRAFT_FUNCTION void unit_take_runs(unit_strip* strip, long place, global const
 #define STEP(height, width, k)                                                                                         \
     {                                                                                                                  \
         float16 weights[width];                                                                                        \
-        CLGRAFT_EACH(w, width) weights[w] = clgraft_load16(k, panel + w * panel_size);                                         \
-        CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) sums[r][w] += rows[r][k] * weights[w];                                          \
+        CLGRAFT_EACH(w, width) weights[w] = clgraft_load16(k, panel + w * panel_size);                                 \
+        CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) sums[r][w] += rows[r][k] * weights[w];                          \
     }
 
 // A narrow tile is too short a loop by itself.
 #define ACCUMULATE(height, width)                                                                                      \
     for (int i = 0; i < (WINDOW ? strip->runs.count : 1); ++i) {                                                       \
         global const float* rows[height];                                                                              \
-        CLGRAFT_EACH(r, height) rows[r] = strip->runs.items[i].rows[r];                                                        \
+        CLGRAFT_EACH(r, height) rows[r] = strip->runs.items[i].rows[r];                                                \
         const long length = strip->runs.items[i].length;                                                               \
         long k = 0;                                                                                                    \
         _Pragma("unroll 1") for (; WIDE == 1 && k + 4 <= length; k += 4, ahead += 4 * pace) {                          \
             CLGRAFT_PREFETCH(ahead);                                                                                   \
-            CLGRAFT_EACH(j, 4) STEP(height, width, k + j)                                                                      \
+            CLGRAFT_EACH(j, 4) STEP(height, width, k + j)                                                              \
         }                                                                                                              \
         _Pragma("unroll 1") for (; k < length; ++k, ahead += pace) {                                                   \
             CLGRAFT_PREFETCH(ahead);                                                                                   \
@@ -99,12 +99,12 @@ CLGRAFT_FUNCTION void unit_copy(uchar* to, global const uchar* from, long count)
 #define ZERO(padding) (*(padding) ^ A_FLIP)
 #define FIRST_SUMS(panel) as_int16(as_uint16(VECTORS(panel)[strip->steps]) * -strip->zero)
 #define ADD_EXTRAS(height, width)                                                                                      \
-    CLGRAFT_EACH(w, DOT_BITS == 0 ? width : 0) {                                                                               \
+    CLGRAFT_EACH(w, DOT_BITS == 0 ? width : 0) {                                                                       \
         global const int16* const own = VECTORS(panel + w * panel_size);                                               \
         _Pragma("unroll 1") for (long i = 0; i < EXTRA_COUNT(own, strip->steps); ++i) {                                \
-            const unit_group extra = LOAD_GROUP(EXTRA_GROUPS(own, strip->steps) + i);                             \
+            const unit_group extra = LOAD_GROUP(EXTRA_GROUPS(own, strip->steps) + i);                                  \
             const unit_word* const words = strip->words[0] + EXTRA_PLACES(own, strip->steps)[i];                       \
-            CLGRAFT_EACH(r, height) DOT(sums[r][w], words[r * PITCH], extra);                                                  \
+            CLGRAFT_EACH(r, height) DOT(sums[r][w], words[r * PITCH], extra);                                          \
         }                                                                                                              \
     }
 
@@ -215,11 +215,11 @@ CLGRAFT_FUNCTION void unit_take_runs(unit_strip* strip, long place, global const
 #define ACCUMULATE(height, width)                                                                                      \
     _Pragma("unroll 1") for (long k = 0, steps = strip->steps; k < steps; ++k, ahead += pace) {                        \
         /* With no block to fetch, memory sets the pace, and its own fetching ahead stops at each page. */             \
-        if (STRIP == 2) CLGRAFT_EACH(w, width) CLGRAFT_PREFETCH(VECTORS(panel + w * panel_size) + k + 32);                     \
+        if (STRIP == 2) CLGRAFT_EACH(w, width) CLGRAFT_PREFETCH(VECTORS(panel + w * panel_size) + k + 32);             \
         if (STRIP > 2) CLGRAFT_PREFETCH(ahead);                                                                        \
         unit_group groups[width];                                                                                      \
-        CLGRAFT_EACH(w, width) groups[w] = LOAD_GROUP(VECTORS(panel + w * panel_size) + k);                               \
-        CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) DOT(sums[r][w], strip->words[r][k], groups[w]);                                 \
+        CLGRAFT_EACH(w, width) groups[w] = LOAD_GROUP(VECTORS(panel + w * panel_size) + k);                            \
+        CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) DOT(sums[r][w], strip->words[r][k], groups[w]);                 \
     }                                                                                                                  \
     ADD_EXTRAS(height, width)
 
@@ -236,12 +236,12 @@ CLGRAFT_FUNCTION void unit_take_runs(unit_strip* strip, long place, global const
     CLGRAFT_OUT_OF_LINE void name(TILE_PARAMETERS) {                                                                   \
         SUMS(sums[height][width]);                                                                                     \
         if (goes_on) {                                                                                                 \
-            CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) SET(sums[r][w], tile[r * pitch + w]);                                       \
+            CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) SET(sums[r][w], tile[r * pitch + w]);                       \
         } else {                                                                                                       \
-            CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) SET(sums[r][w], FIRST_SUMS(panel + w * panel_size));                        \
+            CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) SET(sums[r][w], FIRST_SUMS(panel + w * panel_size));        \
         }                                                                                                              \
         ACCUMULATE(height, width)                                                                                      \
-        CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) tile[r * pitch + w] = GET(sums[r][w]);                                          \
+        CLGRAFT_EACH(r, height) CLGRAFT_EACH(w, width) tile[r * pitch + w] = GET(sums[r][w]);                          \
     }
 TILE(unit_tall_tile, STRIP, WIDE)
 TILE(unit_short_tile, STRIP - 1, WIDE)
