@@ -156,6 +156,12 @@ def test_a_binding_that_matches_nothing_is_an_error(binding: dict[str, Any], tmp
         divided(model("(float[3, 3] x) => (float y) { y = Det(x) }"), {"x": random(3, 3)}, bindings=path)
 
 
+def test_a_session_takes_a_model_in_memory_but_bindings_in_files() -> None:
+    check_close(clgraft.onnxruntime.session(LEAKY, options()).run(None, {"x": X}), [-np.maximum(X, X / 100)])
+    with pytest.raises(TypeError, match="reads bindings from files"):
+        clgraft.onnxruntime.session(LEAKY, bindings=[{"op_type": "Neg", "implementation": "x0"}])
+
+
 def test_a_binding_in_a_body_runs_or_is_refused(tmp_path: Path) -> None:
     made = model(f"""(float[3, 5] x, bool c) => (float[3, 5] y) {{
         y = If(c) <then_branch = t () => (float[3, 5] r) {{ r = Sin(x) }},

@@ -293,6 +293,23 @@ def test_a_setting_of_zero_is_not_taken_for_its_default():
         clgraft.Kernel(SCALE).tune({"x": random(5, 3), "factor": 1}, tolerance=0)
 
 
+def test_a_wrong_call_is_told_what_is_wrong(scale):
+    x = random(3)
+    with pytest.raises(TypeError, match="the call lacks factor$"):
+        scale(x)
+    with pytest.raises(TypeError, match="it has no parameter factr$"):
+        scale(x, factr=2)
+    with pytest.raises(TypeError, match=r"gives all of \(x, y, factor\)"):
+        scale(x, 1, 2, 3)
+
+
+def test_a_misspelt_setting_is_answered_with_the_kernels_own():
+    with pytest.raises(clgraft.Error, match='no setting "shape". Did you mean "shapes"'):
+        clgraft.Kernel(SCALE, shape={"y": [3]})
+    with pytest.raises(clgraft.Error, match='unknown key "define".*"defines".*Kernel also takes: entry_point, shapes'):
+        clgraft.Kernel(SCALE, define={"A": 1})
+
+
 def test_wrong_calls(scale):
     x = random(3)
     for arguments, named in (([x], {}), ([x, 1, 2, 3], {}), ([x], {"x": x}), ([x], {"z": x, "factor": 1})):

@@ -182,6 +182,29 @@ def serialised(body, output="float[N,3] y"):
     return onnx.parser.parse_model(text).SerializeToString()
 
 
+def test_a_model_in_memory_needs_no_file():
+    x = random(5, 3)
+    model = onnx.load_from_string(serialised("y = Neg(x)"))
+    for given in (model, model.SerializeToString(), clgraft.load_onnx(model)):
+        assert_array_equal(clgraft.Model(given)(x=x)["y"], -x)
+    assert clgraft.compare(model, {"x": x}, replace={"Neg": "-x0"})["matches"]
+    with pytest.raises(TypeError, match="a path, an onnx.ModelProto or its bytes, not a dict"):
+        clgraft.Model({})
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"), [(SCALE, "Kernel(source)"), ("my/scale.cl", "Kernel(Path('my/scale.cl'))")]
+)
+def test_a_kernel_is_not_taken_for_a_snippet(code, advice):
+    with pytest.raises(clgraft.Error, match=re.escape(advice)):
+        clgraft.load_onnx(serialised("y = Neg(x)"), replace={"Neg": code})
+
+
+def test_extract_names_the_keys_of_a_group(tmp_path):
+    with pytest.raises(clgraft.Error, match='needs the keys "inputs" and "outputs"'):
+        clgraft.extract(ROOT / "samples/graft/model.onnx", {}, {"input": "q", "output": "q_turned"}, tmp_path)
+
+
 def test_onnx_bindings(tmp_path):
     x = random(5, 3)
     model = serialised("t = Relu(x) y = my.Scale<factor = 3.0>(t)")

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Mapping
 from ctypes import POINTER, byref, c_char_p, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from . import _structs
 from .errors import Error, Status
@@ -25,6 +25,23 @@ lib.clgraft_describe_data_type.restype = POINTER(_structs.DataTypeInfo)
 
 def decode(text: bytes) -> str:
     return text.decode(errors="replace")
+
+
+class ModelProto(Protocol):
+    """The package onnx's, which clgraft does not need."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+OnnxModel = StrPath | bytes | ModelProto
+
+
+def path_or_bytes(model: OnnxModel) -> StrPath | bytes:
+    if isinstance(model, str | os.PathLike | bytes):
+        return model
+    if not hasattr(model, "SerializeToString"):
+        raise TypeError(f"a model is a path, an onnx.ModelProto or its bytes, not a {type(model).__name__}")
+    return model.SerializeToString()
 
 
 def listed(items: Any) -> list[Any]:

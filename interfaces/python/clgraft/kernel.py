@@ -1,6 +1,8 @@
 """One kernel as a function of arrays."""
 
 import copy
+import difflib
+import inspect
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -122,7 +124,11 @@ class Kernel:
             "fault": {} if fault is None else {"": fault},
         }
         self._is_narrow = not _MAY_BE_WIDE.search(text + repr({key: self._keys[key] for key in keys}))
-        self._read_signature()
+        try:
+            self._read_signature()
+        except Error as cause:
+            _suggest_keyword(cause, keys)
+            raise
 
     def _read_signature(self) -> None:
         self._names = names = bind(self.engine, self._keys, {**self._by_parameter, "names_only": {"": ""}}, {})[0]
@@ -277,8 +283,7 @@ class Kernel:
         if not extra:
             raise TypeError(
                 f"{names.entry_point} takes ({', '.join(names.call_parameters)}) and returns "
-                f"({', '.join(names.outputs)}); a pointer that is not const is an input only if a call names it, or "
-                f"gives all of ({', '.join(names.parameters)})"
+                f"({', '.join(names.outputs)}); {_mistake(names, positional, named)}"
             )
         if extra not in self._forms:
             form = copy.copy(self)
@@ -303,6 +308,30 @@ class Kernel:
             records = zip(names.outputs, names.records, strict=True)
             self._models[key] = model, {name: record for name, record in records if record is not None}
         return self._models[key]
+
+
+def _suggest_keyword(cause: Error, keys: Mapping[str, Any]) -> None:
+    """The library lists the keys of a node, which lack Kernel's own keywords."""
+    own = list(inspect.signature(Kernel).parameters)[1:-1]
+    for key in keys:
+        if f'unknown key "{key}"' not in str(cause):
+            continue
+        if close := difflib.get_close_matches(key, own, 1, cutoff=0.8):
+            cause.args = (f'Kernel has no setting "{key}". Did you mean "{close[0]}"?',)
+        else:
+            cause.args = (f"{cause}. Kernel also takes: {', '.join(own)}",)
+
+
+def _mistake(names: Names, positional: int, named: Mapping[str, Any]) -> str:
+    """Why a call fits none of the kernel's forms."""
+    if unknown := [name for name in named if name not in names.parameters]:
+        return f"it has no parameter {', '.join(unknown)}"
+    if missing := [name for name in names.call_parameters[positional:] if name not in named]:
+        return f"the call lacks {', '.join(missing)}"
+    return (
+        "a pointer that is not const is an input only if a call names it, or gives all of "
+        f"({', '.join(names.parameters)})"
+    )
 
 
 def _returned(outputs: dict[str, Any]) -> Any:

@@ -1,13 +1,14 @@
 """A topology, compiled and ready for arrays."""
 
 import copy
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _structs, _tools
 from ._calls import by_output, call, is_traced, untraced
-from ._library import StrPath, listed, texts
+from ._library import OnnxModel, listed, texts
 from ._network import Network, Program
 from ._tools import Inputs, joined
 from ._types import CODES
@@ -27,8 +28,18 @@ NARROW_ALIGNMENT = 16
 WIDE_ALIGNMENT = 64
 
 
+def _own_topology(given: Topology | OnnxModel) -> Topology:
+    if isinstance(given, Topology):
+        return copy.copy(given)
+    if isinstance(given, str | os.PathLike):
+        return Topology.load(given)
+    from .onnx_import import load_onnx
+
+    return load_onnx(given)
+
+
 class Model:
-    """Runs a topology, or a topology or ONNX file. Threads may share it, and it pickles as its description.
+    """Runs a topology, an ONNX model, or a file of either. Threads may share it, and it pickles as its description.
 
     Inputs are NumPy arrays, CPU tensors or DeviceArrays, given by keyword or in a mapping. `choices` selects variants,
     by "NAME" or "NODE.NAME", and `kernel_style` forces a family of built-in kernels. `precision` is the type to which
@@ -37,7 +48,7 @@ class Model:
 
     def __init__(
         self,
-        topology: Topology | StrPath,
+        topology: Topology | OnnxModel,
         engine: Engine | None = None,
         *,
         streams: int = 1,
@@ -51,7 +62,7 @@ class Model:
             raise Error(f"kernel_style is one of {list(_STYLES)}, not {kernel_style!r}")
         if precision not in (None, "f32", "f16", "bf16"):
             raise Error(f"precision is f32, f16 or bf16, not {precision!r}")
-        self._topology = copy.copy(topology) if isinstance(topology, Topology) else Topology.load(topology)
+        self._topology = _own_topology(topology)
         self._settings = engine._settings if engine else Settings()
         self._options = {
             "streams": streams,

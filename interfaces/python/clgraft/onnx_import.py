@@ -1,19 +1,24 @@
 """ONNX models, with your own kernels in them. docs/onnx.md describes the bindings."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from ctypes import byref, c_char_p, c_size_t, pointer
 from typing import Any
 
 from . import _structs
 from ._implementation import as_implementation
-from ._library import StrPath, decode, lib, listed, paths, texts
+from ._library import OnnxModel, StrPath, decode, lib, listed, path_or_bytes, paths, texts
 from .arrays import Sizes, make_layout, notify
+from .errors import Error
 from .kernel import Kernel
 from .topology import Topology, to_document, topology_handle
 
 Node = Mapping[str, Any]
 Implementation = str | Node | Kernel
+
+_KERNEL_SOURCE = re.compile(r'^\s*(extern "C"\s+)?(kernel|__kernel|__global__)\s+void\s', re.MULTILINE)
+_KERNEL_FILE = re.compile(r"\S+\.(cl|cu)")
 
 
 def _written(binding: Node) -> Node:
@@ -23,6 +28,10 @@ def _written(binding: Node) -> Node:
         node, open_scalars = as_implementation(code)
         return {**binding, "implementation": node, "required": [*binding.get("required", ()), *open_scalars]}
     if isinstance(code, str):
+        if _KERNEL_SOURCE.search(code):
+            raise Error("a string is a snippet, such as 'x0 + 1'; give a whole kernel as clgraft.Kernel(source)")
+        if _KERNEL_FILE.fullmatch(code):
+            raise Error(f"a string is a snippet, such as 'x0 + 1'; give a file as clgraft.Kernel(Path({code!r}))")
         return {**binding, "implementation": {"type": "elementwise", "expression": code}}
     if code is not None and not isinstance(code, Mapping):
         raise TypeError(f"an implementation is a snippet, a Kernel or a node as a dict, not a {type(code).__name__}")
@@ -30,7 +39,7 @@ def _written(binding: Node) -> Node:
 
 
 def load_onnx(
-    model: StrPath | bytes,
+    model: OnnxModel,
     *,
     replace: Mapping[str, Implementation] | None = None,
     bindings: Sequence[Node | StrPath] | Node | StrPath = (),
@@ -42,7 +51,7 @@ def load_onnx(
     taps: Sequence[str] | str = (),
     keep_originals: bool = False,
 ) -> Topology:
-    """Imports a file, or a serialised model.
+    """Imports a file, an onnx.ModelProto or a serialised model.
 
     `replace` gives operator types their implementations: a Kernel, a snippet over x0, x1 and so on, or a node as in a
     topology file. Each of `bindings` is one binding in full, with such an implementation, or a file of bindings.
@@ -51,6 +60,7 @@ def load_onnx(
     `rewrites`, spelled-out operators stay as they are. `taps` are tensors that become outputs too. `keep_originals` is
     what `compare` sets.
     """
+    model = path_or_bytes(model)
     all_bindings = listed(bindings)
     all_bindings += [{"op_type": op_type, "implementation": code} for op_type, code in (replace or {}).items()]
     given = [_written(item) for item in all_bindings if isinstance(item, Mapping)]

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from ._library import FOLDER, StrPath, listed
+from ._library import FOLDER, OnnxModel, StrPath, listed, path_or_bytes
 from .engine import Device, Engine
 
 __all__ = ["MEMORY_VENDOR_ID", "get_custom_ops_path", "get_ep_name", "get_ep_names", "get_library_path", "session"]
@@ -55,8 +55,15 @@ def _listed_device(index: int) -> Any:
     raise ValueError(f"the provider does not list device {index}; it lists OpenCL devices alone")
 
 
+def _files(given: Sequence[StrPath] | StrPath, option: str) -> str:
+    items = listed(given)
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        raise TypeError(f"the provider reads {option} from files, so give their paths: see docs/guides/onnx-runtime.md")
+    return ";".join(map(os.fspath, items))
+
+
 def session(
-    model: StrPath | bytes,
+    model: OnnxModel,
     options: Any = None,
     *,
     device: Device | str | int | None = None,
@@ -74,6 +81,7 @@ def session(
     """
     import onnxruntime
 
+    model = path_or_bytes(model)
     options = onnxruntime.SessionOptions() if options is None else options
     chosen = Engine(device).device
     if chosen.type == "cpu":
@@ -83,8 +91,8 @@ def session(
             # Its idle threads would keep the cores from the device.
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     given = {
-        "bindings": ";".join(map(os.fspath, listed(bindings))),
-        "custom_layers": ";".join(map(os.fspath, listed(custom_layers))),
+        "bindings": _files(bindings, "bindings"),
+        "custom_layers": _files(custom_layers, "custom_layers"),
         "cache_dir": os.fspath(cache_dir),
         "tuning_file": os.fspath(tuning_file),
         "precision": precision,

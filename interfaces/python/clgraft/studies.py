@@ -7,9 +7,10 @@ from ctypes import byref
 from typing import Any
 
 from . import _structs, _tools
-from ._library import StrPath, lib, listed, text_from, texts
+from ._library import OnnxModel, StrPath, lib, listed, text_from, texts
 from ._tools import Inputs
 from .engine import Engine
+from .errors import Error
 from .model import Model
 from .onnx_import import load_onnx
 
@@ -30,12 +31,12 @@ def _study(function: Any, model: Model, inputs: Inputs, *arguments: Any) -> Repo
     return Report(text_from(function, network.handle, *arguments))
 
 
-def bench(model: Model | StrPath, inputs: Inputs) -> Report:
+def bench(model: Model | OnnxModel, inputs: Inputs) -> Report:
     """Where the device's time goes: by launch, by operator type and by repeated group."""
     return _study(lib.clgraft_network_survey, model if isinstance(model, Model) else Model(model), inputs)
 
 
-def compare(model: StrPath | bytes, inputs: Inputs, *, engine: Engine | None = None, **options: Any) -> Report:
+def compare(model: OnnxModel, inputs: Inputs, *, engine: Engine | None = None, **options: Any) -> Report:
     """Sets each binding against what it replaces, on these inputs and on generated ones. `options` are load_onnx's.
 
     A difference raises nothing. The report's key "matches" is then false.
@@ -57,6 +58,8 @@ def extract(
 
     `between` has the keys "inputs" and "outputs", as in a binding. `options` are load_onnx's.
     """
+    if not between.keys() >= {"inputs", "outputs"}:
+        raise Error(f'between needs the keys "inputs" and "outputs", and has {list(between)}')
     starts, ends = listed(between["inputs"]), listed(between["outputs"])
     group = _structs.OnnxGroup(
         inputs=texts(starts), input_count=len(starts), outputs=texts(ends), output_count=len(ends)
