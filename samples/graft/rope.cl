@@ -1,5 +1,4 @@
 kernel void rope(global const float* x, global const float* c, global const float* s, global float* y) {
-    const int row = get_global_id(0) * 128;
-    for (int i = row; i < row + 64; ++i) y[i] = x[i] * c[i] - x[i + 64] * s[i];
-    for (int i = row + 64; i < row + 128; ++i) y[i] = x[i] * c[i] + x[i - 64] * s[i];
+    const size_t i = get_global_id(0);
+    y[i] = x[i] * c[i] + (i & 64 ? x[i - 64] : -x[i + 64]) * s[i];
 }
