@@ -37,6 +37,8 @@ def main() -> None:
     parser.add_argument("--temperature", type=float, default=0, help="0 takes the likeliest token")
     given = parser.parse_args()
 
+    if not (given.folder / "genai_config.json").is_file():
+        parser.error(f"{given.folder} has no genai_config.json: docs/guides/language-models.md shows how to build one")
     settings = json.loads((given.folder / "genai_config.json").read_text(encoding="utf-8"))["model"]
     tokenizer = AutoTokenizer.from_pretrained(given.folder)
     prompt = tokenizer(given.prompt)["input_ids"]

@@ -239,6 +239,8 @@ def test_the_sample_and_the_manual_generate_text(monkeypatch):
         "12",
     ]
     assert "Paris" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    lost = subprocess.run([*command[:2], folder.parent, "Hello"], capture_output=True, text=True)
+    assert lost.returncode == 2 and "has no genai_config.json" in lost.stderr
 
     monkeypatch.chdir(folder.parent)
     names = {}
