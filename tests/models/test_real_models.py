@@ -110,7 +110,7 @@ def test_the_guide_to_grafts(tmp_path, monkeypatch):
             exec(text, names)
         else:
             assert "global const float* x1, global float* y0" in Path("norm/kernel.cl").read_text()
-            Path("norm/kernel.cl").write_text(text)
+            Path("norm.cl").write_text(text)
     report = names["comparison"]
     assert report["matches"] and len(report["sites"]) == 13 and len(report["shapes_tried"]) >= 10
     assert all(item["before_ms"] > 0 and item["after_ms"] > 0 for item in [report, *report["sites"]])
