@@ -27,7 +27,10 @@ std::map<value_id, digest> constant_keys(const plan& target) {
 /// user's kernel might write to its inputs. Returns those of the missing buffers that it has set.
 value_list lend_paged_inputs(const task& reader, const plan& owner, driver::device& device, buffer_table& buffers) {
     value_list lent;
-    if (!reader.is_generated || !device.facts.works_in_host_storage) return lent;
+    // A copy that is queued before a failed launch would outlast the loan.
+    const auto is_copy = [](const task::fill& item) { return item.source.has_value(); };
+    if (!reader.is_generated || !device.facts.works_in_host_storage || std::ranges::any_of(reader.fills, is_copy))
+        return lent;
     for (const value_id id : reader.inputs) {
         const constant_ptr& data = owner.values[id].data;
         if (buffers[id] || !data || !data->layout.is_dense()) continue;

@@ -4,11 +4,15 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/wire_format_lite.h>
 
+#include <map>
+
 namespace clgraft::formats::onnx {
 namespace {
 
 namespace io = google::protobuf::io;
 using google::protobuf::MessageLite;
+using onnx_schema::GraphProto;
+using onnx_schema::ModelProto;
 using wire = google::protobuf::internal::WireFormatLite;
 
 bool merge_field(io::CodedInputStream& input, uint32_t tag, MessageLite& target) {
@@ -21,11 +25,14 @@ bool merge_field(io::CodedInputStream& input, uint32_t tag, MessageLite& target)
     return target.MergeFromString(field);
 }
 
-/// Reads up to the input's limit. `parse_own` does the same for each message in the field with this number.
-bool parse_around(io::CodedInputStream& input, MessageLite& target, int number,
-                  const std::function<bool()>& parse_own) {
+/// By the number of a field of messages: what reads one of them, up to the input's limit.
+using field_parsers = std::map<int, std::function<bool()>>;
+
+/// Reads up to the input's limit. A field that has no parser is copied on its way, so it should be a small one.
+bool parse_fields(io::CodedInputStream& input, MessageLite& target, const field_parsers& parsers) {
     while (const uint32_t tag = input.ReadTag()) {
-        if (tag != wire::MakeTag(number, wire::WIRETYPE_LENGTH_DELIMITED)) {
+        const auto parser = parsers.find(wire::GetTagFieldNumber(tag));
+        if (parser == parsers.end() || wire::GetTagWireType(tag) != wire::WIRETYPE_LENGTH_DELIMITED) {
             if (!merge_field(input, tag, target)) return false;
             continue;
         }
@@ -33,7 +40,7 @@ bool parse_around(io::CodedInputStream& input, MessageLite& target, int number,
         if (!input.ReadVarintSizeAsInt(&length)) return false;
         const int64_t end = int64_t{input.CurrentPosition()} + length;
         const io::CodedInputStream::Limit outer = input.PushLimit(length);
-        if (!parse_own() || input.CurrentPosition() != end) return false;
+        if (!parser->second() || input.CurrentPosition() != end) return false;
         input.PopLimit(outer);
     }
     return input.ConsumedEntireMessage();
@@ -41,20 +48,27 @@ bool parse_around(io::CodedInputStream& input, MessageLite& target, int number,
 
 } // namespace
 
-bool parse_model(io::ZeroCopyInputStream& stream, int bytes, onnx_schema::ModelProto& model,
+bool parse_model(io::ZeroCopyInputStream& stream, int bytes, ModelProto& model,
                  const std::function<bool(onnx_schema::TensorProto&)>& take) {
     io::CodedInputStream input(&stream);
     // A damaged length then claims no memory.
     if (bytes != 0) input.PushLimit(bytes);
-    return parse_around(input, model, onnx_schema::ModelProto::kGraphFieldNumber, [&] {
-        onnx_schema::GraphProto& graph = *model.mutable_graph();
-        return parse_around(input, graph, onnx_schema::GraphProto::kInitializerFieldNumber, [&] {
-            onnx_schema::TensorProto item;
-            if (!item.MergeFromCodedStream(&input) || !input.ConsumedEntireMessage()) return false;
-            if (!take(item)) *graph.add_initializer() = std::move(item);
-            return true;
-        });
-    });
+    const auto whole = [&](MessageLite& target) {
+        return target.MergeFromCodedStream(&input) && input.ConsumedEntireMessage();
+    };
+    const auto initializer = [&] {
+        onnx_schema::TensorProto item;
+        if (!whole(item)) return false;
+        if (!take(item)) *model.mutable_graph()->add_initializer() = std::move(item);
+        return true;
+    };
+    const field_parsers of_graph{
+        {GraphProto::kInitializerFieldNumber, initializer},
+        {GraphProto::kNodeFieldNumber, [&] { return whole(*model.mutable_graph()->add_node()); }}};
+    const field_parsers of_model{
+        {ModelProto::kGraphFieldNumber, [&] { return parse_fields(input, *model.mutable_graph(), of_graph); }},
+        {ModelProto::kFunctionsFieldNumber, [&] { return whole(*model.add_functions()); }}};
+    return parse_fields(input, model, of_model);
 }
 
 } // namespace clgraft::formats::onnx

@@ -116,15 +116,15 @@ public:
         refuse_other_formats(stream);
         check_size(bytes, "");
         model result;
-        core::paged_store store(bytes);
-        const auto take = [&](schema::TensorProto& item) {
-            // These wait until it is known that all of them fit.
-            if (item.data_location() == schema::TensorProto::EXTERNAL) return false;
-            add_constant(item, result, store);
-            return true;
-        };
-        const bool is_parsed = core::with_memory(
-            "reading it", bytes, [&] { return parse_model(stream, static_cast<int>(bytes), source, take); });
+        const bool is_parsed = core::with_memory("reading it", bytes, [&] {
+            core::paged_store store(bytes);
+            return parse_model(stream, static_cast<int>(bytes), source, [&](schema::TensorProto& item) {
+                // These wait until it is known that all of them fit.
+                if (item.data_location() == schema::TensorProto::EXTERNAL) return false;
+                add_constant(item, result, store);
+                return true;
+            });
+        });
         check_size(static_cast<uint64_t>(stream.ByteCount()), "at least ");
         if (!is_parsed) refuse("it is not an ONNX model, or it is damaged or cut short");
         if (!source.has_graph()) refuse("it is not an ONNX model: it has no graph");
@@ -249,13 +249,17 @@ private:
         store.take(added->second.values);
     }
 
+    void add_external_constants(schema::GraphProto& graph, model& target) const {
+        uint64_t bytes = 0;
+        for (const auto& item : graph.initializer()) bytes += external_bytes(item, external_);
+        core::check_host_memory("its external data", bytes);
+        core::paged_store store(bytes);
+        for (auto& item : *graph.mutable_initializer()) add_constant(item, target, store);
+    }
+
     void read_graph(schema::GraphProto& graph, const opset_table& opsets, dimension_names& dimensions,
                     model& result) const {
-        uint64_t external = 0;
-        for (const auto& item : graph.initializer()) external += external_bytes(item, external_);
-        core::check_host_memory("its external data", external);
-        core::paged_store store(external);
-        for (auto& item : *graph.mutable_initializer()) add_constant(item, result, store);
+        add_external_constants(graph, result);
         for (const auto& item : graph.sparse_initializer())
             result.constants[item.values().name()].problem = "is sparse, which is not supported";
         for (const auto& input : graph.input()) {
