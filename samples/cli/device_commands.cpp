@@ -129,7 +129,7 @@ exit_code calibrate(const options& given) {
     bool is_finished = true;
     for (const device_case& described : cases_for(owner.device())) {
         if (described.calibrates.empty()) continue;
-        is_finished = milliseconds_since(start) < 1000 * (given.budget != 0 ? given.budget : 60);
+        is_finished = given.budget == 0 || milliseconds_since(start) < 1000 * given.budget;
         if (!is_finished) break;
         notice("measuring " + described.name);
         const device_trial trial(owner, described, style_of(given));

@@ -199,7 +199,7 @@ std::map<const CLI::App*, command> add_commands(CLI::App& app, cli::options& giv
     add_dimension_option(tune, given);
     tune.get_option("model")->required(false);
     tune.callback([&] { given.searches = true; });
-    tune.add_option("--budget", given.budget, "How long to search [60]")
+    tune.add_option("--budget", given.budget, "How long to search [60 with a model]")
         ->type_name("SECONDS")
         ->check(real_from_zero(false));
     tune.add_option("--max-candidates", given.max_candidates, "The most to try for each node")
