@@ -13,7 +13,7 @@ namespace {
 
 using driver::parameter_kind;
 
-void check_element_type(const tensor_layout& tensor, const driver::parameter& declared) {
+void check_element_type(const tensor_layout& tensor, const driver::parameter& declared, bool is_input) {
     const driver::type_facts& type = declared.underlying;
     const std::optional<std::string> element = element_of(type.name);
     const std::string expected = kernel_type_name(tensor.data_type);
@@ -21,8 +21,12 @@ void check_element_type(const tensor_layout& tensor, const driver::parameter& de
     // Bytes can hold records of any kind.
     const bool is_bytes = tensor.data_type == data_type::u8 || tensor.data_type == data_type::i8;
     constexpr std::string_view remedy = "Change one of the two, or mark the argument \"reinterpret\"";
-    if (element ? element != expected && !is_flag : !is_bytes && !may_hold(type, expected))
-        refuse("expected a pointer to {}{}. {}", expected, meaning_of(declared), remedy);
+    if (element ? element != expected && !is_flag : !is_bytes && !may_hold(type, expected)) {
+        const bool may_be_a_slip = is_input && tensor.data_type == data_type::f64 && element == "float";
+        refuse("expected a pointer to {}{}. {}{}", expected, meaning_of(declared),
+               may_be_a_slip ? "If it is an array of NumPy's, whose default is float64, save it as float32. " : "",
+               remedy);
+    }
     if (!element && type.bytes != 0 && tensor.bytes() % type.bytes != 0) {
         refuse("expected a type whose size divides the tensor's {} bytes{}. {}", tensor.bytes(), meaning_of(declared),
                remedy);
@@ -47,7 +51,8 @@ void check_tensor(const kernel_argument& argument, const tensor_layout& tensor, 
         refuse("it has {} bytes, and the device's constant memory holds {}; make it global", tensor.bytes(),
                device.max_constant_bytes);
     }
-    if (!argument.reinterpret && argument.kind != argument_kind::scratch_bytes) check_element_type(tensor, declared);
+    if (!argument.reinterpret && argument.kind != argument_kind::scratch_bytes)
+        check_element_type(tensor, declared, argument.kind == argument_kind::input);
 }
 
 kernel_launch::argument bind_argument(call_argument& argument, const driver::parameter& declared, operation& op,
@@ -223,6 +228,7 @@ kernel_launch make_launch(operation& op, graph& owner, const kernel_source& sour
                                 ? kernel_text(source.text()).reachable_from(source.entry_point)
                                 : token_list();
     const bool is_empty = std::ranges::any_of(call.gws, [](const dim& size) { return size == 0; });
+    launch.arguments.reserve(arguments.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
         try {
             launch.arguments.push_back(bind_argument(arguments[i], parameters[i], op, owner, device));

@@ -23,6 +23,10 @@ std::vector<binding> read_bindings(const onnx_options& options) {
             append(read(texts[i], fmt::format("{}[{}]", field, i), options.base_dir));
     };
     add(options.binding_files, options.binding_texts, "binding_texts", read_bindings_json);
+    // Python passes its bindings as one text, which its caller never sees.
+    if (options.bindings.empty() && options.binding_files.empty() && options.binding_texts.size() == 1) {
+        for (size_t i = 0; i < all.size(); ++i) all[i].place = fmt::format("bindings[{}]", i);
+    }
     add(options.custom_layer_files, options.custom_layer_texts, "custom_layer_texts",
         [&](std::string_view text, const std::string& place, const fs::path& base_dir) {
             return read_custom_layers(text, place, base_dir, options);

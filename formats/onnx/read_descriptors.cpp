@@ -173,7 +173,7 @@ translation translate_runtime_operator(const node& source, const onnx_options& o
     if (!is_kernel) return translate_operator(added_node(source.outputs.front(), "Gelu", source.inputs));
     if (!options.allow_embedded_kernels) {
         refuse("the model carries a kernel, which is code that would run with the rights of this process. If you trust "
-               "the model, pass --allow-embedded-kernels, or set allow_embedded_kernels in onnx_options");
+               "the model, pass --allow-embedded-kernels, or set allow_embedded_kernels in onnx_options or load_onnx");
     }
     return {read_embedded_kernel(source, folder), source.inputs};
 }

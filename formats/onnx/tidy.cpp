@@ -45,6 +45,22 @@ std::map<std::string, const node*> index_sources(const model& source) {
     return sources;
 }
 
+/// For a name that no tensor has.
+std::string tap_advice(const model& source, const std::map<std::string, const node*>& tensors,
+                       const std::string& name) {
+    if (const auto found = std::ranges::find(source.nodes, name, &node::name); found != source.nodes.end())
+        return "that is a node, which gives " + core::quoted_list(found->outputs);
+    std::vector<std::string> names;
+    for (const auto& item : tensors) names.push_back(item.first);
+    // The longest start and end in common, so that one slip anywhere still finds the name.
+    std::ranges::stable_sort(names, std::greater(), [&](const std::string& other) {
+        return (std::ranges::mismatch(name, other).in1 - name.begin()) +
+               (std::mismatch(name.rbegin(), name.rend(), other.rbegin(), other.rend()).first - name.rbegin());
+    });
+    names.resize(std::min<size_t>(names.size(), 8));
+    return "the nearest names are " + core::quoted_list(names);
+}
+
 } // namespace
 
 std::set<std::string> tensor_names(const model& source) {
@@ -93,7 +109,7 @@ void add_taps(model& target, const std::vector<std::string>& names) {
     const std::map<std::string, const node*> sources = index_sources(target);
     for (const std::string& name : names) {
         if (!sources.contains(name))
-            refuse("the model has no tensor \"{}\"; it has: {}", name, core::quoted_keys(sources));
+            refuse("the model has no tensor \"{}\"; {}", name, tap_advice(target, sources, name));
         if (std::ranges::count(target.outputs, name) == 0) target.outputs.push_back(name);
     }
 }

@@ -74,7 +74,8 @@ void complete_dimensions(dimension_sizes& sizes, const std::vector<std::string>&
     const std::set<std::string> names = dimension_names(declared);
     for (const std::string& assignment : assignments) {
         const auto [name, size] = split_number<int64_t>(assignment, "--dim NAME=SIZE");
-        if (!names.contains(name)) refuse("--dim: no input has a dimension named \"{}\"", name);
+        if (!names.contains(name))
+            refuse("--dim: no input has a dimension named \"{}\"; the names are [{}]", name, fmt::join(names, ", "));
         if (sizes.emplace(name, size).first->second != size)
             refuse("--dim {}, but {} is already {}", assignment, name, sizes[name]);
     }

@@ -283,7 +283,7 @@ def test_any_tensor_can_be_seen(tmp_path):
         assert list(found) == list(expected)
         for name, values in expected.items():
             assert_allclose(found[name], values, 1e-4, 1e-5)
-    with pytest.raises(clgraft.Error, match='no tensor "m4"; it has: "d1"'):
+    with pytest.raises(clgraft.Error, match='no tensor "m4"; the nearest names are "m1", "m2", "m3"'):
         clgraft.load_onnx(norms(), taps="m4")
 
     clgraft.load_onnx(norms()).save(tmp_path / "net.json")
