@@ -12,7 +12,7 @@ namespace {
 /// `==` takes 0.0 and -0.0 for the same.
 void add_signs(const std::vector<kernel_argument>& arguments, core::hasher& key) {
     for (const kernel_argument& item : arguments) {
-        key.add(std::signbit(item.real));
+        key.add(std::signbit(item.real) ? "-" : "+");
         add_signs(item.members, key);
     }
 }
@@ -45,7 +45,7 @@ const primitives::primitive_kind& find_kind(std::string_view name) {
 core::node make_node(any_primitive described) {
     auto* generic = std::get_if<primitive>(&described);
     core::node result = core::with_node(std::visit([](const auto& item) { return item.id; }, described), [&] {
-        if (generic == nullptr) return primitives::make_node(std::get<custom_gpu_primitive>(described));
+        if (generic == nullptr) return primitives::make_node(std::get<custom_gpu_primitive>(std::move(described)));
         const primitives::primitive_kind& kind = find_kind(generic->kind);
         core::node made = kind.make_node(*generic);
         made.own_attributes = kind.own_attributes;

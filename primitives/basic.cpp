@@ -11,11 +11,11 @@ node with_declared_layouts(node made) {
 
 } // namespace
 
-node make_node(const custom_gpu_primitive& described) {
+node make_node(custom_gpu_primitive described) {
     node result{{described.id, described.input, described.device}, described.output_count()};
-    const auto kernel = std::make_shared<custom_gpu_primitive>(described);
+    const auto kernel = std::make_shared<custom_gpu_primitive>(std::move(described));
     kernel->id = kernel->device = {};
-    kernel->input.assign(described.input.size(), {});
+    kernel->input.assign(result.input.size(), {});
     core::name_members(*kernel);
     core::for_each_scalar_of(*kernel, [&](const kernel_argument& scalar) {
         if (!scalar.name.empty() && !result.parameters.emplace(scalar.name, scalar.kind).second)

@@ -35,7 +35,7 @@ node lowered_by(const node_base& described, Lower lower) {
     return result;
 }
 
-node make_node(const custom_gpu_primitive& described);
+node make_node(custom_gpu_primitive described);
 node make_node(const input_layout& described);
 node make_node(const data& described);
 node make_node(const elementwise& described);

@@ -39,6 +39,7 @@ std::vector<compiled_program> kernel_cache::get(const std::vector<kernel_source>
     build_all(load_or_batch(claims));
 
     std::vector<compiled_program> results;
+    results.reserve(sources.size());
     for (const kernel_source& source : sources) {
         try {
             results.push_back(wanted.at(source.key).get());

@@ -58,6 +58,11 @@ public:
         add(name + "_INIT", list);
     }
 
+    void add_tensors(std::string_view role, std::span<const tensor_layout> tensors) {
+        if (!may_use(role)) return;
+        for (size_t i = 0; i < tensors.size(); ++i) add_tensor(fmt::format("{}{}", role, i), tensors[i]);
+    }
+
     void add_tensor(const std::string& name, const tensor_layout& described) {
         if (!may_use(name)) return;
         // Below rank 4, axes of one element follow the others, in memory as the named format places them.
@@ -127,9 +132,8 @@ std::vector<define> used_layout_defines(const kernel_call& call, std::span<const
     collector.add("NUM_OUTPUTS", std::to_string(call.outputs.size()));
     if (collector.may_use("GLOBAL_WORKSIZE")) collector.add_array("GLOBAL_WORKSIZE", "ulong", call.gws);
     if (collector.may_use("LOCAL_WORKSIZE")) collector.add_array("LOCAL_WORKSIZE", "ulong", call.lws);
-    for (size_t i = 0; i < inputs.size(); ++i) collector.add_tensor(fmt::format("INPUT{}", i), inputs[i]);
-    const std::vector<tensor_layout>& outputs = call.outputs;
-    for (size_t i = 0; i < outputs.size(); ++i) collector.add_tensor(fmt::format("OUTPUT{}", i), outputs[i]);
+    collector.add_tensors("INPUT", inputs);
+    collector.add_tensors("OUTPUT", call.outputs);
     return collector.take();
 }
 

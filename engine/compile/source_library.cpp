@@ -9,6 +9,7 @@
 #include <embedded_files.hpp>
 
 #include <charconv>
+#include <mutex>
 #include <variant>
 
 namespace clgraft::core {
@@ -47,10 +48,26 @@ std::string guard_of(const std::vector<source_line>& lines) {
     return code[0]->operand;
 }
 
+using shared_lines = std::shared_ptr<const std::vector<source_line>>;
+
+/// Our own headers are split once for all kernels. Their text lasts as long as the process.
+shared_lines lines_of(const source_file& source) {
+    const auto split = [&] {
+        return std::make_shared<const std::vector<source_line>>(split_source(source.text, source.name));
+    };
+    if (source.origin != source_file::own_header) return split();
+    static std::mutex mutex;
+    static auto* const known = new std::map<std::string, shared_lines>;
+    const std::lock_guard lock(mutex);
+    shared_lines& lines = (*known)[source.name];
+    if (!lines) lines = split();
+    return lines;
+}
+
 /// What is learnt of a file once, however often it is included.
 struct parsed_file {
     source_file source;
-    std::vector<source_line> lines;
+    shared_lines lines;
     size_t number = 0;
     bool once = false;
     std::string guard;
@@ -99,12 +116,12 @@ private:
             on_disk ? (fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename()).string() : source.name;
         if (const auto known = parsed_.find(place); known != parsed_.end()) return known->second;
 
-        std::vector<source_line> lines = split_source(source.text, source.name);
+        shared_lines lines = lines_of(source);
         const auto [entry, is_new] =
             numbers_.try_emplace(on_disk ? fs::weakly_canonical(path).string() : source.name, result_.files.size());
         if (is_new) result_.files.push_back(source.name);
-        const bool once = std::any_of(lines.begin(), lines.end(), is_pragma_once);
-        std::string guard = once ? fmt::format("CLGRAFT_ONCE_{}", entry->second) : guard_of(lines);
+        const bool once = std::ranges::any_of(*lines, is_pragma_once);
+        std::string guard = once ? fmt::format("CLGRAFT_ONCE_{}", entry->second) : guard_of(*lines);
         return parsed_[place] = {source, std::move(lines), entry->second, once, std::move(guard)};
     }
 
@@ -157,7 +174,7 @@ private:
         mark();
         int depth = 0;
         bool shifted = false;
-        for (const source_line& line : file.lines) {
+        for (const source_line& line : *file.lines) {
             next_line += line.physical_lines;
             if (is_kernels_own && (is_first || line.directive == "undef")) note_line(line);
             if (line.directive.starts_with("include") || line.directive == "import") {

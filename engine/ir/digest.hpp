@@ -29,6 +29,8 @@ struct digest {
 /// Hashes a run of fields. Each is prefixed by its length, so no two runs give the same bytes.
 class hasher {
 public:
+    hasher() { bytes_.reserve(512); }
+
     hasher& add(std::string_view field) {
         const uint64_t size = field.size();
         bytes_.append(reinterpret_cast<const char*>(&size), sizeof size).append(field);

@@ -61,7 +61,7 @@ inline std::optional<std::pair<scalar_row, size_t>> parse_built_in(const std::st
     const size_t end = type.find_last_not_of("0123456789") + 1;
     const auto width = widths.find(type.substr(end));
     for (const scalar_row& row : scalar_rows) {
-        if (row.name == type.substr(0, end) && width != widths.end()) return {{row, width->second}};
+        if (row.name == std::string_view(type).substr(0, end) && width != widths.end()) return {{row, width->second}};
     }
     return {};
 }

@@ -147,10 +147,14 @@ value_list lowering::add_unit(kernel_call call, value_list inputs) {
 
 value_list lowering::add_call(kernel_call call, value_list inputs) {
     call.descriptor.input.resize(inputs.size());
-    call.descriptor.set_output_layouts({layout()});
-    const std::vector<tensor_layout> outputs = call.outputs;
-    if (call.descriptor.store_hook) call.epilogue.steps.push_back({id_, {}, {}, {}, {}, outputs.front().data_type});
-    return add_operation(std::move(inputs), outputs, std::move(call));
+    call.descriptor.output_layout = {};
+    call.descriptor.extra_output_layouts.clear();
+    if (call.descriptor.store_hook)
+        call.epilogue.steps.push_back({id_, {}, {}, {}, {}, call.outputs.front().data_type});
+    // A call is large, so it is moved only once.
+    value_list results = add_operation(std::move(inputs), call.outputs, view{});
+    graph_.operations.back().body = std::move(call);
+    return results;
 }
 
 value_list lowering::add(const custom_op& descriptor, value_list inputs) {

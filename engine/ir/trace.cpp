@@ -218,10 +218,11 @@ std::optional<dim> trace::simplify(kind op, const dim& a, const dim& b, const di
 dim trace::combine(kind op, const dim& a, const dim& b, const dim& c) {
     if (op == kind::select && a.is_fixed()) return a.sample_ != 0 ? b : c;
     if ((op == kind::divide || op == kind::modulo) && b == 0) refuse("division by zero");
-    const bool has_value = a.has_value() && b.has_value() && c.has_value();
+    const bool is_fixed = a.is_fixed() && b.is_fixed();
+    const bool has_value = is_fixed || (a.has_value() && b.has_value() && c.has_value());
     const maybe_integer sample = has_value ? calculate(op, a.sample_, b.sample_, c.sample_) : 0;
     if (!sample) refuse("{} {} {} overflows 64 bits", a, symbol_of(op), b);
-    if (a.is_fixed() && b.is_fixed()) return *sample;
+    if (is_fixed) return *sample;
 
     trace& self = *(a.is_fixed() ? b : a).term_->owner;
     const auto place = [](const dim& size) { return size.is_fixed() ? -1 : static_cast<int64_t>(size.term_->index); };

@@ -59,6 +59,7 @@ void widen(kernel_call& call, data_type narrow) {
 
 void evaluate_launch(kernel_call& call, const expression_scope& scope) {
     custom_gpu_primitive& kernel = call.descriptor;
+    call.arguments.reserve(kernel.kernel_arguments.size());
     for (kernel_argument& argument : std::exchange(kernel.kernel_arguments, {})) {
         const auto evaluated = [&](const kernel_argument& item) -> dim {
             if (item.kind == argument_kind::fault) return fault_bytes;
@@ -114,7 +115,7 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     }
     for (size_t i = 0; i < descriptor.input_layouts.size(); ++i) seen[i] = layout_of(inputs[i]);
     std::vector<tensor_layout> outputs;
-    for (layout declared : descriptor.output_layouts()) {
+    for (layout& declared : descriptor.output_layouts()) {
         const std::optional<size_t> source = descriptor.source_of(outputs.size());
         if (source && declared.source == shape_source::unset) declared = layout::like(*source, declared.data_type);
         outputs.push_back(resolve_output(outputs.size(), declared, scope));
@@ -130,13 +131,14 @@ value_list lowering::add(const custom_gpu_primitive& descriptor, value_list inpu
     evaluate_launch(call, of_launch);
     if (call.lws.empty()) choose_local_size(call);
     inputs.resize(inputs.size() - std::exchange(call.descriptor.shape_inputs, 0));
-    call.inputs = graph_.layouts(inputs);
+    seen.resize(inputs.size());
+    call.inputs = std::move(seen);
     check_sources(call);
 
     const data_type narrow = setup_.type_to_widen ? setup_.type_to_widen(call, device()) : data_type::unset;
     if (narrow != data_type::unset) widen(call, narrow);
     for (size_t i = 0; i < inputs.size(); ++i) {
-        if (seen[i].data_type == narrow) inputs[i] = convert(inputs[i], call.inputs[i]);
+        if (layout_of(inputs[i]).data_type == narrow) inputs[i] = convert(inputs[i], call.inputs[i]);
     }
     lengthen_sources(call, inputs);
     value_list results = add_call(std::move(call), std::move(inputs));

@@ -17,6 +17,7 @@ public:
         : topology_(topology), builder_(result_, setup), produced_(topology.nodes.size()) {
         result_.operations.reserve(topology.nodes.size());
         result_.values.reserve(topology.nodes.size());
+        result_.choices.reserve(topology.nodes.size());
     }
 
     /// The inputs come first, so the id of each is its index.

@@ -79,14 +79,17 @@ std::vector<size_t> sort_topologically(const std::vector<node>& nodes, const sou
 }
 
 std::vector<std::string> unconsumed_outputs(const std::vector<node>& nodes, const source_lists& sources) {
-    std::set<std::pair<size_t, size_t>> consumed;
+    // By node, where its outputs start among those of all.
+    std::vector<size_t> starts{0};
+    for (const node& item : nodes) starts.push_back(starts.back() + item.output_count);
+    std::vector<bool> consumed(starts.back());
     for (const std::vector<port>& list : sources) {
-        for (const port& source : list) consumed.emplace(source.node, source.output);
+        for (const port& source : list) consumed[starts[source.node] + source.output] = true;
     }
     std::vector<std::string> names;
     for (size_t i = 0; i < nodes.size(); ++i) {
         for (size_t output = 0; output < nodes[i].output_count; ++output) {
-            if (!consumed.contains({i, output})) names.push_back(output_name(nodes[i].id, output));
+            if (!consumed[starts[i] + output]) names.push_back(output_name(nodes[i].id, output));
         }
     }
     return names;

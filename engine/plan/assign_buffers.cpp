@@ -78,11 +78,12 @@ void assign_buffers(const schedule_input& input, const placement& placed, schedu
             }
         }
     }
-    std::vector<std::vector<size_t>> dying(input.tasks.size());
+    std::vector<size_t> dying;
     for (size_t tensor = 0; tensor < input.tensors.size(); ++tensor) {
-        if (input.reuse_buffers && input.tensors[tensor].intermediate && !uses[tensor].empty())
-            dying[last_use[tensor]].push_back(tensor);
+        if (input.reuse_buffers && input.tensors[tensor].intermediate && !uses[tensor].empty()) dying.push_back(tensor);
     }
+    std::ranges::stable_sort(dying, {}, [&](size_t tensor) { return last_use[tensor]; });
+    auto next_dying = dying.begin();
 
     result.buffer_of.assign(input.tensors.size(), schedule::no_buffer);
     free_buffers available;
@@ -95,7 +96,8 @@ void assign_buffers(const schedule_input& input, const placement& placed, schedu
             result.buffers[buffer].bytes = std::max(result.buffers[buffer].bytes, tensor.bytes);
             result.buffer_of[written] = buffer;
         }
-        for (const size_t tensor : dying[index]) {
+        for (; next_dying != dying.end() && last_use[*next_dying] == index; ++next_dying) {
+            const size_t tensor = *next_dying;
             available.add(result.buffer_of[tensor], result.buffers[result.buffer_of[tensor]], std::move(uses[tensor]));
         }
     }

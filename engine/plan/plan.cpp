@@ -63,7 +63,7 @@ std::vector<task::fill> fills_of(const operation& op, const graph& owner) {
     return fills;
 }
 
-digest identify(const task& folded, const kernel_source& source, const graph& owner) {
+digest identify(const task& folded, const operation& op, const kernel_source& source, const graph& owner) {
     const auto& launch = std::get<kernel_launch>(folded.work);
     const auto place = [](const std::vector<value_id>& ids, value_id id) {
         return std::find(ids.begin(), ids.end(), id) - ids.begin();
@@ -82,17 +82,17 @@ digest identify(const task& folded, const kernel_source& source, const graph& ow
     for (const kernel_launch::argument& argument : launch.arguments) {
         fields.add(argument.index());
         if (const auto* id = std::get_if<value_id>(&argument))
-            fields.add(place(folded.inputs, *id)).add(place(folded.outputs, *id));
+            fields.add(place(op.inputs, *id)).add(place(op.outputs, *id));
         if (const auto* scalar = std::get_if<std::string>(&argument)) fields.add(*scalar);
         if (const auto* local = std::get_if<kernel_launch::local_memory>(&argument)) fields.add(local->bytes);
         if (const auto* mode = std::get_if<sampler_mode>(&argument))
             fields.add(mode->normalised).add(static_cast<int>(mode->address)).add(mode->linear);
     }
-    for (const value_id id : folded.outputs) fields.add(to_string(owner.values[id].layout));
+    for (const value_id id : op.outputs) fields.add(to_string(owner.values[id].layout));
     for (const task::fill& fill : folded.fills)
-        fields.add(place(folded.outputs, fill.target))
+        fields.add(place(op.outputs, fill.target))
             .add(fill.pattern)
-            .add(fill.source ? place(folded.inputs, *fill.source) : -1);
+            .add(fill.source ? place(op.inputs, *fill.source) : -1);
     return fields.result();
 }
 
@@ -151,8 +151,9 @@ private:
     std::vector<device_info> seen_;
 };
 
+/// All but its nodes, inputs and outputs, which the caller moves over.
 task make_task(operation& op, graph& owner, device_kernels& kernels, const driver::device_facts& device) {
-    task result{op.nodes, op.device, op.inputs, op.outputs, fills_of(op, owner), transfer{}, {}};
+    task result{{}, op.device, {}, {}, fills_of(op, owner), transfer{}, {}};
     if (const auto* on_host = std::get_if<host_call>(&op.body)) result.work = *on_host;
 
     const auto* call = std::get_if<kernel_call>(&op.body);
@@ -160,7 +161,6 @@ task make_task(operation& op, graph& owner, device_kernels& kernels, const drive
     const size_t index = kernels.next++;
     result.work = make_launch(op, owner, kernels.sources[index], kernels.programs[index], device);
     const auto& launch = std::get<kernel_launch>(result.work);
-    result.outputs = op.outputs;
     result.has_guess = call->has_guess();
     result.is_generated = call->generated;
     for (size_t i = 0; i < call->arguments.size(); ++i) {
@@ -170,12 +170,14 @@ task make_task(operation& op, graph& owner, device_kernels& kernels, const drive
     // Such a tensor has a buffer of its own, of its very size.
     for (const value_id id : launch.in_constant_memory) owner.values[id].layout.bytes().value();
     check_buffer_sizes(op, owner, device);
-    if (op.folded) result.identity = identify(result, kernels.sources[index], owner);
+    if (op.folded) result.identity = identify(result, op, kernels.sources[index], owner);
     return result;
 }
 
 schedule schedule_tasks(plan& target, const program_options& options) {
     schedule_input input{{}, {}, std::max<size_t>(options.streams, 1), options.buffer_reuse};
+    input.tensors.reserve(target.values.size());
+    input.tasks.reserve(target.tasks.size());
     for (const planned_value& tensor : target.values) input.tensors.push_back({tensor.bytes, tensor.device, false});
     for (const task& item : target.tasks) {
         input.tasks.push_back({item.device, item.inputs, item.outputs});
@@ -325,12 +327,14 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
             const driver::device_facts& device = *recipe.devices[op.device].facts;
             check_buffer_sizes(op, lowered, device);
             generate_kernel(op, lowered, seen.of(op), device.rough_division, sources);
-            const auto* call = std::get_if<kernel_call>(&op.body);
+            auto* call = std::get_if<kernel_call>(&op.body);
             if (call != nullptr)
                 kernels[op.device].sources.push_back(make_kernel_source(*call, op.nodes.front(), device, sources));
             if (std::holds_alternative<view>(op.body)) return;
             const kernel_source* source = call != nullptr ? &kernels[op.device].sources.back() : nullptr;
             details.push_back(recipe.options.check || has_guess(op) ? make_details(op, lowered, source) : nullptr);
+            // The source has all that is still needed of it, and it is cheapest to free while it is in the cache.
+            if (call != nullptr) std::exchange(call->descriptor, {});
         });
     }
     resolve_views(lowered);
@@ -347,6 +351,9 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
         task made = with_node(op.nodes.front(), [&] {
             return make_task(op, lowered, kernels[op.device], *recipe.devices[op.device].facts);
         });
+        made.nodes = std::move(op.nodes);
+        made.inputs = std::move(op.inputs);
+        made.outputs = std::move(op.outputs);
         made.details = details[result.tasks.size() + result.folded_tasks.size()];
         if (const auto* call = std::get_if<kernel_call>(&op.body); sizes && call != nullptr && !op.folded)
             sizes->add_launch(result.tasks.size(), *call);

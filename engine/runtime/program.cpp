@@ -56,6 +56,7 @@ void program::prepare() {
     if (options.streams > max_streams)
         refuse("{} streams were asked for; the most is {}", options.streams, max_streams);
     std::map<std::string, size_t> device_of_spec;
+    std::set<std::pair<const custom_gpu_primitive*, backend>> read;
     for (const node& item : recipe_.topology.nodes) {
         with_node(item.id, [&] {
             if (!device_of_spec.contains(item.device)) {
@@ -68,6 +69,7 @@ void program::prepare() {
             recipe_.node_devices.push_back(device_of_spec[item.device]);
             if (!item.kernel) return;
             const backend kind = devices_[recipe_.node_devices.back()]->device->facts.backend;
+            if (!read.emplace(item.kernel.get(), kind).second) return;
             const std::lock_guard making(parts_->mutex);
             parts_->sources.expand(*item.kernel, kind);
             for (const kernel_variant& variant : item.kernel->variants)

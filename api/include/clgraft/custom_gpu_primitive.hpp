@@ -171,7 +171,7 @@ struct custom_gpu_primitive {
         detail::shared_kernel_fields<c>(self, field);
         detail::output_list outputs{self.output_layouts()};
         field({"output_layouts", required}, outputs, &c::output_layouts, &c::output_count);
-        if constexpr (!std::is_const_v<Self>) self.set_output_layouts(outputs);
+        if constexpr (!std::is_const_v<Self>) self.set_output_layouts(std::move(outputs));
         field({"include_dirs", paths}, self.include_dirs, &c::include_dirs, &c::include_dir_count);
         field("input_layouts", self.input_layouts, &c::input_layouts, &c::input_layout_count);
         field("attributes", self.attributes, &c::attributes, &c::attribute_count);
@@ -215,20 +215,20 @@ struct custom_gpu_primitive {
             all[i] = layout::like(source_of(i).value_or(0), all[i].data_type);
             if (!source_of(i)) mark_guessed(i, advice);
         }
-        set_output_layouts(all);
+        set_output_layouts(std::move(all));
     }
 
     size_t output_count() const { return 1 + extra_output_layouts.size(); }
 
     std::vector<layout> output_layouts() const {
-        std::vector<layout> all{output_layout};
+        std::vector<layout> all(1, output_layout);
         all.insert(all.end(), extra_output_layouts.begin(), extra_output_layouts.end());
         return all;
     }
 
-    void set_output_layouts(const std::vector<layout>& all) {
+    void set_output_layouts(std::vector<layout> all) {
         if (all.empty()) throw error(status::attribute_not_set, "a kernel needs at least one output layout");
-        output_layout = all.front();
+        output_layout = std::move(all.front());
         extra_output_layouts.assign(all.begin() + 1, all.end());
     }
 

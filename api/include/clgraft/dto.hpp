@@ -235,7 +235,9 @@ inline void read_value(const clgraft_kernel_variant& item, kernel_variant& membe
 
 template <class Struct, class Item>
 void read_list(const Struct* first, size_t count, const char* what, std::vector<Item>& member) {
-    for (const Struct& item : read_struct_array(first, count, what)) read_value(item, member.emplace_back());
+    const std::vector<Struct> items = read_struct_array(first, count, what);
+    member.reserve(items.size());
+    for (const Struct& item : items) read_value(item, member.emplace_back());
 }
 
 inline void read_list(const char* const* first, size_t count, const char* what, std::vector<std::string>& member) {
@@ -271,7 +273,7 @@ struct field_reader {
 
     template <class Items, class Item>
     void operator()(field_key key, Items& items, const Item* Dto::*first, size_t Dto::*count) const {
-        read_list(dto.*first, dto.*count, key.name, items);
+        if (dto.*count != 0 || !items.empty()) read_list(dto.*first, dto.*count, key.name, items);
     }
 };
 

@@ -1,7 +1,6 @@
 """One kernel as a function of arrays."""
 
 import copy
-import difflib
 import inspect
 import os
 import re
@@ -312,6 +311,8 @@ class Kernel:
 
 def _suggest_keyword(cause: Error, keys: Mapping[str, Any]) -> None:
     """The library lists the keys of a node, which lack Kernel's own keywords."""
+    import difflib
+
     own = list(inspect.signature(Kernel).parameters)[1:-1]
     for key in keys:
         if f'unknown key "{key}"' not in str(cause):

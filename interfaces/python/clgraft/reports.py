@@ -1,6 +1,5 @@
 """What checks, profiles, tuning and plans give back."""
 
-import subprocess
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -82,6 +81,8 @@ class Plan:
         return self.text
 
     def _repr_svg_(self) -> str:
+        import subprocess
+
         return subprocess.run(
             ["dot", "-Tsvg"], input=self.dot, capture_output=True, encoding="utf-8", check=True
         ).stdout

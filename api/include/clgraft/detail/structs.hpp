@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -68,12 +69,13 @@ template <class Struct>
 std::vector<Struct> read_struct_array(const Struct* items, size_t count, const std::string& what) {
     check_array(items, count, what);
     std::vector<Struct> result;
+    result.reserve(count);
     for (size_t i = 0; i < count; ++i) {
         const auto* item =
             reinterpret_cast<const Struct*>(reinterpret_cast<const char*>(items) + i * items->struct_size);
-        const std::string name = what + "[" + std::to_string(i) + "]";
-        if (item->struct_size != items->struct_size) refuse(name + " differs from the first in struct_size");
-        result.push_back(read_struct(item, name));
+        const auto name = [&] { return what + "[" + std::to_string(i) + "]"; };
+        if (item->struct_size != items->struct_size) refuse(name() + " differs from the first in struct_size");
+        result.push_back(item->struct_size == sizeof(Struct) ? *item : read_struct(item, name()));
     }
     return result;
 }
@@ -81,8 +83,10 @@ std::vector<Struct> read_struct_array(const Struct* items, size_t count, const s
 inline std::string read_text(const char* text) { return text != nullptr ? text : ""; }
 
 inline std::vector<std::string> read_texts(const char* const* texts, size_t count, const std::string& what) {
+    check_array(texts, count, what);
     std::vector<std::string> result;
-    for (const char* text : read_array(texts, count, what)) {
+    result.reserve(count);
+    for (const char* text : std::span(texts, count)) {
         if (text == nullptr) refuse(what + " " + std::to_string(result.size()) + " is null");
         result.emplace_back(text);
     }
@@ -115,7 +119,10 @@ public:
 
     const char* text(const std::string& value) {
         if (value.find('\0') != std::string::npos) refuse("a string holds a NUL character");
-        return value.empty() ? "" : keep(value)->c_str();
+        if (value.empty()) return "";
+        const auto kept = std::make_shared<const std::string>(value);
+        owned_.push_back(kept);
+        return kept->c_str();
     }
 
     const char* const* texts(const std::vector<std::string>& values) {
