@@ -41,4 +41,4 @@ def test_a_newcomers_slips_are_told_what_to_type(tmp_path):
     assert "the names are [N]" in run_command(tmp_path, "plan m.onnx --dim n=3", code=2)
     (tmp_path / "k.cl").write_text("kernel void k(global const float* x, global float* y) { y[0] = x[0]; }")
     np.save(tmp_path / "x.npy", np.ones(1))
-    assert "save it as float32" in run_command(tmp_path, "run k.cl -i x=x.npy", code=2)
+    assert "save it as float32" in run_command(tmp_path, "run k.cl -i x=x.npy --gws 1", code=2)
