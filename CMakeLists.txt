@@ -7,7 +7,7 @@ option(CLGRAFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CLGRAFT_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CLGRAFT_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(CLGRAFT_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
-option(CLGRAFT_UNITY_BUILD "Try to compile each folder as one unit, which is faster from scratch" OFF)
+option(CLGRAFT_UNITY_BUILD "Compile each folder as one unit, which is faster from scratch" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

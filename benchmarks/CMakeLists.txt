@@ -1,5 +1,5 @@
 find_package(benchmark REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(clgraft_benchmarks ${sources})
-clgraft_unite(clgraft_benchmarks ON)
+clgraft_unite(clgraft_benchmarks)
 target_link_libraries(clgraft_benchmarks PRIVATE clgraft::clgraft clgraft_opencl benchmark::benchmark fmt::fmt ${CMAKE_DL_LIBS})

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(clgraft_primitives STATIC ${sources})
-clgraft_unite(clgraft_primitives ${CLGRAFT_UNITY_BUILD})
+clgraft_unite(clgraft_primitives)
 target_include_directories(clgraft_primitives PUBLIC .)
 target_link_libraries(clgraft_primitives PUBLIC clgraft_ir PRIVATE clgraft_kernels)

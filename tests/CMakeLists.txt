@@ -18,7 +18,7 @@ target_link_libraries(clgraft_test_support PUBLIC clgraft::clgraft Catch2::Catch
 function(clgraft_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 given "" "" "SOURCES;LIBRARIES;ENVIRONMENT")
   add_executable(${name} ${given_SOURCES})
-  clgraft_unite(${name} ON)
+  clgraft_unite(${name})
   target_link_libraries(${name} PRIVATE clgraft_test_support ${given_LIBRARIES})
   foreach(source IN LISTS given_SOURCES)
     get_filename_component(stem ${source} NAME_WE)

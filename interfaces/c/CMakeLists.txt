@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp binder/*.cpp study/*.cpp)
 add_library(clgraft SHARED ${sources})
-clgraft_unite(clgraft ${CLGRAFT_UNITY_BUILD})
+clgraft_unite(clgraft)
 add_library(clgraft::clgraft ALIAS clgraft)
 add_dependencies(clgraft clgraft_precompile)
 target_link_libraries(clgraft PUBLIC clgraft_headers PRIVATE clgraft_formats clgraft_tune clgraft_opencl nlohmann_json::nlohmann_json)

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(clgraft_cli ${sources})
-clgraft_unite(clgraft_cli ${CLGRAFT_UNITY_BUILD})
+clgraft_unite(clgraft_cli)
 set_target_properties(clgraft_cli PROPERTIES OUTPUT_NAME clgraft)
 target_link_libraries(clgraft_cli PRIVATE clgraft::clgraft CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

@@ -29,7 +29,7 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 add_library(clgraft_recording_driver SHARED recording/compiler.cpp recording/devices.cpp recording/host_code.cpp
                                             recording/streams.cpp)
-clgraft_unite(clgraft_recording_driver ON)
+clgraft_unite(clgraft_recording_driver)
 target_include_directories(clgraft_recording_driver SYSTEM PUBLIC ${CLGRAFT_CUDA_INCLUDE_DIR})
 target_include_directories(clgraft_recording_driver INTERFACE recording)
 target_compile_definitions(clgraft_recording_driver PRIVATE REAL_NVRTC="${CLGRAFT_NVRTC_LIBRARY}"
