@@ -79,7 +79,7 @@ paged_store::~paged_store() {
 }
 
 void paged_store::take(blob& item) {
-    const size_t start = ceil_div(used_, paged_alignment) * paged_alignment;
+    const size_t start = static_cast<size_t>(ceil_div(static_cast<int64_t>(used_), paged_alignment)) * paged_alignment;
     if (start + item.size() > capacity_ || !is_worth_paging(item) || !write_all(file_, item, start)) return;
     item = blob(mapping_, {static_cast<const std::byte*>(mapping_.get()) + start, item.size()});
     used_ = start + item.size();
