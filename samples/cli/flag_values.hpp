@@ -22,9 +22,8 @@ std::pair<std::string, Number> split_number(const std::string& assignment, std::
     const size_t equals = assignment.rfind('=');
     const char* end = assignment.data() + assignment.size();
     Number value{};
-    const auto parsed = std::from_chars(assignment.data() + equals + 1, end, value);
-    if (equals == std::string::npos || parsed.ec != std::errc{} || parsed.ptr != end)
-        refuse("expected {}, got \"{}\"", form, assignment);
+    const auto parsed = std::from_chars(equals == std::string::npos ? end : &assignment[equals + 1], end, value);
+    if (parsed.ec != std::errc{} || parsed.ptr != end) refuse("expected {}, got \"{}\"", form, assignment);
     return {assignment.substr(0, equals), value};
 }
 
