@@ -10,6 +10,8 @@ add_dependencies(clgraft_built_in_tests clgraft_cli)
 if(OCLGRIND)
   clgraft_add_run(oclgrind.built_ins COMMAND ${OCLGRIND} --data-races $<TARGET_FILE:clgraft_built_in_tests> "[table]"
                   ENVIRONMENT CLGRAFT_DEVICE=oclgrind CLGRAFT_LARGE_CASES=skip)
+  # Oclgrind has no frame pointers, so each of its allocations seems to have a new stack, and ASan slows to a crawl.
+  set_tests_properties(oclgrind.built_ins PROPERTIES ENVIRONMENT_MODIFICATION ASAN_OPTIONS=string_append::malloc_context_size=2)
   set_tests_properties(oclgrind.built_ins PROPERTIES FAIL_REGULAR_EXPRESSION
                        "Invalid (read|write)|data race|divergence|OCLGRIND FATAL")
 endif()
