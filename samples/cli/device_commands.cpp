@@ -59,7 +59,7 @@ void compare_options(const device_trial& trial, network& usual, const json& choi
     ++table.cases;
     for (const std::string& option : compared) {
         table.log_ratios.try_emplace(option, 0);
-        if (option == choice["chosen"]) continue;
+        if (option == choice["chosen"].get<std::string>()) continue;
         try {
             network other = trial.make_network({fmt::format("{}={}", name, option)});
             trial.check(other);
