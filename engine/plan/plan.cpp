@@ -359,7 +359,7 @@ plan plan_graph(const plan_recipe& recipe, const lowering_setup& setup, graph lo
             sizes->add_launch(result.tasks.size(), *call);
         (op.folded ? result.folded_tasks : result.tasks).push_back(std::move(made));
         // Freed while it is in the processor's cache, its memory serves the next tasks.
-        op = {};
+        op.body.emplace<view>();
     }
     lowered.operations = std::vector<operation>();
     result.choices = std::move(lowered.choices);
