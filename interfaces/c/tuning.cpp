@@ -7,7 +7,7 @@ using namespace clgraft::api;
 
 namespace {
 
-tuning_options from_dto(const clgraft_tuning_options& given) {
+tuning_options options_from(const clgraft_tuning_options& given) {
     tuning_options options{given.budget_seconds, given.max_candidates, given.tolerance,
                            detail::read_texts(given.nodes, given.node_count, "node")};
     if (given.on_progress == nullptr) return options;
@@ -36,14 +36,14 @@ clgraft_status clgraft_tune(clgraft_program* program, const char* const* input_n
         for (size_t i = 0; i < input_count; ++i)
             detail::insert_once(named, names[i].c_str(), required(inputs[i], names[i]).object);
         return copy_string(core::tune(*required(program, "program").object, named,
-                                      from_dto(read_optional(options, "the tuning options"))));
+                                      options_from(read_optional(options, "the tuning options"))));
     });
 }
 
 clgraft_status clgraft_network_tune(clgraft_network* network, const clgraft_tuning_options* options, char** report) {
     return produce(report, [&] {
         core::network& tuned = *required(network, "network").object;
-        const tuning_options given = from_dto(read_optional(options, "the tuning options"));
+        const tuning_options given = options_from(read_optional(options, "the tuning options"));
         core::prove_grafts(tuned);
         return copy_string(core::tune(tuned.compiled(), tuned.ready_inputs(), tuned.parameters(), given));
     });

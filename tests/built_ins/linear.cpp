@@ -9,7 +9,6 @@ namespace {
 
 constexpr data_type f16 = data_type::f16;
 
-/// The element that NumPy's broadcasting gives at a place of a larger shape.
 host_tensor swap_last_axes(const host_tensor& given) {
     const auto swapped = [](extents items) {
         std::swap(items[items.size() - 1], items[items.size() - 2]);

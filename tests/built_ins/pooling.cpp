@@ -5,8 +5,8 @@ using namespace test;
 
 namespace {
 
-pooling window(const std::string& mode, const extents& size, const extents& strides = {}, const extents& before = {},
-               const extents& after = {}, const extents& dilations = {}) {
+pooling pooling_of(const std::string& mode, const extents& size, const extents& strides = {},
+                   const extents& before = {}, const extents& after = {}, const extents& dilations = {}) {
     pooling node;
     node.mode = mode;
     node.size = size;
@@ -117,49 +117,50 @@ TEST_CASE("pooling slides ONNX's windows in either order", "[table]") {
         cases.push_back(pooling_case(input.channels_last(), node, spelt_out));
     };
     for (const char* mode : {"max", "average"}) {
-        add(input_spec({2, 11, 7, 6}), window(mode, {3, 3}, {2, 2}, {1, 1}, {1, 1}));
-        add(input_spec({1, 19, 5, 18}), window(mode, {2, 3}, {3, 2}, {2, 1}, {0, 1}));
+        add(input_spec({2, 11, 7, 6}), pooling_of(mode, {3, 3}, {2, 2}, {1, 1}, {1, 1}));
+        add(input_spec({1, 19, 5, 18}), pooling_of(mode, {2, 3}, {3, 2}, {2, 1}, {0, 1}));
         std::vector<double> odd(48, -3);
         odd[1] = odd[5] = not_a_number;
         odd[6] = odd[7] = -infinity;
-        add(input_spec({1, 16, 3}).with_values(odd), window(mode, {2}));
-        add(input_spec({1, 2, 300}), window(mode, {4}, {1}, {2}, {1}, {2}));
-        add(input_spec({1, 260, 3}), window(mode, {2}));
-        add(input_spec({1, 3, 4, 5, 6}), window(mode, {2, 3, 2}, {1, 2, 3}, {1, 0, 1}, {0, 2, 1}, {2, 1, 1}));
-        add(input_spec({0, 3, 4}), window(mode, {2}));
-        add(input_spec({1, 2, 3}), window(mode, {2}, {1}, {3}, {3}));
+        add(input_spec({1, 16, 3}).with_values(odd), pooling_of(mode, {2}));
+        add(input_spec({1, 2, 300}), pooling_of(mode, {4}, {1}, {2}, {1}, {2}));
+        add(input_spec({1, 260, 3}), pooling_of(mode, {2}));
+        add(input_spec({1, 3, 4, 5, 6}), pooling_of(mode, {2, 3, 2}, {1, 2, 3}, {1, 0, 1}, {0, 2, 1}, {2, 1, 1}));
+        add(input_spec({0, 3, 4}), pooling_of(mode, {2}));
+        add(input_spec({1, 2, 3}), pooling_of(mode, {2}, {1}, {3}, {3}));
         add(input_spec({1, 2, 5}).with_values({1, not_a_number, 2, -infinity, -infinity, infinity, 3, 4, 5, 6}),
-            window(mode, {2}));
-        pooling node = window(mode, {3, 2}, {2, 3}, {1, 0}, {1, 1});
+            pooling_of(mode, {2}));
+        pooling node = pooling_of(mode, {3, 2}, {2, 3}, {1, 0}, {1, 1});
         node.ceil_mode = true;
         add(input_spec({1, 3, 6, 6}), node);
         node.count_padding = true;
         add(input_spec({1, 3, 6, 7}), node);
-        node = window(mode, {});
-        add(input_spec({2, 19, 7, 5}), node, window(mode, {7, 5}));
+        node = pooling_of(mode, {});
+        add(input_spec({2, 19, 7, 5}), node, pooling_of(mode, {7, 5}));
         node.size = {2, 3};
         node.auto_pad = "same_lower";
-        add(input_spec({1, 3, 4, 5}), node, window(mode, {2, 3}, {}, {1, 1}, {0, 1}));
+        add(input_spec({1, 3, 4, 5}), node, pooling_of(mode, {2, 3}, {}, {1, 1}, {0, 1}));
     }
-    add(input_spec({1, 2, 3000}).between(0.1, 0.1), window("average", {2500}, {500}));
+    add(input_spec({1, 2, 3000}).between(0.1, 0.1), pooling_of("average", {2500}, {500}));
+    cases.push_back(pooling_case(input_spec({2, 3, 4, 5}).in_order({3, 0, 2, 1}).padded({0, 0, 1, 1}, {}),
+                                 pooling_of("max", {2, 2})));
     cases.push_back(
-        pooling_case(input_spec({2, 3, 4, 5}).in_order({3, 0, 2, 1}).padded({0, 0, 1, 1}, {}), window("max", {2, 2})));
-    cases.push_back(pooling_case(input_spec({1, 9, 5, 4}, data_type::f16).channels_last(), window("average", {2, 2})));
-    cases.push_back(
-        pooling_case(input_spec({1, 2, 5, 4}, data_type::i8).between(-128, -90), window("max", {2, 2}, {}, {1, 1})));
+        pooling_case(input_spec({1, 9, 5, 4}, data_type::f16).channels_last(), pooling_of("average", {2, 2})));
+    cases.push_back(pooling_case(input_spec({1, 2, 5, 4}, data_type::i8).between(-128, -90),
+                                 pooling_of("max", {2, 2}, {}, {1, 1})));
     check_cases(cases);
 }
 
 TEST_CASE("pooling gives the position of the first maximum", "[table]") {
     std::vector<table_case> cases;
     for (const char* order : {"row_major", "column_major"}) {
-        pooling node = window("max", {2, 2, 3}, {1, 2, 2}, {0, 1, 3}, {1, 0, 0});
+        pooling node = pooling_of("max", {2, 2, 3}, {1, 2, 2}, {0, 1, 3}, {1, 0, 0});
         node.indices = order;
         const input_spec input = input_spec({2, 3, 3, 4, 5}, data_type::u8).between(0, 5);
         cases.push_back(pooling_case(input, node));
         cases.push_back(pooling_case(input.channels_last(), node));
     }
-    pooling node = window("max", {3});
+    pooling node = pooling_of("max", {3});
     node.indices = "row_major";
     cases.push_back(pooling_case(
         input_spec({1, 2, 3}).with_values({1, not_a_number, not_a_number, -infinity, -infinity, -infinity}), node));
@@ -174,7 +175,7 @@ TEST_CASE("lrn sums over neighbouring channels", "[table]") {
 }
 
 TEST_CASE("pooling keeps channels last, and takes in the nodes that follow") {
-    pooling first = window("max", {2, 2});
+    pooling first = pooling_of("max", {2, 2});
     first.id = "first";
     first.input = {"x"};
     pooling whole("whole", {"active"});
@@ -186,10 +187,10 @@ TEST_CASE("pooling keeps channels last, and takes in the nodes that follow") {
 }
 
 TEST_CASE("pooling refuses what has no meaning") {
-    check_refused(window("median", {2}), {f32({1, 2, 3})}, {"median"});
-    check_refused(window("average", {2}), {i32({1, 2, 3})}, {"f32, f16 or bf16"});
-    check_refused(window("max", {4}), {f32({1, 2, 3})}, {"spans 4"});
-    pooling node = window("average", {2});
+    check_refused(pooling_of("median", {2}), {f32({1, 2, 3})}, {"median"});
+    check_refused(pooling_of("average", {2}), {i32({1, 2, 3})}, {"f32, f16 or bf16"});
+    check_refused(pooling_of("max", {4}), {f32({1, 2, 3})}, {"spans 4"});
+    pooling node = pooling_of("average", {2});
     node.indices = "row_major";
     check_refused(node, {f32({1, 2, 3})}, {"no indices"});
     lrn none;
