@@ -34,8 +34,8 @@ function(clgraft_add_run name)
   set(environment CLGRAFT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache CLGRAFT_TUNING=off CLGRAFT_SOURCE_DIR=${PROJECT_SOURCE_DIR}
                   ${given_ENVIRONMENT})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT ${seconds_for_a_test} SKIP_RETURN_CODE 77)
-  # Those that take the table of built-ins to another device are for scripts/test-sweeps.
-  if(name MATCHES "built_ins$")
+  # These are for scripts/test-sweeps.
+  if(name MATCHES "(built_ins|[.]standard|[.]failed_calls|[.]soak)$")
     set_tests_properties(${name} PROPERTIES LABELS sweep)
   endif()
 endfunction()
