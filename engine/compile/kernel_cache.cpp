@@ -127,12 +127,13 @@ void kernel_cache::build_all(const std::vector<batch>& batches) {
     work();
 }
 
-std::shared_ptr<driver::module> kernel_cache::compile(const std::string& text, const std::string& options,
+std::shared_ptr<driver::module> kernel_cache::compile(const std::string& text, const kernel_source& first,
                                                       const std::vector<std::string>& entry_points) {
+    const std::string& options = first.body->options;
     if (device_->facts.backend == backend::cuda)
         return device_->build(without_macro_pragmas(text, options), options, entry_points);
     std::shared_ptr<driver::module> built = device_->build(text, options, entry_points);
-    resolve_parameter_types(*device_, text, options, built->kernels);
+    resolve_parameter_types(*device_, text, options, first.generated, built->kernels);
     return built;
 }
 
@@ -152,10 +153,10 @@ void kernel_cache::build(const batch& members) noexcept {
             built.key = hasher().add(built.key).add(member->source->key).result();
         }
         try {
-            built.module = compile(text, first.body->options, entry_points);
+            built.module = compile(text, first, entry_points);
         } catch (const error& failure) {
             if (!alone || !first.needs_template(failure)) throw;
-            built.module = compile(first.text(true), first.body->options, entry_points);
+            built.module = compile(first.text(true), first, entry_points);
             is_template = true;
         }
         for (auto& item : built.module->kernels) item.second.is_template = is_template;

@@ -60,7 +60,7 @@ private:
     std::vector<batch> load_or_batch(std::vector<claim>& claims);
     void build_all(const std::vector<batch>& batches);
     void build(const batch& members) noexcept;
-    std::shared_ptr<driver::module> compile(const std::string& text, const std::string& options,
+    std::shared_ptr<driver::module> compile(const std::string& text, const kernel_source& first,
                                             const std::vector<std::string>& entry_points);
     void evict_unused();
 

@@ -105,15 +105,16 @@ void probe_types(driver::device& device, const std::string& source, const std::s
 } // namespace
 
 void resolve_parameter_types(driver::device& device, const std::string& source, const std::string& options,
-                             driver::signature_table& kernels) {
+                             bool generated, driver::signature_table& kernels) {
     type_table known{{"void", {"void", 0, {}}}};
     std::vector<std::string> unknown;
     for (const auto& [name, signature] : kernels) {
         for (const driver::parameter& item : signature.parameters) {
-            if (item.kind >= driver::parameter_kind::other || !known.try_emplace(item.type).second) continue;
+            if (item.kind >= driver::parameter_kind::other || known.contains(item.type)) continue;
             if (const auto built_in = driver::built_in_type(item.type)) {
                 known[item.type] = *built_in;
-            } else {
+            } else if (!generated || item.kind != driver::parameter_kind::global_pointer) {
+                known[item.type] = {};
                 unknown.push_back(item.type);
             }
         }

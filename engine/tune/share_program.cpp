@@ -1,8 +1,7 @@
 #include "tune/share_program.hpp"
 
-#include "compile/kernel_text.hpp"
-
 #include "compile/kernel_source.hpp"
+#include "compile/kernel_text.hpp"
 #include "compile/source_lines.hpp"
 #include "ir/build_options.hpp"
 #include "ir/text.hpp"
