@@ -80,6 +80,18 @@ TEST_CASE("no candidate wins that is wrong, however fast") {
     CHECK(work.entries().empty());
 }
 
+TEST_CASE("no candidate wins whose typedef gives a tensor another type") {
+    const tuning_job work;
+    custom_gpu_primitive node = slow_by_default("y", "x");
+    std::string& code = node.kernels_code.at(0);
+    const std::string_view parameter = "global float* y) {";
+    code.replace(code.find(parameter), parameter.size(), "global stored* out) { global float* y = (global float*)out;");
+    code.insert(0, "#if SPIN\ntypedef float stored;\n#else\ntypedef int stored;\n#endif\n");
+    const json report = work.tune(work.graph(node))["nodes"][0];
+    check_contains(fast_candidates(report, "SPIN")["0"]["failed"], {"expected a pointer to float", "is int"});
+    CHECK(!report.contains("winner"));
+}
+
 TEST_CASE("the tolerance decides, and a winner that no longer meets it is forgotten") {
     const tuning_job work;
     const topology graph = work.graph(slow_by_default("y", "x", "if (SPIN == 0) y[i] *= 1.001f;"));
